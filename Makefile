@@ -1,0 +1,59 @@
+PYTHON ?= python3
+ARGS ?=
+BUNDLE ?= out/voice/bundle
+
+BIN := $(CURDIR)/.venv/bin
+READY := .venv/.ready
+FOLDERS := configs convert eval export pipeline quantize runtime train
+
+.PHONY: demo train export-vits export-kokoro export-supertonic export-omnivoice eval verify test test-real acceptance lint help
+
+demo: $(READY) ## Fine-tune, export, score and verify a voice on a synthetic corpus
+	@$(BIN)/voxkiln build voice experiment=demo $(ARGS)
+
+train: $(READY) ## Build a voice: ARGS="data=FOLDER language=CODE [base=VOICE]"
+	@$(BIN)/voxkiln build voice $(ARGS)
+
+export-vits: $(READY) ## Export a checkpoint or published voice: ARGS="source=..."
+	@$(BIN)/voxkiln build vits $(ARGS)
+
+export-kokoro: $(READY) ## Export Kokoro 82M as GGUF
+	@$(BIN)/voxkiln build kokoro npm_voices=true $(ARGS)
+
+export-supertonic: $(READY) ## Export Supertonic 3 as static buckets for Pulsar2
+	@$(BIN)/voxkiln build supertonic $(ARGS)
+
+export-omnivoice: $(READY) ## Export OmniVoice as fp16 graphs for WebGPU
+	@$(BIN)/voxkiln build omnivoice $(ARGS)
+
+eval: $(READY) ## Score BUNDLE=FOLDER (default: the demo's)
+	@$(BIN)/voxkiln eval "$(BUNDLE)" $(ARGS)
+
+verify: $(READY) ## Verify BUNDLE=FOLDER (default: the demo's)
+	@$(BIN)/voxkiln verify "$(BUNDLE)" $(ARGS)
+
+test: $(READY) ## Tests on tiny models, with no downloads
+	$(BIN)/pytest $(ARGS)
+
+test-real: $(READY) ## Tests on real weights and in other runtimes
+	$(BIN)/pytest -m real $(ARGS)
+
+acceptance: $(READY) ## Full-size runs, which take hours
+	$(BIN)/pytest -m acceptance -s $(ARGS)
+
+# mypy and import-linter cannot follow the package-dir mapping, so they get a tree of links.
+lint: $(READY) ## ruff, strict mypy and the import rules
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@mkdir -p build/src/voxkiln && touch build/src/voxkiln/__init__.py
+	@for folder in $(FOLDERS); do ln -sfn ../../../$$folder build/src/voxkiln/$$folder; done
+	cd build/src && $(BIN)/mypy --config-file ../../pyproject.toml -p voxkiln
+	cd build/src && $(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-19s %s\n", $$1, $$2}' Makefile
+
+$(READY): pyproject.toml constraints.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable ".[all,dev]"
+	touch $@

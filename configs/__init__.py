@@ -1,0 +1,1 @@
+"""Hydra configuration: recipes, models, trainers, experiments and test sentences."""

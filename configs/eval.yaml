@@ -1,0 +1,8 @@
+# The keys of `voxkiln eval`.
+defaults:
+  - scoring
+  - _self_
+
+out: out/eval
+eval:
+  count: null

@@ -1,0 +1,33 @@
+# @package _global_
+# Export an existing VITS checkpoint or published voice.
+defaults:
+  - /build
+  - _self_
+
+out: out/vits
+source: en_US-ljspeech-medium # a catalogue name, an .onnx file or a .ckpt file
+revision: null # of the catalogue
+voice_json: null # the source's JSON, when it does not lie beside it
+format: onnx
+precision: fp32
+
+stages:
+  - name: fetch
+    run: voxkiln.export.vits.fetch.fetch
+    cache: never
+    options:
+      _target_: voxkiln.export.vits.options.FetchOptions
+      source: ${source}
+      revision: ${revision}
+      voice_json: ${voice_json}
+  - name: export
+    run: voxkiln.export.vits.export.export
+    extra: export
+    inputs: {source: fetch}
+    output: bundle
+    options:
+      _target_: voxkiln.export.vits.options.ExportOptions
+      format: ${format}
+      precision: ${precision}
+  - ${stage.eval}
+  - ${stage.verify}

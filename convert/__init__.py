@@ -1,0 +1,1 @@
+"""Named graph rewrites. Nothing here knows a model family."""

@@ -1,0 +1,74 @@
+"""Whisper, through transformers."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from voxkiln.runtime import Speech, hub
+from voxkiln.runtime.audio import resample
+from voxkiln.runtime.errors import InputError, first_line
+
+RATE = 16_000
+WINDOW_SECONDS = 30
+SIZES = ("tiny", "base", "small", "medium", "large-v3", "large-v3-turbo")
+# Where eSpeak's or ISO's code is not Whisper's.
+_CODES = {"cmn": "zh", "nb": "no", "jv": "jw", "fil": "tl"}
+
+
+class Whisper:
+    def __init__(self, model: str | Path) -> None:
+        import torch
+        import transformers
+
+        self.name, folder = _locate(model)
+        transformers.logging.set_verbosity(logging.ERROR)
+        transformers.logging.disable_progress_bar()
+        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        try:
+            self._processor: Any = transformers.WhisperProcessor.from_pretrained(folder)
+            self._model: Any
+            self._model, loaded = transformers.WhisperForConditionalGeneration.from_pretrained(
+                folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
+            )
+        except Exception as error:  # Each file has its own library, with its own errors.
+            raise InputError(f"{folder} is not a usable Whisper model ({first_line(error)}).") from error
+        if missing := sorted(loaded["missing_keys"]):
+            raise InputError(f"{folder} lacks the tensor {missing[0]}. Download the model again.")
+        self._model.to(self._device).eval()
+        self.description = f"{self.name}, transformers {transformers.__version__}, fp32 on {self._device}"
+
+    def knows(self, language: str) -> bool:
+        known = getattr(self._model.generation_config, "lang_to_id", None) or ["<|en|>"]
+        return f"<|{_code(language)}|>" in known
+
+    def transcribe(self, speech: Speech, language: str) -> str:
+        audio = resample(speech.samples, speech.sample_rate, RATE)
+        # By default the processor silently cuts a clip off at one window.
+        long = speech.seconds > WINDOW_SECONDS
+        whole = {"truncation": False, "padding": "longest"} if long else {}
+        features = self._processor(audio, sampling_rate=RATE, return_tensors="pt", return_attention_mask=True, **whole)
+        multilingual = getattr(self._model.generation_config, "is_multilingual", False)
+        tokens = self._model.generate(
+            **features.to(self._device),
+            **({"language": _code(language), "task": "transcribe"} if multilingual else {}),
+            return_timestamps=long,
+            num_beams=1,
+            # Bad audio sends Whisper into loops. No script needs more tokens a second than this.
+            max_new_tokens=min(440, 16 + round(speech.seconds * 24)),
+        )
+        return str(self._processor.batch_decode(tokens, skip_special_tokens=True)[0]).strip()
+
+
+def _code(language: str) -> str:
+    family = language.split("-")[0]
+    return _CODES.get(family, family)
+
+
+def _locate(model: str | Path) -> tuple[str, Path]:
+    if isinstance(model, Path):
+        return model.name, model
+    size = model.removeprefix("whisper-")
+    repo = f"openai/whisper-{size}" if size in SIZES else model
+    cure = "Check the name and the connection, or set eval.whisper= to a local folder, or to null to skip recognition."
+    snapshot = hub.download_matching(repo, ["*.json", "merges.txt", "model.safetensors"], cure=cure)
+    return f"{repo}@{snapshot.revision[:8]}", snapshot.folder

@@ -1,0 +1,1 @@
+"""Piper-style VITS voices."""

@@ -1,0 +1,1 @@
+"""The command line, Hydra composition, and running and caching stages."""

@@ -1,0 +1,67 @@
+"""`voxkiln build`: run a recipe, then deliver its bundle and report."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from omegaconf import OmegaConf
+
+from voxkiln.eval.report import write_report
+from voxkiln.pipeline.assignments import assignments, sweep
+from voxkiln.pipeline.cache import Cache, cache_folder, locked
+from voxkiln.pipeline.compose import compose_recipe
+from voxkiln.pipeline.delivery import check_replaceable, deliver_bundle
+from voxkiln.pipeline.outcome import check_line, exit_code
+from voxkiln.pipeline.recipe import Recipe, plan
+from voxkiln.pipeline.runner import run_stages
+from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.checks import failed, read_checks
+from voxkiln.runtime.console import note
+from voxkiln.runtime.storage import digest
+from voxkiln.runtime.verification import Verification
+
+
+def run(arguments: Namespace) -> int:
+    given = assignments(arguments.words)
+    config = compose_recipe(arguments.recipe, given, allow_demo=not arguments.show)
+    if arguments.show:
+        print(OmegaConf.to_yaml(config.settings), end="")
+        return 0
+    if not arguments.multirun:
+        return build(plan(arguments.recipe, config))
+    # Plan them all first, so that a bad value in the last one does not cost the wait.
+    recipes = [
+        plan(
+            arguments.recipe,
+            compose_recipe(arguments.recipe, job | {"out": f"{config.values['out']}/{name}"}),
+        )
+        for name, job in sweep(given)
+    ]
+    return max([build(recipe) for recipe in recipes])
+
+
+def build(recipe: Recipe) -> int:
+    cache = Cache(cache_folder())
+    destination = recipe.out / "bundle"
+    check_replaceable(destination)
+    out_lock = cache.root / "locks" / digest(str(recipe.out.resolve()))
+    with locked(out_lock, f"another build into {recipe.out}"), cache.workspace() as workspace:
+        outputs = run_stages(recipe, cache, workspace)
+        if "bundle" not in outputs:
+            print(f"Stopped after {recipe.stages[-1].name}. Run again without until= to go on from there.")
+            return exit_code([], None, recipe.require)
+        deliver_bundle(outputs["bundle"], destination, cache)
+        return _conclude(recipe, Bundle.open(destination), outputs)
+
+
+def _conclude(recipe: Recipe, bundle: Bundle, outputs: dict[str, Path]) -> int:
+    checks = [check for name, folder in outputs.items() if name != "bundle" for check in read_checks(folder)]
+    verification = Verification(bundle, read_checks(outputs["verify"])) if "verify" in outputs else None
+    verdict = Verification(bundle, failed(checks) or (verification.checks if verification else [])).verdict
+    written = write_report(recipe.out, scores=outputs.get("eval"), bundle=bundle, checks=checks, verdict=verdict)
+    for check in checks:
+        if check.status != "passed":
+            note(check_line(check))
+    print(f"{bundle.label}: {verdict}")
+    for label, path in {"bundle": bundle.folder, **written}.items():
+        print(f"{label}: {path}")
+    return exit_code(checks, verification, recipe.require)

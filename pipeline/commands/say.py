@@ -1,0 +1,31 @@
+"""`voxkiln say`."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from voxkiln.pipeline.assignments import assignments
+from voxkiln.runtime import load
+from voxkiln.runtime.audio import write_pieces
+from voxkiln.runtime.console import note, progress
+from voxkiln.runtime.options import parse
+from voxkiln.runtime.text.files import decode
+
+
+def run(arguments: Namespace) -> int:
+    output = Path(arguments.output).expanduser()
+    text = decode(sys.stdin.buffer.read(), "standard input") if arguments.text == "-" else arguments.text
+    with load(arguments.bundle, arguments.target) as speaker:
+        settings = parse(speaker.engine.settings_type, assignments(arguments.words))
+        pieces = speaker.stream(
+            text,
+            voice=arguments.voice,
+            language=arguments.lang,
+            speed=arguments.speed,
+            seed=arguments.seed,
+            **settings.model_dump(exclude_unset=True),
+        )
+        samples = (piece.samples for piece in progress(pieces, "sentences spoken", None))
+        seconds = write_pieces(output, samples, speaker.sample_rate)
+        note(f"{output}: {seconds:.1f} s from {speaker.bundle.label} on {speaker.target}")
+    return 0

@@ -1,0 +1,106 @@
+"""Turn a composed recipe into stages with typed options, refusing bad ones before any work starts."""
+
+import pkgutil
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from voxkiln.pipeline.compose import Config
+from voxkiln.runtime.errors import unknown
+from voxkiln.runtime.extras import require_extra
+from voxkiln.runtime.options import ListOf, Options, parse
+from voxkiln.runtime.targets import Placement
+
+_INTERPOLATION = re.compile(r"\$\{([\w.]+)\}")
+
+
+class Declaration(Options):
+    """One entry of a recipe's `stages`."""
+
+    name: str
+    # A function (options, out, **inputs). It is imported only if the stage has to run.
+    run: str
+    # `_target_` names their Options class, whose module must be quick to import.
+    options: dict[str, Any]
+    # Argument name -> the output of an earlier stage. One that was skipped is left out.
+    inputs: dict[str, str] = Field(default_factory=dict)
+    # The name that later stages know its folder by, when not `name`. The last `bundle` is delivered.
+    output: str | None = None
+    extra: str = "build"
+    # `passed` reuses a result only if all its checks passed, so a target installed since gets its turn.
+    cache: Literal["always", "passed", "never"] = "always"
+    # The stage runs only if `when` is set, and `when_equal` holds two equal values.
+    when: Any = True
+    when_equal: tuple[Any, Any] = (None, None)
+
+
+class BuildOptions(Options):
+    out: Path
+    until: str | None
+    require: ListOf[str]
+
+
+@dataclass(frozen=True)
+class Stage:
+    declared: Declaration
+    options: Options
+    versions: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return self.declared.name
+
+    @property
+    def output(self) -> str:
+        return self.declared.output or self.name
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    stages: list[Stage]
+    out: Path
+    require: tuple[str, ...]
+
+
+def plan(name: str, config: Config) -> Recipe:
+    build = parse(BuildOptions, {key: config.values[key] for key in BuildOptions.model_fields})
+    for target in build.require:
+        Placement(target, target)
+    declared = [Declaration.model_validate(entry) for entry in config.values["stages"]]
+    names = [entry.name for entry in declared]
+    if build.until is not None and build.until not in names:
+        raise unknown("stage for until=", build.until, names)
+    last = names.index(build.until) if build.until else len(names)
+    stages = []
+    for index, entry in enumerate(declared):
+        if entry.when in (None, False) or entry.when_equal[0] != entry.when_equal[1]:
+            continue
+        versions = require_extra(entry.extra, f"The {entry.name} stage") if index <= last else None
+        options = stage_options(config, index)
+        if versions is not None:
+            stages.append(Stage(entry, options, versions))
+    return Recipe(name, stages, build.out.expanduser(), build.require)
+
+
+def stage_options(config: Config, index: int) -> Options:
+    values = dict(config.values["stages"][index]["options"])
+    kind: type[Options] = pkgutil.resolve_name(values.pop("_target_"))
+    return parse(kind, values, lambda field: _typed_key(config.written, ["stages", index, "options"], field))
+
+
+def _typed_key(written: dict[str, Any], path: list[Any], field: str) -> str:
+    """Follow a stage option back through its interpolations to the key that the user sets."""
+    node: Any = written
+    steps, walked = [*path, *field.split(".")], []
+    while steps and isinstance(node, dict | list):
+        if isinstance(node, dict) and steps[0] not in node:
+            break
+        walked.append(steps.pop(0))
+        node = node[walked[-1]]
+        if isinstance(node, str) and (match := _INTERPOLATION.fullmatch(node)):
+            node, steps, walked = written, [*match.group(1).split("."), *steps], []
+    return field if walked[0] in ("stages", "stage") else ".".join(walked)

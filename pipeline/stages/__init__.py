@@ -1,0 +1,1 @@
+"""Stages that join several folders, or that every family shares."""

@@ -1,0 +1,1 @@
+"""Precision passes. Nothing here knows a model family."""

@@ -1,0 +1,122 @@
+"""A bundle is one folder that works when copied alone. `manifest.json` says what is in it."""
+
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError, field_validator
+
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.storage import files_under, read_json, sha256, write_json
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+
+class FileRecord(BaseModel):
+    sha256: str
+    bytes: int
+
+
+class Licence(BaseModel):
+    covers: str
+    terms: str
+    file: str | None = None
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    family: str
+    format: str
+    precision: str
+    sample_rate: int = Field(gt=0)
+    weights: Literal["real", "stand-in"]
+    source: dict[str, Any]
+    licences: list[Licence]
+    # Whatever else the family's engine needs.
+    details: dict[str, Any] = {}
+    # The stage runner fills these two in.
+    recipe: dict[str, Any] = {}
+    versions: dict[str, str] = {}
+    files: dict[str, FileRecord] = {}
+
+    @field_validator("files")
+    @classmethod
+    def _stay_inside(cls, files: dict[str, FileRecord]) -> dict[str, FileRecord]:
+        for name in files:
+            # Windows rules are the stricter ones: they know drives and both separators.
+            path = PureWindowsPath(name)
+            if path.anchor or ".." in path.parts:
+                raise ValueError(f"{name!r} points outside the bundle")
+        return files
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, path: str | Path) -> "Bundle":
+        """Open a bundle, or the `out=` folder that holds one."""
+        folder = find_bundle(Path(path).expanduser())
+        if folder is None:
+            problem = f"has no {MANIFEST}" if Path(path).exists() else "does not exist"
+            raise InputError(f"{path} {problem}. Give a bundle folder written by `voxkiln build`.")
+        file = folder / MANIFEST
+        content = read_json(file)
+        version = content.get("format_version") if isinstance(content, dict) else None
+        if not isinstance(version, int):
+            raise InputError(f"{file} has no format_version, so voxkiln did not write it.")
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{file} has format version {version}; this voxkiln reads up to {FORMAT_VERSION}. Upgrade it."
+            )
+        try:
+            return cls(folder, Manifest.model_validate(content))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = ".".join(map(str, fault["loc"]))
+            raise InputError(f"{file} is damaged at {key}: {fault['msg']}. Copy or build it again.") from None
+
+    @classmethod
+    def seal(cls, folder: Path, manifest: Manifest) -> "Bundle":
+        """Record every file in `folder` and write the manifest. An exporter's last step."""
+        files = {
+            name: FileRecord(sha256=sha256(path), bytes=path.stat().st_size)
+            for name, path in files_under(folder).items()
+            if name != MANIFEST
+        }
+        return cls(folder, manifest).amend(files=files)
+
+    def amend(self, **changes: object) -> "Bundle":
+        manifest = self.manifest.model_copy(update=changes)
+        write_json(self.folder / MANIFEST, manifest.model_dump(mode="json"))
+        return Bundle(self.folder, manifest)
+
+    def file(self, name: str) -> Path:
+        """The path of a listed file, which is known to be present and of the right size."""
+        record = self.manifest.files.get(name)
+        path = self.folder / name
+        if record is None:
+            raise InputError(f"{self.folder / MANIFEST} does not list {name}. Build the bundle again.")
+        if not path.is_file():
+            raise InputError(f"{path} is missing. Copy or build the bundle again.")
+        if (size := path.stat().st_size) != record.bytes:
+            raise InputError(f"{path} has {size} bytes instead of {record.bytes}. Copy or build it again.")
+        return path
+
+    @property
+    def stand_in(self) -> bool:
+        return self.manifest.weights == "stand-in"
+
+    @property
+    def label(self) -> str:
+        """What it is, in a few words that never hide a stand-in."""
+        manifest = self.manifest
+        label = f"{manifest.family} {manifest.format} {manifest.precision}"
+        return f"{label} (stand-in: random weights)" if self.stand_in else label
+
+
+def find_bundle(path: Path) -> Path | None:
+    return next((folder for folder in (path, path / "bundle") if (folder / MANIFEST).is_file()), None)

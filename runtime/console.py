@@ -1,0 +1,33 @@
+"""Progress and notices. They go to standard error, which leaves standard output for results."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+T = TypeVar("T")
+SECONDS_BETWEEN_LOG_LINES = 15
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    note(f"warning: {message}")
+
+
+def progress(items: Iterable[T], label: str, total: int | None) -> Iterator[T]:
+    """A bar on a terminal, and an occasional line in a log."""
+    if sys.stderr.isatty():
+        yield from track(items, f"  {label}", total, console=Console(stderr=True), transient=True)
+        return
+    last_line = time.monotonic()
+    for done, item in enumerate(items, start=1):
+        yield item
+        if time.monotonic() - last_line > SECONDS_BETWEEN_LOG_LINES:
+            note(f"  {label}: {done}/{total}" if total else f"  {label}: {done}")
+            last_line = time.monotonic()

@@ -1,0 +1,99 @@
+"""An engine owns a family's host loop. Each module here is one family, and exposes its class as `ENGINE`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.checks import Check
+from voxkiln.runtime.errors import InputError, unknown
+from voxkiln.runtime.options import Options
+from voxkiln.runtime.plugins import find_plugin
+from voxkiln.runtime.targets import Placement
+
+SettingsT = TypeVar("SettingsT", bound=Options)
+
+
+@dataclass(frozen=True)
+class Request(Generic[SettingsT]):
+    """Text that is not blank and a sane speed. The engine checks the voice and the language."""
+
+    text: str
+    voice: str | None
+    language: str | None
+    speed: float
+    seed: int | None
+    settings: SettingsT
+
+
+@dataclass(frozen=True)
+class TargetPlan:
+    # Where the bundle speaks when no target is named. Verify always tries it.
+    default: str
+    # Verify tries these too. Passing on one of them earns the verdict "verified".
+    made_for: tuple[str, ...]
+    # As good a proof, but tried only when named.
+    on_request: tuple[str, ...] = ()
+
+    @property
+    def supported(self) -> list[str]:
+        return list(dict.fromkeys((self.default, *self.made_for, *self.on_request)))
+
+
+class Engine(ABC, Generic[SettingsT]):
+    # The family's own synthesis settings, such as steps or noise.
+    settings_type: ClassVar[type[Options]] = Options
+    # The names that `--target GRAPH=NAME` may use.
+    graphs: ClassVar[tuple[str, ...]] = ("model",)
+
+    def __init__(self, bundle: Bundle, placement: Placement) -> None:
+        self.bundle = bundle
+        self.placement = placement
+
+    @classmethod
+    @abstractmethod
+    def plan(cls, bundle: Bundle) -> TargetPlan:
+        """Where this bundle can run."""
+
+    @property
+    @abstractmethod
+    def voices(self) -> Sequence[str]:
+        """The default voice comes first."""
+
+    @property
+    @abstractmethod
+    def languages(self) -> Sequence[str]:
+        """Lower-case codes. The default language comes first."""
+
+    def language_of(self, voice: str | None) -> str:
+        """What a voice speaks unless told otherwise."""
+        return self.languages[0]
+
+    @abstractmethod
+    def stream(self, request: Request[SettingsT]) -> Iterator[Audio]:
+        """Speech in pieces of about a sentence, pauses included. Equal seeds give equal noise."""
+
+    @abstractmethod
+    def checks(self) -> Iterator[Check]:
+        """Replay the bundle's probes on this placement, naming `placement.name` as each check's target."""
+
+
+def engine_class(bundle: Bundle) -> type[Engine[Any]]:
+    found: type[Engine[Any]] = find_plugin(__name__, "model family", bundle.manifest.family).ENGINE
+    return found
+
+
+def place(bundle: Bundle, target: str | None) -> Placement:
+    """Check that the bundle can run where it is asked to. Nothing starts yet."""
+    kind = engine_class(bundle)
+    plan = kind.plan(bundle)
+    placement = Placement(target or plan.default, plan.default)
+    for graph in placement.by_graph:
+        if graph not in kind.graphs:
+            raise unknown("graph", graph, kind.graphs)
+    for name in placement.names:
+        if name not in plan.supported:
+            raise InputError(f"A {bundle.label} bundle does not run on {name}. Use {' or '.join(plan.supported)}.")
+    return placement

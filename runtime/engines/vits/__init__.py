@@ -1,0 +1,5 @@
+"""Piper-style VITS voices."""
+
+from voxkiln.runtime.engines.vits.engine import VitsEngine
+
+ENGINE = VitsEngine

@@ -1,0 +1,136 @@
+"""Speak with a VITS bundle, sentence by sentence, and replay its probes."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from voxkiln.runtime.audio import Audio, silence
+from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.checks import Check
+from voxkiln.runtime.console import warn
+from voxkiln.runtime.engines import Engine, Request, TargetPlan
+from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, with_noise_inputs
+from voxkiln.runtime.engines.vits.voice import Voice, read_voice
+from voxkiln.runtime.errors import InputError, unknown
+from voxkiln.runtime.measures import snr_db
+from voxkiln.runtime.options import Options
+from voxkiln.runtime.probes import Probe, read_probes
+from voxkiln.runtime.targets import Graph, Placement
+from voxkiln.runtime.text.splitting import split_to_fit
+
+MODEL, CONFIG = "model.onnx", "model.onnx.json"
+# Attention is quadratic in the length, and voices are trained on clips well under this.
+LONGEST_SENTENCE = 400
+SMALLEST_SNR_DB = 65.0
+
+
+class VitsSettings(Options):
+    noise_scale: float | None = Field(None, ge=0, le=2)
+    noise_w: float | None = Field(None, ge=0, le=2)
+    sentence_pause: float = Field(0.2, ge=0, le=10)
+
+
+def graph_inputs(ids: Sequence[int], scales: Sequence[float], speaker: int | None) -> dict[str, NDArray[Any]]:
+    """Piper's inputs. The scales are noise, length and duration noise."""
+    inputs = {
+        "input": np.array([ids], np.int64),
+        "input_lengths": np.array([len(ids)], np.int64),
+        "scales": np.array(scales, np.float32),
+    }
+    return inputs if speaker is None else inputs | {"sid": np.array([speaker], np.int64)}
+
+
+def text_ids(voice: Voice, text: str) -> list[list[int]]:
+    return [voice.ids(sentence) for sentence in voice.front_end().sentences(text)]
+
+
+class VitsEngine(Engine[VitsSettings]):
+    settings_type = VitsSettings
+
+    def __init__(self, bundle: Bundle, placement: Placement) -> None:
+        super().__init__(bundle, placement)
+        self._model = bundle.file(MODEL)
+        self._voice = read_voice(bundle.file(CONFIG))
+        self._front_end = self._voice.front_end()
+
+    @classmethod
+    def plan(cls, bundle: Bundle) -> TargetPlan:
+        return TargetPlan(default="cpu", made_for=("cpu",), on_request=("cuda",))
+
+    @property
+    def voices(self) -> list[str]:
+        return sorted(self._voice.speakers, key=self._voice.speakers.__getitem__) or ["default"]
+
+    @property
+    def languages(self) -> list[str]:
+        return [self._voice.language]
+
+    @cached_property
+    def _shipped(self) -> Graph:
+        return self.placement.open("model", self._model)
+
+    @cached_property
+    def _seeded(self) -> Graph:
+        return self.placement.open("model", with_noise_inputs(self._model))
+
+    def stream(self, request: Request[VitsSettings]) -> Iterator[Audio]:
+        voice, settings = self._voice, request.settings
+        if request.language and request.language.split("-")[0] != voice.language.split("-")[0]:
+            raise unknown("language", request.language, self.languages)
+        speaker = self._speaker(request.voice)
+        scales = (
+            voice.noise_scale if settings.noise_scale is None else settings.noise_scale,
+            voice.length_scale / request.speed,
+            voice.noise_w if settings.noise_w is None else settings.noise_w,
+        )
+        generator = None if request.seed is None else np.random.default_rng(request.seed)
+        for index, symbols in enumerate(self._pieces(request.text)):
+            ids = voice.ids(symbols)
+            inputs = graph_inputs(ids, scales, speaker)
+            samples = self._run(inputs | draw_noise(generator, len(ids)) if generator else inputs)
+            pause = silence(settings.sentence_pause if index else 0, voice.sample_rate)
+            yield np.concatenate([pause, samples])
+
+    def checks(self) -> Iterator[Check]:
+        for probe in read_probes(self.bundle, "model"):
+            yield self._replay(probe)
+        faults = (
+            f"{text!r} now gives other ids: the symbols or {self._front_end.version} changed since export"
+            for text, ids in self.bundle.manifest.details["text_probes"].items()
+            if text_ids(self._voice, text) != ids
+        )
+        yield Check.without_faults("front end", None, faults, "the probe texts give the recorded ids")
+
+    def _replay(self, probe: Probe) -> Check:
+        name, target = f"probe {probe.name}", self.placement.name
+        expected, actual = probe.outputs["output"], self._run(dict(probe.inputs))
+        if len(actual) != len(expected):
+            reason = f"{len(actual)} samples where the source model gave {len(expected)}"
+            return Check(name, target, "failed", reason=reason)
+        return Check.at_least(name, target, snr_db(expected, actual), SMALLEST_SNR_DB, "SNR against the source, dB")
+
+    def _run(self, inputs: dict[str, NDArray[Any]]) -> Audio:
+        graph = self._seeded if NOISE_INPUTS[0] in inputs else self._shipped
+        return graph.run(inputs)["output"].reshape(-1)
+
+    def _speaker(self, name: str | None) -> int | None:
+        if name is not None and name not in self.voices:
+            raise unknown("voice", name, self.voices)
+        return self._voice.speakers[name or self.voices[0]] if self._voice.speakers else None
+
+    def _pieces(self, text: str) -> list[str]:
+        sentences = self._front_end.sentences(text)
+        symbols = set("".join(sentences))
+        if not any(symbol.isalnum() for symbol in symbols & self._voice.symbols.keys()):
+            raise InputError(f"There is nothing to speak in {text[:60]!r}. Give words in {self._voice.language}.")
+        if absent := sorted(symbols - self._voice.symbols.keys()):
+            warn(f"this voice has no symbol for {' '.join(absent)}; left out")
+        return [
+            piece.strip()
+            for sentence in sentences
+            for piece in split_to_fit(sentence, lambda piece: len(piece) <= LONGEST_SENTENCE)
+        ]

@@ -1,0 +1,43 @@
+"""What each install extra needs, read from the package's own metadata."""
+
+from functools import cache
+from importlib import metadata
+
+from packaging.requirements import Requirement
+
+from voxkiln.runtime.errors import InputError
+
+
+@cache
+def _libraries(extra: str) -> frozenset[str]:
+    names: set[str] = set()
+    for requirement in map(Requirement, metadata.requires("voxkiln") or []):
+        if requirement.marker and not requirement.marker.evaluate({"extra": extra}):
+            continue
+        if requirement.name == "voxkiln":
+            names.update(*map(_libraries, requirement.extras))
+        else:
+            names.add(requirement.name)
+    return frozenset(names)
+
+
+def _installed(library: str) -> str | None:
+    # The GPU build of ONNX Runtime replaces the plain one under another name.
+    for name in (library, f"{library}-gpu"):
+        try:
+            return metadata.version(name)
+        except metadata.PackageNotFoundError:
+            continue
+    return None
+
+
+def require_extra(extra: str, purpose: str) -> dict[str, str]:
+    """The versions of the libraries behind `extra` ("" is the plain install), or an error naming it."""
+    versions = {}
+    for library in sorted({"voxkiln", *_libraries(extra)}):
+        version = _installed(library)
+        if version is None:
+            wanted = f"voxkiln[{extra}]" if extra else "voxkiln"
+            raise InputError(f"{purpose} needs {library}, which is not installed: pip install '{wanted}'")
+        versions[library] = version
+    return versions

@@ -1,0 +1,63 @@
+"""Typed options. Values arrive as the text a person typed, and the field's type decides what it means."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from voxkiln.runtime.errors import InputError, unknown
+
+
+class Options(BaseModel):
+    """Settings that refuse unknown keys and wrong types."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+def _as_list(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    items = (item.strip().strip("'\"") for item in value.strip().removeprefix("[").removesuffix("]").split(","))
+    return [item for item in items if item]
+
+
+def _existing(path: Path) -> Path:
+    path = path.expanduser()
+    if not path.exists():
+        raise ValueError(f"{path} does not exist. Check the path")
+    return path.absolute()
+
+
+def _path_if_present(value: object) -> object:
+    if isinstance(value, str) and value and Path(value).expanduser().exists():
+        return Path(value).expanduser().absolute()
+    return value
+
+
+T = TypeVar("T")
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+# `[a,b]`, `a,b` or a YAML list.
+ListOf = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+# Stages are keyed on the content of a Path option, and manifests keep only its last part.
+ExistingPath = Annotated[Path, AfterValidator(_existing)]
+# A Path when it exists on disk; otherwise a hub id or catalogue name.
+PathOrName = Annotated[str | Path, BeforeValidator(_path_if_present)]
+
+
+def parse(kind: type[OptionsT], values: Mapping[str, Any], key_for: Callable[[str], str] = str) -> OptionsT:
+    """Validate `values`. `key_for` turns a dotted field path into the key that the user typed."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = key_for(".".join(part for part in fault["loc"] if isinstance(part, str)))
+        reason = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            raise unknown("key", key, kind.model_fields if len(fault["loc"]) == 1 else []) from None
+        if not fault["loc"]:
+            raise InputError(f"{reason}.") from None
+        if fault["type"] == "missing" or fault["input"] is None:
+            raise InputError(f"{key} is required: add {key}=VALUE.") from None
+        raise InputError(f"{key}={fault['input']}: {reason}.") from None

@@ -1,0 +1,111 @@
+"""`load` and what it returns: the one way to speak with a bundle of any family."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from voxkiln.runtime.audio import Audio, write_audio
+from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.engines import Request, engine_class, place
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.options import parse
+
+SLOWEST, FASTEST = 0.25, 4.0
+
+
+@dataclass(frozen=True)
+class Speech:
+    """Mono float32 samples."""
+
+    samples: Audio
+    sample_rate: int
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.sample_rate
+
+    def save(self, path: str | Path) -> None:
+        """Write WAV, FLAC, OGG or MP3, by the file's suffix."""
+        write_audio(Path(path), self.samples, self.sample_rate)
+
+
+class Speaker:
+    """A bundle, running on a target. Use `load` to get one."""
+
+    def __init__(self, bundle: Bundle, target: str | None = None) -> None:
+        self.bundle = bundle
+        self._placement = place(bundle, target)
+        try:
+            self._placement.start()
+            self.engine = engine_class(bundle)(bundle, self._placement)
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def sample_rate(self) -> int:
+        return self.bundle.manifest.sample_rate
+
+    @property
+    def target(self) -> str:
+        return self._placement.name
+
+    @property
+    def voices(self) -> list[str]:
+        return list(self.engine.voices)
+
+    @property
+    def languages(self) -> list[str]:
+        return list(self.engine.languages)
+
+    def stream(
+        self,
+        text: str,
+        *,
+        voice: str | None = None,
+        language: str | None = None,
+        speed: float = 1.0,
+        seed: int | None = None,
+        **settings: object,
+    ) -> Iterator[Speech]:
+        """Speech in pieces of about a sentence. `settings` are the family's own."""
+        if not text.strip():
+            raise InputError("The text is empty. Give something to say.")
+        if not SLOWEST <= speed <= FASTEST:
+            raise InputError(f"Speed {speed} is out of range. Use {SLOWEST} to {FASTEST}.")
+        if seed is not None and seed < 0:
+            raise InputError(f"Seed {seed} is negative. Use 0 or more.")
+        code = language.strip().lower().replace("_", "-") if language else None
+        request = Request(text, voice, code, speed, seed, parse(self.engine.settings_type, settings))
+        return (Speech(samples, self.sample_rate) for samples in self.engine.stream(request))
+
+    def speak(
+        self,
+        text: str,
+        *,
+        voice: str | None = None,
+        language: str | None = None,
+        speed: float = 1.0,
+        seed: int | None = None,
+        **settings: object,
+    ) -> Speech:
+        """Everything that `stream` gives, joined."""
+        pieces = self.stream(text, voice=voice, language=language, speed=speed, seed=seed, **settings)
+        return Speech(np.concatenate([piece.samples for piece in pieces]), self.sample_rate)
+
+    def close(self) -> None:
+        self._placement.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def load(path: str | Path, target: str | None = None) -> Speaker:
+    """Open a bundle on `target`: one name, or one per graph as in `webgpu,encoder=cpu`."""
+    return Speaker(Bundle.open(path), target)

@@ -1,0 +1,65 @@
+"""Hashing files, and writing them so that a kill never leaves half of one."""
+
+import hashlib
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from voxkiln.runtime.errors import InputError, first_line
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def digest(value: object) -> str:
+    """The hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def files_under(folder: Path) -> dict[str, Path]:
+    """Every file below `folder`, by relative POSIX path, in order."""
+    found = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+    return dict(sorted(found.items()))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def link(source: Path, destination: Path) -> None:
+    """Make a large file appear in another folder, copying it only where links are not allowed."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        destination.symlink_to(source.resolve())
+    except OSError:
+        shutil.copyfile(source, destination)
+
+
+def write_json(path: Path, value: object) -> None:
+    with replacing(path) as scratch:
+        text = json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False)
+        scratch.write_text(text + "\n", encoding="utf-8", newline="\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        # Given bytes, json detects UTF-16 and a byte order mark, which Windows editors add.
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON ({first_line(error)}). Mend it or copy it again.") from None

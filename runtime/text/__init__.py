@@ -1,0 +1,1 @@
+"""Text front ends, shared by training and speaking."""

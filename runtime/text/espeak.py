@@ -1,0 +1,130 @@
+"""eSpeak NG through its bundled library. The library has one global state, so calls take turns."""
+
+import ctypes
+import re
+import threading
+from dataclasses import dataclass
+from functools import cache
+from itertools import count, takewhile
+
+import espeakng_loader
+
+from voxkiln.runtime.errors import InputError, unknown
+
+_LOCK = threading.RLock()
+_NO_AUDIO_DEVICE, _NEVER_EXIT = 2, 0x8000
+_UTF8, _IPA, _TIED = 1, 2, 1 << 7
+_SEPARATOR = "\t"
+_SLOT_END = re.compile("([ \t])")
+_LANGUAGE_SWITCH = re.compile(r"\([^)]*\)")
+
+
+@dataclass(frozen=True)
+class Clause:
+    # With the punctuation that ended it, which eSpeak leaves out of the phonemes.
+    text: str
+    phonemes: str
+
+
+class _Voice(ctypes.Structure):
+    _fields_ = (("name", ctypes.c_char_p), ("languages", ctypes.c_void_p), ("identifier", ctypes.c_char_p))
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    library = ctypes.CDLL(espeakng_loader.get_library_path())
+    data = espeakng_loader.get_data_path()
+    if library.espeak_Initialize(_NO_AUDIO_DEVICE, 0, data.encode(), _NEVER_EXIT) <= 0:
+        raise InputError(
+            f"eSpeak NG cannot load its data from {data}. "
+            "It needs a path under 160 characters: install voxkiln in a shorter one."
+        )
+    library.espeak_Info.restype = ctypes.c_char_p
+    library.espeak_TextToPhonemes.restype = ctypes.c_char_p
+    library.espeak_ListVoices.restype = ctypes.POINTER(ctypes.POINTER(_Voice))
+    return library
+
+
+def version() -> str:
+    with _LOCK:
+        return str(_library().espeak_Info(None).decode())
+
+
+@cache
+def _voices_by_code() -> dict[str, str]:
+    ranked: list[tuple[int, str, str]] = []
+    with _LOCK:
+        listing = _library().espeak_ListVoices(None)
+        for pointer in takewhile(bool, (listing[index] for index in count())):
+            name = re.split(r"[/\\]", pointer.contents.identifier.decode())[-1].lower()
+            ranked.append((0, name, name))
+            # A run of (priority byte, code, NUL), ended by a zero priority.
+            address = pointer.contents.languages
+            while entry := ctypes.string_at(address):
+                ranked.append((entry[0], entry[1:].decode().lower(), name))
+                address += len(entry) + 1
+    return {code: name for _, code, name in sorted(ranked, reverse=True)}
+
+
+def voice_for(language: str) -> str:
+    """eSpeak's own name for a language code: `en_GB` is `en`, `de-DE` is `de`, `no` is `nb`."""
+    voices = _voices_by_code()
+    code = language.strip().lower().replace("_", "-")
+    if voice := voices.get(code) or voices.get(re.sub(r"-[a-z]{2}$", "", code)):
+        return voice
+    raise unknown("language", language, set(voices.values()))
+
+
+def clauses(text: str, language: str, tie: str | None = None) -> list[Clause]:
+    """IPA with stress marks, clause by clause. `tie` goes between the letters of one phoneme."""
+    return _translate(text, language, _IPA | (_TIED | ord(tie) << 8 if tie else 0))
+
+
+def clauses_with_glides(text: str, language: str) -> list[Clause]:
+    """As `clauses`, but the linking glide of "the evening", which 1.52 hides in IPA, is written as ʲ."""
+    separated = ord(_SEPARATOR) << 8
+    found = []
+    for ipa, names in zip(
+        _translate(text, language, _IPA | separated), _translate(text, language, separated), strict=True
+    ):
+        slots, labels = _SLOT_END.split(ipa.phonemes), _SLOT_END.split(names.phonemes)
+        if len(slots) == len(labels):
+            slots = [slot or ("ʲ" if label == ";" else "") for slot, label in zip(slots, labels, strict=True)]
+        found.append(Clause(ipa.text, "".join(slots).replace(_SEPARATOR, "")))
+    return found
+
+
+def _translate(text: str, language: str, mode: int) -> list[Clause]:
+    voice = voice_for(language)
+    # NUL would end the text early, and 0x01 starts an embedded command.
+    source = re.sub("[\x00\x01]", " ", text).encode(errors="replace")
+    buffer = ctypes.create_string_buffer(source)
+    cursor = ctypes.c_void_p(ctypes.addressof(buffer))
+    found, start = [], 0
+    with _LOCK:
+        _select(voice)
+        while cursor.value:
+            phonemes = _library().espeak_TextToPhonemes(ctypes.byref(cursor), _UTF8, mode) or b""
+            end = len(source)
+            if cursor.value:
+                # eSpeak has read one character of the next clause.
+                end = max(start, min(end, cursor.value - ctypes.addressof(buffer)) - 1)
+                while end > start and source[end] & 0xC0 == 0x80:
+                    end -= 1
+            spoken = _LANGUAGE_SWITCH.sub("", phonemes.decode(errors="ignore"))
+            found.append(Clause(source[start:end].decode(), spoken))
+            start = end
+    return found
+
+
+_selected = ""
+
+
+def _select(voice: str) -> None:
+    # Selecting a voice reads its dictionary from disk, so skip it when nothing changes.
+    global _selected
+    if voice != _selected:
+        _selected = ""
+        if _library().espeak_SetVoiceByName(voice.encode()) != 0:
+            raise InputError(f"eSpeak NG cannot load its voice {voice}. Reinstall espeakng-loader.")
+        _selected = voice

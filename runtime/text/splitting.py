@@ -1,0 +1,37 @@
+"""Split text that is too long for a model at its most natural breaks, losing nothing."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+
+_CLOSERS = "\"'”’»)\\]」』）"
+# Each pattern matches what a piece ends with.
+SENTENCE_END = re.compile(rf"[.!?…।]+[{_CLOSERS}]*\s+|[。！？]+[{_CLOSERS}]*\s*|\n\s*\n\s*")
+CLAUSE_END = re.compile(rf"[,;:]+[{_CLOSERS}]*\s+|[，、；：—]+[{_CLOSERS}]*\s*")
+WORD_END = re.compile(r"\s+")
+BREAKS = (SENTENCE_END, CLAUSE_END, WORD_END)
+
+
+def split_after(text: str, pattern: re.Pattern[str]) -> list[str]:
+    """Pieces that end where `pattern` does, and that join back into `text`."""
+    cuts = [0, *(match.end() for match in pattern.finditer(text)), len(text)]
+    return [text[start:end] for start, end in pairwise(cuts) if start < end]
+
+
+def split_to_fit(text: str, fits: Callable[[str], bool], breaks: Sequence[re.Pattern[str]] = BREAKS) -> Iterator[str]:
+    """Halve `text` at the strongest break, nearest the middle, until every piece fits.
+
+    The pieces join back into `text`. With no break left it cuts between characters, and a single
+    character is given back even if it does not fit.
+    """
+    if len(text) <= 1 or fits(text):
+        yield text
+        return
+    middle = len(text) // 2
+    candidates = (
+        [match.end() for match in pattern.finditer(text) if match.start() > 0 and match.end() < len(text)]
+        for pattern in breaks
+    )
+    cut = min(next(filter(None, candidates), [middle]), key=lambda end: abs(end - middle))
+    yield from split_to_fit(text[:cut], fits, breaks)
+    yield from split_to_fit(text[cut:], fits, breaks)

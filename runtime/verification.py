@@ -1,0 +1,88 @@
+"""Prove a bundle from its own files: hashes first, then its probes on each target."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.checks import Check, failed
+from voxkiln.runtime.engines import engine_class, place
+from voxkiln.runtime.errors import TargetUnavailable, VoxkilnError
+from voxkiln.runtime.speaker import Speaker
+from voxkiln.runtime.storage import sha256
+
+NOT_RUN = "not run on its target"
+
+
+@dataclass(frozen=True)
+class Verification:
+    bundle: Bundle
+    checks: list[Check]
+
+    def ran_on(self, target: str) -> bool:
+        return any(check.target == target and check.status != "not_run" for check in self.checks)
+
+    def why_not(self, target: str) -> str:
+        reasons = (check.reason for check in self.checks if check.target == target and check.status == "not_run")
+        return next(reasons, f"Target {target} was not tried.")
+
+    @property
+    def verdict(self) -> str:
+        """`verified on TARGET`, `not run on its target` or `failed`."""
+        if failed(self.checks):
+            return "failed"
+        plan = engine_class(self.bundle).plan(self.bundle)
+        tried = dict.fromkeys(check.target for check in self.checks if check.target)
+        proven = [
+            target
+            for target in tried
+            if self.ran_on(target) and set(place(self.bundle, target).names) & {*plan.made_for, *plan.on_request}
+        ]
+        return f"verified on {' and '.join(proven)}" if proven else NOT_RUN
+
+    def as_json(self) -> dict[str, Any]:
+        checks = [asdict(check) for check in self.checks]
+        return {"verdict": self.verdict, "weights": self.bundle.manifest.weights, "checks": checks}
+
+
+def verify(path: str | Path, targets: Sequence[str] = ()) -> Verification:
+    """Check a bundle on `targets`, or on those it was made for. A missing target is `not_run`."""
+    bundle = Bundle.open(path)
+    wanted = [targets] if isinstance(targets, str) else list(targets) or usual_targets(bundle)
+    for target in wanted:
+        place(bundle, target)
+    count = len(bundle.manifest.files)
+    files = Check.without_faults("hashes", None, _changed_files(bundle), f"{count} files match the manifest")
+    checks = [files]
+    for target in wanted:
+        if files.status == "failed":
+            checks.append(Check("probes", target, "not_run", reason="the files are damaged"))
+        else:
+            checks.extend(_replay(bundle, target))
+    return Verification(bundle, checks)
+
+
+def usual_targets(bundle: Bundle) -> list[str]:
+    plan = engine_class(bundle).plan(bundle)
+    return list(dict.fromkeys((plan.default, *plan.made_for)))
+
+
+def _changed_files(bundle: Bundle) -> Iterator[str]:
+    for name, record in bundle.manifest.files.items():
+        if not (bundle.folder / name).is_file():
+            yield f"{name} is missing"
+        elif sha256(bundle.folder / name) != record.sha256:
+            yield f"{name} has changed"
+
+
+def _replay(bundle: Bundle, target: str) -> Iterator[Check]:
+    try:
+        with Speaker(bundle, target) as speaker:
+            runtime = speaker.engine.placement.describe()
+            for index, check in enumerate(speaker.engine.checks()):
+                yield replace(check, reason=f"{check.reason} [{runtime}]") if index == 0 else check
+    except TargetUnavailable as error:
+        yield Check("probes", target, "not_run", reason=str(error))
+    except VoxkilnError as error:
+        yield Check("probes", target, "failed", reason=str(error))

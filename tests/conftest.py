@@ -1,0 +1,74 @@
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support import ROOT, unavailable
+from voxkiln.pipeline.cli import main
+from voxkiln.runtime.storage import sha256
+
+settings.register_profile("voxkiln", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("voxkiln")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VOXKILN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    def refused(self, *words):
+        """Exit 2, with a last error that holds each of `words`."""
+        assert self.code == 2, self.err
+        message = self.err[self.err.rindex("error: ") :]
+        assert len(message.splitlines()) <= 2, message
+        for word in words:
+            assert str(word) in message
+
+
+@pytest.fixture
+def voxkiln(capsys):
+    """Run the command line in this process."""
+
+    def run(*words):
+        capsys.readouterr()
+        code = main([str(word) for word in words])
+        return Outcome(code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = os.environ.get("VOXKILN_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        unavailable("set VOXKILN_TEST_DATA to the folder that docs/testing.md describes")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def peer_python():
+    """The interpreter of an environment with `tests/peers/NAME.txt` installed. Peers' pins clash with ours."""
+
+    def environment(name):
+        requirements = ROOT / "tests" / "peers" / f"{name}.txt"
+        folder = ROOT / "build" / "peers" / name
+        python, stamp = folder / "bin" / "python", folder / sha256(requirements)
+        if not stamp.exists():
+            subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+            subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", requirements], check=True)
+            stamp.touch()
+        return python
+
+    return environment

@@ -1,0 +1,1 @@
+"""Corpus reading, the VITS model and its training."""

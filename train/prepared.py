@@ -1,0 +1,59 @@
+"""Prepared data: trimmed audio at one rate, with the symbols of each clip."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.storage import digest, read_json, write_json
+
+FORMAT_VERSION = 1
+INDEX = "prepared.json"
+
+
+class Clip(BaseModel, frozen=True):
+    id: str
+    text: str
+    symbols: str
+    # Named after its content, and relative to the prepared folder.
+    audio: str
+    samples: int
+    held_out: bool = False
+
+
+class Prepared(BaseModel):
+    format_version: int = FORMAT_VERSION
+    folder: Path = Field(exclude=True)
+    sample_rate: int
+    language: str
+    phonemizer: str
+    phonemizer_language: str
+    # The voice that spoke the corpus, if no person did.
+    synthetic: str | None = None
+    clips: list[Clip]
+
+    @classmethod
+    def open(cls, folder: Path) -> "Prepared":
+        content = read_json(folder / INDEX)
+        if content["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{folder} was prepared by a newer voxkiln. Upgrade it.")
+        return cls(folder=folder, **content)
+
+    def save(self) -> None:
+        write_json(self.folder / INDEX, self.model_dump())
+
+    def split(self, *, held_out: bool) -> list[Clip]:
+        return [clip for clip in self.clips if clip.held_out == held_out]
+
+    def recordings(self, *, held_out: bool) -> list[tuple[str, Path]]:
+        return [(clip.text, self.folder / clip.audio) for clip in self.split(held_out=held_out)]
+
+    @property
+    def seconds(self) -> float:
+        return sum(clip.samples for clip in self.clips) / self.sample_rate
+
+    @property
+    def identity(self) -> str:
+        """Equal for the same recordings, texts and settings, whichever library versions prepared them."""
+        clips = sorted((clip.audio, clip.text, clip.held_out) for clip in self.clips)
+        return digest([self.sample_rate, self.phonemizer, self.phonemizer_language, clips])
