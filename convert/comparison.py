@@ -1,0 +1,63 @@
+"""Run a graph before and after a rewrite, and find where the two part ways."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+from voxkiln.convert.graphs import describe, names, serialise, values_by_name
+from voxkiln.convert.rewrite import Rewrite
+from voxkiln.runtime.measures import snr_db
+from voxkiln.runtime.probes import Tensors
+from voxkiln.runtime.targets.cpu import Cpu
+
+
+def evaluate(model: ir.Model, wanted: Sequence[str], samples: Iterable[Tensors]) -> Iterator[Tensors]:
+    """The named values, outputs or not, for each sample. Inputs that the graph lacks are ignored."""
+    exposed = model.clone()
+    values = values_by_name(exposed)
+    exposed.graph.outputs.clear()
+    exposed.graph.outputs.extend(values[name] for name in dict.fromkeys(wanted))
+    graph = Cpu().open(serialise(exposed))
+    inputs = names(model.graph.inputs)
+    for sample in samples:
+        yield graph.run({name: sample[name] for name in inputs if name in sample})
+
+
+def agreement_db(expected: NDArray[Any], actual: NDArray[Any]) -> float:
+    """SNR, where a NaN or another shape scores -inf. Infinities, as in attention masks, must coincide."""
+    if expected.shape == actual.shape:
+        masked = np.isinf(expected) & (expected == actual)
+        expected, actual = np.where(masked, 0, expected), np.where(masked, 0, actual)
+    score = snr_db(expected, actual)
+    return -math.inf if math.isnan(score) else score
+
+
+def first_divergence(rewrite: Rewrite, before: ir.Model, after: ir.Model, sample: Tensors, adapted: Tensors) -> str:
+    """The earliest node that is wrong and whose error reaches an output."""
+    known = values_by_name(before)
+    produced = names(value for node in after.graph for value in node.outputs)
+    pairs = {name: rewrite.original_name(name) for name in produced if name and rewrite.original_name(name) in known}
+    expected = next(evaluate(before, list(pairs.values()), [sample]))
+    actual = next(evaluate(after, list(pairs), [adapted]))
+    scores = {
+        name: agreement_db(expected[old], rewrite.align(expected[old], actual[name]))
+        for name, old in pairs.items()
+        # Integers are mostly shapes, which a rewrite may change on purpose.
+        if expected[old].dtype.kind == "f" or name in names(after.graph.outputs)
+    }
+    wrong = {name for name, score in scores.items() if score < rewrite.smallest_snr_db}
+    # Walk up from the outputs and stop at values that agree, which leaves out differences that heal.
+    suspects = set(after.graph.outputs)
+    first = None
+    for node in reversed(after.graph):
+        for value in suspects.intersection(node.outputs):
+            if value.name in wrong or value.name not in scores:
+                suspects.update(item for item in node.inputs if item is not None)
+        faulty = [value.name for value in node.outputs if value in suspects and value.name in wrong]
+        if faulty:
+            first = f"{describe(node)} (value {faulty[0]}, {scores[faulty[0]]:.1f} dB)"
+    return first or "unknown, since the graphs agree once ONNX Runtime can fuse nothing"

@@ -1,0 +1,139 @@
+"""Reading, querying and editing onnx-ir graphs. Equal edits give equal bytes."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+from onnx import ModelProto
+from onnx.reference import ReferenceEvaluator
+from onnx_ir.passes.common import RemoveUnusedNodesPass
+
+from voxkiln.runtime.errors import InputError, first_line
+
+
+def load(source: Path | bytes) -> ir.Model:
+    """A model with all its weights in memory."""
+    label = source if isinstance(source, Path) else "The graph"
+    try:
+        if isinstance(source, Path):
+            model = ir.external_data.load_to_model(ir.load(source, format="protobuf"))
+        else:
+            model = ir.from_proto(ModelProto.FromString(source))
+    except (DecodeError, OSError, ValueError) as error:
+        raise InputError(f"{label} is not a readable ONNX file ({first_line(error)}). Copy it again.") from None
+    if not model.graph.outputs:
+        raise InputError(f"{label} holds no ONNX graph. Copy it again.")
+    return model
+
+
+def serialise(model: ir.Model) -> bytes:
+    return bytes(ir.to_proto(model).SerializeToString(deterministic=True))
+
+
+def values_by_name(model: ir.Model) -> dict[str, ir.Value]:
+    return ir.convenience.create_value_mapping(model.graph, include_subgraphs=False)
+
+
+def names(values: Iterable[ir.Value]) -> list[str]:
+    return [value.name or "" for value in values]
+
+
+def describe(node: ir.Node) -> str:
+    """A node as a graph viewer would find it."""
+    return f"{node.op_type} node {node.name or node.outputs[0].name}"
+
+
+def attribute(node: ir.Node, name: str, default: Any = None) -> Any:
+    return node.attributes[name].value if name in node.attributes else default
+
+
+def operand(node: ir.Node, index: int) -> ir.Value | None:
+    """An input that may be left out."""
+    return node.inputs[index] if index < len(node.inputs) else None
+
+
+def ancestors(values: Iterable[ir.Value | None]) -> set[ir.Node]:
+    """Every node that has to run to give `values`."""
+    found: set[ir.Node] = set()
+    pending = list(values)
+    while pending:
+        value = pending.pop()
+        if value is not None and (node := value.producer()) is not None and node not in found:
+            found.add(node)
+            pending.extend(node.inputs)
+    return found
+
+
+def constant(value: ir.Value | None) -> NDArray[Any] | None:
+    """What a value holds if no graph input affects it, even where an exporter left it to be computed."""
+    if value is None:
+        return None
+    if (tensor := ir.convenience.get_const_tensor(value)) is not None:
+        return tensor.numpy()
+    nodes = ancestors([value])
+    leaves = [item for node in nodes for item in node.inputs if item is not None and item.producer() is None]
+    if value.graph is None or not nodes or any(leaf.const_value is None for leaf in leaves):
+        return None
+    if any(node.op_type.startswith("Random") for node in nodes):
+        return None
+    part = ir.convenience.extract(value.graph, [], [value])
+    return np.asarray(ReferenceEvaluator(ir.to_proto(ir.Model(part, ir_version=10))).run(None, {})[0])  # type: ignore[index]
+
+
+def prune(model: ir.Model) -> None:
+    """Drop the nodes and weights that no output needs."""
+    RemoveUnusedNodesPass()(model)
+
+
+def keep_outputs(model: ir.Model, outputs: Sequence[ir.Value]) -> None:
+    """Make `outputs` the only outputs, and drop whatever they do not need, inputs included."""
+    model.graph.outputs.clear()
+    model.graph.outputs.extend(outputs)
+    prune(model)
+    for unused in [value for value in model.graph.inputs if not value.uses() and not value.is_graph_output()]:
+        model.graph.inputs.remove(unused)
+
+
+class Builder:
+    """Adds nodes just before `anchor`, named after it so that a viewer shows where they came from."""
+
+    def __init__(self, anchor: ir.Node, purpose: str) -> None:
+        if anchor.graph is None:
+            raise ValueError("the anchor is in no graph")
+        self.graph = anchor.graph
+        self._anchor = anchor
+        self._prefix = f"{anchor.outputs[0].name}/{purpose}"
+        self._count = 0
+
+    @property
+    def opset(self) -> int:
+        return self.graph.opset_imports[""]
+
+    def op(self, op_type: str, *inputs: ir.Value | None, **attributes: Any) -> ir.Value:
+        name = self._name(op_type)
+        node = ir.node(op_type, inputs, attributes, name=name, outputs=[ir.Value(name=f"{name}_output")])
+        self.graph.insert_before(self._anchor, node)
+        return node.outputs[0]
+
+    def constant(self, content: ArrayLike, dtype: DTypeLike | None = None) -> ir.Value:
+        tensor = ir.tensor(np.asarray(content, dtype, order="C"), name=self._name("constant"))
+        value = ir.val(tensor.name, tensor.dtype, ir.Shape(tensor.shape.numpy()), const_value=tensor)
+        self.graph.register_initializer(value)
+        return value
+
+    def integers(self, *content: int) -> ir.Value:
+        return self.constant(content, np.int64)
+
+    def replace(self, old: ir.Value, new: ir.Value) -> None:
+        """`new` takes over the uses and the name of `old`, which lets the numeric check pair the two."""
+        name, old.name = old.name, self._name("replaced")
+        new.name, new.type, new.shape = name, old.type, old.shape
+        old.replace_all_uses_with(new, replace_graph_outputs=True)
+
+    def _name(self, kind: str) -> str:
+        self._count += 1
+        return f"{self._prefix}/{kind}_{self._count}"

@@ -1,0 +1,72 @@
+"""What a rewrite is. `Rewriter` applies one and proves it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+from voxkiln.convert.graphs import Builder, describe
+from voxkiln.runtime.probes import Tensors
+
+# Float32 rounding alone leaves about 120 dB after a deep network.
+EXACT_SNR_DB = 100.0
+
+
+class Refusal(Exception):
+    """Raised, before any edit, for a node that looks like a match and cannot be rewritten safely."""
+
+
+@dataclass
+class Matches:
+    count: int = 0
+    refusals: list[str] = field(default_factory=list)
+
+
+class Rewrite(ABC):
+    name: ClassVar[str]
+    # How well the outputs must agree before and after. Only an approximation lowers it.
+    smallest_snr_db: float = EXACT_SNR_DB
+
+    @abstractmethod
+    def edit(self, model: ir.Model) -> Matches:
+        """Change `model` in place. Nodes that are left unused are removed afterwards."""
+
+    def adapt(self, inputs: Tensors) -> Tensors:
+        """The rewritten graph's inputs, given the original's."""
+        return inputs
+
+    def original_name(self, name: str) -> str:
+        """What a value of the rewritten graph was called before."""
+        return name
+
+    def align(self, expected: NDArray[Any], actual: NDArray[Any]) -> NDArray[Any]:
+        """The part of `actual` that stands for `expected`."""
+        return actual
+
+
+class NodeRewrite(Rewrite):
+    """A rewrite that visits each node of one operator in the main graph."""
+
+    op_type: ClassVar[str]
+
+    def wants(self, node: ir.Node) -> bool:
+        """False for a node that is none of this rewrite's business, and so neither a match nor a refusal."""
+        return True
+
+    @abstractmethod
+    def rewrite(self, node: ir.Node, build: Builder) -> None:
+        """Edit the graph around `node`, or raise Refusal."""
+
+    def edit(self, model: ir.Model) -> Matches:
+        matches = Matches()
+        for node in [node for node in model.graph if node.op_type == self.op_type and not node.domain]:
+            if not self.wants(node):
+                continue
+            try:
+                self.rewrite(node, Builder(node, self.name))
+                matches.count += 1
+            except Refusal as refusal:
+                matches.refusals.append(f"{describe(node)}: {refusal}")
+        return matches

@@ -1,0 +1,94 @@
+"""Apply rewrites to a graph, proving each one on real inputs before it is kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import onnx_ir as ir
+
+from voxkiln.convert.comparison import agreement_db, evaluate, first_divergence
+from voxkiln.convert.graphs import names, prune
+from voxkiln.convert.rewrite import Matches, Rewrite
+from voxkiln.runtime.checks import Check
+from voxkiln.runtime.console import note
+from voxkiln.runtime.errors import CheckFailed, InputError
+from voxkiln.runtime.probes import Tensors
+
+
+@dataclass(frozen=True)
+class Outcome:
+    graph: str
+    rewrite: str
+    matches: int
+    refusals: tuple[str, ...]
+    # The worst output over all samples. None when nothing matched.
+    snr_db: float | None
+    smallest_snr_db: float
+
+    def check(self) -> Check:
+        name = f"{self.rewrite} on {self.graph}"
+        counts = f"{self.matches} matched, {len(self.refusals)} refused"
+        if self.snr_db is None:
+            return Check(name, None, "not_run", reason=counts)
+        return Check.at_least(name, None, self.snr_db, self.smallest_snr_db, f"SNR across the rewrite, dB; {counts}")
+
+
+class Rewriter:
+    """`model` is only ever replaced by a graph that passed, and the model that was given is never changed.
+
+    The graph must be deterministic, and `samples` should be inputs from real use.
+    """
+
+    def __init__(self, label: str, model: ir.Model, samples: Sequence[Tensors]) -> None:
+        if not samples:
+            raise ValueError("a rewrite cannot be checked without samples")
+        self.label = label
+        self.model = model
+        self.samples = samples
+        self.outcomes: list[Outcome] = []
+
+    def apply(self, rewrite: Rewrite, *, expected: bool = True) -> Outcome:
+        """Raises InputError if an `expected` rewrite matches nothing, and CheckFailed if the outputs move."""
+        edited = self.model.clone()
+        matches = rewrite.edit(edited)
+        score = None
+        if matches.count:
+            prune(edited)
+            adapted = [rewrite.adapt(sample) for sample in self.samples]
+            score = self._prove(rewrite, edited, adapted)
+            self.model, self.samples = edited, adapted
+        elif expected:
+            raise InputError(self._no_match(rewrite, matches))
+        outcome = Outcome(
+            self.label, rewrite.name, matches.count, tuple(matches.refusals), score, rewrite.smallest_snr_db
+        )
+        self.outcomes.append(outcome)
+        note(f"  {self.label}: {rewrite.name}, {matches.count} matched" + (f", {score:.0f} dB" if score else ""))
+        for refusal in matches.refusals:
+            note(f"    refused {refusal}")
+        return outcome
+
+    def _prove(self, rewrite: Rewrite, edited: ir.Model, adapted: Sequence[Tensors]) -> float:
+        pairs = {name: rewrite.original_name(name) for name in names(edited.graph.outputs)}
+        references = list(evaluate(self.model, list(pairs.values()), self.samples))
+        try:
+            results = list(evaluate(edited, list(pairs), adapted))
+        except InputError as error:
+            raise CheckFailed(f"Rewrite {rewrite.name} broke {self.label}: {error.__cause__ or error}") from None
+        scores = [
+            min(agreement_db(before[old], rewrite.align(before[old], after[new])) for new, old in pairs.items())
+            for before, after in zip(references, results, strict=True)
+        ]
+        worst = scores.index(min(scores))
+        if scores[worst] < rewrite.smallest_snr_db:
+            where = first_divergence(rewrite, self.model, edited, self.samples[worst], adapted[worst])
+            raise CheckFailed(
+                f"Rewrite {rewrite.name} changed the output of {self.label}: {scores[worst]:.1f} dB, "
+                f"where {rewrite.smallest_snr_db:g} is the least allowed.\nThe first node that diverges is {where}."
+            )
+        return scores[worst]
+
+    def _no_match(self, rewrite: Rewrite, matches: Matches) -> str:
+        problem = f"Rewrite {rewrite.name} matched nothing in {self.label}, so the graph is not of a known structure."
+        if not matches.refusals:
+            return problem
+        return f"{problem}\nIt refused {len(matches.refusals)}, first {matches.refusals[0]}."
