@@ -26,8 +26,8 @@ class Whisper:
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         try:
             self._processor: Any = transformers.WhisperProcessor.from_pretrained(folder)
-            self._model: Any
-            self._model, loaded = transformers.WhisperForConditionalGeneration.from_pretrained(
+            kind: Any = transformers.WhisperForConditionalGeneration
+            self._model, loaded = kind.from_pretrained(
                 folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
             )
         except Exception as error:  # Each file has its own library, with its own errors.

@@ -95,7 +95,8 @@ def stage_options(config: Config, index: int) -> Options:
 def _typed_key(written: dict[str, Any], path: list[Any], field: str) -> str:
     """Follow a stage option back through its interpolations to the key that the user sets."""
     node: Any = written
-    steps, walked = [*path, *field.split(".")], []
+    steps = [*path, *field.split(".")]
+    walked: list[Any] = []
     while steps and isinstance(node, dict | list):
         if isinstance(node, dict) and steps[0] not in node:
             break

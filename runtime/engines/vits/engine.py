@@ -36,7 +36,7 @@ class VitsSettings(Options):
 
 def graph_inputs(ids: Sequence[int], scales: Sequence[float], speaker: int | None) -> dict[str, NDArray[Any]]:
     """Piper's inputs. The scales are noise, length and duration noise."""
-    inputs = {
+    inputs: dict[str, NDArray[Any]] = {
         "input": np.array([ids], np.int64),
         "input_lengths": np.array([len(ids)], np.int64),
         "scales": np.array(scales, np.float32),

@@ -45,7 +45,7 @@ def with_noise_inputs(path: Path) -> bytes:
     if draws != len(NOISE_INPUTS):
         raise InputError(f"{path} draws noise {draws} times where a VITS voice does so twice.")
     pools = iter(NOISE_INPUTS)
-    nodes = []
+    nodes: list[onnx.NodeProto] = []
     for node in graph.node:
         nodes += (
             _read_pool(next(pools), node.input[0], node.output[0]) if node.op_type == "RandomNormalLike" else [node]

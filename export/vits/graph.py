@@ -1,0 +1,64 @@
+"""Trace a generator into Piper's ONNX interface, and simplify the result."""
+
+import io
+import warnings
+
+import onnx
+import onnxsim
+import torch
+from torch import Tensor, nn
+
+from voxkiln.train.vits.generator import Generator
+
+OPSET = 17
+
+
+class _PiperInterface(nn.Module):
+    def __init__(self, generator: Generator) -> None:
+        super().__init__()
+        self.generator = generator
+
+    def forward(self, ids: Tensor, id_counts: Tensor, scales: Tensor, speakers: Tensor | None = None) -> Tensor:
+        return self.generator.speak(ids, id_counts, scales, speakers).audio[:, None]
+
+
+def to_onnx(generator: Generator, metadata: dict[str, str]) -> onnx.ModelProto:
+    example = {
+        "input": torch.zeros(1, 13, dtype=torch.long),
+        "input_lengths": torch.tensor([13]),
+        "scales": torch.tensor([0.0, 1.0, 0.0]),
+    }
+    if generator.size.speakers > 1:
+        example["sid"] = torch.tensor([0])
+    axes = {name: {0: "batch"} for name in example if name != "scales"}
+    traced = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        # The newer exporter cannot size a tensor by predicted durations.
+        torch.onnx.export(
+            _PiperInterface(generator).eval(),
+            tuple(example.values()),
+            traced,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=OPSET,
+            input_names=list(example),
+            output_names=["output"],
+            dynamic_axes=axes | {"input": {0: "batch", 1: "ids"}, "output": {0: "batch", 3: "samples"}},
+            # Otherwise equal weights are merged, and lose the names that let the file be trained again.
+            keep_initializers_as_inputs=True,
+        )
+    model = onnx.load_model_from_string(traced.getvalue())
+    _restore_names(model.graph)
+    real_inputs = [value for value in model.graph.input if value.name in example]
+    del model.graph.input[:]
+    model.graph.input.extend(real_inputs)
+    simplified: onnx.ModelProto = onnxsim.simplify(model, skipped_optimizers=["eliminate_duplicate_initializer"])[0]
+    onnx.helper.set_model_props(simplified, metadata)
+    onnx.checker.check_model(simplified)
+    return simplified
+
+
+def _restore_names(graph: onnx.GraphProto) -> None:
+    for tensor in graph.initializer:
+        tensor.name = tensor.name.removeprefix("generator.")
+    for node in graph.node:
+        node.input[:] = [name.removeprefix("generator.") for name in node.input]

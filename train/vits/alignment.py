@@ -1,0 +1,36 @@
+"""Monotonic alignment search, in numpy so that nothing has to be compiled."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+@torch.no_grad()
+def log_likelihoods(frames: Tensor, mean: Tensor, log_std: Tensor) -> Tensor:
+    """[batch, frames, symbols]: each frame's log density under each symbol's Gaussian, less a constant."""
+    precision = torch.exp(-2 * log_std)
+    own = (-log_std - 0.5 * mean**2 * precision).sum(dim=1, keepdim=True)
+    by_frame = frames.transpose(1, 2)
+    return own + by_frame @ (mean * precision) - 0.5 * by_frame**2 @ precision
+
+
+def best_path(scores: Tensor, frame_counts: Tensor, symbol_counts: Tensor) -> Tensor:
+    """[batch, frames] of symbol indices: the best path that starts on the first symbol, ends on the last,
+    and moves on by at most one a frame. Each clip needs at least as many frames as symbols."""
+    table = scores.detach().float().cpu().numpy()
+    batch, frames, symbols = table.shape
+    # Column 0 is a wall before the first symbol.
+    best = np.full((batch, symbols + 1), -np.inf)
+    best[:, 1] = table[:, 0, 0]
+    moved_on = np.zeros((frames, batch, symbols), bool)
+    for frame in range(1, frames):
+        stay, advance = best[:, 1:], best[:, :-1]
+        np.greater(advance, stay, out=moved_on[frame])
+        best[:, 1:] = np.maximum(stay, advance) + table[:, frame]
+
+    path = np.empty((batch, frames), np.int64)
+    clips, ends, symbol = np.arange(batch), frame_counts.cpu().numpy(), symbol_counts.cpu().numpy() - 1
+    for frame in reversed(range(frames)):
+        path[:, frame] = symbol
+        symbol = symbol - (moved_on[frame, clips, symbol] & (frame < ends))
+    return torch.from_numpy(path).to(scores.device)

@@ -1,0 +1,61 @@
+"""One discriminator on the waveform and five on its periods."""
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+PERIODS = (2, 3, 5, 7, 11)
+# Each layer's activations; the last is the score.
+Judgement = list[Tensor]
+
+
+class _Discriminator(nn.Module):
+    convs: nn.ModuleList
+    conv_post: nn.Module
+
+    def judge(self, x: Tensor) -> Judgement:
+        activations = []
+        for conv in self.convs:
+            x = functional.leaky_relu(conv(x), 0.1)
+            activations.append(x)
+        return [*activations, self.conv_post(x)]
+
+
+class ScaleDiscriminator(_Discriminator):
+    def __init__(self, shrink: int) -> None:
+        super().__init__()
+        widths = [max(4, width // shrink) for width in (16, 64, 256, 1024, 1024)]
+        grouped = (nn.Conv1d(inputs, outputs, 41, 4, 20, groups=inputs // 4) for inputs, outputs in pairwise(widths))
+        first, last = nn.Conv1d(1, widths[0], 15, padding=7), nn.Conv1d(widths[-1], widths[-1], 5, padding=2)
+        self.convs = nn.ModuleList([first, *grouped, last])
+        self.conv_post = nn.Conv1d(widths[-1], 1, 3, padding=1)
+
+    def forward(self, audio: Tensor) -> Judgement:
+        return self.judge(audio)
+
+
+class PeriodDiscriminator(_Discriminator):
+    def __init__(self, period: int, shrink: int) -> None:
+        super().__init__()
+        self.period = period
+        widths = [1, *(max(4, width // shrink) for width in (32, 128, 512, 1024, 1024))]
+        self.convs = nn.ModuleList(
+            nn.Conv2d(inputs, outputs, (5, 1), (stride, 1), (2, 0))
+            for (inputs, outputs), stride in zip(pairwise(widths), (3, 3, 3, 3, 1), strict=True)
+        )
+        self.conv_post = nn.Conv2d(widths[-1], 1, (3, 1), padding=(1, 0))
+
+    def forward(self, audio: Tensor) -> Judgement:
+        padded = functional.pad(audio, (0, -audio.shape[2] % self.period), mode="reflect")
+        return self.judge(padded.reshape(len(audio), 1, -1, self.period))
+
+
+class Discriminators(nn.Module):
+    def __init__(self, shrink: int) -> None:
+        super().__init__()
+        periodic = (PeriodDiscriminator(period, shrink) for period in PERIODS)
+        self.discriminators = nn.ModuleList([ScaleDiscriminator(shrink), *periodic])
+
+    def forward(self, audio: Tensor) -> list[Judgement]:
+        return [discriminator(audio) for discriminator in self.discriminators]
