@@ -1,12 +1,14 @@
 """Whisper, through transformers."""
 
 import logging
+import os
 from pathlib import Path
 from typing import Any
 
 from voxkiln.runtime import Speech, hub
 from voxkiln.runtime.audio import resample
 from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.extras import require_extra
 
 RATE = 16_000
 WINDOW_SECONDS = 30
@@ -41,7 +43,8 @@ class Whisper:
         known = getattr(self._model.generation_config, "lang_to_id", None) or ["<|en|>"]
         return f"<|{_code(language)}|>" in known
 
-    def transcribe(self, speech: Speech, language: str) -> str:
+    def transcribe(self, speech: Speech, language: str | None) -> str:
+        """With no language, Whisper detects it."""
         audio = resample(speech.samples, speech.sample_rate, RATE)
         # By default the processor silently cuts a clip off at one window.
         long = speech.seconds > WINDOW_SECONDS
@@ -50,13 +53,20 @@ class Whisper:
         multilingual = getattr(self._model.generation_config, "is_multilingual", False)
         tokens = self._model.generate(
             **features.to(self._device),
-            **({"language": _code(language), "task": "transcribe"} if multilingual else {}),
+            **({"language": language and _code(language), "task": "transcribe"} if multilingual else {}),
             return_timestamps=long,
             num_beams=1,
             # Bad audio sends Whisper into loops. No script needs more tokens a second than this.
             max_new_tokens=min(440, 16 + round(speech.seconds * 24)),
         )
         return str(self._processor.batch_decode(tokens, skip_special_tokens=True)[0]).strip()
+
+
+def transcribe_reference(speech: Speech, language: str | None) -> str:
+    """The `voxkiln.transcribers` entry point: what is said in a recording whose voice is to be cloned."""
+    require_extra("eval", "Transcribing a reference")
+    model = os.environ.get("VOXKILN_WHISPER", "small")
+    return Whisper(Path(model) if Path(model).is_dir() else model).transcribe(speech, language)
 
 
 def _code(language: str) -> str:

@@ -1,7 +1,6 @@
 """Stage results, stored under a key of everything that could change them."""
 
 import importlib
-import os
 import shutil
 import tempfile
 import time
@@ -10,7 +9,6 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock, Timeout
 
 from voxkiln.runtime.console import note
@@ -22,10 +20,6 @@ CODE_FOLDERS = ("configs", "convert", "eval", "export", "pipeline", "quantize", 
 REMEMBER_FROM_BYTES = 1 << 20
 # A file written this recently could change again without its time stamp moving.
 SETTLED_AFTER_SECONDS = 2
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("VOXKILN_CACHE") or platformdirs.user_cache_path("voxkiln")).expanduser().absolute()
 
 
 @cache

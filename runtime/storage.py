@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -9,7 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import platformdirs
+
 from voxkiln.runtime.errors import InputError, first_line
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("VOXKILN_CACHE") or platformdirs.user_cache_path("voxkiln")).expanduser().absolute()
 
 
 def sha256(path: Path) -> str:

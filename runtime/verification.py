@@ -21,7 +21,9 @@ class Verification:
     checks: list[Check]
 
     def ran_on(self, target: str) -> bool:
-        return any(check.target == target and check.status != "not_run" for check in self.checks)
+        """Whether every check ran there. A target that could run only some graphs has proven nothing."""
+        statuses = {check.status for check in self.checks if check.target == target}
+        return bool(statuses) and "not_run" not in statuses
 
     def why_not(self, target: str) -> str:
         reasons = (check.reason for check in self.checks if check.target == target and check.status == "not_run")

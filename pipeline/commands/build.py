@@ -7,7 +7,7 @@ from omegaconf import OmegaConf
 
 from voxkiln.eval.report import write_report
 from voxkiln.pipeline.assignments import assignments, sweep
-from voxkiln.pipeline.cache import Cache, cache_folder, locked
+from voxkiln.pipeline.cache import Cache, locked
 from voxkiln.pipeline.compose import compose_recipe
 from voxkiln.pipeline.delivery import check_replaceable, deliver_bundle
 from voxkiln.pipeline.outcome import check_line, exit_code
@@ -16,7 +16,7 @@ from voxkiln.pipeline.runner import run_stages
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.checks import failed, read_checks
 from voxkiln.runtime.console import note
-from voxkiln.runtime.storage import digest
+from voxkiln.runtime.storage import cache_folder, digest
 from voxkiln.runtime.verification import Verification
 
 

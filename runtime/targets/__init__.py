@@ -1,6 +1,7 @@
 """A target opens and runs graphs. Each module here is one target, and exposes its class as `TARGET`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,10 @@ class Graph(ABC):
     @abstractmethod
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
         """Every output, by name."""
+
+    def run_resident(self, inputs: Mapping[str, Any], fetch: Collection[str]) -> dict[str, Any]:
+        """Like `run`, but outputs not in `fetch` may stay on the device, as inputs for this target's later runs."""
+        return self.run(inputs)
 
 
 class Target(ABC):
@@ -32,6 +37,10 @@ class GraphTarget(Target):
     @abstractmethod
     def open(self, model: Path | bytes) -> Graph:
         """Load a model file, or a serialised graph that an engine derived from one."""
+
+    def open_on_host(self, model: Path | bytes) -> Graph:
+        """Load a model that the device cannot run, on the processor that drives the device."""
+        return self.open(model)
 
 
 TargetT = TypeVar("TargetT", bound=Target)
