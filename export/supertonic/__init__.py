@@ -1,0 +1,1 @@
+"""Supertonic 3: the dynamic graphs for a CPU, or static buckets for Axera's Pulsar2 compiler."""

@@ -1,0 +1,80 @@
+"""The compile stage: run Pulsar2, adopt what it built elsewhere, or say how to."""
+
+import shutil
+from pathlib import Path
+
+from voxkiln.export.supertonic.options import CompileOptions
+from voxkiln.export.supertonic.pulsar2_files import (
+    COMPILED,
+    build_arguments,
+    files_for,
+    graphs_to_compile,
+    instructions,
+)
+from voxkiln.runtime.checks import Check, write_checks
+from voxkiln.runtime.console import note
+from voxkiln.runtime.errors import InputError, TargetUnavailable
+from voxkiln.runtime.storage import digest, sha256
+from voxkiln.runtime.targets._axmodel import SUFFIX, port_mismatch, read_ports
+from voxkiln.runtime.targets.pulsar2 import Pulsar2Command
+
+# The published conversion's first bucket has older names.
+_OLD_NAMES = {"st_est_T96_L96": "st_est", "st_voc_L96": "st_voc"}
+
+
+def compile_graphs(options: CompileOptions, out: Path, static: Path) -> None:
+    graphs = graphs_to_compile(static)
+    if not (options.compiled or options.pulsar2):
+        write_checks(out, [Check("compile", None, "not_run", reason=f"no compiler was given. {instructions(static)}")])
+        return
+    for graph in graphs:
+        model = _adopted(options.compiled, graph) if options.compiled else _compiled(options, static, graph)
+        _check_ports(model, static / f"{graph}.onnx")
+        shutil.copyfile(model, out / f"{graph}{SUFFIX}")
+    how = "adopted" if options.compiled else "compiled"
+    write_checks(out, [Check("compile", None, "passed", reason=f"{len(graphs)} graphs {how}, with the right inputs")])
+
+
+def _compiled(options: CompileOptions, static: Path, graph: str) -> Path:
+    """A graph takes up to half an hour, so one that is finished is kept for the next run."""
+    work = Path(options.work).expanduser().absolute()
+    model, log = work / COMPILED / graph / f"{graph}{SUFFIX}", work / f"{graph}.log"
+    files, stamp = files_for(static, graph), work / f"{graph}.done"
+    key = digest([options.pulsar2, [sha256(static / name) for name in files]])
+    if model.is_file() and stamp.is_file() and stamp.read_text("ascii") == f"{key} {sha256(model)}":
+        note(f"  {graph}: compiled before")
+        return model
+    try:
+        command = Pulsar2Command(str(options.pulsar2))
+    except TargetUnavailable as error:
+        raise InputError(str(error)) from None
+    for name in files:
+        (work / name).parent.mkdir(parents=True, exist_ok=True)
+        # A link would dangle inside a container.
+        shutil.copyfile(static / name, work / name)
+    model.unlink(missing_ok=True)
+    note(f"  {graph}: compiling, which can take half an hour. Follow it in {log}")
+    command.run(build_arguments(graph), work, log, [model])
+    stamp.write_text(f"{key} {sha256(model)}", "ascii")
+    for name in files:
+        (work / name).unlink()
+    return model
+
+
+def _adopted(folder: Path, graph: str) -> Path:
+    for name in filter(None, (graph, _OLD_NAMES.get(graph))):
+        found = sorted(folder.rglob(f"{name}{SUFFIX}"))
+        if len({sha256(path) for path in found}) > 1:
+            raise InputError(f"{found[0]} and {found[-1]} differ. Give a compiled= folder with only one of them.")
+        if found:
+            return found[0]
+    raise InputError(f"compiled={folder} has no {graph}{SUFFIX}. Compile it, or leave its bucket out of buckets=.")
+
+
+def _check_ports(model: Path, source: Path) -> None:
+    (inputs, outputs), (wanted_inputs, wanted_outputs) = read_ports(model), read_ports(source)
+    fault = port_mismatch(inputs, wanted_inputs)
+    if fault is None and list(outputs.values()) != list(wanted_outputs.values()):
+        fault = f"it gives {', '.join(map(str, outputs.values()))}"
+    if fault:
+        raise InputError(f"{model} was not compiled from {source.name}: {fault}. Compile it again.")

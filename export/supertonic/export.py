@@ -1,0 +1,86 @@
+"""The export stage: gather a bundle, with probes from the source model and the terms that go with the weights."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from voxkiln.export.supertonic.conversion import DETAILS
+from voxkiln.export.supertonic.options import ExportOptions
+from voxkiln.export.supertonic.pulsar2_files import instructions
+from voxkiln.export.supertonic.source import LICENCE, ORIGIN, Source
+from voxkiln.export.supertonic.utterances import probes
+from voxkiln.runtime.bundle import Bundle, Licence, Manifest
+from voxkiln.runtime.checks import CHECKS
+from voxkiln.runtime.console import warn
+from voxkiln.runtime.engines.supertonic import layout
+from voxkiln.runtime.engines.supertonic.layout import Bucket
+from voxkiln.runtime.storage import files_under, read_json
+
+# Probes of the dynamic graphs are about this long.
+_DYNAMIC_PROBES = Bucket(96, 96)
+_TERMS = "OpenRAIL-M, from Supertone. Its limits on use bind every copy and conversion"
+_CHANGES = """\
+The estimator and the vocoder were changed, and no weight was retrained:
+
+- Their shapes are fixed to the buckets {buckets} (T text tokens, L latent frames), and constants are folded.
+- The time embedding, the rotary tables and the Euler step were moved out of the estimator.
+- Unused frames are filled with the last valid one, and edge padding is written as Slice, Tile and Concat.
+- Erf is approximated with Tanh.
+- The vocoder's 1-D convolutions are written as 2-D ones.
+- Any .axmodel file is one of these graphs, quantised by Pulsar2 to 8-bit weights and 16-bit activations.
+- The calibration archives and the probes hold outputs of the source model.
+
+The other model files are unchanged.
+"""
+
+
+def export(
+    options: ExportOptions, out: Path, source: Path, static: Path | None = None, compiled: Path | None = None
+) -> None:
+    original = Source(source)
+    details: dict[str, Any] = {"voices": original.voices}
+    if static is None:
+        _copy(source, out, but={ORIGIN})
+        groups = {"dynamic": _DYNAMIC_PROBES}
+        changes = "The model files are unchanged. The probes hold outputs of the model.\n"
+    else:
+        _copy(source, out, but={ORIGIN, layout.ESTIMATOR, layout.VOCODER})
+        for folder in filter(None, (static, compiled)):
+            _copy(folder, out, but={CHECKS, DETAILS})
+        details |= read_json(static / DETAILS)
+        groups = {str(Bucket(*sizes)): Bucket(*sizes) for sizes in details["buckets"]}
+        changes = _CHANGES.format(buckets=", ".join(groups))
+        (out / "COMPILING.txt").write_text(f"{instructions(static)}\n", "utf-8", newline="\n")
+    for group, bucket in groups.items():
+        for probe in probes(original, bucket):
+            probe.save(out, group)
+    licence = _licence(original)
+    made_from = "random weights in the architecture of" if original.stand_in else "the weights of"
+    notice = f"This bundle was made by voxkiln from {made_from} Supertonic 3.\nTerms: {licence.terms}.\n\n{changes}"
+    (out / "NOTICE").write_text(notice, "utf-8", newline="\n")
+    manifest = Manifest(
+        family="supertonic",
+        format=options.format,
+        precision=options.own_precision,
+        sample_rate=original.host.geometry.sample_rate,
+        weights="stand-in" if original.stand_in else "real",
+        source=original.origin,
+        licences=[licence],
+        details=details,
+    )
+    Bundle.seal(out, manifest)
+
+
+def _licence(source: Source) -> Licence:
+    present = (source.folder / LICENCE).is_file()
+    if not present:
+        warn(f"the source has no {LICENCE}. Put the model's beside onnx/ and build again before you share the bundle")
+    terms = "none, since they are random" if source.stand_in else _TERMS
+    return Licence(covers="the weights and voices", terms=terms, file=LICENCE if present else None)
+
+
+def _copy(folder: Path, out: Path, but: set[str]) -> None:
+    for name, path in files_under(folder).items():
+        if name not in but:
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, out / name)

@@ -1,0 +1,84 @@
+"""The options of the Supertonic stages."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PlainValidator, field_serializer, field_validator, model_validator
+
+from voxkiln.runtime.engines.supertonic.layout import LONGEST, Bucket
+from voxkiln.runtime.options import ExistingPath, ListOf, Options, PathOrName
+from voxkiln.runtime.storage import digest
+
+# The language tags take 9 tokens, and the quiet around a piece about 16 frames.
+SMALLEST_BUCKET = 32
+
+
+def _bucket(value: object) -> tuple[int, int]:
+    sizes = re.fullmatch(r"T?(\d{1,9})(?:(?:x|_?L)(\d{1,9}))?", str(value), re.IGNORECASE)
+    if sizes is None:
+        raise ValueError("write a bucket as 96, or as TOKENSxFRAMES like 128x96")
+    bucket = Bucket(int(sizes[1]), int(sizes[2] or sizes[1]))
+    if min(bucket) < SMALLEST_BUCKET or max(bucket) > LONGEST:
+        raise ValueError(f"a bucket holds {SMALLEST_BUCKET} to {LONGEST} tokens and frames")
+    return bucket
+
+
+class StandInOptions(Options):
+    width: int = Field(32, ge=16, le=512, multiple_of=16)
+    simplify: bool = True
+
+
+class FetchOptions(Options):
+    source: PathOrName
+    revision: str | None = None
+    styles: ExistingPath | None = None
+
+
+class ConvertOptions(Options):
+    buckets: ListOf[Annotated[tuple[int, int], PlainValidator(_bucket)]] = Field(min_length=1)
+    calibration_utterances: int = Field(32, ge=1, le=256)
+    erf_snr_db: float = Field(60, ge=20, le=100)
+    allow_operators: ListOf[str] = ()
+
+    @property
+    def sorted_buckets(self) -> list[Bucket]:
+        return sorted({Bucket(*sizes) for sizes in self.buckets}, key=lambda bucket: (bucket.frames, bucket.tokens))
+
+
+class CompileOptions(Options):
+    pulsar2: str | None = None
+    compiled: ExistingPath | None = None
+    # Logs and finished graphs outlive a failure here. It is no input, so it stays out of the cache key.
+    work: str = Field(exclude=True)
+
+    @field_validator("compiled")
+    @classmethod
+    def _folder(cls, path: ExistingPath | None) -> ExistingPath | None:
+        if path is not None and not path.is_dir():
+            raise ValueError("give the folder that holds the .axmodel files")
+        return path
+
+    @field_serializer("pulsar2")
+    def _hashed(self, command: str | None) -> str | None:
+        """Another compiler gives another result, but its path does not belong in a manifest."""
+        return command and f"sha256:{digest(command)[:16]}"
+
+
+class ExportOptions(Options):
+    format: Literal["pulsar2", "onnx"] = "pulsar2"
+    # Of the activations. None takes the format's own.
+    precision: Literal["u16", "fp32"] | None = None
+    # Only to refuse it where it would do nothing.
+    compiled: str | None = Field(None, exclude=True)
+
+    @property
+    def own_precision(self) -> str:
+        return "u16" if self.format == "pulsar2" else "fp32"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.precision not in (None, self.own_precision):
+            raise ValueError(f"format={self.format} comes in precision={self.own_precision} only")
+        if self.compiled and self.format != "pulsar2":
+            raise ValueError("compiled= needs format=pulsar2")
+        return self

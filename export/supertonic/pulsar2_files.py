@@ -1,0 +1,95 @@
+"""What Pulsar2 needs beside a graph: calibration archives, a config, and the command that joins them."""
+
+import io
+import tarfile
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from voxkiln.runtime.probes import Tensors
+from voxkiln.runtime.storage import write_json
+from voxkiln.runtime.targets._axmodel import SUFFIX
+
+CONFIGS, CALIBRATION, COMPILED = "pulsar2", "calibration", "compiled"
+
+
+def write_calibration(folder: Path, graph: str, samples: Iterable[Tensors]) -> None:
+    """Pulsar2's `Numpy` format, which unlike `NumpyObject` holds no pickle: a tar for each input, paired by name."""
+    (folder / CALIBRATION / graph).mkdir(parents=True)
+    with ExitStack() as stack:
+        archives: dict[str, tarfile.TarFile] = {}
+        for index, sample in enumerate(samples):
+            for name, array in sample.items():
+                if name not in archives:
+                    archives[name] = stack.enter_context(tarfile.open(folder / _archive(graph, name), "w"))
+                content = io.BytesIO()
+                np.save(content, np.ascontiguousarray(array), allow_pickle=False)
+                member = tarfile.TarInfo(f"{index:04}.npy")
+                member.size = content.tell()
+                content.seek(0)
+                archives[name].addfile(member, content)
+
+
+def write_config(folder: Path, graph: str, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    """16-bit activations with MinMax ranges, the settings that are known to work on a card."""
+    datasets = [
+        {
+            "tensor_name": name,
+            "calibration_dataset": _archive(graph, name),
+            "calibration_format": "Numpy",
+            "calibration_size": -1,
+        }
+        for name in inputs
+    ]
+    config = {
+        "model_type": "ONNX",
+        "target_hardware": "AX650",
+        "npu_mode": "NPU3",
+        "quant": {
+            "input_configs": datasets,
+            "layer_configs": [{"start_tensor_names": ["DEFAULT"], "end_tensor_names": ["DEFAULT"], "data_type": "U16"}],
+            "calibration_method": "MinMax",
+            "precision_analysis": True,
+            "precision_analysis_method": "EndToEnd",
+            "conv_bias_data_type": "S32",
+            "ln_scale_data_type": "FP32",
+            "transformer_opt_level": 1,
+        },
+        "input_processors": [{"tensor_name": name, "src_dtype": "FP32"} for name in inputs],
+        "output_processors": [{"tensor_name": name, "output_dtype": "FP32"} for name in outputs],
+        "compiler": {"check": 0},
+    }
+    write_json(folder / _config(graph), config)
+
+
+def graphs_to_compile(folder: Path) -> list[str]:
+    """Vocoders first: they take a quarter of the time, so a compiler that does not work shows it sooner."""
+    return sorted((path.stem for path in (folder / CONFIGS).glob("*.json")), reverse=True)
+
+
+def files_for(folder: Path, graph: str) -> list[str]:
+    archives = sorted(_archive(graph, path.stem) for path in (folder / CALIBRATION / graph).iterdir())
+    return [f"{graph}.onnx", _config(graph), *archives]
+
+
+def build_arguments(graph: str) -> list[str]:
+    output = ["--output_dir", f"{COMPILED}/{graph}", "--output_name", f"{graph}{SUFFIX}"]
+    return ["build", "--input", f"{graph}.onnx", "--config", _config(graph), *output]
+
+
+def instructions(folder: Path) -> str:
+    commands = "".join(f"  pulsar2 {' '.join(build_arguments(graph))}\n" for graph in graphs_to_compile(folder))
+    return (
+        f"In a copy of the bundle, on a machine with Pulsar2, run:\n{commands}"
+        f"Then build again with compiled=THAT_COPY/{COMPILED}, or give pulsar2=COMMAND to have all this done."
+    )
+
+
+def _config(graph: str) -> str:
+    return f"{CONFIGS}/{graph}.json"
+
+
+def _archive(graph: str, tensor: str) -> str:
+    return f"{CALIBRATION}/{graph}/{tensor}.tar"

@@ -1,0 +1,1 @@
+"""Supertonic 3 with random weights: the release's files, inputs, operators and names, at any width."""

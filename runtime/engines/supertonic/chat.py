@@ -1,0 +1,49 @@
+"""Turn a chat message into something worth saying aloud."""
+
+import re
+import unicodedata
+
+# What to say for a code block and for a link.
+_PLACEHOLDERS = {"ko": ("코드", "링크"), "ja": ("コード", "リンク"), "en": ("code", "link")}
+_CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
+_LINK = re.compile(r"(?:https?://|(?<![A-Za-z])www\.(?=[A-Za-z0-9]))[!-~]+")
+# Spoilers, then mentions, custom emoji and time stamps as Discord writes them.
+_HIDDEN = re.compile(r"\|\|.+?\|\||<(?:@[!&]?|#)\d+>|<a?:\w+:\d+>|<t:-?\d+(?::\w)?>")
+_MARKDOWN = re.compile(r"^[ \t]*(?:>+|#+|-#)[ \t]|[*`@]|__|~~", re.MULTILINE)
+_REPEATED_MARK = re.compile(r"([.,!?~。、！？～…])\1{2,}")
+
+_JAMO_RUN = re.compile("[ㄱ-ㅣ]+")
+_JAMO_WORDS = {
+    "ㅇㅋ": "오케이", "ㄱㄱ": "고고", "ㄹㅇ": "리얼", "ㅇㅇ": "응응", "ㄴㄴ": "노노", "ㄱㅅ": "감사", "ㅈㅅ": "죄송",
+    "ㅊㅋ": "축하", "ㅅㄱ": "수고", "ㅎㅇ": "하이", "ㅂㅂ": "바이바이", "ㅂㅇ": "바이", "ㅇㅈ": "인정", "ㄷㄷ": "덜덜",
+    "ㄱㅊ": "괜찮아", "ㅁㄹ": "몰라", "ㅇㄷ": "어디", "ㄱㄷ": "기다려", "ㅎㅇㅌ": "화이팅", "ㅉㅉ": "쯧쯧",
+}  # fmt: skip
+_JAMO_PART = re.compile("|".join([*sorted(_JAMO_WORDS, key=len, reverse=True), "ㅋ+", "ㅎ+"]))
+_LAUGHS = {"ㅋ": "크", "ㅎ": "흐"}
+_LATIN_WORDS = {"gg": "지지", "ok": "오케이", "lol": "크크", "omg": "오마이갓"}
+_LATIN_WORD = re.compile(rf"(?<![a-z])(?:{'|'.join(_LATIN_WORDS)})(?![a-z])", re.IGNORECASE | re.ASCII)
+_JAPANESE_LAUGH = re.compile(r"(?<![A-Za-zｗＷ])[wWｗＷ]{2,}(?![A-Za-z])|(?<=[ぁ-ヿ一-鿿])[wｗ](?!\w)")
+
+
+def without_markup(text: str) -> str:
+    """The words alone, from which to detect the language."""
+    return _replace_markup(text, "", "")
+
+
+def clean_chat(text: str, language: str) -> str:
+    text = _replace_markup(text, *_PLACEHOLDERS.get(language, _PLACEHOLDERS["en"]))
+    if language == "ko":
+        text = _JAMO_RUN.sub(lambda run: f" {' '.join(map(_spell_jamo, _JAMO_PART.findall(run[0])))} ", text)
+        text = _LATIN_WORD.sub(lambda word: _LATIN_WORDS[word[0].lower()], text)
+    elif language == "ja":
+        text = _JAPANESE_LAUGH.sub("", text)
+    return re.sub(r"[ \t]+", " ", _REPEATED_MARK.sub(r"\1", text)).strip()
+
+
+def _replace_markup(text: str, code: str, link: str) -> str:
+    text = _HIDDEN.sub(" ", _CODE_BLOCK.sub(f" {code} ", unicodedata.normalize("NFC", text)))
+    return _MARKDOWN.sub("", _LINK.sub(f" {link} ", text))
+
+
+def _spell_jamo(part: str) -> str:
+    return _JAMO_WORDS.get(part) or _LAUGHS[part[0]] * min(len(part), 3)

@@ -1,0 +1,176 @@
+"""One host loop for the dynamic graphs, the static ones, and those compiled for a card."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from voxkiln.runtime.audio import Audio, silence
+from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.checks import Check
+from voxkiln.runtime.console import warn
+from voxkiln.runtime.engines import Engine, Request, TargetPlan
+from voxkiln.runtime.engines.supertonic import layout
+from voxkiln.runtime.engines.supertonic.chat import clean_chat, without_markup
+from voxkiln.runtime.engines.supertonic.host import Host
+from voxkiln.runtime.engines.supertonic.languages import LANGUAGES, UNSPECIFIED, choose_language
+from voxkiln.runtime.engines.supertonic.layout import STEPS, Bucket, smallest_bucket
+from voxkiln.runtime.engines.supertonic.replay import SMALLEST_SNR_DB, Replay
+from voxkiln.runtime.engines.supertonic.sampling import (
+    BucketFeeds,
+    DynamicEstimator,
+    Estimator,
+    StaticEstimator,
+    Vocoder,
+)
+from voxkiln.runtime.engines.supertonic.splitting import ends_sentence, split_text
+from voxkiln.runtime.engines.supertonic.styles import Style, read_style
+from voxkiln.runtime.engines.supertonic.text import has_speech, is_invisible, name_characters
+from voxkiln.runtime.engines.supertonic.trimming import trim_quiet
+from voxkiln.runtime.errors import InputError, TargetUnavailable, unknown
+from voxkiln.runtime.options import ExistingPath, Options
+from voxkiln.runtime.probes import read_probes
+from voxkiln.runtime.targets import Graph, GraphTarget, Placement
+from voxkiln.runtime.targets._axmodel import SUFFIX, AxmodelTarget
+from voxkiln.runtime.targets.cpu import Cpu
+
+SLOWEST, FASTEST = 0.7, 2.0
+
+
+class SupertonicSettings(Options):
+    steps: int = Field(STEPS, ge=1, le=100)
+    # A voice file to use in place of the bundle's voices.
+    style: ExistingPath | None = None
+    chat: bool = False
+    unknown_characters: Literal["refuse", "skip"] = "refuse"
+    trim: bool = True
+    # Added to the 0.16 s that trimming leaves between two pieces.
+    sentence_pause: float = Field(0.15, ge=0, le=10)
+    clause_pause: float = Field(0.03, ge=0, le=10)
+
+
+class SupertonicEngine(Engine[SupertonicSettings]):
+    settings_type = SupertonicSettings
+    graphs = ("estimator", "vocoder")
+
+    def __init__(self, bundle: Bundle, placement: Placement) -> None:
+        super().__init__(bundle, placement)
+        self.host = Host(bundle.file)
+        self._static = bundle.manifest.format == "pulsar2"
+        listed = bundle.manifest.details["buckets"] if self._static else [layout.DYNAMIC_LIMIT]
+        self.buckets = [Bucket(*sizes) for sizes in listed]
+        self._estimators: dict[Bucket, Estimator] = {}
+        self._vocoders: dict[int, Vocoder] = {}
+        for graph in filter(self._compiled, self.graphs):
+            if not any(name.endswith(SUFFIX) for name in bundle.manifest.files):
+                raise TargetUnavailable(
+                    f"Target {placement.name_for(graph)} needs {SUFFIX} files, and this bundle has none. "
+                    "Build it with pulsar2=COMMAND, or with compiled=FOLDER after the commands in its COMPILING.txt."
+                )
+
+    @classmethod
+    def plan(cls, bundle: Bundle) -> TargetPlan:
+        if bundle.manifest.format == "pulsar2":
+            return TargetPlan(default="cpu", made_for=("pulsar2", "axera"))
+        return TargetPlan(default="cpu", made_for=("cpu",), on_request=("cuda",))
+
+    @property
+    def voices(self) -> list[str]:
+        return list(self.bundle.manifest.details["voices"])
+
+    @property
+    def languages(self) -> list[str]:
+        return [*LANGUAGES, UNSPECIFIED]
+
+    def stream(self, request: Request[SupertonicSettings]) -> Iterator[Audio]:
+        settings, geometry = request.settings, self.host.geometry
+        if not SLOWEST <= request.speed <= FASTEST:
+            raise InputError(f"Speed {request.speed} is beyond what Supertonic can do. Use {SLOWEST} to {FASTEST}.")
+        if self._static and settings.steps != STEPS:
+            raise InputError(f"Static graphs are made for {STEPS} steps. For steps={settings.steps}, use format=onnx.")
+        style = self._style(request.voice, settings.style)
+        text, language = self._readable(request)
+        generator = np.random.default_rng(request.seed)
+        pause = 0.0
+        pieces = split_text(text, self.host.load(self.buckets, language, style, request.speed))
+        for piece in filter(has_speech, pieces):
+            ids = self.host.indexer.ids(piece, language)
+            samples = self.host.samples(ids, style, request.speed)
+            frames = geometry.frames(samples)
+            bucket = smallest_bucket(self.buckets, len(ids), frames)
+            if bucket is None:
+                raise InputError(f"{piece!r} alone takes {len(ids)} tokens and {frames} frames, which no bucket holds.")
+            noise, condition = geometry.noise(generator, frames), self.host.condition(ids, style)
+            latent = self._estimator(bucket).trajectory(noise, condition, settings.steps)[-1]
+            audio = self._vocoder(bucket)(latent)[:samples]
+            audio = trim_quiet(audio, geometry.sample_rate) if settings.trim else audio
+            yield np.concatenate([silence(pause, geometry.sample_rate), audio])
+            pause = settings.sentence_pause if ends_sentence(piece) else settings.clause_pause
+
+    def checks(self) -> Iterator[Check]:
+        limit = self.bundle.manifest.details["erf_snr_db"] if self._static else SMALLEST_SNR_DB
+        for bucket in self.buckets:
+            estimator, vocoder = self._estimator(bucket), self._vocoder(bucket)
+            for probe in read_probes(self.bundle, str(bucket) if self._static else "dynamic"):
+                replay = Replay(probe, self.placement.name)
+                yield from replay.host(self.host)
+                if self._compiled("estimator"):
+                    yield from replay.compiled_estimator(estimator)
+                else:
+                    yield from replay.float_estimator(estimator, limit)
+                if self._compiled("vocoder"):
+                    yield from replay.compiled_vocoder(vocoder)
+                else:
+                    yield from replay.float_vocoder(vocoder, limit)
+
+    def _readable(self, request: Request[SupertonicSettings]) -> tuple[str, str]:
+        """Text of which the model knows every character, and its language."""
+        text, settings = request.text, request.settings
+        language = choose_language(request.language, without_markup(text) if settings.chat else text)
+        if settings.chat:
+            text = clean_chat(text, language)
+        absent = self.host.indexer.unknown(text)
+        if visible := [character for character in absent if not is_invisible(character)]:
+            problem = f"The model has no token for {name_characters(visible)}"
+            if settings.unknown_characters == "refuse":
+                raise InputError(f"{problem}. Change the text, or add unknown_characters=skip.")
+            warn(f"{problem}; left out")
+        # A space, so that the words on either side do not become one.
+        text = text.translate({ord(character): " " if character in visible else None for character in absent})
+        if not has_speech(text):
+            raise InputError(f"There is nothing to speak in {request.text[:60]!r}. Give some words.")
+        return text, language
+
+    def _style(self, voice: str | None, file: Path | None) -> Style:
+        if file is not None:
+            if voice is not None:
+                raise InputError(f"Both voice {voice} and style={file.name} were given. Leave one out.")
+            return read_style(file)
+        if voice is not None and voice not in self.voices:
+            raise unknown("voice", voice, self.voices)
+        return read_style(self.bundle.file(f"{layout.VOICES}/{voice or self.voices[0]}.json"))
+
+    def _estimator(self, bucket: Bucket) -> Estimator:
+        if bucket not in self._estimators:
+            if self._static:
+                rotary = Cpu().open(self.bundle.file(f"{bucket.rotary}.onnx"))
+                feeds = BucketFeeds(bucket, rotary, np.load(self.bundle.file(layout.TIME_TABLE), allow_pickle=False))
+                self._estimators[bucket] = StaticEstimator(self._open("estimator", f"{bucket.estimator}.onnx"), feeds)
+            else:
+                self._estimators[bucket] = DynamicEstimator(self._open("estimator", layout.ESTIMATOR))
+        return self._estimators[bucket]
+
+    def _vocoder(self, bucket: Bucket) -> Vocoder:
+        if bucket.frames not in self._vocoders:
+            name, frames = (f"{bucket.vocoder}.onnx", bucket.frames) if self._static else (layout.VOCODER, None)
+            self._vocoders[bucket.frames] = Vocoder(self._open("vocoder", name), self.host.geometry, frames)
+        return self._vocoders[bucket.frames]
+
+    def _open(self, graph: str, name: str) -> Graph:
+        file = name.replace(".onnx", SUFFIX) if self._compiled(graph) else name
+        return self.placement.open(graph, self.bundle.file(file))
+
+    def _compiled(self, graph: str) -> bool:
+        return isinstance(self.placement.target(graph, GraphTarget), AxmodelTarget)  # type: ignore[type-abstract]

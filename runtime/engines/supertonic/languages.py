@@ -1,0 +1,42 @@
+"""Which language tag a text gets."""
+
+from functools import cache
+from typing import Any
+
+from voxkiln.runtime.engines.supertonic.text import EXPRESSION_TAG
+from voxkiln.runtime.errors import unknown
+
+LANGUAGES = (
+    *("en", "ko", "ja", "ar", "bg", "cs", "da", "de", "el", "es", "et", "fi", "fr", "hi", "hr", "hu"),
+    *("id", "it", "lt", "lv", "nl", "pl", "pt", "ro", "ru", "sk", "sl", "sv", "tr", "uk", "vi"),
+)
+# The model's own tag for "not told".
+UNSPECIFIED = "na"
+_COUNTRY_CODES = {"kr": "ko", "jp": "ja"}
+# A word or two rarely reaches this, and no tag does less harm than a wrong one.
+_LEAST_CONFIDENCE = 0.6
+_CHARACTERS_READ = 2000
+
+
+def choose_language(asked: str | None, text: str) -> str:
+    if asked in (None, "auto"):
+        return detect_language(text)
+    code = str(asked).split("-")[0]
+    code = _COUNTRY_CODES.get(code, code)
+    if code not in (*LANGUAGES, UNSPECIFIED):
+        raise unknown("language", code, (*LANGUAGES, UNSPECIFIED))
+    return code
+
+
+def detect_language(text: str) -> str:
+    language, confidence = _identifier().classify(EXPRESSION_TAG.sub(" ", text[:_CHARACTERS_READ]))
+    return str(language) if confidence >= _LEAST_CONFIDENCE else UNSPECIFIED
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    identifier.set_languages(LANGUAGES)
+    return identifier

@@ -1,0 +1,54 @@
+"""The files of a bundle. The makers' keep their paths, and the static graphs take those that TTSBot loads."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+CONFIG = "onnx/tts.json"
+INDEXER = "onnx/unicode_indexer.json"
+DURATION_PREDICTOR = "onnx/duration_predictor.onnx"
+TEXT_ENCODER = "onnx/text_encoder.onnx"
+ESTIMATOR = "onnx/vector_estimator.onnx"
+VOCODER = "onnx/vocoder.onnx"
+VOICES = "voice_styles"
+TIME_TABLE = "time_table.npy"
+
+# The makers' default, and the only count that the time table and the calibration cover.
+STEPS = 8
+# The estimator's table of positions ends here.
+LONGEST = 1000
+
+
+class Bucket(NamedTuple):
+    """The most text tokens and latent frames that one pair of graphs takes."""
+
+    tokens: int
+    frames: int
+
+    def __str__(self) -> str:
+        return f"T{self.tokens}_L{self.frames}"
+
+    @property
+    def estimator(self) -> str:
+        return f"st_est_{self}"
+
+    @property
+    def vocoder(self) -> str:
+        return f"st_voc_L{self.frames}"
+
+    @property
+    def rotary(self) -> str:
+        return f"st_rope_{self}"
+
+    def load(self, tokens: int, frames: int) -> float:
+        """How full it would be. More than 1 does not fit."""
+        return max(tokens / self.tokens, frames / self.frames)
+
+
+# Dynamic graphs drop words from long text. This is the makers' 300 characters with the language tags, and 30 s.
+DYNAMIC_LIMIT = Bucket(309, 430)
+
+
+def smallest_bucket(buckets: Iterable[Bucket], tokens: int, frames: int) -> Bucket | None:
+    fitting = (bucket for bucket in buckets if bucket.load(tokens, frames) <= 1)
+    # Nearly all the work grows with the frames.
+    return min(fitting, key=lambda bucket: (bucket.frames, bucket.tokens), default=None)
