@@ -50,6 +50,7 @@ def locked(path: Path, holder: str) -> Iterator[None]:
 class Cache:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._hashes: dict[tuple[int, ...], str] = {}
 
     def fingerprint(self, path: Path, ignoring: Path | None = None) -> str:
         """The hash of a file's or a folder's content, less anything under `ignoring`."""
@@ -92,10 +93,16 @@ class Cache:
 
     def _file_hash(self, path: Path) -> str:
         status = path.stat()
-        if status.st_size < REMEMBER_FROM_BYTES or time.time() - status.st_ctime < SETTLED_AFTER_SECONDS:
+        if time.time() - status.st_ctime < SETTLED_AFTER_SECONDS:
             return sha256(path)
         identity = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        memo = self.root / "hashes" / digest(identity)
+        if identity not in self._hashes:
+            large = status.st_size >= REMEMBER_FROM_BYTES
+            self._hashes[identity] = self._remembered_hash(path, digest(identity)) if large else sha256(path)
+        return self._hashes[identity]
+
+    def _remembered_hash(self, path: Path, identity: str) -> str:
+        memo = self.root / "hashes" / identity
         try:
             return str(read_json(memo))
         except InputError:

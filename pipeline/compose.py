@@ -16,7 +16,7 @@ CONFIGS = "voxkiln.configs"
 # Keys that choose a YAML file rather than set a value.
 GROUPS = ("experiment", "model", "trainer")
 # How a recipe is put together, which is not for the command line to change.
-STRUCTURE = ("stages", "stage", "demo_without")
+STRUCTURE = ("stages", "stage", "demo_without", "environment")
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def compose_recipe(recipe: str, given: Mapping[str, str], *, allow_demo: bool = 
 def compose(name: str, given: Mapping[str, str]) -> Config:
     with hydra.initialize_config_module(CONFIGS, version_base="1.3"):
         config = hydra.compose(name)
-        chosen = {group: given[group] for group in GROUPS if group in given and group in config}
+        chosen = {group: given[group] for group in GROUPS if group in given and _has(config, group)}
         for group, choice in chosen.items():
             if choice not in choices(group):
                 raise unknown(group, choice, choices(group))
@@ -64,6 +64,11 @@ def compose(name: str, given: Mapping[str, str]) -> Config:
             raise _unknown_key(key, keys)
         OmegaConf.update(config, key, None if value in ("", "null") else _literal(value), merge=False)
     return Config(_plain(config, resolve=True), _plain(config))
+
+
+def _has(config: DictConfig, group: str) -> bool:
+    # An experiment leaves no key of its own, and goes with any recipe that trains.
+    return group in config or (group == "experiment" and "trainer" in config)
 
 
 def _unknown_key(key: str, keys: list[str]) -> InputError:

@@ -64,6 +64,8 @@ class Recipe:
     stages: list[Stage]
     out: Path
     require: tuple[str, ...]
+    # Targets take their settings from the environment, so this is how a recipe's key reaches one.
+    environment: dict[str, str]
 
 
 def plan(name: str, config: Config) -> Recipe:
@@ -83,7 +85,8 @@ def plan(name: str, config: Config) -> Recipe:
         options = stage_options(config, index)
         if versions is not None:
             stages.append(Stage(entry, options, versions))
-    return Recipe(name, stages, build.out.expanduser(), build.require)
+    environment = {key: str(value) for key, value in config.values.get("environment", {}).items() if value is not None}
+    return Recipe(name, stages, build.out.expanduser(), build.require, environment)
 
 
 def stage_options(config: Config, index: int) -> Options:

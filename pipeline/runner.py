@@ -1,8 +1,10 @@
 """Run a recipe's stages in order, skipping each one whose result is already in the cache."""
 
+import os
 import pkgutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,9 +37,22 @@ def run_stages(recipe: Recipe, cache: Cache, workspace: Path) -> dict[str, Path]
             lineage | {stage.name: stage},
             workspace / stage.name,
         )
-        folder = job.run() if stage.declared.cache == "never" else job.run_cached(cache)
+        with _environment(recipe.environment):
+            folder = job.run() if stage.declared.cache == "never" else job.run_cached(cache)
         results[stage.output] = Result(folder, job.lineage)
     return {name: result.folder for name, result in results.items()}
+
+
+@contextmanager
+def _environment(values: dict[str, str]) -> Iterator[None]:
+    previous = {key: os.environ[key] for key in values if key in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for key in values:
+            del os.environ[key]
+        os.environ.update(previous)
 
 
 @dataclass(frozen=True)

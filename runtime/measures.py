@@ -31,6 +31,15 @@ def snr_db(reference: NDArray[Any], actual: NDArray[Any]) -> float:
     return min(EXACT_DB, 10 * math.log10(max(float(np.square(signal).sum()), 1e-300) / noise))
 
 
+def cosine(reference: NDArray[Any], actual: NDArray[Any]) -> float:
+    """NaN if the shapes differ, a value is not finite or either is all zeros."""
+    if not _comparable(reference, actual):
+        return math.nan
+    left, right = reference.astype(np.float64).ravel(), actual.astype(np.float64).ravel()
+    lengths = float(np.linalg.norm(left) * np.linalg.norm(right))
+    return float(left @ right) / lengths if lengths else math.nan
+
+
 def log_mel_db(audio: Audio, sample_rate: int, fft: int = 1024, hop: int = 256, bands: int = 80) -> Audio:
     """[frames, bands] of Slaney mel power in dB, floored at -50."""
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(audio, fft // 2), fft)[::hop]

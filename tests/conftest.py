@@ -11,6 +11,9 @@ from tests.support import ROOT, unavailable
 from voxkiln.pipeline.cli import main
 from voxkiln.runtime.storage import sha256
 
+# Each family keeps its fixtures in its own module.
+pytest_plugins = [f"tests.{path.stem}" for path in sorted((ROOT / "tests").glob("*_support.py"))]
+
 settings.register_profile("voxkiln", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("voxkiln")
 

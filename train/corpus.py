@@ -9,6 +9,8 @@ from voxkiln.runtime.storage import files_under
 from voxkiln.runtime.text.files import read_lines
 
 METADATA = "metadata.csv"
+# Marks a corpus that no person spoke, and names what did.
+SYNTHETIC_NOTICE = "SYNTHETIC.txt"
 AUDIO_FOLDERS = ("wavs/", "wav/", "")
 AUDIO_SUFFIXES = ("", ".wav", ".flac", ".ogg", ".mp3")
 _FORM = "id|text or id|raw text|spoken text"

@@ -47,7 +47,7 @@ def build(recipe: Recipe) -> int:
     with locked(out_lock, f"another build into {recipe.out}"), cache.workspace() as workspace:
         outputs = run_stages(recipe, cache, workspace)
         if "bundle" not in outputs:
-            print(f"Stopped after {recipe.stages[-1].name}. Run again without until= to go on from there.")
+            print("Stopped before there was a bundle. Run again without until= to go on from here.")
             return exit_code([], None, recipe.require)
         deliver_bundle(outputs["bundle"], destination, cache)
         return _conclude(recipe, Bundle.open(destination), outputs)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 _CLOSERS = "\"'”’»)\\]」』）"
-# Each pattern matches what a piece ends with.
-SENTENCE_END = re.compile(rf"[.!?…।]+[{_CLOSERS}]*\s+|[。！？]+[{_CLOSERS}]*\s*|\n\s*\n\s*")
-CLAUSE_END = re.compile(rf"[,;:]+[{_CLOSERS}]*\s+|[，、；：—]+[{_CLOSERS}]*\s*")
+# Each pattern matches what a piece ends with. The look-behinds keep a long run of marks linear.
+SENTENCE_END = re.compile(rf"(?<![.!?…।])[.!?…।]+[{_CLOSERS}]*\s+|[。！？]+[{_CLOSERS}]*\s*|\n\s*\n\s*")
+CLAUSE_END = re.compile(rf"(?<![,;:])[,;:]+[{_CLOSERS}]*\s+|[，、；：—]+[{_CLOSERS}]*\s*")
 WORD_END = re.compile(r"\s+")
 BREAKS = (SENTENCE_END, CLAUSE_END, WORD_END)
 

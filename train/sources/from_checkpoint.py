@@ -27,12 +27,13 @@ _PATHS: list[Any] = [
 ]
 
 
-def load_checkpoint(path: Path) -> dict[str, Any]:
+def load_checkpoint(path: Path, *, mapped: bool = True) -> dict[str, Any]:
+    """`mapped` reads each tensor only when it is used, and holds the file open until then."""
     if not zipfile.is_zipfile(path):
         raise InputError(f"{path} is truncated or is not a PyTorch checkpoint. Download or copy it again.")
     try:
         with torch.serialization.safe_globals(_PATHS):
-            content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+            content = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
     except pickle.UnpicklingError as error:
         named = re.search(r"GLOBAL (\S+)", str(error))
         raise InputError(

@@ -1,0 +1,109 @@
+# @package _global_
+# From recordings to a verified voice.
+defaults:
+  - /build
+  - /model: medium
+  - /trainer: default
+  - _self_
+  - optional /experiment: null
+
+out: out/voice
+data: null # a folder with metadata.csv and wavs/
+language: null
+phonemizer: espeak # or graphemes
+base: null # a catalogue name, an .onnx file or a .ckpt file to start from
+revision: null # of the catalogue
+voice_json: null # the base's JSON, when it does not lie beside it
+restart: false # set out/checkpoints aside instead of resuming
+held_out: null # clips kept for validation; null is 5%, from 3 to 100
+format: onnx
+precision: fp32
+audio:
+  sample_rate: null # the base's, or 22050
+  trim_db: 40 # cut edges this far below the loudest frame; null keeps them
+  min_seconds: 0.5
+  max_seconds: 20
+demo:
+  narrator: null # a voice that speaks a synthetic corpus, in place of data=
+  clips: 40
+
+demo_without: data
+stages:
+  - name: fetch_narrator
+    when: ${demo.narrator}
+    when_equal: ["${data}", null]
+    run: voxkiln.export.vits.fetch.fetch
+    cache: never
+    options:
+      _target_: voxkiln.export.vits.options.FetchOptions
+      source: ${demo.narrator}
+      revision: ${revision}
+  - name: narrator
+    when: ${demo.narrator}
+    when_equal: ["${data}", null]
+    run: voxkiln.export.vits.export.export
+    extra: export
+    inputs: {source: fetch_narrator}
+    options: {_target_: voxkiln.export.vits.options.ExportOptions}
+  - name: synthesize
+    when: ${demo.narrator}
+    when_equal: ["${data}", null]
+    run: voxkiln.pipeline.stages.synthesize.run
+    inputs: {narrator: narrator}
+    options:
+      _target_: voxkiln.pipeline.stages.synthesize.SynthesizeOptions
+      clips: ${demo.clips}
+  - name: fetch
+    when: ${base}
+    run: voxkiln.export.vits.fetch.fetch
+    cache: never
+    options:
+      _target_: voxkiln.export.vits.options.FetchOptions
+      source: ${base}
+      revision: ${revision}
+      voice_json: ${voice_json}
+  - name: prepare
+    run: voxkiln.train.prepare.prepare
+    extra: train
+    inputs: {base: fetch, synthesized: synthesize}
+    options:
+      _target_: voxkiln.train.options.PrepareOptions
+      data: ${data}
+      language: ${language}
+      phonemizer: ${phonemizer}
+      audio: ${audio}
+      held_out: ${held_out}
+  # Before training, so that a base that does not import exactly costs no wait.
+  - name: baseline
+    when: ${base}
+    run: voxkiln.export.vits.export.export
+    extra: export
+    inputs: {source: fetch}
+    options: {_target_: voxkiln.export.vits.options.ExportOptions}
+  - name: train
+    run: voxkiln.train.stage.train
+    extra: train
+    cache: never
+    inputs: {prepared: prepare, base: fetch}
+    options:
+      _target_: voxkiln.train.options.TrainOptions
+      model: ${model}
+      trainer: ${trainer}
+      checkpoints: ${out}/checkpoints
+      restart: ${restart}
+  - name: export
+    run: voxkiln.export.vits.export.export
+    extra: export
+    inputs: {source: train}
+    output: bundle
+    options:
+      _target_: voxkiln.export.vits.options.ExportOptions
+      format: ${format}
+      precision: ${precision}
+  - ${stage.eval}
+  - ${stage.verify}
+
+stage:
+  eval:
+    options:
+      baseline_name: base voice

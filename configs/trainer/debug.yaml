@@ -1,0 +1,5 @@
+# A few steps through every phase, to find mistakes before a long run.
+defaults: [default, _self_]
+
+max_steps: 4
+posterior_frames: 1000

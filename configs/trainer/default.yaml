@@ -1,0 +1,14 @@
+# null is chosen to suit the device found. docs/vits.md has the values.
+max_steps: null
+max_time: null # DD:HH:MM:SS, HH:MM:SS, 10m or 2h; summed over resumed runs
+device: auto # cpu or cuda
+batch_size: null
+learning_rate: null
+lr_decay: 0.999875 # per epoch
+segment_frames: 32 # how much of each clip is decoded in a step
+spectral_weight: null
+frozen_share: 0.3 # of the limit, for fitting what a base lacks
+frozen_steps: 2000 # but no more than this
+posterior_frames: 20000
+checkpoint_every: 15m
+seed: 0

@@ -1,0 +1,106 @@
+"""`key=value` words mean what was typed, and bad ones are refused before any work."""
+
+import subprocess
+import sys
+
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from voxkiln.pipeline.assignments import assignments, sweep
+from voxkiln.pipeline.compose import choices, compose_recipe
+from voxkiln.pipeline.recipe import plan
+
+
+def options_of(stage, *words):
+    recipe = plan("voice", compose_recipe("voice", assignments(words)))
+    return next(entry.options for entry in recipe.stages if entry.name == stage)
+
+
+@pytest.mark.parametrize("name", ["my clips, take (2)", "a=b", "${HOME}", "back\\${x}", "데이터 [1]", "007", "it's"])
+def test_a_path_needs_no_quoting(tmp_path, name):
+    (tmp_path / name).mkdir()
+    options = options_of("train", f"data={tmp_path / name}", "language=en", f"out={tmp_path / name}")
+    assert options.checkpoints == tmp_path / name / "checkpoints"
+    assert options_of("prepare", f"data={tmp_path / name}", "language=en").data == tmp_path / name
+
+
+@given(st.text("${}\\:,'a[]?.", min_size=1, max_size=8))
+def test_any_text_survives_composition(text):
+    assume(text != "???")
+    assert compose_recipe("vits", {"source": text}).values["stages"][0]["options"]["source"] == text
+
+
+def test_norwegian_is_not_false(tmp_path):
+    assert options_of("prepare", f"data={tmp_path}", "language=no").language == "no"
+
+
+@pytest.mark.parametrize(("typed", "seconds"), [("00:00:10:00", 600), ("01:00:00", 3600), ("2h", 7200), ("90s", 90)])
+def test_time_limits(tmp_path, typed, seconds):
+    options = options_of("train", f"data={tmp_path}", "language=en", f"trainer.max_time={typed}")
+    assert options.trainer.max_time == seconds
+
+
+@pytest.mark.parametrize(
+    ("word", "expected"),
+    [
+        ("langauge=en", ["langauge", "language"]),
+        ("max_steps=3", ["trainer.max_steps"]),
+        ("trainer.max_steps=many", ["trainer.max_steps=many", "integer"]),
+        ("trainer.max_time=10:00", ["trainer.max_time=10:00", "HH:MM:SS"]),
+        ("eval.count=0", ["eval.count=0"]),
+        ("eval=none", ["eval.whisper"]),
+        ("model=huge", ["huge", "x-low"]),
+        ("model.heads=5", ["heads"]),
+        ("language=xx-unheard", ["xx-unheard", "en-us"]),
+        ("language=", ["language is required"]),
+        ("phonemizer=guess", ["guess", "espeak"]),
+        ("data=no/such/folder", ["data=no/such/folder", "does not exist"]),
+        ("until=lunch", ["lunch", "export"]),
+        ("require=[abacus]", ["abacus", "cpu"]),
+        ("precision=q8", ["precision=q8", "fp32"]),
+        ("stages=[]", ["stages"]),
+        ("en-us", ["key=value"]),
+    ],
+)
+def test_bad_keys_are_refused_before_any_work(voxkiln, tmp_path, word, expected):
+    outcome = voxkiln("build", "voice", f"data={tmp_path}", "language=en", f"out={tmp_path / 'out'}", word)
+    outcome.refused(*expected)
+    assert outcome.err.startswith("error: ")
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_unknown_recipe_lists_the_known(voxkiln):
+    voxkiln("build", "tacotron").refused("tacotron", "voice")
+
+
+@pytest.mark.parametrize("recipe", choices("recipe"))
+def test_every_recipe_plans_with_no_keys(recipe):
+    stages = plan(recipe, compose_recipe(recipe, {})).stages
+    assert [stage.name for stage in stages[-2:]] == ["eval", "verify"]
+
+
+def test_data_replaces_the_demo_corpus(tmp_path):
+    recipe = plan("voice", compose_recipe("voice", {"experiment": "demo", "data": str(tmp_path)}))
+    assert recipe.stages[0].name == "fetch"
+
+
+def test_a_sweep_splits_on_commas_outside_brackets():
+    jobs = dict(sweep({"format": "a,b", "require": "[cpu,cuda]", "precision": "x,y", "out": "p,q"}))
+    assert list(jobs) == ["a-x", "a-y", "b-x", "b-y"]
+    assert jobs["b-x"] == {"format": "b", "require": "[cpu,cuda]", "precision": "x", "out": "p,q"}
+
+
+def test_a_missing_extra_is_named(voxkiln, monkeypatch):
+    monkeypatch.setattr("voxkiln.runtime.extras._installed", lambda library: None if library == "lightning" else "1")
+    voxkiln("build", "voice").refused("lightning", "voxkiln[train]")
+
+
+@pytest.mark.parametrize("recipe", choices("recipe"))
+def test_planning_does_not_import_torch(recipe):
+    program = (
+        "import sys, voxkiln.pipeline.commands.build as build;"
+        f"build.plan({recipe!r}, build.compose_recipe({recipe!r}, {{}}));"
+        "sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

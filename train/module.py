@@ -1,0 +1,162 @@
+"""The Lightning module: one adversarial step, and the held-out loss."""
+
+from typing import Any
+
+import lightning
+import torch
+from torch import Tensor
+
+from voxkiln.runtime.engines.vits.voice import Voice
+from voxkiln.runtime.errors import CheckFailed
+from voxkiln.train.batches import Batch, Clips
+from voxkiln.train.defaults import USUAL_RATE, Settings
+from voxkiln.train.losses import WEIGHTS, adversarial_losses, discriminator_loss, reconstruction_losses
+from voxkiln.train.record import Record
+from voxkiln.train.sources.from_checkpoint import FORMAT_VERSION, OWN_KEY
+from voxkiln.train.spectra import Spectra
+from voxkiln.train.vits.discriminators import Discriminators
+from voxkiln.train.vits.generator import Encoded, Generator
+from voxkiln.train.vits.weights import add_weight_norm, plain_name
+
+# Adam's first steps move every weight by the full rate, whatever its gradient, which a trained voice notices.
+RAMP_STEPS = 20
+# The shortcut is already solved, and each of its outputs sums 2,565 inputs.
+SHORTCUT_RATE_SHARE = 0.1
+
+
+class VitsModule(lightning.LightningModule):
+    def __init__(
+        self,
+        generator: Generator,
+        discriminators: Discriminators,
+        voice: Voice,
+        settings: Settings,
+        record: Record,
+        steps_per_epoch: int,
+    ) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.model_g, self.model_d = generator, discriminators
+        add_weight_norm(self)
+        self.spectra = Spectra(voice.sample_rate, generator.size.hop_length)
+        self.voice, self.settings, self.record = voice, settings, record
+        self.steps_per_epoch = steps_per_epoch
+        self.weights = WEIGHTS | {"spectral": settings.spectral_weight}
+        self.latest: dict[str, float] = {}
+
+    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
+        fresh = set(self.record.fresh)
+        roles: dict[str, list[Tensor]] = {"voice": [], "fresh": [], "shortcut": []}
+        for name, parameter in self.model_g.named_parameters():
+            role = "shortcut" if ".shortcut." in name else "fresh" if plain_name(name) in fresh else "voice"
+            roles[role].append(parameter)
+        self._voice_parameters = roles["voice"]
+        generator = [{"params": parameters, "role": role} for role, parameters in roles.items() if parameters]
+        discriminators = [{"params": list(self.model_d.parameters()), "role": "discriminators"}]
+        return [
+            torch.optim.AdamW(groups, betas=(0.8, 0.99), eps=1e-9, fused=True) for groups in (generator, discriminators)
+        ]
+
+    def rate(self, role: str) -> float:
+        """A function of the step alone, so that it needs no state to resume."""
+        record, rate = self.record, self.settings.learning_rate
+        untrained_rate = max(rate, USUAL_RATE) if record.base else rate
+        if role == "voice":
+            ramp = min(1.0, (record.steps - record.frozen_steps + 1) / RAMP_STEPS)
+            rate = 0.0 if record.frozen else rate * ramp if record.base else rate
+        elif role == "shortcut":
+            rate = untrained_rate * SHORTCUT_RATE_SHARE
+        elif role == "fresh" or record.fresh_discriminators:
+            rate = untrained_rate
+        return rate * self.settings.options.lr_decay ** (record.steps // self.steps_per_epoch)
+
+    def training_step(self, batch: Batch) -> None:
+        record = self.record
+        torch.manual_seed(self.settings.options.seed * 1_000_000_007 + record.steps)
+        for parameter in self._voice_parameters:
+            parameter.requires_grad_(not record.frozen)
+        # A frozen text encoder learns nothing from dropout, which would only blur the alignment.
+        self.model_g.enc_p.train(not record.frozen)
+
+        generator_loss, critic_loss, losses = self.losses(batch)
+        self.latest = {name: float(value.detach()) for name, value in losses.items()}
+        if not torch.isfinite(generator_loss + critic_loss):
+            raise CheckFailed(
+                f"The loss is not finite at step {record.steps}. The last checkpoint is kept: "
+                "run again with a lower trainer.learning_rate."
+            )
+        # Both networks learn from the one pass through the discriminators, each by its own loss.
+        critic_loss.backward(inputs=list(self.model_d.parameters()), retain_graph=True)
+        generator_loss.backward(
+            inputs=[parameter for parameter in self.model_g.parameters() if parameter.requires_grad]
+        )
+        for optimizer in self.optimizers():  # type: ignore[union-attr]
+            for group in optimizer.param_groups:
+                group["lr"] = self.rate(group["role"])
+            optimizer.step()
+            optimizer.zero_grad()
+        record.frozen_steps += record.frozen
+        record.steps += 1
+
+    def losses(self, batch: Batch) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+        """The generator's total, the discriminators' total, and each part unweighted."""
+        encoded = self._encode(batch)
+        frames, hop = self.settings.options.segment_frames, self.spectra.hop_length
+        starts = [int(torch.randint(count - frames + 1, ())) for count in batch.frame_counts.tolist()]
+        real = _segments(batch.audio, [start * hop for start in starts], frames * hop)
+        generated = self.model_g.dec(_segments(encoded.latents, starts, frames), encoded.speaker)
+
+        losses = self._plain_losses(encoded, real, generated)
+        # While the voice is frozen the discriminators only watch, and get ready.
+        judged = self.model_d(real), self.model_d(generated.detach() if self.record.frozen else generated)
+        if not self.record.frozen:
+            losses |= adversarial_losses(*judged)
+        critic_loss = discriminator_loss(*judged)
+        return self._total(losses), critic_loss, losses | {"discriminators": critic_loss}
+
+    @torch.no_grad()
+    def held_out_losses(self, clips: Clips) -> dict[str, float]:
+        """On whole clips with fixed noise. It leaves out the adversarial terms, whose judge keeps changing."""
+        self.model_g.eval()
+        torch.manual_seed(0)
+        rows = []
+        for number in range(len(clips)):
+            batch = Batch(*(tensor.to(self.device) for tensor in clips[[number]]))
+            encoded = self._encode(batch)
+            losses = self._plain_losses(encoded, batch.audio, self.model_g.dec(encoded.latents, encoded.speaker))
+            rows.append({"total": self._total(losses), **losses})
+        self.model_g.train()
+        return {name: float(torch.stack([row[name] for row in rows]).mean()) for name in rows[0]}
+
+    @torch.no_grad()
+    def sample(self, symbols: str) -> Tensor:
+        self.model_g.eval()
+        ids = torch.tensor([self.voice.ids(symbols)], device=self.device)
+        scales = torch.tensor([self.voice.noise_scale, self.voice.length_scale, self.voice.noise_w], device=self.device)
+        audio = self.model_g.speak(ids, torch.tensor([ids.shape[1]], device=self.device), scales).audio
+        self.model_g.train()
+        return audio[0].cpu()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[OWN_KEY] = {
+            "format_version": FORMAT_VERSION,
+            "architecture": self.model_g.size.model_dump(mode="json"),
+            "voice": self.voice.model_dump(),
+            "record": self.record.model_dump(),
+        }
+
+    def _encode(self, batch: Batch) -> Encoded:
+        return self.model_g.encode(batch.ids, batch.id_counts, batch.spectrogram, batch.frame_counts)
+
+    def _plain_losses(self, encoded: Encoded, real: Tensor, generated: Tensor) -> dict[str, Tensor]:
+        return reconstruction_losses(self.spectra, real, generated) | {
+            "kl": encoded.kl,
+            "duration": encoded.duration_loss,
+        }
+
+    def _total(self, losses: dict[str, Tensor]) -> Tensor:
+        return torch.stack([self.weights[name] * loss for name, loss in losses.items() if self.weights[name]]).sum()
+
+
+def _segments(sequences: Tensor, starts: list[int], length: int) -> Tensor:
+    return torch.stack([sequence[:, start : start + length] for sequence, start in zip(sequences, starts, strict=True)])

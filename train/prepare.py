@@ -1,0 +1,104 @@
+"""The prepare stage: a corpus in, clips ready for training out."""
+
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+from voxkiln.runtime.console import note, warn
+from voxkiln.runtime.engines.vits.voice import Voice
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.storage import digest, write_json
+from voxkiln.runtime.text.phonemizers import Phonemizer, phonemizer
+from voxkiln.train.corpus import SYNTHETIC_NOTICE, read_corpus
+from voxkiln.train.options import ClipRules, PrepareOptions
+from voxkiln.train.prepared import Clip, Prepared
+from voxkiln.train.screening import Accepted, screen
+from voxkiln.train.sources.reading import read_source_voice
+
+REJECTIONS_SHOWN = 10
+
+
+def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthesized: Path | None = None) -> None:
+    folder = options.data or synthesized
+    if folder is None:
+        raise InputError("data is required: add data=FOLDER.")
+    voice = read_source_voice(base) if base else None
+    language = options.language.strip().lower().replace("_", "-")
+    front_end = _front_end(options.phonemizer, language, voice)
+    corpus = read_corpus(folder)
+    screening = screen(corpus, _rules(options.audio, voice), front_end)
+
+    for rejection in screening.rejected[:REJECTIONS_SHOWN]:
+        warn(f"rejected {rejection}")
+    list_them = f"`voxkiln check {folder} language={language}` lists them all"
+    if not screening.accepted:
+        raise InputError(f"{corpus.metadata} has no usable rows: {screening.rejected[0]}.\n{list_them}.")
+    if len(screening.rejected) > REJECTIONS_SHOWN:
+        warn(f"{len(screening.rejected) - REJECTIONS_SHOWN} more rows were rejected; {list_them}")
+
+    held_out = _held_out(screening.accepted, options.held_out)
+    notice = folder / SYNTHETIC_NOTICE
+    prepared = Prepared(
+        folder=out,
+        sample_rate=screening.sample_rate,
+        language=language,
+        phonemizer=options.phonemizer,
+        phonemizer_language=front_end.language,
+        synthetic=notice.read_text("utf-8").strip() if notice.is_file() else None,
+        clips=[_adopt(entry, out, entry.row.id in held_out) for entry in screening.accepted],
+    )
+    prepared.save()
+    write_json(out / "rejected.json", [asdict(rejection) for rejection in screening.rejected])
+    note(
+        f"  {len(prepared.clips)} clips accepted ({prepared.seconds / 60:.1f} minutes), "
+        f"{len(screening.rejected)} rejected, {len(held_out)} held out"
+    )
+
+
+def _front_end(name: str, language: str, base: Voice | None) -> Phonemizer:
+    front_end = phonemizer(name, language)
+    if (
+        base
+        and (base.phonemizer, base.language) == (name, language)
+        and base.front_end().language != front_end.language
+    ):
+        note(
+            f"  the base voice reads {language} with the phonemes of {base.phonemizer_language!r}, so this one does too"
+        )
+        return base.front_end()
+    return front_end
+
+
+def _rules(rules: ClipRules, base: Voice | None) -> ClipRules:
+    if base is None:
+        return rules
+    if rules.sample_rate not in (None, base.sample_rate):
+        raise InputError(f"The base voice speaks at {base.sample_rate} Hz. Leave out audio.sample_rate=.")
+    return rules.model_copy(update={"sample_rate": base.sample_rate})
+
+
+def _held_out(accepted: list[Accepted], wanted: int | None) -> set[str]:
+    """Chosen by a hash of the id, so that adding or reordering rows hardly changes the set."""
+    if wanted is None:
+        wanted = min(max(3, len(accepted) // 20), 100, len(accepted) // 4)
+    if wanted >= len(accepted):
+        raise InputError(f"held_out={wanted} leaves none of the {len(accepted)} clips to train on. Lower it.")
+    return set(sorted((entry.row.id for entry in accepted), key=digest)[:wanted])
+
+
+def _adopt(entry: Accepted, out: Path, held_out: bool) -> Clip:
+    audio = out / "audio" / entry.audio.name
+    audio.parent.mkdir(exist_ok=True)
+    if not audio.exists():
+        try:
+            audio.hardlink_to(entry.audio)
+        except OSError:
+            shutil.copyfile(entry.audio, audio)
+    return Clip(
+        id=entry.row.id,
+        text=entry.row.text,
+        symbols=entry.symbols,
+        audio=f"audio/{audio.name}",
+        samples=entry.samples,
+        held_out=held_out,
+    )

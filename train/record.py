@@ -1,0 +1,52 @@
+"""How far a training run has got. It is kept in the checkpoint and, for a quick look, beside it."""
+
+from pydantic import BaseModel
+
+# Below this many steps on the whole voice, do not expect the speaker to have changed, or speech from scratch.
+STEPS_TO_ADAPT, STEPS_FROM_SCRATCH = 5_000, 50_000
+
+
+class HeldOut(BaseModel):
+    when: str
+    step: int
+    losses: dict[str, float]
+
+
+class Record(BaseModel):
+    # Of the data and the model. A run resumes only where this is the same.
+    identity: str
+    base: str | None
+    synthetic: str | None
+    clips: int
+    corpus_seconds: float
+    device: str = ""
+    # The generator's parameters that the base lacked, which train alone while the voice is frozen.
+    fresh: list[str] = []
+    fresh_discriminators: bool = True
+    frozen: bool = False
+    frozen_steps: int = 0
+    steps: int = 0
+    seconds: float = 0
+    held_out: list[HeldOut] = []
+    caveat: str | None = None
+
+    def share_done(self, max_steps: int | None, max_time: float | None) -> float:
+        """Of whichever limit is nearer."""
+        return max(self.steps / max_steps if max_steps else 0, self.seconds / max_time if max_time else 0)
+
+    def honest_caveat(self) -> str | None:
+        trained = self.steps - self.frozen_steps
+        if self.base is None:
+            return (
+                f"{trained} steps from scratch only test the machinery. Speech takes tens of thousands, on a GPU."
+                if trained < STEPS_FROM_SCRATCH
+                else None
+            )
+        if trained == 0:
+            return f"The limit ran out while the voice was frozen, so this is {self.base} unchanged."
+        if trained < STEPS_TO_ADAPT:
+            return (
+                f"{trained} steps do not change the speaker: expect this to sound like {self.base}, "
+                "not like the recordings. A finished voice takes hours on a GPU."
+            )
+        return None

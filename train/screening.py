@@ -1,0 +1,127 @@
+"""Decide which rows can be trained on, and keep each clip's resampled, trimmed audio for next time."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from voxkiln.runtime.audio import Audio, fault_in, read_audio, resample, seconds_in, write_audio
+from voxkiln.runtime.console import progress
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.storage import cache_folder, digest, sha256
+from voxkiln.runtime.text.phonemizers import Phonemizer
+from voxkiln.train.corpus import Corpus, Rejection, Row
+from voxkiln.train.options import ClipRules
+
+DEFAULT_SAMPLE_RATE = 22_050
+HOP_LENGTH = 256
+TRIM_FRAME = 512
+# Quiet kept around the speech, so that soft first and last sounds survive trimming.
+MARGIN_SECONDS = 0.1
+# A file this many times the longest clip is refused from its header, unread.
+UNREAD_FACTOR = 3
+LONGEST_TEXT = 5000
+
+
+@dataclass(frozen=True)
+class Accepted:
+    row: Row
+    symbols: str
+    # In the feature cache, named after the recording's content and the settings.
+    audio: Path
+    samples: int
+
+
+@dataclass(frozen=True)
+class Screening:
+    sample_rate: int
+    accepted: list[Accepted]
+    rejected: list[Rejection]
+
+
+def screen(corpus: Corpus, rules: ClipRules, front_end: Phonemizer | None) -> Screening:
+    """Without a front end, the checks on symbols are left out."""
+    screener = _Screener(rules, front_end)
+    # Hashing, decoding and resampling all release the interpreter lock.
+    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+    try:
+        outcomes = list(progress(pool.map(screener.outcome, corpus.rows), "reading clips", len(corpus.rows)))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    rejected = [*corpus.rejected, *(outcome for outcome in outcomes if isinstance(outcome, Rejection))]
+    accepted = [outcome for outcome in outcomes if isinstance(outcome, Accepted)]
+    return Screening(screener.sample_rate, accepted, sorted(rejected, key=lambda rejection: rejection.line))
+
+
+class _Screener:
+    def __init__(self, rules: ClipRules, front_end: Phonemizer | None) -> None:
+        self.sample_rate = rules.sample_rate or DEFAULT_SAMPLE_RATE
+        self._rules = rules
+        self._front_end = front_end
+        libraries = [metadata.version(name) for name in ("soundfile", "soxr")]
+        code = [sha256(Path(function.__code__.co_filename)) for function in (screen, read_audio)]
+        self._features = cache_folder() / "features" / digest([libraries, code])[:16]
+
+    def outcome(self, row: Row) -> Accepted | Rejection:
+        try:
+            return self._accept(row)
+        except _Unfit as unfit:
+            return Rejection(row.line, row.id, str(unfit))
+
+    def _accept(self, row: Row) -> Accepted:
+        if len(row.text) > LONGEST_TEXT:
+            raise _Unfit(f"the text has {len(row.text)} characters, more than any clip can say")
+        audio = self._cached_audio(row.audio)
+        samples = int(soundfile.info(audio).frames)
+        self._check_length(samples / self.sample_rate)
+        symbols = " ".join(self._front_end.sentences(row.text)) if self._front_end else ""
+        if not any(map(str.isalnum, symbols if self._front_end else row.text)):
+            raise _Unfit("the text has nothing to pronounce")
+        if 2 * len(symbols) + 3 > samples // HOP_LENGTH:
+            seconds = samples / self.sample_rate
+            raise _Unfit(f"{len(symbols)} symbols cannot be aligned with {seconds:.1f} s; is it this clip's text?")
+        return Accepted(row, symbols, audio, samples)
+
+    def _cached_audio(self, source: Path) -> Path:
+        try:
+            if (seconds := seconds_in(source)) > UNREAD_FACTOR * self._rules.max_seconds:
+                self._check_length(seconds)
+            cached = self._features / f"{digest([sha256(source), self.sample_rate, self._rules.trim_db])[:32]}.wav"
+            if cached.is_file():
+                return cached
+            audio, rate = read_audio(source)
+        except InputError as error:
+            raise _Unfit(str(error).rstrip(".")) from None
+        if fault := fault_in(audio):
+            raise _Unfit(fault)
+        audio = self._trimmed(resample(audio, rate, self.sample_rate))
+        # Resampling can overshoot, and float files can hold any level.
+        write_audio(cached, audio / max(1.0, float(abs(audio).max(initial=0))), self.sample_rate)
+        return cached
+
+    def _trimmed(self, audio: Audio) -> Audio:
+        if self._rules.trim_db is None:
+            return audio
+        # librosa has this too, but compiles for half a minute on its first use.
+        power = (
+            np.square(np.pad(audio, (0, -len(audio) % TRIM_FRAME + TRIM_FRAME))).reshape(-1, TRIM_FRAME).mean(axis=1)
+        )
+        loud = np.flatnonzero(power >= power.max() * 10 ** (-self._rules.trim_db / 10)) * TRIM_FRAME
+        margin = round(MARGIN_SECONDS * self.sample_rate)
+        return audio[max(0, loud[0] - margin) : loud[-1] + TRIM_FRAME + margin]
+
+    def _check_length(self, seconds: float) -> None:
+        if seconds > self._rules.max_seconds:
+            raise _Unfit(
+                f"{seconds:.1f} s is too long; split it, or raise audio.max_seconds={self._rules.max_seconds:g}"
+            )
+        if seconds < self._rules.min_seconds:
+            raise _Unfit(f"{seconds:.2f} s is too short for audio.min_seconds={self._rules.min_seconds:g}")
+
+
+class _Unfit(Exception):
+    """Why one row cannot be used."""

@@ -1,0 +1,90 @@
+"""The networks and the voice that a run begins with: new, from a base voice, or from its own checkpoint."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from voxkiln.runtime.console import note
+from voxkiln.runtime.engines.vits.voice import BLANK, END, START, Voice
+from voxkiln.runtime.errors import InputError
+from voxkiln.train.prepared import Prepared
+from voxkiln.train.record import Record
+from voxkiln.train.sources.files import SourceFiles
+from voxkiln.train.sources.from_checkpoint import OWN_KEY, checkpoint_voice, load_checkpoint
+from voxkiln.train.sources.reading import read_source
+from voxkiln.train.vits.architecture import Architecture
+from voxkiln.train.vits.discriminators import Discriminators
+from voxkiln.train.vits.generator import TRAINING_ONLY, Generator
+
+EMBEDDING = "enc_p.emb.weight"
+
+
+@dataclass(frozen=True)
+class StartingPoint:
+    generator: Generator
+    discriminators: Discriminators
+    voice: Voice
+    record: Record
+
+
+def from_scratch(size: Architecture, data: Prepared, identity: str) -> StartingPoint:
+    # Other runtimes take these four ids for granted.
+    voice = _voice_for(data, {BLANK: 0, START: 1, END: 2, " ": 3})
+    size = _with_room_for(voice, size)
+    return StartingPoint(
+        Generator(size), Discriminators(size.discriminator_shrink), voice, _record(data, identity, None)
+    )
+
+
+def from_base(base: Path, discriminator_shrink: int, data: Prepared, identity: str) -> StartingPoint:
+    source = read_source(base)
+    if source.size.speakers > 1:
+        raise InputError(f"{source.path} has {source.size.speakers} speakers. Choose a base with one.")
+    settings = source.voice.model_dump(include={"noise_scale", "length_scale", "noise_w"})
+    voice = _voice_for(data, source.voice.symbols).model_copy(update=settings)
+    if added := voice.symbols.keys() - source.voice.symbols.keys():
+        note(f"  new symbols for the base voice to learn: {' '.join(sorted(added))}")
+    size = _with_room_for(voice, source.size)
+    if not source.discriminators:
+        size = size.model_copy(update={"discriminator_shrink": discriminator_shrink})
+
+    generator, discriminators = Generator(size), Discriminators(size.discriminator_shrink)
+    new_rows = generator.state_dict()[EMBEDDING][source.size.symbols :]
+    weights = source.generator | {EMBEDDING: torch.cat([source.generator[EMBEDDING], new_rows])}
+    record = _record(data, identity, SourceFiles(base).origin["name"])
+    record.fresh = sorted(source.load_into(generator, weights, optional=TRAINING_ONLY))
+    record.fresh_discriminators = not source.discriminators
+    record.frozen = bool(record.fresh)
+    if source.discriminators:
+        source.load_into(discriminators, source.discriminators)
+    return StartingPoint(generator, discriminators, voice, record)
+
+
+def from_checkpoint(path: Path) -> StartingPoint:
+    """Lightning restores the weights and the optimisers afterwards."""
+    content = load_checkpoint(path)
+    size = Architecture.model_validate(content[OWN_KEY]["architecture"])
+    record = Record.model_validate(content[OWN_KEY]["record"])
+    voice = checkpoint_voice(path, content)
+    return StartingPoint(Generator(size), Discriminators(size.discriminator_shrink), voice, record)
+
+
+def _voice_for(data: Prepared, known: dict[str, int]) -> Voice:
+    new = sorted({symbol for clip in data.clips for symbol in clip.symbols} - known.keys())
+    return Voice(
+        sample_rate=data.sample_rate,
+        language=data.language,
+        phonemizer=data.phonemizer,
+        phonemizer_language=data.phonemizer_language,
+        symbols=known | {symbol: index for index, symbol in enumerate(new, start=max(known.values()) + 1)},
+    )
+
+
+def _with_room_for(voice: Voice, size: Architecture) -> Architecture:
+    return size.model_copy(update={"symbols": max(size.symbols, max(voice.symbols.values()) + 1)})
+
+
+def _record(data: Prepared, identity: str, base: str | None) -> Record:
+    clips = len(data.clips)
+    return Record(identity=identity, base=base, synthetic=data.synthetic, clips=clips, corpus_seconds=data.seconds)
