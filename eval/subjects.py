@@ -72,7 +72,7 @@ class BundleSubject(Subject):
             language = language.lower().replace("_", "-")
             texts = self.sentences(language)
             yield Performance(
-                bundle.label,
+                speaker.label,
                 language,
                 self._takes(speaker, language, texts),
                 len(texts),

@@ -53,7 +53,8 @@ def compose(name: str, given: Mapping[str, str]) -> Config:
         for group, choice in chosen.items():
             if choice not in choices(group):
                 raise unknown(group, choice, choices(group))
-        config = hydra.compose(name, [f"{group}={choice}" for group, choice in chosen.items()])
+        if chosen:
+            config = hydra.compose(name, [f"{group}={choice}" for group, choice in chosen.items()])
     keys = list(_leaves({key: value for key, value in _plain(config).items() if key not in STRUCTURE}))
     for key, value in given.items():
         if key in chosen:

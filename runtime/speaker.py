@@ -46,6 +46,10 @@ class Speaker:
             raise
 
     @property
+    def label(self) -> str:
+        return f"{self.bundle.label} ({self.engine.caveat})" if self.engine.caveat else self.bundle.label
+
+    @property
     def sample_rate(self) -> int:
         return self.bundle.manifest.sample_rate
 

@@ -1,10 +1,16 @@
-"""A tiny corpus and a tiny voice, made once. The audio is synthetic tones, not speech."""
+"""VITS voices that are made once for all tests. The tiny corpus is synthetic tones, not speech."""
 
 import numpy as np
 import pytest
 import soundfile
 
-from tests.support import build
+from tests.support import ROOT, build
+from voxkiln.runtime import hub
+from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.engines.vits.engine import graph_inputs, text_ids
+from voxkiln.runtime.engines.vits.voice import read_voice
+from voxkiln.runtime.measures import largest_error
+from voxkiln.runtime.targets.cpu import Cpu
 
 TEXTS = ["Hi, you.", "Go on!", "A red hen.", "Is it so?", "We ran off.", "Big ship.", "No way.", "Sit down."]
 QUICK = ("language=en-us", "model=tiny", "trainer.posterior_frames=200", "eval.whisper=null", "eval.count=2")
@@ -37,3 +43,48 @@ def tiny_corpus(tmp_path_factory):
 def tiny_voice(tiny_corpus, tmp_path_factory):
     """The bundle of a tiny voice after three steps from scratch."""
     return build("voice", tmp_path_factory.mktemp("voice"), f"data={tiny_corpus}", "trainer.max_steps=3", *QUICK)
+
+
+@pytest.fixture(scope="session")
+def ljspeech_voice(tmp_path_factory):
+    """The bundle of a published voice. For real tests only."""
+    out = tmp_path_factory.mktemp("ljspeech")
+    return build("vits", out, "source=en_US-ljspeech-medium", "eval.whisper=base", "eval.count=5")
+
+
+def largest_error_against_original(bundle):
+    """Between an exported catalogue voice and the published file, on five sentences at zero noise."""
+    source = Bundle.open(bundle).manifest.source
+    snapshot = hub.download(source["repo"], ["voices.json"], revision=source["revision"], cure="")
+    graphs = [Cpu().open(path) for path in (*snapshot.folder.rglob(f"{source['name']}.onnx"), bundle / "model.onnx")]
+    voice = read_voice(bundle / "model.onnx.json")
+    lines = (ROOT / "configs" / "sentences" / "en.txt").read_text().splitlines()[:5]
+    cases = [graph_inputs(text_ids(voice, line)[0], (0, 1, 0), None) for line in lines]
+    return np.max([largest_error(*(graph.run(case)["output"] for graph in graphs)) for case in cases])
+
+
+def overfit(corpus, out, steps, *words):
+    """Train from scratch on a one-clip corpus. Checks its alignment, and returns its mel loss before and after."""
+    import torch
+
+    from voxkiln.train.losses import reconstruction_losses
+    from voxkiln.train.sources.from_checkpoint import checkpoint_voice, load_checkpoint, read_checkpoint_voice
+    from voxkiln.train.spectra import Spectra
+
+    (file,), text = (corpus / "wavs").iterdir(), (corpus / "metadata.csv").read_text().split("|")[-1]
+    audio, spectra = torch.from_numpy(soundfile.read(file, dtype="float32")[0])[None, None], Spectra(22050, 256)
+    spectrogram, checkpoint, losses = spectra.linear(audio), out / "checkpoints" / "last.ckpt", []
+    for limit in (1, steps):
+        build("voice", out, f"data={corpus}", "language=en-us", f"trainer.max_steps={limit}", "until=train", *words)
+        voice = checkpoint_voice(checkpoint, load_checkpoint(checkpoint))
+        generator = read_checkpoint_voice(checkpoint, voice).speaking_generator()
+        ids = torch.tensor(text_ids(voice, text))
+        with torch.no_grad():
+            encoded = generator.encode(
+                ids, torch.tensor([ids.shape[1]]), spectrogram, torch.tensor([spectrogram.shape[2]])
+            )
+            losses.append(float(reconstruction_losses(spectra, audio, generator.dec(encoded.latents, None))["mel"]))
+    path = encoded.alignment[0]
+    assert set(path.diff().tolist()) <= {0, 1}, "the alignment is not monotonic"
+    assert path.unique().tolist() == list(range(ids.shape[1])), "the alignment skips a symbol"
+    return losses

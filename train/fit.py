@@ -86,7 +86,7 @@ def fit(options: TrainOptions, data: Prepared, base: Path | None, checkpoints: C
             enable_progress_bar=False,
             enable_model_summary=False,
         )
-        with supervisor.saving_on_interrupt():
+        with supervisor.saving_on_interrupt(trainer):
             trainer.fit(module.train(), loader, ckpt_path=checkpoints.last if resuming else None)
     if supervisor.interrupted:
         raise KeyboardInterrupt

@@ -20,6 +20,8 @@ from voxkiln.train.vits.weights import add_weight_norm, plain_name
 
 # Adam's first steps move every weight by the full rate, whatever its gradient, which a trained voice notices.
 RAMP_STEPS = 20
+# The text encoder and the durations learn from alignments, which are poor until a new posterior has settled.
+TEXT_RAMP_STEPS = 1000
 # The shortcut is already solved, and each of its outputs sums 2,565 inputs.
 SHORTCUT_RATE_SHARE = 0.1
 
@@ -45,13 +47,11 @@ class VitsModule(lightning.LightningModule):
         self.latest: dict[str, float] = {}
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        fresh = set(self.record.fresh)
-        roles: dict[str, list[Tensor]] = {"voice": [], "fresh": [], "shortcut": []}
+        roles: dict[str, list[Tensor]] = {}
         for name, parameter in self.model_g.named_parameters():
-            role = "shortcut" if ".shortcut." in name else "fresh" if plain_name(name) in fresh else "voice"
-            roles[role].append(parameter)
-        self._voice_parameters = roles["voice"]
-        generator = [{"params": parameters, "role": role} for role, parameters in roles.items() if parameters]
+            roles.setdefault(self._role(name), []).append(parameter)
+        self._voice_parameters = roles["text"] + roles["sound"]
+        generator = [{"params": parameters, "role": role} for role, parameters in roles.items()]
         discriminators = [{"params": list(self.model_d.parameters()), "role": "discriminators"}]
         return [
             torch.optim.AdamW(groups, betas=(0.8, 0.99), eps=1e-9, fused=True) for groups in (generator, discriminators)
@@ -61,8 +61,9 @@ class VitsModule(lightning.LightningModule):
         """A function of the step alone, so that it needs no state to resume."""
         record, rate = self.record, self.settings.learning_rate
         untrained_rate = max(rate, USUAL_RATE) if record.base else rate
-        if role == "voice":
-            ramp = min(1.0, (record.steps - record.frozen_steps + 1) / RAMP_STEPS)
+        if role in ("text", "sound"):
+            ramp_steps = TEXT_RAMP_STEPS if role == "text" and record.fresh else RAMP_STEPS
+            ramp = min(1.0, (record.steps - record.frozen_steps + 1) / ramp_steps)
             rate = 0.0 if record.frozen else rate * ramp if record.base else rate
         elif role == "shortcut":
             rate = untrained_rate * SHORTCUT_RATE_SHARE
@@ -144,6 +145,14 @@ class VitsModule(lightning.LightningModule):
             "voice": self.voice.model_dump(),
             "record": self.record.model_dump(),
         }
+
+    def _role(self, parameter: str) -> str:
+        """Which learning rate a parameter of the generator follows."""
+        if ".shortcut." in parameter:
+            return "shortcut"
+        if plain_name(parameter) in self.record.fresh:
+            return "fresh"
+        return "text" if parameter.startswith(("enc_p.", "dp.")) else "sound"
 
     def _encode(self, batch: Batch) -> Encoded:
         return self.model_g.encode(batch.ids, batch.id_counts, batch.spectrogram, batch.frame_counts)

@@ -50,7 +50,7 @@ def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthe
     prepared.save()
     write_json(out / "rejected.json", [asdict(rejection) for rejection in screening.rejected])
     note(
-        f"  {len(prepared.clips)} clips accepted ({prepared.seconds / 60:.1f} minutes), "
+        f"  {len(prepared.clips)} accepted ({prepared.seconds / 60:.1f} minutes), "
         f"{len(screening.rejected)} rejected, {len(held_out)} held out"
     )
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import lightning
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch.utils.tensorboard import SummaryWriter
 
 from voxkiln.runtime.console import SECONDS_BETWEEN_LOG_LINES, note
@@ -34,7 +35,7 @@ class Supervisor(lightning.Callback):
         return self._record.share_done(self._settings.max_steps, self._settings.max_time)
 
     @contextmanager
-    def saving_on_interrupt(self) -> Iterator[None]:
+    def saving_on_interrupt(self, trainer: lightning.Trainer) -> Iterator[None]:
         """The first Ctrl-C or SIGTERM lets the step finish and be saved. A second one stops at once."""
 
         def handle(*_: object) -> None:
@@ -47,6 +48,10 @@ class Supervisor(lightning.Callback):
         previous = {number: signal.signal(number, handle) for number in numbers}
         try:
             yield
+        except SIGTERMException:
+            # Lightning's own answer to the signal, between two steps. It would exit with status 0.
+            if self._last_saved != self._record.seconds:
+                self._save(trainer)
         finally:
             for number, handler in previous.items():
                 signal.signal(number, handler)
@@ -64,7 +69,7 @@ class Supervisor(lightning.Callback):
     def on_train_batch_end(self, trainer: lightning.Trainer, *_: object, **__: object) -> None:
         record = self._record
         record.seconds = time.monotonic() - self._clock_zero
-        for name, value in (self._module.latest | {"learning_rate": self._module.rate("voice")}).items():
+        for name, value in (self._module.latest | {"learning_rate": self._module.rate("sound")}).items():
             self._board.add_scalar(f"train/{name}", value, record.steps)
         if record.seconds - self._last_line >= SECONDS_BETWEEN_LOG_LINES:
             self._last_line = record.seconds

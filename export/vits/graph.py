@@ -11,6 +11,14 @@ from torch import Tensor, nn
 from voxkiln.train.vits.generator import Generator
 
 OPSET = 17
+# Left out so that every weight keeps its name and value, and the file can be trained again.
+WEIGHT_CHANGING_PASSES = (
+    "eliminate_duplicate_initializer",
+    "fuse_matmul_into_conv",
+    "fuse_mul_into_conv",
+    "fuse_preceding_mul_into_conv",
+    "fuse_reduce_sum_into_conv",
+)
 
 
 class _PiperInterface(nn.Module):
@@ -43,7 +51,7 @@ def to_onnx(generator: Generator, metadata: dict[str, str]) -> onnx.ModelProto:
             input_names=list(example),
             output_names=["output"],
             dynamic_axes=axes | {"input": {0: "batch", 1: "ids"}, "output": {0: "batch", 3: "samples"}},
-            # Otherwise equal weights are merged, and lose the names that let the file be trained again.
+            # Otherwise equal weights are merged under one name.
             keep_initializers_as_inputs=True,
         )
     model = onnx.load_model_from_string(traced.getvalue())
@@ -51,7 +59,7 @@ def to_onnx(generator: Generator, metadata: dict[str, str]) -> onnx.ModelProto:
     real_inputs = [value for value in model.graph.input if value.name in example]
     del model.graph.input[:]
     model.graph.input.extend(real_inputs)
-    simplified: onnx.ModelProto = onnxsim.simplify(model, skipped_optimizers=["eliminate_duplicate_initializer"])[0]
+    simplified: onnx.ModelProto = onnxsim.simplify(model, skipped_optimizers=list(WEIGHT_CHANGING_PASSES))[0]
     onnx.helper.set_model_props(simplified, metadata)
     onnx.checker.check_model(simplified)
     return simplified

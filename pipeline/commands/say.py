@@ -27,5 +27,5 @@ def run(arguments: Namespace) -> int:
         )
         samples = (piece.samples for piece in progress(pieces, "sentences spoken", None))
         seconds = write_pieces(output, samples, speaker.sample_rate)
-        note(f"{output}: {seconds:.1f} s from {speaker.bundle.label} on {speaker.target}")
+        note(f"{output}: {seconds:.1f} s from {speaker.label} on {speaker.target}")
     return 0

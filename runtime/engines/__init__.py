@@ -67,6 +67,11 @@ class Engine(ABC, Generic[SettingsT]):
     def languages(self) -> Sequence[str]:
         """Lower-case codes. The default language comes first."""
 
+    @property
+    def caveat(self) -> str | None:
+        """What a listener should know about how this placement runs the bundle."""
+        return None
+
     def language_of(self, voice: str | None) -> str:
         """What a voice speaks unless told otherwise."""
         return self.languages[0]

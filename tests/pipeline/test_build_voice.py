@@ -13,6 +13,7 @@ from tests.support import build
 from tests.vits_support import QUICK, write_corpus
 from voxkiln.runtime.storage import files_under
 from voxkiln.train.sources.from_checkpoint import load_checkpoint
+from voxkiln.train.vits.generator import TRAINING_ONLY
 from voxkiln.train.vits.weights import fold_weight_norm
 
 
@@ -45,9 +46,9 @@ def test_the_manifest_names_no_place_on_this_machine(tiny_voice, tmp_path_factor
 
 def test_the_exported_weights_are_the_trained_ones(tiny_voice):
     trained, exported = trained_weights(tiny_voice.parent), weights_in(tiny_voice)
-    shared = [name for name in exported if f"model_g.{name}" in trained]
-    assert {name.split(".")[0] for name in shared} == {"enc_p", "dp", "flow", "dec"}
-    for name in shared:
+    names = {name.removeprefix("model_g.") for name in trained if name.startswith("model_g.")}
+    # The graph holds the exponential of that one.
+    for name in {name for name in names if not name.startswith(TRAINING_ONLY)} - {"dp.flows.0.logs"}:
         np.testing.assert_array_equal(exported[name], trained[f"model_g.{name}"], name)
 
 
@@ -93,7 +94,9 @@ def test_an_onnx_base_stays_frozen_and_then_trains(tiny_voice, tiny_corpus, tmp_
 
     build("voice", tmp_path, *words, "trainer.max_steps=2", *QUICK)
     assert moved_parts() == set()
-    build("voice", tmp_path, *words, "trainer.max_steps=4", "trainer.frozen_steps=2", *QUICK)
+    build(
+        "voice", tmp_path, *words, "trainer.max_steps=4", "trainer.frozen_steps=2", "trainer.learning_rate=1e-3", *QUICK
+    )
     assert moved_parts() == {"enc_p", "dp", "flow", "dec"}
     record = json.loads((tmp_path / "checkpoints" / "last.json").read_text())["record"]
     assert (record["steps"], record["frozen_steps"]) == (4, 2)

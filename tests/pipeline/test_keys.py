@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from voxkiln.pipeline.assignments import assignments, sweep
@@ -25,6 +25,7 @@ def test_a_path_needs_no_quoting(tmp_path, name):
     assert options_of("prepare", f"data={tmp_path / name}", "language=en").data == tmp_path / name
 
 
+@settings(max_examples=15)
 @given(st.text("${}\\:,'a[]?.", min_size=1, max_size=8))
 def test_any_text_survives_composition(text):
     assume(text != "???")

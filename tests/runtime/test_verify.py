@@ -40,7 +40,7 @@ def edit_json(path, **changes):
 
 def test_a_copied_bundle_verifies_without_torch(tiny_voice, tmp_path):
     copy = shutil.copytree(tiny_voice, tmp_path / "elsewhere")
-    program = "import sys; sys.modules['torch'] = sys.modules['hydra'] = None; import voxkiln.pipeline.cli as c; exit(c.main())"
+    program = "import sys; sys.modules.update(torch=None, hydra=None); import voxkiln.pipeline.cli as c; exit(c.main())"
     result = subprocess.run(
         [sys.executable, "-c", program, "verify", copy], capture_output=True, text=True, check=False
     )
