@@ -1,0 +1,1 @@
+"""OmniVoice: from its checkpoint to graphs for ONNX Runtime on WebGPU."""

@@ -1,0 +1,92 @@
+"""A folder in the layout of k2-fsa/OmniVoice, checked in full before any weight is read."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import ml_dtypes  # noqa: F401 - teaches numpy bfloat16, in which fine-tunes are often saved
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError, safe_open
+
+from voxkiln.export.omnivoice.architecture import CodecConfig, ModelConfig
+from voxkiln.export.omnivoice.tensors import Shapes, codec_shapes, model_shapes
+from voxkiln.runtime.engines.omnivoice.layout import TOKENIZER
+from voxkiln.runtime.engines.omnivoice.prompt import Prompter
+from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.storage import read_json
+
+CONFIG, WEIGHTS, TOKENIZER_CONFIG = "config.json", "model.safetensors", "tokenizer_config.json"
+CODEC_CONFIG, CODEC_WEIGHTS = f"audio_tokenizer/{CONFIG}", f"audio_tokenizer/{WEIGHTS}"
+FILES = (CONFIG, TOKENIZER, TOKENIZER_CONFIG, CODEC_CONFIG, CODEC_WEIGHTS, WEIGHTS)
+ConfigT = TypeVar("ConfigT", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Weights:
+    path: Path
+    shapes: Shapes
+
+    def __getitem__(self, name: str) -> NDArray[np.float32]:
+        # Opened for each tensor, so that the pages of those already read do not add up in memory.
+        with safe_open(self.path, "numpy") as file:
+            tensor: NDArray[np.float32] = file.get_tensor(name).astype(np.float32, copy=False)
+        if not np.isfinite(tensor).all():
+            raise InputError(f"{name} in {self.path.name} has values that are not finite. Use another checkpoint.")
+        return tensor
+
+    @property
+    def parameters(self) -> int:
+        return sum(map(math.prod, self.shapes.values()))
+
+    def check(self) -> None:
+        try:
+            with safe_open(self.path, "numpy") as file:
+                found = {name: tuple(file.get_slice(name).get_shape()) for name in file.keys()}  # noqa: SIM118
+        except SafetensorError as error:
+            raise InputError(f"{self.path} is damaged ({first_line(error)}). Download it again.") from None
+        if missing := [name for name in self.shapes if name not in found]:
+            more = f" and {len(missing) - 1} more" if missing[1:] else ""
+            raise InputError(f"{self.path} lacks the tensor {missing[0]}{more}. Give a complete OmniVoice checkpoint.")
+        for name, shape in self.shapes.items():
+            if found[name] != shape:
+                raise InputError(
+                    f"{name} in {self.path} has shape {list(found[name])}, where {CONFIG} implies {list(shape)}. "
+                    "Give the two files of one checkpoint."
+                )
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    config: ModelConfig
+    codec_config: CodecConfig
+    weights: Weights
+    codec_weights: Weights
+    prompter: Prompter
+
+    @classmethod
+    def open(cls, folder: Path) -> "Checkpoint":
+        if missing := [name for name in FILES if not (folder / name).is_file()]:
+            raise InputError(f"{folder} lacks {', '.join(missing)}. Give a whole copy of the OmniVoice repository.")
+        config, codec = _read_config(ModelConfig, folder / CONFIG), _read_config(CodecConfig, folder / CODEC_CONFIG)
+        if codec.codebook_size != config.audio_mask_id:
+            raise InputError(f"The codec in {folder} has {codec.codebook_size} codes, and the model has other ones.")
+        weights = Weights(folder / WEIGHTS, model_shapes(config))
+        codec_weights = Weights(folder / CODEC_WEIGHTS, codec_shapes(codec, config.num_audio_codebook))
+        weights.check()
+        codec_weights.check()
+        prompter = Prompter(folder / TOKENIZER, config.llm_config.vocab_size)
+        return cls(folder, config, codec, weights, codec_weights, prompter)
+
+
+def _read_config(kind: type[ConfigT], path: Path) -> ConfigT:
+    try:
+        return kind.model_validate(read_json(path))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"])) or "the top level"
+        reason = fault["msg"].removeprefix("Value error, ")
+        raise InputError(f"{path} is not an OmniVoice config that voxkiln can export. At {where}: {reason}.") from None

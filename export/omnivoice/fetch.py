@@ -1,0 +1,56 @@
+"""The fetch stage: a checked OmniVoice checkpoint, from the hub, from a folder or made up."""
+
+from pathlib import Path
+
+from huggingface_hub import constants, try_to_load_from_cache
+
+from voxkiln.export.omnivoice.checkpoint import FILES, WEIGHTS, Checkpoint
+from voxkiln.export.omnivoice.disk import require_space
+from voxkiln.export.omnivoice.licences import TEXTS, statement
+from voxkiln.export.omnivoice.options import FetchOptions
+from voxkiln.export.omnivoice.stand_in import write_stand_in
+from voxkiln.runtime import hub
+from voxkiln.runtime.console import note
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.storage import link, write_json
+
+ORIGIN = "origin.json"
+DOWNLOAD_BYTES = 3.3e9
+CURE = (
+    "Copy the repository, with audio_tokenizer/, to a folder on this machine and add source=FOLDER, "
+    "or try random weights with source=stand-in."
+)
+
+
+def fetch(options: FetchOptions, out: Path) -> None:
+    source = options.source
+    if options.revision and (source == "stand-in" or isinstance(source, Path)):
+        raise InputError("revision= picks a commit on the hub. Leave it out for a folder or the stand-in.")
+    if source == "stand-in":
+        write_stand_in(out)
+        folder, origin = out, {"name": "stand-in"}
+    elif isinstance(source, Path):
+        if not source.is_dir():
+            raise InputError(f"source={source} is a file. Give the folder that holds {WEIGHTS} and audio_tokenizer/.")
+        folder, origin = source, {"folder": source.name}
+    else:
+        snapshot = _download(source, options.revision)
+        folder, origin = snapshot.folder, {"repo": source, "revision": snapshot.revision}
+    checkpoint = Checkpoint.open(folder)
+    if folder != out:
+        for name in (*FILES, *TEXTS):
+            if (folder / name).is_file():
+                link(folder / name, out / name)
+    write_json(out / ORIGIN, origin)
+    for line in statement(stand_in=checkpoint.config.stand_in):
+        note(f"  {line}")
+
+
+def _download(repo: str, revision: str | None) -> hub.Snapshot:
+    if repo.count("/") != 1 or repo.startswith(("/", ".", "~")):
+        raise InputError(f"source={repo} is not a folder, a hub id or stand-in. Check the path.")
+    # The smallest file first: a hub that cannot be reached is a likelier fault than a full disk.
+    revision = hub.download(repo, FILES[:1], revision=revision, cure=CURE).revision
+    if not isinstance(try_to_load_from_cache(repo, WEIGHTS, revision=revision), str):
+        require_space(Path(constants.HF_HUB_CACHE), DOWNLOAD_BYTES, f"Downloading {repo}", "HF_HOME")
+    return hub.download_matching(repo, [*FILES, *TEXTS], revision=revision, cure=CURE)

@@ -1,0 +1,132 @@
+"""Speak with an OmniVoice bundle, and replay its probes."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from voxkiln.runtime.audio import SILENCE, Audio, silence
+from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.checks import Check
+from voxkiln.runtime.engines import Engine, Request, TargetPlan
+from voxkiln.runtime.engines.omnivoice import gates, length
+from voxkiln.runtime.engines.omnivoice.backbones import BACKBONES
+from voxkiln.runtime.engines.omnivoice.cloning import LEVEL, clone
+from voxkiln.runtime.engines.omnivoice.codec import Codec
+from voxkiln.runtime.engines.omnivoice.decoding import Backbone, Sampling, generate
+from voxkiln.runtime.engines.omnivoice.instruct import instruction
+from voxkiln.runtime.engines.omnivoice.layout import FRAME_RATE, POSITIONS, SAMPLE_RATE, TOKENIZER, Codes, Details
+from voxkiln.runtime.engines.omnivoice.pauses import fade, shorten_pauses
+from voxkiln.runtime.engines.omnivoice.prompt import Prompter, Voice, language_code, languages
+from voxkiln.runtime.errors import InputError, TargetUnavailable
+from voxkiln.runtime.options import Options
+from voxkiln.runtime.probes import read_probes
+from voxkiln.runtime.targets import Placement
+
+AUTO = "auto"
+PAUSE_SECONDS = 0.1
+PEAK = 0.5
+
+
+class OmniVoiceSettings(Options):
+    instruct: str | None = None
+    ref_text: str | None = None
+    steps: int = Field(32, ge=1, le=256)
+    guidance: float = Field(2.0, ge=0, le=20)
+    t_shift: float = Field(0.1, ge=0.001, le=10)
+    # None is the bundle's own.
+    refresh: int | None = Field(None, ge=0)
+    duration: float | None = Field(None, ge=1 / FRAME_RATE, le=length.LONGEST_WHOLE / FRAME_RATE)
+
+
+class OmniVoiceEngine(Engine[OmniVoiceSettings]):
+    settings_type = OmniVoiceSettings
+    graphs = ("backbone", "decoder", "encoder")
+
+    def __init__(self, bundle: Bundle, placement: Placement) -> None:
+        super().__init__(bundle, placement)
+        self.details = Details.of(bundle)
+        self.prompter = Prompter(bundle.file(TOKENIZER), self.details.text_vocabulary)
+        self.codec = Codec(bundle, placement)
+
+    @classmethod
+    def plan(cls, bundle: Bundle) -> TargetPlan:
+        return TargetPlan(default="cpu", made_for=("webgpu",), on_request=("chromium",))
+
+    @property
+    def voices(self) -> list[str]:
+        return [AUTO]
+
+    @property
+    def languages(self) -> list[str]:
+        return languages()
+
+    @cached_property
+    def backbone(self) -> Backbone:
+        return BACKBONES[self.bundle.manifest.format](self.bundle, self.placement)
+
+    def stream(self, request: Request[OmniVoiceSettings]) -> Iterator[Audio]:
+        pause, gain = silence(PAUSE_SECONDS, SAMPLE_RATE), None
+        for index, (codes, level) in enumerate(self.codes(request)):
+            audio = shorten_pauses(self.codec.decode(codes), pause_ms=500, lead_ms=100, trail_ms=100)
+            peak = float(np.abs(audio).max(initial=SILENCE))
+            # The first sound sets the gain for all, so that the level does not jump between pieces.
+            if gain is None and len(audio):
+                gain = PEAK / peak if level is None else min(1.0, level / LEVEL)
+            audio = fade(audio * min(gain or 1.0, 1 / peak))
+            yield np.concatenate([audio, pause] if index else [pause, audio, pause])
+
+    def codes(self, request: Request[OmniVoiceSettings]) -> Iterator[tuple[Codes, float | None]]:
+        """Each piece's codes, with the level of the recording that is being cloned."""
+        settings, text = request.settings, " ".join(request.text.split())
+        if not length.has_words(text):
+            raise InputError(f"There is nothing to speak in {text[:60]!r}. Give some words.")
+        language, instruct = language_code(request.language), instruction(settings.instruct, text)
+        voice = self._voice(request.voice, settings.ref_text)
+        if settings.duration is None:
+            pieces = length.pieces(text, voice, request.speed)
+        else:
+            pieces = [(text, int(settings.duration * FRAME_RATE))]
+        refresh = self.details.refresh if settings.refresh is None else settings.refresh
+        sampling = Sampling(settings.steps, settings.guidance, settings.t_shift, refresh)
+        noise = np.random.default_rng(request.seed)
+        for piece, frames in pieces:
+            prompt = self.prompter.prompt(piece, voice, language, instruct)
+            if prompt.rows + frames > POSITIONS:
+                raise InputError(
+                    f"{piece[:30]!r}... needs {prompt.rows + frames} positions, and one pass holds {POSITIONS}. "
+                    "Shorten it, or leave out duration=."
+                )
+            codes = generate(self.backbone, prompt, frames, sampling, noise)
+            yield codes, voice.level
+            # The model would pick a new voice for every piece.
+            if not voice.frames:
+                voice = Voice(codes, piece)
+
+    def checks(self) -> Iterator[Check]:
+        target, precision = self.placement.name, self.bundle.manifest.precision
+        for probe in read_probes(self.bundle, "decoder"):
+            yield gates.decoder_check(self.codec, probe, target)
+        for probe in read_probes(self.bundle, "encoder"):
+            yield gates.encoder_check(self.codec, probe, target)
+        try:
+            backbone = self.backbone
+        except TargetUnavailable as error:
+            yield Check("backbone", target, "not_run", reason=str(error))
+            return
+        for probe in read_probes(self.bundle, "backbone"):
+            yield from gates.backbone_checks(backbone, probe, precision, target)
+        if self.placement.name_for("backbone") == "cpu" and self.placement.names != ["cpu"]:
+            yield Check("backbone on WebGPU", target, "not_run", reason="it ran on the CPU, which hides fp16 faults")
+
+    def _voice(self, name: str | None, transcript: str | None) -> Voice:
+        if name is None or name == AUTO:
+            if transcript is not None:
+                raise InputError("ref_text= is the transcript of a recording to clone. Name one with --voice FILE.")
+            return Voice(np.empty((self.details.codebooks, 0), np.int64))
+        path = Path(name).expanduser()
+        if not path.is_file():
+            raise InputError(f"Unknown voice {name!r}. Use {AUTO}, or the path of a WAV, MP3 or FLAC file to clone.")
+        return clone(path, transcript, self.codec)

@@ -1,0 +1,58 @@
+"""What the WebGPU targets need to know about a model file, read without its external weights."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx
+from onnx import TensorProto
+
+from voxkiln.runtime.errors import CheckFailed, InputError, first_line
+
+_WHOLE_NUMBERS = frozenset({TensorProto.BOOL, TensorProto.INT32, TensorProto.INT64})
+# Shape inference needs the content of shapes and axes only.
+_LARGEST_SHAPE_BYTES = 1024
+
+
+@dataclass(frozen=True)
+class GraphFacts:
+    label: str
+    uses_fp16: bool
+    external_files: tuple[str, ...]
+    # Nodes that touch only shapes and indices. WebGPU has no 64-bit integers, so the CPU may run these.
+    bookkeeping: frozenset[str]
+
+    @classmethod
+    def read(cls, model: Path | bytes) -> "GraphFacts":
+        label = model.name if isinstance(model, Path) else "the graph"
+        try:
+            proto = onnx.load_from_string(model.read_bytes() if isinstance(model, Path) else model)
+            entries = (entry for weight in proto.graph.initializer for entry in weight.external_data)
+            files = tuple(dict.fromkeys(entry.value for entry in entries if entry.key == "location"))
+            for weight in proto.graph.initializer:
+                if weight.ByteSize() > _LARGEST_SHAPE_BYTES:
+                    weight.ClearField("raw_data")
+            graph = onnx.shape_inference.infer_shapes(proto).graph
+        except Exception as error:  # Protobuf and ONNX raise unrelated errors.
+            raise InputError(f"{label} is not a readable ONNX file ({first_line(error)}). Copy it again.") from None
+        types = {
+            info.name: info.type.tensor_type.elem_type for info in (*graph.input, *graph.value_info, *graph.output)
+        }
+        types |= {weight.name: weight.data_type for weight in graph.initializer}
+        bookkeeping = frozenset(
+            node.name
+            for node in graph.node
+            if node.op_type == "Shape"
+            or all(types.get(name) in _WHOLE_NUMBERS for name in (*node.input, *node.output) if name)
+        )
+        return cls(label, TensorProto.FLOAT16 in types.values(), files, bookkeeping - {""})
+
+    def require_on_device(self, on_cpu: Iterable[tuple[str, str]]) -> None:
+        """Given the operator and name of each node that went to the CPU, fail if any of them computes."""
+        fallen = [(op, name) for op, name in on_cpu if name not in self.bookkeeping and not op.startswith("Memcpy")]
+        if fallen:
+            op, name = fallen[0]
+            raise CheckFailed(
+                f"{len(fallen)} node(s) of {self.label} fell back from WebGPU to the CPU, first {op} {name}. "
+                "This runtime lacks that operator: upgrade it, or use target cpu."
+            )

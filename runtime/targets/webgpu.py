@@ -1,0 +1,105 @@
+"""ONNX Runtime's WebGPU plugin, on the machine's adapter or on a software one."""
+
+import os
+from collections.abc import Collection, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from onnx import TensorProto, helper
+
+from voxkiln.runtime.errors import InputError, TargetUnavailable
+from voxkiln.runtime.extras import require_extra
+from voxkiln.runtime.targets import Graph
+from voxkiln.runtime.targets._graph_facts import GraphFacts
+from voxkiln.runtime.targets._onnxruntime import OnnxRuntimeTarget, Session, _explained
+from voxkiln.runtime.targets._vulkan import vulkan_devices
+from voxkiln.runtime.targets.cpu import Cpu
+
+PROVIDER = "WebGpuExecutionProvider"
+SOFTWARE_CURE = "Without a GPU, install conda-forge's mesa-lavapipe and set VK_ICD_FILENAMES to its lvp_icd JSON file."
+
+
+@cache
+def _devices() -> list[Any]:
+    """A process can register the plugin only once."""
+    import onnxruntime_ep_webgpu as plugin
+
+    # Without this the plugin lists no device on a machine that has no GPU. `describe` says which kind ran.
+    os.environ.setdefault("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
+    onnxruntime.set_default_logger_severity(3)
+    onnxruntime.register_execution_provider_library("webgpu", plugin.get_library_path())
+    return [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
+
+
+class DeviceSession(Session):
+    def run_resident(self, inputs: Mapping[str, Any], fetch: Collection[str]) -> dict[str, Any]:
+        with _explained(f"run {self._label}"):
+            binding = self.session.io_binding()
+            for name, value in inputs.items():
+                if isinstance(value, np.ndarray):
+                    binding.bind_cpu_input(name, np.ascontiguousarray(value))
+                else:
+                    binding.bind_ortvalue_input(name, value)
+            for name in self._outputs:
+                binding.bind_output(name, "cpu" if name in fetch else "webgpu")
+            self.session.run_with_iobinding(binding)
+            values = zip(self._outputs, binding.get_outputs(), strict=True)
+            return {name: value.numpy() if name in fetch else value for name, value in values}
+
+
+class WebGpu(OnnxRuntimeTarget):
+    # The plugin is chosen by device, in the session's options.
+    providers = ()
+
+    def __init__(self) -> None:
+        try:
+            self._version = require_extra("webgpu", "Target webgpu")["onnxruntime-ep-webgpu"]
+        except InputError as error:
+            raise TargetUnavailable(str(error)) from None
+        if not _devices() or not self._can_add(TensorProto.FLOAT):
+            raise TargetUnavailable(f"Target webgpu found no adapter. {SOFTWARE_CURE}")
+        self._has_fp16 = self._can_add(TensorProto.FLOAT16)
+
+    def session_options(self) -> onnxruntime.SessionOptions:
+        options = super().session_options()
+        options.add_provider_for_devices(_devices()[:1], {})
+        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+        return options
+
+    def open(self, model: Path | bytes, options: onnxruntime.SessionOptions | None = None) -> Session:
+        facts = GraphFacts.read(model)
+        if facts.uses_fp16 and not self._has_fp16:
+            raise TargetUnavailable(f"{facts.label} is fp16, and this adapter lacks shader-f16. Use precision=fp32.")
+        session = super().open(model, options).session
+        parts = [part for part in session.get_provider_graph_assignment_info() if part.ep_name != PROVIDER]
+        facts.require_on_device((node.op_type, node.name) for part in parts for node in part.get_nodes())
+        return DeviceSession(session, facts.label)
+
+    def open_on_host(self, model: Path | bytes) -> Graph:
+        return Cpu().open(model)
+
+    def describe(self) -> str:
+        device = _devices()[0].device
+        software = device.type == onnxruntime.OrtHardwareDeviceType.CPU
+        adapter = " or ".join(vulkan_devices()) or device.metadata.get("Description") or device.vendor
+        return (
+            f"ONNX Runtime {onnxruntime.__version__} with WebGPU plugin {self._version} on {adapter}"
+            f"{', a software adapter' if software else ''}, {'with' if self._has_fp16 else 'without'} shader-f16"
+        )
+
+    def _can_add(self, element: int) -> bool:
+        """The plugin lists a device even when no adapter answers, so only a run tells."""
+        x, y = (helper.make_tensor_value_info(name, element, [4]) for name in "xy")
+        graph = helper.make_graph([helper.make_node("Add", ["x", "x"], ["y"])], "trial", [x], [y])
+        model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)])
+        ones = np.ones(4, helper.tensor_dtype_to_np_dtype(element))
+        try:
+            return bool((super().open(model.SerializeToString()).run({"x": ones})["y"] == 2).all())
+        except InputError:
+            return False
+
+
+TARGET = WebGpu
