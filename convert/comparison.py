@@ -36,7 +36,9 @@ def agreement_db(expected: NDArray[Any], actual: NDArray[Any]) -> float:
     return -math.inf if math.isnan(score) else score
 
 
-def first_divergence(rewrite: Rewrite, before: ir.Model, after: ir.Model, sample: Tensors, adapted: Tensors) -> str:
+def first_divergence(
+    rewrite: Rewrite, before: ir.Model, after: ir.Model, sample: Tensors, adapted: Tensors, limit_db: float
+) -> str:
     """The earliest node that is wrong and whose error reaches an output."""
     known = values_by_name(before)
     produced = names(value for node in after.graph for value in node.outputs)
@@ -49,7 +51,7 @@ def first_divergence(rewrite: Rewrite, before: ir.Model, after: ir.Model, sample
         # Integers are mostly shapes, which a rewrite may change on purpose.
         if expected[old].dtype.kind == "f" or name in names(after.graph.outputs)
     }
-    wrong = {name for name, score in scores.items() if score < rewrite.smallest_snr_db}
+    wrong = {name for name, score in scores.items() if score < limit_db}
     # Walk up from the outputs and stop at values that agree, which leaves out differences that heal.
     suspects = set(after.graph.outputs)
     first = None

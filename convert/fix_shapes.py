@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import onnx
 import onnx_ir as ir
 import onnxsim
 from onnx_ir.passes.common import LiftConstantsToInitializersPass
@@ -11,6 +12,8 @@ from voxkiln.convert.graphs import keep_outputs, names
 from voxkiln.convert.rewrite import Matches, Rewrite
 from voxkiln.runtime.errors import first_line
 from voxkiln.runtime.probes import Tensors
+
+_MOST_ROUNDS = 3
 
 
 class FixShapes(Rewrite):
@@ -37,22 +40,37 @@ class FixShapes(Rewrite):
                 matches.count += 1
         if matches.refusals or not matches.count:
             return Matches(0, matches.refusals)
-        # Recorded shapes name the old symbols, which would survive inference.
-        for node in model.graph:
-            for value in node.outputs:
-                value.shape = None
-        # ONNX wants at least a rank for each output.
-        results = next(evaluate(model, names(model.graph.outputs), [self._example]))
-        for value, result in zip(model.graph.outputs, results.values(), strict=True):
-            value.shape = ir.Shape([None] * result.ndim)
-        try:
-            folded, _ = onnxsim.simplify(ir.to_proto(model))
-        except Exception as error:  # Its errors come from C++ and share no base class.
-            return Matches(0, [f"the whole graph: onnxsim could not fold it ({first_line(error)})"])
-        model.graph = ir.from_proto(folded).graph
+        ranks = [result.ndim for result in next(evaluate(model, names(model.graph.outputs), [self._example])).values()]
+        # onnxsim keeps a symbol that it once inferred, even when later folding has made the size known.
+        for _ in range(_MOST_ROUNDS):
+            _forget_shapes(model.graph, ranks)
+            try:
+                model.graph = ir.from_proto(simplified(ir.to_proto(model))).graph
+            except Exception as error:  # Its errors come from C++ and share no base class.
+                return Matches(0, [f"the whole graph: onnxsim could not fold it ({first_line(error)})"])
+            if all(
+                value.shape is not None and value.shape.is_static() for node in model.graph for value in node.outputs
+            ):
+                break
         LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
         keep_outputs(model, list(model.graph.outputs))
         return matches
+
+
+def simplified(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Constants folded, and products left as MatMul, which is the form that compilers look for in attention."""
+    skipped = ["fuse_matmul_add_bias_into_gemm", "fuse_matmul_add_bias_into_gemm_batched"]
+    result: onnx.ModelProto = onnxsim.simplify(model, skipped_optimizers=skipped)[0]
+    return result
+
+
+def _forget_shapes(graph: ir.Graph, output_ranks: Sequence[int]) -> None:
+    for node in graph:
+        for value in node.outputs:
+            value.shape = None
+    # ONNX wants at least a rank for each output.
+    for value, rank in zip(graph.outputs, output_ranks, strict=True):
+        value.shape = ir.Shape([None] * rank)
 
 
 def _allows(declared: ir.Shape | None, shape: Sequence[int]) -> bool:

@@ -46,28 +46,30 @@ class Rewriter:
         self.samples = samples
         self.outcomes: list[Outcome] = []
 
-    def apply(self, rewrite: Rewrite, *, expected: bool = True) -> Outcome:
-        """Raises InputError if an `expected` rewrite matches nothing, and CheckFailed if the outputs move."""
+    def apply(self, rewrite: Rewrite, *, expected: bool = True, smallest_snr_db: float | None = None) -> Outcome:
+        """Raises InputError if an `expected` rewrite matches nothing, and CheckFailed if the outputs move.
+
+        `smallest_snr_db` replaces the rewrite's own limit, for a graph that magnifies rounding.
+        """
+        limit = rewrite.smallest_snr_db if smallest_snr_db is None else smallest_snr_db
         edited = self.model.clone()
         matches = rewrite.edit(edited)
         score = None
         if matches.count:
             prune(edited)
             adapted = [rewrite.adapt(sample) for sample in self.samples]
-            score = self._prove(rewrite, edited, adapted)
+            score = self._prove(rewrite, edited, adapted, limit)
             self.model, self.samples = edited, adapted
         elif expected:
             raise InputError(self._no_match(rewrite, matches))
-        outcome = Outcome(
-            self.label, rewrite.name, matches.count, tuple(matches.refusals), score, rewrite.smallest_snr_db
-        )
+        outcome = Outcome(self.label, rewrite.name, matches.count, tuple(matches.refusals), score, limit)
         self.outcomes.append(outcome)
         note(f"  {self.label}: {rewrite.name}, {matches.count} matched" + (f", {score:.0f} dB" if score else ""))
         for refusal in matches.refusals:
             note(f"    refused {refusal}")
         return outcome
 
-    def _prove(self, rewrite: Rewrite, edited: ir.Model, adapted: Sequence[Tensors]) -> float:
+    def _prove(self, rewrite: Rewrite, edited: ir.Model, adapted: Sequence[Tensors], limit: float) -> float:
         pairs = {name: rewrite.original_name(name) for name in names(edited.graph.outputs)}
         references = list(evaluate(self.model, list(pairs.values()), self.samples))
         try:
@@ -79,11 +81,11 @@ class Rewriter:
             for before, after in zip(references, results, strict=True)
         ]
         worst = scores.index(min(scores))
-        if scores[worst] < rewrite.smallest_snr_db:
-            where = first_divergence(rewrite, self.model, edited, self.samples[worst], adapted[worst])
+        if scores[worst] < limit:
+            where = first_divergence(rewrite, self.model, edited, self.samples[worst], adapted[worst], limit)
             raise CheckFailed(
                 f"Rewrite {rewrite.name} changed the output of {self.label}: {scores[worst]:.1f} dB, "
-                f"where {rewrite.smallest_snr_db:g} is the least allowed.\nThe first node that diverges is {where}."
+                f"where {limit:g} is the least allowed.\nThe first node that diverges is {where}."
             )
         return scores[worst]
 

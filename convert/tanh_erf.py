@@ -17,9 +17,7 @@ class TanhErf(NodeRewrite):
 
     name = "tanh_erf"
     op_type = "Erf"
-
-    def __init__(self, smallest_snr_db: float = 60.0) -> None:
-        self.smallest_snr_db = smallest_snr_db
+    smallest_snr_db = 60.0
 
     def rewrite(self, node: ir.Node, build: Builder) -> None:
         if build.opset < 11:

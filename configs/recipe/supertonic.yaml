@@ -13,6 +13,7 @@ precision: null # u16 for pulsar2, fp32 for onnx
 
 buckets: [96, 192] # each is N, or TOKENSxFRAMES; a frame is 70 ms
 calibration_utterances: 32 # for each bucket; each gives 8 estimator inputs and 1 vocoder input
+exact_snr_db: 100 # the least SNR that the exact rewrites may leave
 erf_snr_db: 60 # the least SNR that the Erf approximation may leave
 allow_operators: [] # operators that the AX650 check lets through
 pulsar2: ${oc.env:VOXKILN_PULSAR2,null} # the compiler's command; {dir} stands for the folder it runs in
@@ -53,6 +54,7 @@ stages:
       _target_: voxkiln.export.supertonic.options.ConvertOptions
       buckets: ${buckets}
       calibration_utterances: ${calibration_utterances}
+      exact_snr_db: ${exact_snr_db}
       erf_snr_db: ${erf_snr_db}
       allow_operators: ${allow_operators}
   - name: compile

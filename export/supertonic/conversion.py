@@ -28,7 +28,7 @@ DETAILS = "details.json"
 
 def convert(options: ConvertOptions, out: Path, source: Path) -> None:
     original, buckets = Source(source), options.sorted_buckets
-    graphs = StaticGraphs(original, options.erf_snr_db)
+    graphs = StaticGraphs(original, options.exact_snr_db, options.erf_snr_db)
     # Buckets with equal frames share a vocoder. The one with most tokens has the most varied speech for it.
     vocoder_owners = {bucket.frames: bucket for bucket in buckets}.values()
     checks = []

@@ -37,6 +37,7 @@ class FetchOptions(Options):
 class ConvertOptions(Options):
     buckets: ListOf[Annotated[tuple[int, int], PlainValidator(_bucket)]] = Field(min_length=1)
     calibration_utterances: int = Field(32, ge=1, le=256)
+    exact_snr_db: float = Field(100, ge=70, le=140)
     erf_snr_db: float = Field(60, ge=20, le=100)
     allow_operators: ListOf[str] = ()
 

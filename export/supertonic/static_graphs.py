@@ -14,7 +14,7 @@ from voxkiln.convert.edge_pad import EdgePadAsConcat
 from voxkiln.convert.fill_padding import FillPadding
 from voxkiln.convert.fix_shapes import FixShapes
 from voxkiln.convert.graphs import load, names, serialise
-from voxkiln.convert.rewrite import EXACT_SNR_DB, Rewrite
+from voxkiln.convert.rewrite import Rewrite
 from voxkiln.convert.rewriter import Rewriter
 from voxkiln.convert.tanh_erf import TanhErf
 from voxkiln.export.supertonic.cut_points import ROTARY, TIME, estimator_cut
@@ -39,14 +39,16 @@ from voxkiln.runtime.targets.cpu import Cpu
 
 # Each rewrite is checked on content of this size, which leaves part of every bucket empty.
 SAMPLE = Bucket(tokens=27, frames=21)
+_EXACT_ADVICE = "Above about 80 dB this is float rounding, which a lower exact_snr_db= accepts."
+_ERF_ADVICE = "The exact rewrites passed. To accept this much error from the approximation, lower erf_snr_db=."
 
 
 class StaticGraphs:
     """What no bucket affects is rewritten once. Every check that was made ends up in `checks`."""
 
-    def __init__(self, source: Source, erf_snr_db: float) -> None:
+    def __init__(self, source: Source, exact_snr_db: float, erf_snr_db: float) -> None:
         self.checks: list[Check] = []
-        self._source, self._erf_snr_db = source, erf_snr_db
+        self._source, self._exact_snr_db, self._erf_snr_db = source, exact_snr_db, erf_snr_db
         self._condition = real_condition(source, SAMPLE.tokens)
         noise = source.host.geometry.noise(np.random.default_rng(0), SAMPLE.frames)
         *_, self._latent, self._final_latent = source.estimator.trajectory(noise, self._condition)
@@ -99,15 +101,17 @@ class StaticGraphs:
 
     def _without_erf(self, work: Rewriter, gate: Callable[[Graph, str, float], Check]) -> ir.Model:
         """The one approximation comes last, so that it cannot hide a fault in the exact rewrites."""
-        self.checks.append(gate(Cpu().open(serialise(work.model)), "before the Erf rewrite", EXACT_SNR_DB))
-        with _naming_the_setting():
-            self.checks.append(work.apply(TanhErf(self._erf_snr_db)).check())
+        with _advising(_EXACT_ADVICE):
+            self.checks.append(gate(Cpu().open(serialise(work.model)), "before the Erf rewrite", self._exact_snr_db))
+        with _advising(_ERF_ADVICE):
+            self.checks.append(work.apply(TanhErf(), smallest_snr_db=self._erf_snr_db).check())
             self.checks.append(gate(Cpu().open(serialise(work.model)), "after the Erf rewrite", self._erf_snr_db))
         return work.model
 
     def _rewritten(self, label: str, model: ir.Model, sample: Tensors, *rewrites: Rewrite) -> Rewriter:
         work = Rewriter(label, model, [sample])
-        self.checks += [work.apply(rewrite).check() for rewrite in rewrites]
+        with _advising(_EXACT_ADVICE):
+            self.checks += [work.apply(rewrite, smallest_snr_db=self._exact_snr_db).check() for rewrite in rewrites]
         return work
 
     def _dynamic_inputs(self, step: int, bucket: Bucket | None = None) -> Tensors:
@@ -123,8 +127,8 @@ def _expect_inputs(label: str, model: ir.Model, wanted: list[str]) -> None:
 
 
 @contextmanager
-def _naming_the_setting() -> Iterator[None]:
+def _advising(advice: str) -> Iterator[None]:
     try:
         yield
     except CheckFailed as error:
-        raise CheckFailed(f"{error} The exact rewrites passed; to accept this much error, lower erf_snr_db=.") from None
+        raise CheckFailed(f"{error} {advice}") from None

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxsim
 import torch
 from torch import nn
 
+from voxkiln.convert.fix_shapes import simplified
 from voxkiln.export.supertonic.options import StandInOptions
 from voxkiln.export.supertonic.source import GRAPHS, MAKERS_VOICES, STAND_IN_KEY
 from voxkiln.export.supertonic.stand_in.estimator import CHANNELS, TEXT, Estimator
@@ -92,4 +92,4 @@ def _export(module: nn.Module, out: Path, file: str, *, simplify: bool = False) 
             dynamo=False,
         )
     model = onnx.load_from_string(buffer.getvalue())
-    onnx.save(onnxsim.simplify(model)[0] if simplify else model, out / file)
+    onnx.save(simplified(model) if simplify else model, out / file)
