@@ -1,0 +1,1 @@
+"""Kokoro 82M: its weights in, GGUF or ONNX out."""

@@ -1,0 +1,63 @@
+"""The export stage: write one format at one precision, with its probes and licences."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from voxkiln.export.kokoro.fetch import CONFIG, STAND_IN
+from voxkiln.export.kokoro.formats import voice_files, write_audiocpp, write_crispasr
+from voxkiln.export.kokoro.graph import float_model, weightless_model
+from voxkiln.export.kokoro.licences import licence_files, licences
+from voxkiln.export.kokoro.model_spec import AUDIOCPP_REVISION, given_spec, own_spec
+from voxkiln.export.kokoro.options import ExportOptions
+from voxkiln.export.kokoro.pronunciation import as_json, pronunciation_files
+from voxkiln.export.kokoro.source import Source
+from voxkiln.runtime.bundle import Bundle, Licence, Manifest
+from voxkiln.runtime.engines.kokoro.package import GRAPH, SAMPLE_RATE, model_name
+from voxkiln.runtime.text import espeak
+
+
+def export(options: ExportOptions, out: Path, source: Path) -> None:
+    kokoro, model = Source.open(source), out / model_name(options.format, options.precision)
+    versions = kokoro.versions | {"eSpeak NG": espeak.version()}
+    details: dict[str, Any] = {"languages": kokoro.languages, "front_end": versions}
+    held = licences(())
+    if options.precision == "fp32":
+        onnx.save(float_model(kokoro.config, kokoro.weights), model)
+        _write(out, voice_files(kokoro) | {CONFIG: as_json(kokoro.config.model_dump())})
+    else:
+        onnx.save(weightless_model(kokoro.config), out / GRAPH)
+        if options.format == "crispasr":
+            write_crispasr(model, kokoro, options.precision)
+        else:
+            given = options.model_spec
+            spec = given_spec(given) if given else own_spec(model.name, options.precision, list(kokoro.voices))
+            details["model_spec"] = {"file": given.name} if given else {"follows_audiocpp": AUDIOCPP_REVISION}
+            files = pronunciation_files(kokoro.languages) | {"g2p/versions.json": as_json(versions)}
+            held = licences(files)
+            write_audiocpp(model, kokoro, options.precision, spec, files | licence_files(held))
+    _write(out, licence_files(held))
+    shutil.copytree(source / "probes", out / "probes")
+    Bundle.seal(out, _manifest(options, kokoro, held, details))
+
+
+def _manifest(options: ExportOptions, kokoro: Source, held: list[Licence], details: dict[str, Any]) -> Manifest:
+    return Manifest(
+        family="kokoro",
+        format=options.format,
+        precision=options.precision,
+        sample_rate=SAMPLE_RATE,
+        weights="real" if kokoro.origin["name"] != STAND_IN else "stand-in",
+        source=kokoro.origin,
+        licences=held,
+        details=details,
+    )
+
+
+def _write(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content)

@@ -1,0 +1,43 @@
+"""The options of the Kokoro stages."""
+
+from typing import Any, Literal, Self
+
+from pydantic import field_validator, model_validator
+
+from voxkiln.runtime.options import ExistingPath, ListOf, Options, PathOrName
+
+
+class FetchOptions(Options):
+    source: PathOrName
+    revision: str | None = None
+    voices: ExistingPath | None = None
+    # None is every language that has a voice.
+    languages: ListOf[str] | None = None
+    npm_voices: bool = False
+
+
+class ExportOptions(Options):
+    format: Literal["audiocpp", "crispasr", "onnx"] = "audiocpp"
+    precision: Literal["q8_0", "bf16", "fp32"] = "q8_0"
+    model_spec: ExistingPath | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_precision(cls, values: dict[str, Any]) -> dict[str, Any]:
+        default = "fp32" if values.get("format") == "onnx" else "q8_0"
+        return values | {"precision": values.get("precision") or default}
+
+    @field_validator("precision", mode="before")
+    @classmethod
+    def _as_commonly_written(cls, value: object) -> object:
+        name = str(value).lower()
+        return {"q8": "q8_0", "f32": "fp32"}.get(name, name)
+
+    @model_validator(mode="after")
+    def _suit_the_format(self) -> Self:
+        if (self.format == "onnx") != (self.precision == "fp32"):
+            choices = "fp32" if self.format == "onnx" else "q8_0 or bf16"
+            raise ValueError(f"format={self.format} does not come in precision={self.precision}. Use {choices}")
+        if self.model_spec and self.format != "audiocpp":
+            raise ValueError(f"model_spec= is for format=audiocpp, not {self.format}")
+        return self

@@ -1,0 +1,98 @@
+"""The read stage: any source becomes checked float tensors, voices and probes, which every format starts from."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from voxkiln.export.kokoro import published_onnx
+from voxkiln.export.kokoro.config import Config, read_config
+from voxkiln.export.kokoro.fetch import CHECKPOINT, CONFIG, ONNX, ORIGIN, STAND_IN
+from voxkiln.export.kokoro.graph import weight_shapes, weightless_model
+from voxkiln.export.kokoro.probes import record_probes
+from voxkiln.export.kokoro.stand_in import random_styles, random_weights
+from voxkiln.runtime.console import progress
+from voxkiln.runtime.engines.kokoro.languages import languages_of
+from voxkiln.runtime.engines.kokoro.package import Shapes, Styles, Weights, styles_from
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.options import Options
+from voxkiln.runtime.probes import Tensors
+from voxkiln.runtime.storage import read_json
+from voxkiln.runtime.targets.cpu import Cpu
+
+WEIGHTS, VOICES = "weights.safetensors", "voices.safetensors"
+
+
+@dataclass(frozen=True)
+class Source:
+    config: Config
+    weights: Weights
+    voices: dict[str, Styles]
+    origin: dict[str, Any]
+    # Of the libraries that pronounce its languages.
+    versions: dict[str, str]
+
+    @classmethod
+    def open(cls, folder: Path) -> "Source":
+        """The read stage's folder."""
+        weights, voices = (dict(sorted(load_file(folder / name).items())) for name in (WEIGHTS, VOICES))
+        found = read_json(folder / ORIGIN)
+        return cls(read_config(folder / CONFIG), weights, voices, found["source"], found["versions"])
+
+    @property
+    def languages(self) -> list[str]:
+        return languages_of(self.voices)
+
+
+def read(options: Options, out: Path, source: Path) -> None:
+    config, found = read_config(source / CONFIG), read_json(source / ORIGIN)
+    made_up = found["source"]["voices"] == STAND_IN
+    voices = {name: random_styles(name) if made_up else _styles(source / "voices", name) for name in found["voices"]}
+    weights, run = load_model(source, config)
+    save_file(weights, out / WEIGHTS)
+    save_file(voices, out / VOICES)
+    for probe in progress(record_probes(run, config.vocab, voices), "probes recorded", None):
+        probe.save(out, "model")
+    for name in (CONFIG, ORIGIN):
+        shutil.copyfile(source / name, out / name)
+
+
+def load_model(fetched: Path, config: Config) -> tuple[Weights, Callable[[Tensors], Tensors]]:
+    """The weights, and the float model to compare with: the source's own graph where it has one."""
+    shapes = weight_shapes(config)
+    if (fetched / ONNX).exists():
+        model = published_onnx.load_model(fetched / ONNX)
+        weights = _checked(published_onnx.recover_weights(model), shapes, fetched / ONNX)
+        return weights, Cpu().open(published_onnx.with_durations_output(model)).run
+    if (fetched / CHECKPOINT).exists():
+        from voxkiln.export.kokoro.checkpoint import read_checkpoint
+
+        weights = _checked(read_checkpoint(fetched / CHECKPOINT), shapes, fetched / CHECKPOINT)
+    else:
+        weights = random_weights(shapes)
+    graph = Cpu().open(weightless_model(config).SerializeToString())
+    return weights, lambda inputs: graph.run({**weights, **inputs})
+
+
+def _checked(found: Weights, shapes: Shapes, path: Path) -> Weights:
+    for name, shape in shapes.items():
+        if name not in found:
+            raise InputError(f"{path.resolve()} lacks the tensor {name}. Give a whole float Kokoro model.")
+        if found[name].shape != shape:
+            cure = "If it has other sizes than Kokoro 82M, put its config.json beside it."
+            raise InputError(f"{path.resolve()} has {name} as {list(found[name].shape)}, not {list(shape)}.\n{cure}")
+        if not np.isfinite(found[name]).all():
+            raise InputError(f"The tensor {name} in {path.resolve()} has values that are not finite.")
+    return {name: np.ascontiguousarray(found[name], np.float32) for name in shapes}
+
+
+def _styles(folder: Path, voice: str) -> Styles:
+    if (raw := folder / f"{voice}.bin").exists():
+        return styles_from(raw.read_bytes(), raw.resolve())
+    from voxkiln.export.kokoro.checkpoint import read_styles
+
+    return read_styles(folder / f"{voice}.pt")

@@ -1,0 +1,193 @@
+"""Speak with a Kokoro bundle, and replay its probes.
+
+On `ggml` and `audiocpp`, that runtime loads the GGUF and reads the text itself. On ONNX Runtime, a GGUF's tensors
+are dequantised and fed to the bundle's weightless graph, which proves the weights but is not ggml.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.checks import Check, failed
+from voxkiln.runtime.engines import Engine, Request, TargetPlan
+from voxkiln.runtime.engines.kokoro import gates
+from voxkiln.runtime.engines.kokoro.audiocpp import AudioCppPackage
+from voxkiln.runtime.engines.kokoro.crispasr import CrispAsrPackage
+from voxkiln.runtime.engines.kokoro.languages import (
+    PUBLISHED_VOICES,
+    defaults_first,
+    language_of,
+    languages_meant,
+    languages_of,
+)
+from voxkiln.runtime.engines.kokoro.package import (
+    DURATIONS,
+    GRAPH,
+    MOST_SYMBOLS,
+    PREDICTED,
+    SAMPLE_RATE,
+    GgufPackage,
+    OnnxPackage,
+    Package,
+    Shapes,
+    Weights,
+    graph_inputs,
+)
+from voxkiln.runtime.engines.kokoro.pieces import pieces, symbol_ids
+from voxkiln.runtime.errors import InputError, first_line, unknown
+from voxkiln.runtime.options import Options
+from voxkiln.runtime.probes import Probe, Tensors, read_probes
+from voxkiln.runtime.targets import Graph, Placement, Target
+from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance
+from voxkiln.runtime.text.kokoro import front_end
+
+PACKAGES: dict[str, type[Package]] = {"audiocpp": AudioCppPackage, "crispasr": CrispAsrPackage, "onnx": OnnxPackage}
+# The published graph skips the division by the overlap of its windows, which makes it louder than the makers'
+# PyTorch and the ggml runtimes. Ours matches it, so speech is turned down to their level, where it does not clip.
+GRAPH_GAIN = np.float32(1.5)
+# Another runtime's front end may need more symbols for a piece than ours does.
+MOST_SYMBOLS_NATIVELY = 400
+
+
+def package_class(bundle: Bundle) -> type[Package]:
+    if bundle.manifest.format not in PACKAGES:
+        raise unknown("Kokoro format", bundle.manifest.format, PACKAGES)
+    return PACKAGES[bundle.manifest.format]
+
+
+class KokoroEngine(Engine[Options]):
+    def __init__(self, bundle: Bundle, placement: Placement) -> None:
+        super().__init__(bundle, placement)
+        self.package = package_class(bundle)(bundle)
+        target = placement.target("model", Target)  # type: ignore[type-abstract]
+        self._program = target if isinstance(target, SpeechProgram) else None
+
+    @classmethod
+    def plan(cls, bundle: Bundle) -> TargetPlan:
+        made_for = package_class(bundle).made_for
+        return TargetPlan("cpu", (made_for,), on_request=("cuda",) if made_for == "cpu" else ())
+
+    @property
+    def voices(self) -> list[str]:
+        return defaults_first(self.package.voices)
+
+    @property
+    def languages(self) -> list[str]:
+        return languages_of(self.package.voices)
+
+    @property
+    def caveat(self) -> str | None:
+        dequantised = isinstance(self.package, GgufPackage) and not self._program
+        return "dequantised weights, not ggml" if dequantised else None
+
+    def language_of(self, voice: str | None) -> str:
+        return self._choose(voice, None)[1]
+
+    def stream(self, request: Request[Options]) -> Iterator[Audio]:
+        voice, language = self._choose(request.voice, request.language)
+        styles = self.package.styles(voice)
+        limit = MOST_SYMBOLS_NATIVELY if self._program else MOST_SYMBOLS
+        for piece in pieces(request.text, front_end(language), self.package.vocabulary, limit):
+            if self._program:
+                yield self._speak_natively(self._program, piece.text, voice, language, request.speed, request.seed)
+            else:
+                yield self.run(graph_inputs(piece.ids, styles, request.speed))["waveform"][0] / GRAPH_GAIN
+
+    def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
+        """One call of the graph on ONNX Runtime."""
+        return self._graph.run({**self._weights, **inputs})
+
+    def checks(self) -> Iterator[Check]:
+        on_files = list(gates.file_checks(self.package, self._shapes))
+        probes = list(read_probes(self.bundle, "model"))
+        if failed(on_files):
+            yield Check("probes", self.placement.name, "not_run", reason="the model file is damaged")
+        elif self._program:
+            yield from self._replay_natively(self._program, probes)
+        else:
+            yield from (check for probe in probes for check in self._replay(probe))
+            yield from map(self._front_end_check, probes)
+        yield from on_files
+
+    @cached_property
+    def _graph(self) -> Graph:
+        weightless = isinstance(self.package, GgufPackage)
+        return self.placement.open("model", self.bundle.file(GRAPH) if weightless else self.package.model)
+
+    @cached_property
+    def _shapes(self) -> Shapes:
+        """The weights that the graph takes as inputs. Only their names have dots."""
+        if not isinstance(self.package, GgufPackage):
+            return {}
+        path = self.bundle.file(GRAPH)
+        try:
+            inputs = onnx.load(path, load_external_data=False).graph.input
+        except Exception as error:  # Protobuf's own class depends on which implementation is installed.
+            raise InputError(f"{path} is damaged ({first_line(error)}). Copy or build it again.") from None
+        dimensions = {entry.name: entry.type.tensor_type.shape.dim for entry in inputs if "." in entry.name}
+        return {name: tuple(size.dim_value for size in sizes) for name, sizes in dimensions.items()}
+
+    @cached_property
+    def _weights(self) -> Weights:
+        return self.package.weights(self._shapes) if isinstance(self.package, GgufPackage) else {}
+
+    def _choose(self, voice: str | None, code: str | None) -> tuple[str, str]:
+        """The voice and the language, each of which defaults to suit the other."""
+        if voice is not None and voice not in self.package.voices:
+            if voice in PUBLISHED_VOICES and language_of(voice) not in self.languages:
+                raise self._left_out(f"Voice {voice} speaks {language_of(voice)}, which")
+            raise unknown("voice", voice, self.voices)
+        meant = [language for language in languages_meant(code) if language in self.languages] if code else None
+        if meant == []:
+            raise self._left_out(f"Language {code}")
+        voice = voice or next(name for name in self.voices if meant is None or language_of(name) in meant)
+        return voice, language_of(voice) if meant is None or language_of(voice) in meant else meant[0]
+
+    def _left_out(self, subject: str) -> InputError:
+        cure = f"It has {', '.join(self.languages)}; build it again with other languages=."
+        return InputError(f"{subject} was left out of this bundle. {cure}")
+
+    def _speak_natively(
+        self, program: SpeechProgram, text: str, voice: str, language: str, speed: float, seed: int | None
+    ) -> Audio:
+        utterance = Utterance(text, voice, self.package.voice_file(voice), language, speed, seed)
+        return program.speak(self.package.model, utterance, SAMPLE_RATE)
+
+    def _replay(self, probe: Probe) -> Iterator[Check]:
+        target, expected, durations = self.placement.name, probe.outputs["waveform"], probe.outputs[DURATIONS]
+        inputs = graph_inputs(probe.inputs["ids"].tolist(), self.package.styles(str(probe.inputs["voice"])))
+        if isinstance(self.package, GgufPackage):
+            outputs = self.run(inputs | {DURATIONS: durations})
+            yield gates.duration_check(probe.name, target, durations, outputs[PREDICTED])
+            how = f" at equal durations; {self.caveat}"
+        else:
+            outputs, how = self.run(inputs), ""
+            gap = abs(outputs["waveform"].size - expected.size)
+            yield Check.at_most(f"{probe.name} durations", target, gap, 0, "samples more or fewer than the source")
+        yield from gates.sound_checks(probe.name, target, expected, outputs["waveform"][0], how)
+
+    def _replay_natively(self, program: SpeechProgram, probes: list[Probe]) -> Iterator[Check]:
+        target = self.placement.name
+        if self.bundle.stand_in:
+            yield Check("probes", target, "not_run", reason=f"{target} loads only the full-size model, not a stand-in")
+            return
+        for probe in probes:
+            text, voice = str(probe.inputs["text"]), str(probe.inputs["voice"])
+            take = self._speak_natively(program, text, voice, language_of(voice), 1.0, 0)
+            yield from gates.native_checks(probe.name, target, probe.outputs["waveform"] / GRAPH_GAIN, take)
+
+    def _front_end_check(self, probe: Probe) -> Check:
+        name, text = f"{probe.name} front end", str(probe.inputs["text"])
+        try:
+            read = front_end(language_of(str(probe.inputs["voice"])))
+        except InputError as error:
+            return Check(name, None, "not_run", reason=str(error))
+        same = symbol_ids(read(text), self.package.vocabulary) == probe.inputs["ids"].tolist()
+        faults = [] if same else [f"{text!r} now gives other ids: the vocabulary or a dictionary changed since export"]
+        return Check.without_faults(name, None, faults, "the text gives the recorded ids")

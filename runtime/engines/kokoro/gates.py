@@ -1,0 +1,105 @@
+"""What a Kokoro bundle has to pass.
+
+There is no waveform SNR here. The slightest change of pitch accumulates into phase, so a healthy Q8 model scores
+below 0 dB. Spectra and levels at equal durations tell healthy from damaged.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxkiln.runtime.audio import Audio, fault_in
+from voxkiln.runtime.checks import Check
+from voxkiln.runtime.engines.kokoro.package import SAMPLE_RATE, GgufPackage, Package, Shapes
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.measures import log_mel_db, log_mel_distance_db
+
+LARGEST_LOG_MEL_DB = 1.0
+LARGEST_LEVEL_DB = 0.5
+LARGEST_DURATION_SHARE = 0.06
+# Another runtime has its own front end, noise and watermark, so it says the same words slightly differently.
+LARGEST_WARPED_DB = 5.0
+LARGEST_NATIVE_LEVEL_DB = 3.0
+LARGEST_NATIVE_LENGTH_SHARE = 0.25
+
+
+def file_checks(package: Package, shapes: Shapes) -> Iterator[Check]:
+    count = f"{len(package.voices)} voices are whole"
+    yield Check.without_faults("voices", None, _voice_faults(package), count)
+    if isinstance(package, GgufPackage):
+        faults = [*package.tensor_faults(shapes), *_told(package.metadata_faults())]
+        summary = f"the keys and {len(package.tensors)} tensors are as {package.bundle.manifest.format} reads them"
+        yield Check.without_faults("layout", None, faults, summary)
+        yield Check.without_faults("types", None, _type_faults(package), "each tensor has a type its loader reads")
+
+
+def duration_check(name: str, target: str, expected: NDArray[Any], actual: NDArray[Any]) -> Check:
+    moved = np.abs(actual - expected).sum() / expected.sum()
+    return Check.at_most(f"{name} durations", target, moved, LARGEST_DURATION_SHARE, "share of frames gained or lost")
+
+
+def sound_checks(name: str, target: str, expected: Audio, actual: Audio, how: str) -> Iterator[Check]:
+    """For two takes with equal durations."""
+    distance = log_mel_distance_db(expected, actual, SAMPLE_RATE)
+    yield Check.at_most(f"{name} log-mel", target, distance, LARGEST_LOG_MEL_DB, f"dB from the source{how}")
+    yield Check.at_most(f"{name} level", target, level_gap_db(expected, actual), LARGEST_LEVEL_DB, "dB from the source")
+
+
+def native_checks(name: str, target: str, expected: Audio, actual: Audio) -> Iterator[Check]:
+    """For a take by a runtime that chooses its own phonemes and durations."""
+    if fault := fault_in(actual):
+        yield Check(f"{name} level", target, "failed", reason=fault)
+        return
+    gap, level = abs(len(actual) / len(expected) - 1), level_gap_db(expected, actual)
+    yield Check.at_most(f"{name} length", target, gap, LARGEST_NATIVE_LENGTH_SHARE, "share longer or shorter")
+    yield Check.at_most(f"{name} level", target, level, LARGEST_NATIVE_LEVEL_DB, "dB from the source")
+    distance = warped_log_mel_db(expected, actual)
+    yield Check.at_most(f"{name} log-mel", target, distance, LARGEST_WARPED_DB, "dB from the source, aligned in time")
+
+
+def level_gap_db(expected: Audio, actual: Audio) -> float:
+    expected_power, power = (max(float(np.square(take).mean()), 1e-20) for take in (expected, actual))
+    return abs(10 * math.log10(power / expected_power))
+
+
+def warped_log_mel_db(expected: Audio, actual: Audio) -> float:
+    """Mean log-mel distance along the best alignment, by dynamic time warping. Neither take may skip a frame."""
+    rows, columns = log_mel_db(expected, SAMPLE_RATE), log_mel_db(actual, SAMPLE_RATE)
+    totals = np.full(len(columns) + 1, np.inf)
+    totals[0] = 0
+    for row in rows:
+        costs = np.abs(columns - row).mean(axis=1, dtype=np.float64)
+        # A diagonal step counts twice, so that every path has the same total weight.
+        entered = np.minimum(totals[:-1] + 2 * costs, totals[1:] + costs)
+        along = np.cumsum(costs)
+        totals = np.append(np.inf, np.minimum.accumulate(entered - along) + along)
+    return float(totals[-1] / (len(rows) + len(columns)))
+
+
+def _voice_faults(package: Package) -> Iterator[str]:
+    for voice in package.voices:
+        try:
+            package.styles(voice)
+        except InputError as error:
+            yield str(error)
+
+
+def _type_faults(package: GgufPackage) -> Iterator[str]:
+    for name, tensor in package.tensors.items():
+        if tensor.type.name not in (readable := package.readable_types(name, tensor.shape)):
+            yield f"{name} is {tensor.type.name}, where the loader needs {' or '.join(readable)}"
+    precision = package.bundle.manifest.precision
+    types = {tensor.type.name.lower() for tensor in package.tensors.values()}
+    if precision not in types or ("q8_0" in types and precision != "q8_0"):
+        yield f"the manifest says {precision}, but the tensors are {', '.join(sorted(types))}"
+
+
+def _told(faults: Iterable[str]) -> Iterator[str]:
+    """The faults, ending with the one that stopped the search."""
+    try:
+        yield from faults
+    except InputError as error:
+        yield str(error)

@@ -1,0 +1,131 @@
+"""What every format of a Kokoro bundle offers the engine: a vocabulary, voices and weights."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.gguf_file import GgufFile, StoredTensor
+from voxkiln.runtime.storage import read_json
+
+SAMPLE_RATE = 24_000
+# A voice has one style row for each length of input.
+MOST_SYMBOLS, STYLE_WIDTH = 510, 256
+# The weightless graph of a GGUF bundle, its optional input and its second output.
+GRAPH, DURATIONS, PREDICTED = "graph.onnx", "durations", "predicted_durations"
+# Loaders insist on ALBERT's pooler, which synthesis never uses.
+POOLER = "bert.pooler"
+
+Styles = NDArray[np.float32]
+Weights = dict[str, NDArray[np.float32]]
+Shapes = dict[str, tuple[int, ...]]
+
+
+def styles_from(content: bytes, label: object) -> Styles:
+    """A voice, from little-endian float32 rows."""
+    if len(content) != MOST_SYMBOLS * STYLE_WIDTH * 4:
+        raise InputError(f"{label} is not a Kokoro voice, which is {MOST_SYMBOLS} x {STYLE_WIDTH} float32 values.")
+    styles = np.frombuffer(content, "<f4").reshape(MOST_SYMBOLS, STYLE_WIDTH)
+    if not np.isfinite(styles).all():
+        raise InputError(f"{label} has values that are not finite. Copy it again.")
+    return styles
+
+
+def graph_inputs(ids: list[int], styles: Styles, speed: float = 1.0) -> dict[str, NDArray[Any]]:
+    return {
+        "input_ids": np.array([[0, *ids, 0]], np.int64),
+        "style": styles[None, len(ids) - 1],
+        "speed": np.array([speed], np.float32),
+    }
+
+
+def model_name(format: str, precision: str) -> str:
+    return "model.onnx" if format == "onnx" else f"kokoro-{precision}.gguf"
+
+
+def pooler_shapes(shapes: Shapes) -> Shapes:
+    width = shapes["bert_encoder.weight"][1]
+    return {f"{POOLER}.weight": (width, width), f"{POOLER}.bias": (width,)}
+
+
+class Package(ABC):
+    # The target that loads the model file as it is.
+    made_for: str
+    vocabulary: dict[str, int]
+    voices: list[str]
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self.model: Path = bundle.file(model_name(bundle.manifest.format, bundle.manifest.precision))
+
+    @abstractmethod
+    def styles(self, voice: str) -> Styles: ...
+
+    def voice_file(self, voice: str) -> Path | None:
+        """None where the model file holds the voices."""
+        return None
+
+    def _voice_files(self) -> list[str]:
+        return [Path(name).stem for name in self.bundle.manifest.files if name.startswith("voices/")]
+
+
+class OnnxPackage(Package):
+    made_for = "cpu"
+
+    def __init__(self, bundle: Bundle) -> None:
+        super().__init__(bundle)
+        self.vocabulary = read_json(bundle.file("config.json"))["vocab"]
+        self.voices = self._voice_files()
+
+    def voice_file(self, voice: str) -> Path:
+        return self.bundle.file(f"voices/{voice}.bin")
+
+    def styles(self, voice: str) -> Styles:
+        return styles_from(self.voice_file(voice).read_bytes(), self.voice_file(voice))
+
+
+class GgufPackage(Package):
+    architecture: str
+    # By the name that the loader asks for.
+    tensors: dict[str, StoredTensor]
+
+    def __init__(self, bundle: Bundle) -> None:
+        super().__init__(bundle)
+        self.file = GgufFile(self.model)
+        if (found := self.file.get("general.architecture", "string")) != self.architecture:
+            raise self.file.damaged(f"its architecture is {found}, not {self.architecture}")
+
+    @abstractmethod
+    def stored_shapes(self, shapes: Shapes) -> Shapes:
+        """The tensors that this layout needs for a model of these weights."""
+
+    @abstractmethod
+    def weight(self, name: str) -> NDArray[np.float32]:
+        """One of the graph's weights, dequantised."""
+
+    @abstractmethod
+    def readable_types(self, name: str, shape: tuple[int, ...]) -> tuple[str, ...]:
+        """The ggml types in which the loader reads this tensor correctly."""
+
+    @abstractmethod
+    def metadata_faults(self) -> Iterator[str]: ...
+
+    def tensor_faults(self, shapes: Shapes) -> Iterator[str]:
+        for name, shape in self.stored_shapes(shapes | pooler_shapes(shapes)).items():
+            if name not in self.tensors:
+                yield f"tensor {name} is missing"
+            elif self.tensors[name].shape != shape:
+                yield f"tensor {name} is {list(self.tensors[name].shape)}, not {list(shape)}"
+
+    def weights(self, shapes: Shapes) -> Weights:
+        if fault := next(self.tensor_faults(shapes), None):
+            raise self.file.damaged(fault)
+        try:
+            return {name: self.weight(name) for name in shapes}
+        except NotImplementedError as error:
+            raise self.file.damaged(str(error)) from None

@@ -1,0 +1,61 @@
+"""Targets that are whole speech programs. They take a model file and text, where the others take a graph."""
+
+import os
+import subprocess
+import tempfile
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from voxkiln.runtime.audio import Audio, read_audio, resample
+from voxkiln.runtime.errors import CheckFailed
+from voxkiln.runtime.targets import Target
+
+# For one sentence. A slow CPU needs a few minutes for the longest.
+PATIENCE_SECONDS = 1800
+
+
+@dataclass(frozen=True)
+class Utterance:
+    text: str
+    voice: str
+    # None where the model file holds the voices.
+    voice_file: Path | None
+    language: str
+    speed: float
+    seed: int | None
+
+
+class SpeechProgram(Target):
+    """Each utterance gets a process of its own, since ggml aborts the process that gives it a bad tensor."""
+
+    environment: Mapping[str, str] = {}
+
+    @abstractmethod
+    def command(self, model: Path, utterance: Utterance, output: Path) -> Sequence[str]:
+        """What to run so that `output` is a WAV file of the utterance."""
+
+    def speak(self, model: Path, utterance: Utterance, sample_rate: int) -> Audio:
+        with tempfile.TemporaryDirectory() as folder:
+            output = Path(folder) / "speech.wav"
+            try:
+                finished = subprocess.run(
+                    self.command(model.absolute(), utterance, output),
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    env={**os.environ, **self.environment},
+                    timeout=PATIENCE_SECONDS,
+                )
+            except subprocess.TimeoutExpired:
+                raise CheckFailed(f"{self.describe()} gave no speech in {PATIENCE_SECONDS} s.") from None
+            if finished.returncode or not output.is_file():
+                last_words = " ".join(finished.stdout.decode(errors="replace").strip().splitlines()[-2:])[-400:]
+                outcome = f"exit {finished.returncode}: {last_words or 'no message'}"
+                raise CheckFailed(f"{self.describe()} gave no speech from {model.name} ({outcome}).")
+            return resample(*read_audio(output), sample_rate)
+
+
+def thread_count() -> int:
+    return int(os.environ.get("VOXKILN_THREADS", "0")) or min(os.cpu_count() or 1, 8)

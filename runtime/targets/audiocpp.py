@@ -1,0 +1,53 @@
+"""A user's own build of audio.cpp. VOXKILN_AUDIOCPP names the program, and VOXKILN_AUDIOCPP_BACKEND its backend."""
+
+import os
+import shutil
+from pathlib import Path
+
+import espeakng_loader
+
+from voxkiln.runtime.errors import TargetUnavailable
+from voxkiln.runtime.gguf_file import GgufFile
+from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance, thread_count
+
+BACKENDS = ("cpu", "cuda", "vulkan")
+
+
+class AudioCpp(SpeechProgram):
+    def __init__(self) -> None:
+        named = os.environ.get("VOXKILN_AUDIOCPP")
+        program = shutil.which(Path(named or "audiocpp_cli").expanduser())
+        if program is None:
+            problem = f"VOXKILN_AUDIOCPP={named} is not a program" if named else "audiocpp_cli is not on PATH"
+            raise TargetUnavailable(f"{problem}. Build audio.cpp and set VOXKILN_AUDIOCPP to its audiocpp_cli.")
+        self._program = program
+        self._backend = (os.environ.get("VOXKILN_AUDIOCPP_BACKEND") or "cpu").lower()
+        if self._backend not in BACKENDS:
+            raise TargetUnavailable(f"VOXKILN_AUDIOCPP_BACKEND={self._backend} is not one of {', '.join(BACKENDS)}.")
+        # The eSpeak NG data in the file belongs to this version of the library.
+        library = os.environ.get("AUDIOCPP_ESPEAK_LIBRARY") or espeakng_loader.get_library_path()
+        self.environment = {"AUDIOCPP_ESPEAK_LIBRARY": library}
+
+    def describe(self) -> str:
+        return f"{Path(self._program).name} on its {self._backend} backend"
+
+    def command(self, model: Path, utterance: Utterance, output: Path) -> list[str]:
+        flags = {
+            "task": "tts",
+            "family": GgufFile(model).get("audiocpp.model_spec.family", "string"),
+            "model": model,
+            "backend": self._backend,
+            "threads": thread_count(),
+            "language": utterance.language,
+            "voice-id": utterance.voice,
+            "speaking-rate": None if utterance.speed == 1 else utterance.speed,
+            "seed": utterance.seed,
+            "out": output,
+            # It looks for its flags among all the words, so text must not begin as one does.
+            "text": utterance.text.replace("\x00", " ").lstrip("-"),
+        }
+        given = ((f"--{flag}", str(value)) for flag, value in flags.items() if value is not None)
+        return [self._program, *(word for pair in given for word in pair)]
+
+
+TARGET = AudioCpp

@@ -1,0 +1,31 @@
+"""Real ggml, as the `crispasr` package ships it. Its output carries that package's watermark."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from voxkiln.runtime.errors import InputError, TargetUnavailable
+from voxkiln.runtime.extras import require_extra
+from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance, thread_count
+
+
+class Ggml(SpeechProgram):
+    def __init__(self) -> None:
+        try:
+            self._version = require_extra("ggml", "Target ggml")["crispasr"]
+        except InputError as error:
+            raise TargetUnavailable(str(error)) from None
+        # Its default front end downloads dictionaries, and without them falls back to letter rules.
+        self.environment = {"CRISPASR_KOKORO_G2P": "espeak-only"}
+
+    def describe(self) -> str:
+        return f"ggml in crispasr {self._version}"
+
+    def command(self, model: Path, utterance: Utterance, output: Path) -> list[str]:
+        job = asdict(utterance) | {"model": model, "output": output, "threads": thread_count()}
+        # -P keeps the user's current folder off the import path.
+        return [sys.executable, "-P", "-m", f"{__package__}._crispasr_process", json.dumps(job, default=str)]
+
+
+TARGET = Ggml

@@ -1,0 +1,24 @@
+"""Text to Kokoro's symbols, in the conventions of misaki, the front end that its voices were trained with."""
+
+from collections.abc import Callable
+from functools import partial
+
+from voxkiln.runtime.extras import require_extra
+from voxkiln.runtime.text.kokoro import alphabetic
+
+# Languages that need the install extra of the same name.
+EXTRAS = {"ja": "Japanese", "zh": "Mandarin"}
+
+
+def front_end(language: str) -> Callable[[str], str]:
+    """What has no reading stays in the result as it was written, so that the caller can report it."""
+    if language not in EXTRAS:
+        return partial(alphabetic.phonemes, language=language)
+    require_extra(language, EXTRAS[language])
+    if language == "ja":
+        from voxkiln.runtime.text.kokoro import japanese
+
+        return japanese.phonemes
+    from voxkiln.runtime.text.kokoro import mandarin
+
+    return mandarin.phonemes

@@ -1,0 +1,71 @@
+"""English, Spanish, French, Hindi, Italian and Portuguese: eSpeak NG's IPA, respelt with one symbol to a sound."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from voxkiln.runtime.text import espeak
+
+_TIE, _SYLLABIC, _NASAL = "^", "\u0329", "\u0303"
+# The model reads punctuation, and eSpeak would swallow it. Inside 3.14, 1,000 or 10:30 it is part of the number.
+_PUNCTUATION = re.compile(r'( ?(?:(?:[;!?¡¿—…"“”(){}\[\]]|(?<!\d)[:,.]|[:,.](?!\d)) ?)+)')
+_TITLE = re.compile(r"\b(Mrs?|Ms|Dr|Prof|St)\.(?= [A-Z])")
+_GUILLEMETS = str.maketrans("«»", "“”")
+
+Respelling = tuple[tuple[str, str], ...]
+
+
+def _rules(text: str) -> Respelling:
+    """`old>new` pairs, applied in order."""
+    return tuple((old, new) for old, _, new in (rule.partition(">") for rule in text.split()))
+
+
+_DIGRAPHS = "a^ɪ>I a^ʊ>W d^ʒ>ʤ e^ɪ>A t^ʃ>ʧ ɔ^ɪ>Y"
+_OTHER_LANGUAGES = _rules(f"{_DIGRAPHS} d^z>ʣ o^ʊ>O ə^ʊ>Q s^s>S t^s>ʦ ^> ->")
+_ENGLISH = _rules(
+    f"ʔˌn{_SYLLABIC}>ʔn ʔn{_SYLLABIC}>ʔn {_DIGRAPHS} ə^l>ᵊl ʲo>jo ʲə>jə e>A ʲ> ɚ>əɹ r>ɹ x>k ç>k ɐ>ə ɬ>l {_NASAL}>"
+)
+_ACCENTS = {
+    "en-us": _rules("o^ʊ>O ɜːɹ>ɜɹ ɜː>ɜɹ ɪə>iə ː> o>ɔ ɾ>T ʔ>t ^>"),
+    "en-gb": _rules("iə>ɪə ə^ʊ>Q o>ɔ ɾ>T ʔ>t ^>"),
+}
+_LATIN_WORDS = re.compile(r"[A-Za-z]+(?:[ '’-][A-Za-z]+)*")
+
+
+def phonemes(text: str, language: str) -> str:
+    text = " ".join(unicodedata.normalize("NFC", text).translate(_GUILLEMETS).split())
+    if language in _ACCENTS:
+        text = _TITLE.sub(r"\1", text)
+    parts = _PUNCTUATION.split(text)
+    parts[::2] = [_phrase(words, language) for words in parts[::2]]
+    return "".join(parts).strip()
+
+
+def latin_as_english(text: str) -> str:
+    """For scripts in which Latin letters are foreign. Left as they are, the model would take them for IPA."""
+    return _LATIN_WORDS.sub(lambda words: f" {phonemes(words.group(), 'en-us')} ", text)
+
+
+def _phrase(words: str, language: str) -> str:
+    ipa = _ipa(words, language)
+    if language in _ACCENTS:
+        ipa = re.sub(rf"(\S){_SYLLABIC}", r"ᵊ\1", _respell(ipa, _ENGLISH)).replace(_SYLLABIC, "")
+    passed_over = (character for character in words if not character.isascii() and _is_mute(character, language))
+    return _respell(ipa, _ACCENTS.get(language, _OTHER_LANGUAGES)) + "".join(passed_over)
+
+
+def _ipa(words: str, language: str) -> str:
+    return " ".join(word for clause in espeak.clauses(words, language, _TIE) for word in clause.phonemes.split())
+
+
+@lru_cache(maxsize=4096)
+def _is_mute(character: str, language: str) -> bool:
+    """Whether this is a letter, number or sign that eSpeak passes over in silence."""
+    category = unicodedata.category(character)
+    return (category[0] in "LNS" or category in ("Co", "Cn")) and not _ipa(character, language)
+
+
+def _respell(ipa: str, rules: Respelling) -> str:
+    for old, new in rules:
+        ipa = ipa.replace(old, new)
+    return ipa
