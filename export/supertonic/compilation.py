@@ -13,7 +13,7 @@ from voxkiln.export.supertonic.pulsar2_files import (
 )
 from voxkiln.runtime.checks import Check, write_checks
 from voxkiln.runtime.console import note
-from voxkiln.runtime.errors import InputError, TargetUnavailable
+from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import digest, sha256
 from voxkiln.runtime.targets._axmodel import SUFFIX, port_mismatch, read_ports
 from voxkiln.runtime.targets.pulsar2 import Pulsar2Command
@@ -44,17 +44,13 @@ def _compiled(options: CompileOptions, static: Path, graph: str) -> Path:
     if model.is_file() and stamp.is_file() and stamp.read_text("ascii") == f"{key} {sha256(model)}":
         note(f"  {graph}: compiled before")
         return model
-    try:
-        command = Pulsar2Command(str(options.pulsar2))
-    except TargetUnavailable as error:
-        raise InputError(str(error)) from None
     for name in files:
         (work / name).parent.mkdir(parents=True, exist_ok=True)
         # A link would dangle inside a container.
         shutil.copyfile(static / name, work / name)
     model.unlink(missing_ok=True)
     note(f"  {graph}: compiling, which can take half an hour. Follow it in {log}")
-    command.run(build_arguments(graph), work, log, [model])
+    Pulsar2Command(str(options.pulsar2)).run(build_arguments(graph), work, log, [model])
     stamp.write_text(f"{key} {sha256(model)}", "ascii")
     for name in files:
         (work / name).unlink()

@@ -6,8 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PlainValidator, field_serializer, field_validator, model_validator
 
 from voxkiln.runtime.engines.supertonic.layout import LONGEST, Bucket
+from voxkiln.runtime.errors import TargetUnavailable
 from voxkiln.runtime.options import ExistingPath, ListOf, Options, PathOrName
 from voxkiln.runtime.storage import digest
+from voxkiln.runtime.targets.pulsar2 import Pulsar2Command
 
 # The language tags take 9 tokens, and the quiet around a piece about 16 frames.
 SMALLEST_BUCKET = 32
@@ -58,6 +60,15 @@ class CompileOptions(Options):
         if path is not None and not path.is_dir():
             raise ValueError("give the folder that holds the .axmodel files")
         return path
+
+    @model_validator(mode="after")
+    def _compiler_is_there(self) -> Self:
+        if self.pulsar2 and not self.compiled:
+            try:
+                Pulsar2Command(self.pulsar2)
+            except TargetUnavailable as error:
+                raise ValueError(str(error).rstrip(".")) from None
+        return self
 
     @field_serializer("pulsar2")
     def _hashed(self, command: str | None) -> str | None:
