@@ -56,4 +56,5 @@ help: ## List the targets
 $(READY): pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable ".[all,dev]"
+	$(BIN)/pip install --constraint constraints.txt --no-deps resemblyzer
 	touch $@

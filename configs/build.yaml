@@ -15,6 +15,9 @@ stage:
     options:
       _target_: voxkiln.pipeline.stages.eval.EvalStageOptions
       whisper: ${eval.whisper}
+      utmos: ${eval.utmos}
+      dnsmos: ${eval.dnsmos}
+      gate: ${eval.gate}
       sentences: ${eval.sentences}
       count: ${eval.count}
       voice: ${eval.voice}

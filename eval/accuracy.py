@@ -1,40 +1,25 @@
-"""Word and character error rates between what was meant and what was heard."""
+"""Word and character errors between what was meant and what was heard."""
 
-import unicodedata
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable
+from typing import NamedTuple
 
-import jiwer
-
-# Written without spaces between words, so only characters can be counted.
-UNSPACED_LANGUAGES = ("ja", "zh", "cmn", "yue", "th", "lo", "km", "my")
+from voxkiln.eval.languages import SCORED_BY_CHARACTER, family
+from voxkiln.eval.normalisation import normalise
+from voxkiln.eval.scores import Errors, Piece
 
 
-@dataclass(frozen=True)
-class Errors:
-    edits: int
-    length: int
-
-
-def normalise(text: str, language: str) -> str:
-    if language.split("-")[0] == "en":
-        # Whisper's normaliser drops whatever is in brackets, but a voice reads it out.
-        return str(_english()(text.translate(str.maketrans("()[]<>’", "      '")))).strip()
-    # Whisper's basic normaliser would tear vowel signs off Indic letters, so filter by category.
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    return " ".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded).split())
+class _Units(NamedTuple):
+    meant: list[str]
+    heard: list[str]
 
 
 def word_errors(meant: str, heard: str, language: str) -> Errors | None:
-    if language.split("-")[0] in UNSPACED_LANGUAGES:
-        return None
-    return _errors(normalise(meant, language).split(), normalise(heard, language).split())
+    return None if family(language) in SCORED_BY_CHARACTER else _errors(_words(meant, heard, language))
 
 
 def character_errors(meant: str, heard: str, language: str) -> Errors:
-    """Spaces do not count."""
-    return _errors(*(list(normalise(text, language).replace(" ", "")) for text in (meant, heard)))
+    """Spaces do not count. Korean is counted in syllables, and Japanese in kana."""
+    return _errors(_characters(meant, heard, language))
 
 
 def pooled_rate(errors: Iterable[Errors | None]) -> float | None:
@@ -44,14 +29,34 @@ def pooled_rate(errors: Iterable[Errors | None]) -> float | None:
     return sum(entry.edits for entry in counted) / length if length else None
 
 
-def _errors(meant: list[str], heard: list[str]) -> Errors:
-    result = jiwer.process_words(" ".join(meant), " ".join(heard))
-    return Errors(result.substitutions + result.deletions + result.insertions, len(meant))
+def differences(meant: str, heard: str, language: str) -> list[Piece]:
+    """The two normalised texts, aligned, in the units that the language is judged by."""
+    by_character = family(language) in SCORED_BY_CHARACTER
+    units = (_characters if by_character else _words)(meant, heard, language)
+    join = "".join if by_character else " ".join
+    return [Piece(meant=join(left), heard=join(right)) for left, right in _aligned(units)]
 
 
-@cache
-def _english() -> Callable[[str], str]:
-    from whisper_normalizer.english import EnglishTextNormalizer
+def _words(meant: str, heard: str, language: str) -> _Units:
+    return _Units(*(normalise(text, language).split() for text in (meant, heard)))
 
-    normaliser: Callable[[str], str] = EnglishTextNormalizer()
-    return normaliser
+
+def _characters(meant: str, heard: str, language: str) -> _Units:
+    return _Units(*(list("".join(words)) for words in _words(meant, heard, language)))
+
+
+def _errors(units: _Units) -> Errors:
+    edits = sum(max(len(left), len(right)) for left, right in _aligned(units) if left != right)
+    return Errors(edits=edits, length=len(units.meant))
+
+
+def _aligned(units: _Units) -> list[_Units]:
+    import jiwer
+
+    (chunks,) = jiwer.process_words(" ".join(units.meant), " ".join(units.heard)).alignments
+    return [
+        _Units(
+            units.meant[chunk.ref_start_idx : chunk.ref_end_idx], units.heard[chunk.hyp_start_idx : chunk.hyp_end_idx]
+        )
+        for chunk in chunks
+    ]

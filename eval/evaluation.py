@@ -1,127 +1,103 @@
-"""Score each subject's takes, and gate on what no working voice does."""
+"""Score performances, compare them with the baseline and the recordings, and apply the gates."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
-from voxkiln.eval.options import EvalOptions
-from voxkiln.eval.recogniser import Whisper
-from voxkiln.eval.scores import Result, Scores, SentenceScore
-from voxkiln.eval.subjects import Performance, Subject
-from voxkiln.eval.voicing import LARGEST_BUZZ, frame_buzz, voicing
-from voxkiln.runtime.audio import Audio, fault_in
+from voxkiln.eval import gates
+from voxkiln.eval.exhibits import Gallery
+from voxkiln.eval.languages import family
+from voxkiln.eval.likeness import distance_db, voice_print
+from voxkiln.eval.panel import Panel
+from voxkiln.eval.scores import Comparison, Result, Scores
+from voxkiln.eval.scoring import ACCURACY, mean, score_performance
+from voxkiln.eval.takes import Performance
 from voxkiln.runtime.checks import Check, write_checks
-from voxkiln.runtime.console import note, progress, warn
+from voxkiln.runtime.console import note
+from voxkiln.runtime.measures import cosine
 
-TAKES_KEPT_AS_AUDIO = 40
+Scored = tuple[Performance, Result]
 
 
-def evaluate(subjects: Sequence[Subject], options: EvalOptions, out: Path, *, against_baseline: bool = False) -> Scores:
-    """Write scores, checks and audio into `out`. With `against_baseline`, the second subject is the first's."""
-    scorer = _Scorer(options, out)
-    results = []
-    for index, subject in enumerate(subjects):
-        with subject.perform() as performance:
-            results.append(scorer.score(subject.name, performance, f"audio/{index}"))
-        note(f"  {_summary(results[-1])}")
-    scores = Scores(results=results, recogniser=scorer.recogniser_used)
+def evaluate(
+    performances: Sequence[Performance], panel: Panel, out: Path, *, baseline: str | None, gate: bool
+) -> Scores:
+    """Write scores, checks and audio into `out`. `baseline` names the subject that other bundles are held to."""
+    scored = []
+    for performance in performances:
+        scored.append((performance, result := score_performance(performance, panel)))
+        note(f"  {_summary(result)}")
+    _add_speaker_similarity(scored, panel)
+
+    bundles: dict[str, list[Scored]] = {}
+    for entry in scored:
+        # Recordings are the user's own, and `voxkiln check` is where they are judged.
+        if entry[0].target and entry[0].takes:
+            bundles.setdefault(entry[0].name, []).append(entry)
+    checks: list[Check] = []
+    comparisons: list[Comparison] = []
+    for name, entries in bundles.items():
+        results = [result for _, result in entries]
+        baselines = bundles.get(baseline, []) if baseline and name != baseline else []
+        checks += [gates.audible_gate(results), *gates.buzz_gate(results, [result for _, result in baselines])]
+        for pairs in _paired_by_language(entries, baselines):
+            comparison = gates.compare(pairs)
+            comparisons += [comparison] if comparison else []
+            checks += [gates.loss_gate(pairs[0][0], comparison)] if gate else []
+
+    gallery = Gallery(scored, out)
+    scores = Scores(
+        worst=gallery.worst(baseline),
+        samples=gallery.samples(),
+        results=[result for _, result in scored],
+        comparisons=comparisons,
+        scorers=panel.used,
+    )
     scores.save(out)
-    write_checks(out, _gates(results, against_baseline))
+    write_checks(out, checks)
     return scores
 
 
-class _Scorer:
-    def __init__(self, options: EvalOptions, out: Path) -> None:
-        self._options = options
-        self._out = out
-        self.recogniser_used: str | None = None
-
-    @cached_property
-    def _whisper(self) -> Whisper | None:
-        return None if self._options.whisper is None else Whisper(self._options.whisper)
-
-    def score(self, name: str, performance: Performance, audio_folder: str) -> Result:
-        from voxkiln.eval.accuracy import character_errors, pooled_rate, word_errors
-
-        language = performance.language
-        obstacle = self._why_not_recognised(performance)
-        whisper = None if obstacle else self._whisper
-        sentences, words, characters, voiced, buzzes, seconds_to_make = [], [], [], [], [], 0.0
-        for index, take in enumerate(progress(performance.takes, f"scoring {name}", performance.count)):
-            speech = take.speech
-            score = SentenceScore(text=take.text, seconds=speech.seconds, fault=fault_in(speech.samples))
-            sentences.append(score)
-            seconds_to_make += take.seconds_to_make or 0
-            if whisper:
-                # Whisper invents words for silence, so a faulty take counts as nothing heard.
-                score.heard = "" if score.fault else whisper.transcribe(speech, language)
-                words.append(word_errors(take.text, score.heard, language))
-                characters.append(character_errors(take.text, score.heard, language))
-                score.wer, score.cer = pooled_rate(words[-1:]), pooled_rate(characters[-1:])
-                self.recogniser_used = whisper.description
-            if score.fault:
-                continue
-            voiced.append(voicing(speech.samples, speech.sample_rate))
-            if performance.hop_length:
-                buzzes.append(frame_buzz(speech.samples, performance.hop_length))
-            if index < TAKES_KEPT_AS_AUDIO:
-                score.audio = f"{audio_folder}/{index}.wav"
-                speech.save(self._out / score.audio)
-        seconds = sum(score.seconds for score in sentences)
-        return Result(
-            name=name,
-            label=performance.label,
-            language=language,
-            voice=performance.voice,
-            target=performance.target,
-            wer=pooled_rate(words),
-            cer=pooled_rate(characters),
-            real_time_factor=seconds_to_make / seconds if seconds_to_make and seconds else None,
-            pitch_hz=_median([frames.hertz for frames in voiced]),
-            periodicity=_median([frames.periodicity for frames in voiced]),
-            frame_buzz=float(np.mean(buzzes)) if buzzes else None,
-            not_measured={"UTMOS": "voxkiln has no UTMOS scorer"} | ({"WER and CER": obstacle} if obstacle else {}),
-            sentences=sentences,
-        )
-
-    def _why_not_recognised(self, performance: Performance) -> str | None:
-        if performance.stand_in:
-            return "a stand-in has random weights and says no words"
-        if performance.count == 0:
-            return f"there are no built-in sentences in {performance.language}; give eval.sentences=FILE"
-        if self._whisper is None:
-            return "eval.whisper is null"
-        if not self._whisper.knows(performance.language):
-            return f"{self._whisper.name} does not know {performance.language}"
-        return None
+def _paired_by_language(entries: Sequence[Scored], baselines: Sequence[Scored]) -> Iterator[list[gates.Pair]]:
+    """Match each result with the baseline's for the same sentences and voice, and note how alike they sound."""
+    by_language: dict[str, list[gates.Pair]] = {}
+    for performance, result in entries:
+        # en-us is matched with en-us where the baseline has both, and otherwise with en-gb.
+        matches = [entry for entry in baselines if _script(entry[0]) == _script(performance)]
+        if not matches:
+            continue
+        source, source_result = max(matches, key=lambda entry: entry[0].language == performance.language)
+        for index, score in enumerate(result.sentences):
+            if not score.fault and not source_result.sentences[index].fault:
+                score.log_mel_db = distance_db(source.takes[index].speech(), performance.takes[index].speech())
+        result.log_mel_db = mean(score.log_mel_db for score in result.sentences)
+        by_language.setdefault(result.language, []).append((result, source_result))
+    yield from by_language.values()
 
 
-def _gates(results: Sequence[Result], against_baseline: bool) -> Iterator[Check]:
-    for result in results:
-        # Recordings are the user's own, and `voxkiln check` is where they are judged.
-        if result.target and result.sentences:
-            faults = (f"{score.fault} for {score.text!r}" for score in result.sentences if score.fault)
-            yield Check.without_faults(f"{result.name} is audible", result.target, faults, "no take is silent")
-    first = results[0]
-    if first.frame_buzz is None:
+def _script(performance: Performance) -> tuple[object, ...]:
+    return family(performance.language), performance.voice, *(take.text for take in performance.takes)
+
+
+def _add_speaker_similarity(scored: Sequence[Scored], panel: Panel) -> None:
+    """Of every other subject to the first recordings."""
+    reference = next((performance for performance, _ in scored if performance.target is None), None)
+    others = [(performance, result) for performance, result in scored if performance is not reference]
+    if reference is None or not others:
         return
-    # Every voice buzzes early in training from scratch. Only one that began without a buzz has failed.
-    if against_baseline and (results[1].frame_buzz or 0) <= LARGEST_BUZZ:
-        what = "share of energy locked to the frame rate"
-        yield Check.at_most("frame-rate buzz", first.target, first.frame_buzz, LARGEST_BUZZ, what)
-    elif first.frame_buzz > LARGEST_BUZZ:
-        warn(f"{first.name} buzzes at its frame rate, as a decoder does until it has trained for long enough")
-
-
-def _median(parts: Sequence[Audio]) -> float | None:
-    return float(np.median(np.concatenate(parts))) if any(map(len, parts)) else None
+    encoder = panel.speaker
+    for performance, result in others:
+        if isinstance(encoder, str):
+            result.not_measured["Speaker similarity"] = encoder
+            continue
+        wanted, heard = (voice_print(subject.takes, encoder, panel) for subject in (reference, performance))
+        if wanted is not None and heard is not None:
+            result.speaker_similarity = cosine(wanted, heard)
 
 
 def _summary(result: Result) -> str:
     rates = [f"{name} {rate:.1%}" for name, rate in (("WER", result.wer), ("CER", result.cer)) if rate is not None]
-    figures = rates or [f"WER and CER not measured ({result.not_measured.get('WER and CER', 'no words')})"]
-    if result.real_time_factor is not None:
-        figures.append(f"real-time factor {result.real_time_factor:.2f}")
-    return f"{result.name}, {len(result.sentences)} sentences: {', '.join(figures)}"
+    figures = rates or [f"{ACCURACY} not measured ({result.not_measured.get(ACCURACY, 'no transcript')})"]
+    if result.cost:
+        figures.append(f"real-time factor {result.cost.real_time_factor:.2f}")
+    who = " ".join(filter(None, (result.name, result.voice, result.language)))
+    return f"{who}, {len(result.sentences)} sentences: {', '.join(figures)}"

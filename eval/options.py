@@ -1,16 +1,52 @@
-"""What to score, and with which recogniser."""
+"""What to score, and with which models."""
 
-from pydantic import NonNegativeInt, PositiveInt
+from pathlib import Path
+from typing import Annotated
 
-from voxkiln.runtime.options import ExistingPath, Options, PathOrName
+from pydantic import BeforeValidator, NonNegativeInt, PositiveInt, field_validator
+
+from voxkiln.eval.sentences import BUILT_IN_SETS, read_sentences
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.options import ListOf, Options, PathOrName
+
+UTMOS_REPO = "Blinorot/UTMOS-PyTorch"
+ALL = ("all",)
+
+
+def _none_if_blank(value: object) -> object:
+    # An environment variable can only say null in words.
+    return None if value in ("", "null") else value
+
+
+def _one_file(value: object) -> object:
+    # A recording to clone may have a comma in its name.
+    return [value] if isinstance(value, str) and Path(value).is_file() else value
 
 
 class EvalOptions(Options):
-    # None skips recognition, and the report says so.
+    # None skips a scorer, and the report says so.
     whisper: PathOrName | None = "small"
-    sentences: ExistingPath | None = None
+    utmos: Annotated[PathOrName | None, BeforeValidator(_none_if_blank)] = UTMOS_REPO
+    dnsmos: bool = True
+    sentences: PathOrName = "standard"
     count: PositiveInt | None = 20
-    voice: str | None = None
-    language: str | None = None
+    # Empty is the bundle's default.
+    voice: Annotated[ListOf[PathOrName] | None, BeforeValidator(_one_file)] = None
+    language: ListOf[str] | None = None
     target: str | None = None
     seed: NonNegativeInt = 0
+    gate: bool = True
+
+    @field_validator("sentences")
+    @classmethod
+    def _has_sentences(cls, choice: str | Path) -> str | Path:
+        if isinstance(choice, Path):
+            read_sentences(choice)
+        elif choice not in BUILT_IN_SETS:
+            raise InputError(f"eval.sentences={choice} is neither a file nor one of {', '.join(BUILT_IN_SETS)}.")
+        return choice
+
+    @field_validator("language")
+    @classmethod
+    def _as_codes(cls, languages: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return languages and tuple(language.lower().replace("_", "-") for language in languages)

@@ -5,16 +5,16 @@ import os
 from pathlib import Path
 from typing import Any
 
+from voxkiln.eval.languages import family
 from voxkiln.runtime import Speech, hub
 from voxkiln.runtime.audio import resample
 from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.extras import require_extra
+from voxkiln.runtime.storage import digest, sha256
 
 RATE = 16_000
 WINDOW_SECONDS = 30
 SIZES = ("tiny", "base", "small", "medium", "large-v3", "large-v3-turbo")
-# Where eSpeak's or ISO's code is not Whisper's.
-_CODES = {"cmn": "zh", "nb": "no", "jv": "jw", "fil": "tl"}
 
 
 class Whisper:
@@ -41,7 +41,7 @@ class Whisper:
 
     def knows(self, language: str) -> bool:
         known = getattr(self._model.generation_config, "lang_to_id", None) or ["<|en|>"]
-        return f"<|{_code(language)}|>" in known
+        return f"<|{family(language)}|>" in known
 
     def transcribe(self, speech: Speech, language: str | None) -> str:
         """With no language, Whisper detects it."""
@@ -53,7 +53,7 @@ class Whisper:
         multilingual = getattr(self._model.generation_config, "is_multilingual", False)
         tokens = self._model.generate(
             **features.to(self._device),
-            **({"language": language and _code(language), "task": "transcribe"} if multilingual else {}),
+            **({"language": language and family(language), "task": "transcribe"} if multilingual else {}),
             return_timestamps=long,
             num_beams=1,
             # Bad audio sends Whisper into loops. No script needs more tokens a second than this.
@@ -69,16 +69,16 @@ def transcribe_reference(speech: Speech, language: str | None) -> str:
     return Whisper(Path(model) if Path(model).is_dir() else model).transcribe(speech, language)
 
 
-def _code(language: str) -> str:
-    family = language.split("-")[0]
-    return _CODES.get(family, family)
-
-
 def _locate(model: str | Path) -> tuple[str, Path]:
     if isinstance(model, Path):
-        return model.name, model
+        weights = sorted(model.glob("*.safetensors"))
+        if not weights:
+            raise InputError(f"{model} has no .safetensors file, so it is not a Whisper model for transformers.")
+        return f"{model.name}@{digest([sha256(file) for file in weights])[:8]}", model
     size = model.removeprefix("whisper-")
     repo = f"openai/whisper-{size}" if size in SIZES else model
     cure = "Check the name and the connection, or set eval.whisper= to a local folder, or to null to skip recognition."
-    snapshot = hub.download_matching(repo, ["*.json", "merges.txt", "model.safetensors"], cure=cure)
+    snapshot = hub.download_matching(
+        repo, ["*.json", "merges.txt", "model.safetensors", "model-*-of-*.safetensors"], cure=cure
+    )
     return f"{repo}@{snapshot.revision[:8]}", snapshot.folder

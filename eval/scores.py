@@ -9,38 +9,103 @@ from voxkiln.runtime.storage import read_json, write_json
 SCORES = "scores.json"
 
 
+class Errors(BaseModel):
+    edits: int
+    length: int
+
+
+class Piece(BaseModel):
+    """A stretch of text. The two are equal where it was heard right."""
+
+    meant: str
+    heard: str
+
+
 class SentenceScore(BaseModel):
     text: str
     seconds: float
-    # Relative to the scores' folder. Only the first takes of a long run keep their audio.
+    # Relative to the scores' folder. Only the takes that the report shows keep their audio.
     audio: str | None = None
-    heard: str | None = None
-    wer: float | None = None
-    cer: float | None = None
     fault: str | None = None
+    heard: str | None = None
+    words: Errors | None = None
+    characters: Errors | None = None
+    differences: list[Piece] = []
+    utmos: float | None = None
+    dnsmos: float | None = None
+    dnsmos_p808: float | None = None
+    log_mel_db: float | None = None
+
+    @property
+    def errors(self) -> Errors | None:
+        """In the units that the language is judged by."""
+        return self.words or self.characters
+
+
+class Cost(BaseModel):
+    bytes: int
+    load_seconds: float
+    first_audio_seconds: float
+    cold_real_time_factor: float
+    real_time_factor: float
+    peak_memory_bytes: int | None
 
 
 class Result(BaseModel):
+    """One subject, in one language and voice."""
+
     name: str
     label: str
     language: str
-    voice: str | None
-    target: str | None
-    wer: float | None
-    cer: float | None
+    voice: str | None = None
+    # None for recordings.
+    target: str | None = None
+    wer: float | None = None
+    cer: float | None = None
     utmos: float | None = None
-    real_time_factor: float | None
-    pitch_hz: float | None
-    periodicity: float | None
-    frame_buzz: float | None
+    dnsmos: float | None = None
+    dnsmos_p808: float | None = None
+    # Against the baseline.
+    log_mel_db: float | None = None
+    # Against the recordings.
+    speaker_similarity: float | None = None
+    pitch_hz: float | None = None
+    periodicity: float | None = None
+    frame_buzz: float | None = None
+    cost: Cost | None = None
     # Measure -> why it is None.
-    not_measured: dict[str, str]
-    sentences: list[SentenceScore]
+    not_measured: dict[str, str] = {}
+    sentences: list[SentenceScore] = []
+
+
+class Comparison(BaseModel):
+    """A subject's error rate less the baseline's on the same sentences, with its 95% interval."""
+
+    name: str
+    baseline: str
+    language: str
+    measure: str
+    sentences: int
+    difference: float
+    low: float
+    high: float
+
+
+class Exhibit(BaseModel):
+    """One sentence that the report plays, in each subject's version."""
+
+    language: str
+    voice: str | None
+    takes: dict[str, SentenceScore]
 
 
 class Scores(BaseModel):
     results: list[Result] = []
-    recogniser: str | None = None
+    comparisons: list[Comparison] = []
+    worst: list[Exhibit] = []
+    samples: list[Exhibit] = []
+    # Role -> the model and version that filled it.
+    scorers: dict[str, str] = {}
 
     def save(self, folder: Path) -> None:
         write_json(folder / SCORES, self.model_dump())

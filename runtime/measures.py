@@ -40,12 +40,16 @@ def cosine(reference: NDArray[Any], actual: NDArray[Any]) -> float:
     return float(left @ right) / lengths if lengths else math.nan
 
 
-def log_mel_db(audio: Audio, sample_rate: int, fft: int = 1024, hop: int = 256, bands: int = 80) -> Audio:
-    """[frames, bands] of Slaney mel power in dB, floored at -50."""
+def mel_power(audio: Audio, sample_rate: int, fft: int, hop: int, bands: int) -> Audio:
+    """[frames, bands], as librosa's melspectrogram gives it."""
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(audio, fft // 2), fft)[::hop]
     power = np.abs(np.fft.rfft(frames * np.hanning(fft + 1)[:-1])) ** 2
-    mel = power @ mel_filters(sample_rate, fft, bands).T
-    return np.asarray(10 * np.log10(np.maximum(mel, 1e-5)), dtype=np.float32)
+    return np.asarray(power @ mel_filters(sample_rate, fft, bands).T, dtype=np.float32)
+
+
+def log_mel_db(audio: Audio, sample_rate: int, fft: int = 1024, hop: int = 256, bands: int = 80) -> Audio:
+    """[frames, bands] of Slaney mel power in dB, floored at -50."""
+    return np.asarray(10 * np.log10(np.maximum(mel_power(audio, sample_rate, fft, hop, bands), 1e-5)), np.float32)
 
 
 def log_mel_distance_db(reference: Audio, actual: Audio, sample_rate: int) -> float:
@@ -53,6 +57,21 @@ def log_mel_distance_db(reference: Audio, actual: Audio, sample_rate: int) -> fl
     if not _comparable(reference, actual):
         return math.nan
     return float(np.abs(log_mel_db(reference, sample_rate) - log_mel_db(actual, sample_rate)).mean())
+
+
+def warped_log_mel_db(reference: Audio, actual: Audio, sample_rate: int) -> float:
+    """Mean log-mel distance along the best alignment, by dynamic time warping. Neither take may skip a frame."""
+    rows, columns = log_mel_db(reference, sample_rate), log_mel_db(actual, sample_rate)
+    totals = np.full(len(columns) + 1, np.inf)
+    totals[0] = 0
+    for row in rows:
+        costs = np.abs(columns - row).mean(axis=1, dtype=np.float64)
+        # A diagonal step counts twice, so that every path has the same total weight.
+        entered = np.minimum(totals[:-1] + 2 * costs, totals[1:] + costs)
+        # Steps along the row, as a running minimum instead of a loop.
+        along = np.cumsum(costs)
+        totals = np.append(np.inf, np.minimum.accumulate(entered - along) + along)
+    return max(0.0, float(totals[-1] / (len(rows) + len(columns))))
 
 
 @cache

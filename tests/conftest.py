@@ -22,6 +22,8 @@ settings.load_profile("voxkiln")
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VOXKILN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        # No test downloads UTMOS. The one for its real weights is given them in VOXKILN_TEST_UTMOS.
+        patch.setenv("VOXKILN_UTMOS", "null")
         yield
 
 

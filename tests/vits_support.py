@@ -1,10 +1,11 @@
 """VITS voices that are made once for all tests. The tiny corpus is synthetic tones, not speech."""
 
 import numpy as np
+import onnx
 import pytest
 import soundfile
 
-from tests.support import ROOT, build
+from tests.support import ROOT, build, damaged_copy
 from voxkiln.runtime import hub
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.engines.vits.engine import graph_inputs, text_ids
@@ -13,7 +14,8 @@ from voxkiln.runtime.measures import largest_error
 from voxkiln.runtime.targets.cpu import Cpu
 
 TEXTS = ["Hi, you.", "Go on!", "A red hen.", "Is it so?", "We ran off.", "Big ship.", "No way.", "Sit down."]
-QUICK = ("language=en-us", "model=tiny", "trainer.posterior_frames=200", "eval.whisper=null", "eval.count=2")
+UNSCORED = ("eval.whisper=null", "eval.dnsmos=false", "eval.count=2")
+QUICK = ("language=en-us", "model=tiny", "trainer.posterior_frames=200", *UNSCORED)
 
 
 def tones(seed, seconds=1.0, rate=22050):
@@ -88,3 +90,18 @@ def overfit(corpus, out, steps, *words):
     assert set(path.diff().tolist()) <= {0, 1}, "the alignment is not monotonic"
     assert path.unique().tolist() == list(range(ids.shape[1])), "the alignment skips a symbol"
     return losses
+
+
+def noisy_voice(bundle, folder, amount):
+    """A copy whose text encoder has noise of `amount` times each weight's spread. It slurs, but is not silent."""
+
+    def damage(copy):
+        model, generator = onnx.load(copy / "model.onnx"), np.random.default_rng(0)
+        for tensor in model.graph.initializer:
+            if tensor.name.startswith("enc_p.encoder.") and tensor.name.endswith(".weight"):
+                array = onnx.numpy_helper.to_array(tensor)
+                noise = amount * array.std() * generator.standard_normal(array.shape, np.float32)
+                tensor.CopyFrom(onnx.numpy_helper.from_array(array + noise, tensor.name))
+        onnx.save(model, copy / "model.onnx")
+
+    return damaged_copy(bundle, folder, damage)

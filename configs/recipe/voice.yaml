@@ -27,8 +27,17 @@ demo:
   narrator: null # a voice that speaks a synthetic corpus, in place of data=
   clips: 40
 
+eval:
+  gate: false # a new speaker may be harder to recognise than the base without being broken
+
 demo_without: data
 stages:
+  - name: forecast
+    run: voxkiln.pipeline.stages.eval.forecast
+    options:
+      _target_: voxkiln.pipeline.stages.eval.ForecastOptions
+      language: ${language}
+      eval: ${eval}
   - name: fetch_narrator
     when: ${demo.narrator}
     when_equal: ["${data}", null]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from omegaconf import OmegaConf
 
-from voxkiln.eval.report import write_report
+from voxkiln.eval.report.writing import write_report
 from voxkiln.pipeline.assignments import assignments, sweep
 from voxkiln.pipeline.cache import Cache, locked
 from voxkiln.pipeline.compose import compose_recipe

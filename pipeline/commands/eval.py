@@ -1,62 +1,78 @@
-"""`voxkiln eval`: score bundles and recordings side by side."""
+"""`voxkiln eval`: score bundles and recordings side by side. The first bundle is the baseline."""
 
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 from voxkiln.eval.evaluation import evaluate
-from voxkiln.eval.options import EvalOptions
-from voxkiln.eval.report import write_report
-from voxkiln.eval.subjects import BundleSubject, Recordings, Subject
+from voxkiln.eval.options import ALL, EvalOptions
+from voxkiln.eval.performer import perform
+from voxkiln.eval.report.writing import write_report
+from voxkiln.eval.takes import Performance, recordings
 from voxkiln.pipeline.assignments import assignments, is_assignment
 from voxkiln.pipeline.compose import compose
 from voxkiln.pipeline.outcome import check_line, exit_code
-from voxkiln.pipeline.stages.eval import sentences_for
-from voxkiln.runtime.bundle import find_bundle
-from voxkiln.runtime.checks import failed, read_checks
+from voxkiln.pipeline.stages.eval import checked_panel, cloned_references, sentence_set
+from voxkiln.runtime.audio import seconds_in
+from voxkiln.runtime.bundle import Bundle, find_bundle
+from voxkiln.runtime.checks import read_checks
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import parse
-from voxkiln.train.corpus import read_corpus
+from voxkiln.train.corpus import METADATA, Rejection, read_corpus
 
 
 def run(arguments: Namespace) -> int:
-    folders = [word for word in arguments.words if not is_assignment(word)]
-    if not folders:
+    # A bundle from a sweep can have = in its path.
+    names = [word for word in arguments.words if Path(word).is_dir() or not is_assignment(word)]
+    if not names:
         raise InputError("Name at least one bundle or corpus folder to score.")
-    given = assignments(filter(is_assignment, arguments.words))
+    given = assignments(word for word in arguments.words if word not in names)
     if arguments.target:
         given["target"] = arguments.target
     # Everything here is about eval, so its keys may go without their prefix.
     given = {f"eval.{key}" if key in EvalOptions.model_fields else key: value for key, value in given.items()}
     config = compose("eval", given).values
     options = parse(EvalOptions, config["eval"], "eval.{}".format)
-    subjects = list(_subjects(folders, options))
-    with tempfile.TemporaryDirectory() as scratch:
-        evaluate(subjects, options, Path(scratch))
-        checks = read_checks(Path(scratch))
-        written = write_report(Path(config["out"] or ".").expanduser(), scores=Path(scratch), checks=checks)
-    for check in failed(checks):
-        note(check_line(check))
+
+    folders = {name: Path(name).expanduser() for name in names}
+    bundles = {name: Bundle.open(folder).folder for name, folder in folders.items() if find_bundle(folder)}
+    corpora = [_corpus(name, folder, options) for name, folder in folders.items() if name not in bundles]
+    panel = checked_panel(options)
+    with tempfile.TemporaryDirectory() as folder:
+        scratch, performances = Path(folder), []
+        for number, (name, bundle) in enumerate(bundles.items()):
+            performances += perform(name, bundle, options.target, options, sentence_set(options), scratch / str(number))
+        performances += corpora
+        performances += cloned_references(options, performances[0].language)
+        baseline = next(iter(bundles)) if len(bundles) > 1 else None
+        evaluate(performances, panel, scratch, baseline=baseline, gate=options.gate)
+        checks = read_checks(scratch)
+        written = write_report(Path(config["out"] or ".").expanduser(), scores=scratch, checks=checks)
+    for check in checks:
+        if check.status != "passed":
+            note(check_line(check))
     for label, path in written.items():
         print(f"{label}: {path}")
     return exit_code(checks, None, [])
 
 
-def _subjects(names: Sequence[str], options: EvalOptions) -> Iterator[Subject]:
-    for name in names:
-        folder = Path(name).expanduser()
-        if find_bundle(folder):
-            yield BundleSubject(name, folder, options, partial(sentences_for, options), options.target)
-            continue
-        corpus = read_corpus(folder)
-        if options.language is None:
-            raise InputError(f"Scoring the recordings in {folder} needs their language: add language=CODE.")
-        for rejection in corpus.rejected:
-            warn(f"{corpus.metadata}, {rejection}")
-        clips = [(row.text, row.audio) for row in corpus.rows][: options.count]
-        if not clips:
-            raise InputError(f"{corpus.metadata} has no usable rows.")
-        yield Recordings(name, options.language, clips)
+def _corpus(name: str, folder: Path, options: EvalOptions) -> Performance:
+    if not (folder / METADATA).is_file():
+        problem = f"has neither manifest.json nor {METADATA}" if folder.exists() else "does not exist"
+        raise InputError(f"{folder} {problem}. Give a bundle or a corpus folder.")
+    corpus = read_corpus(folder)
+    if not options.language or len(options.language) > 1 or options.language == ALL:
+        raise InputError(f"Scoring the recordings in {folder} needs their one language: add language=CODE.")
+    clips, rejected = [], list(corpus.rejected)
+    for row in corpus.rows:
+        try:
+            seconds_in(row.audio)
+            clips.append((row.text, row.audio))
+        except InputError as error:
+            rejected.append(Rejection(row.line, row.id, str(error)))
+    for rejection in rejected:
+        warn(f"left out {corpus.metadata}, {rejection}")
+    if not clips:
+        raise InputError(f"{corpus.metadata} has no usable rows.")
+    return recordings(name, options.language[0], clips[: options.count])

@@ -1,47 +1,72 @@
-"""The eval stage: choose the sentences, and score a bundle beside its baseline and the recordings."""
+"""The eval stage: score a bundle beside its baseline and the recordings."""
 
+import tempfile
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 
 from voxkiln.eval.evaluation import evaluate
+from voxkiln.eval.languages import WHISPER_LANGUAGES, family
 from voxkiln.eval.options import EvalOptions
-from voxkiln.eval.subjects import BundleSubject, Recordings, Subject
-from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.text.files import read_lines
+from voxkiln.eval.panel import Panel
+from voxkiln.eval.performer import perform
+from voxkiln.eval.sentences import SentenceSet
+from voxkiln.eval.takes import Performance, recordings
+from voxkiln.runtime.console import warn
+from voxkiln.runtime.options import Options
 from voxkiln.train.prepared import Prepared
 
 
 class EvalStageOptions(EvalOptions):
-    baseline_name: str = "baseline"
+    baseline_name: str = "float source"
+
+
+class ForecastOptions(Options):
+    language: str
+    eval: EvalOptions
 
 
 def run(
-    options: EvalStageOptions,
-    out: Path,
-    bundle: Path,
-    baseline: Path | None = None,
-    prepared: Path | None = None,
+    options: EvalStageOptions, out: Path, bundle: Path, baseline: Path | None = None, prepared: Path | None = None
 ) -> None:
-    held_out = Prepared.open(prepared).recordings(held_out=True) if prepared else []
+    data = Prepared.open(prepared) if prepared else None
+    held_out = data.recordings(held_out=True) if data else []
+    sentences = sentence_set(options, [text for text, _ in held_out])
+    panel = checked_panel(options)
+    with tempfile.TemporaryDirectory() as folder:
+        performances = perform("bundle", bundle, options.target, options, sentences, Path(folder) / "bundle")
+        if baseline:
+            performances += perform(
+                options.baseline_name, baseline, None, options, sentences, Path(folder) / "baseline"
+            )
+        if data and held_out:
+            performances.append(recordings("held-out recordings", data.language, held_out[: options.count]))
+        performances += cloned_references(options, performances[0].language)
+        evaluate(performances, panel, out, baseline=options.baseline_name if baseline else None, gate=options.gate)
 
-    def sentences(language: str) -> list[str]:
-        return sentences_for(options, language, [text for text, _ in held_out])
 
-    subjects: list[Subject] = [BundleSubject("bundle", bundle, options, sentences, options.target)]
-    if baseline:
-        subjects.append(BundleSubject(options.baseline_name, baseline, options, sentences))
-    if prepared and held_out:
-        subjects.append(Recordings("held-out recordings", Prepared.open(prepared).language, held_out[: options.count]))
-    evaluate(subjects, options, out, against_baseline=baseline is not None)
+def forecast(options: ForecastOptions, out: Path) -> None:
+    """Before training costs hours, refuse a broken scorer and say what will not be measured."""
+    checked_panel(options.eval)
+    if options.eval.whisper is not None and family(options.language) not in WHISPER_LANGUAGES:
+        warn(f"Whisper does not know {options.language}, so WER and CER will not be measured. Likeness will be.")
 
 
-def sentences_for(options: EvalOptions, language: str, fallback: Sequence[str] = ()) -> list[str]:
-    """The user's file, else the built-in set for the language, else `fallback`."""
-    if options.sentences:
-        if not options.sentences.is_file() or not (lines := read_lines(options.sentences)):
-            raise InputError(f"eval.sentences={options.sentences} has no sentences. Give a file with one per line.")
-        return [line for _, line in lines[: options.count]]
-    built_in = resources.files("voxkiln.configs") / "sentences" / f"{language.split('-')[0]}.txt"
-    found = built_in.read_text("utf-8").splitlines() if built_in.is_file() else list(fallback)
-    return found[: options.count]
+def checked_panel(options: EvalOptions) -> Panel:
+    """Loads the user's own scorer files at once, so that a broken one costs no wait."""
+    panel = Panel(options)
+    for name in ("whisper", "utmos"):
+        if isinstance(getattr(options, name), Path):
+            getattr(panel, name)
+    return panel
+
+
+def sentence_set(options: EvalOptions, fallback: Sequence[str] = ()) -> SentenceSet:
+    choice, built_in = options.sentences, Path(str(resources.files("voxkiln.configs") / "sentences"))
+    return SentenceSet(choice if isinstance(choice, Path) else None, str(choice), options.count, built_in, fallback)
+
+
+def cloned_references(options: EvalOptions, language: str) -> list[Performance]:
+    """A voice given as a file is cloned from it, so that file is what the speech should sound like."""
+    files = [voice for voice in options.voice or () if isinstance(voice, Path) and voice.is_file()]
+    return [recordings(f"reference {file.name}", language, [("", file)]) for file in files]

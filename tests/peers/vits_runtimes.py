@@ -1,4 +1,7 @@
-"""Speak with a bundle in another runtime: RUNTIME BUNDLE TEXT WAV, or `ids BUNDLE FILE`. Runs in the peers' environment."""
+"""Speak with a bundle in another runtime: RUNTIME BUNDLE TEXT WAV, or `ids BUNDLE FILE`.
+
+Runs in the peers' environment.
+"""
 
 import json
 import sys

@@ -10,7 +10,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tests.support import build
-from tests.vits_support import QUICK, write_corpus
+from tests.vits_support import QUICK, UNSCORED, write_corpus
 from voxkiln.runtime.storage import files_under
 from voxkiln.train.sources.from_checkpoint import load_checkpoint
 from voxkiln.train.vits.generator import TRAINING_ONLY
@@ -150,6 +150,6 @@ def test_a_users_file_in_the_bundle_folder_is_never_deleted(voxkiln, tiny_voice,
 
 def test_a_required_target_that_is_absent_exits_3(voxkiln, tiny_voice, tmp_path, monkeypatch):
     monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
-    words = (f"source={tiny_voice}", f"out={tmp_path}", "eval.whisper=null", "eval.count=1")
+    words = (f"source={tiny_voice}", f"out={tmp_path}", *UNSCORED)
     outcome = voxkiln("build", "vits", *words, "require=[cuda]")
     assert outcome.code == 3 and "onnxruntime-gpu" in outcome.err

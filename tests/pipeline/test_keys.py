@@ -83,7 +83,7 @@ def test_every_recipe_plans_with_no_keys(recipe):
 
 def test_data_replaces_the_demo_corpus(tmp_path):
     recipe = plan("voice", compose_recipe("voice", {"experiment": "demo", "data": str(tmp_path)}))
-    assert recipe.stages[0].name == "fetch"
+    assert recipe.stages[1].name == "fetch"
 
 
 def test_a_sweep_splits_on_commas_outside_brackets():

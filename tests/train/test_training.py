@@ -2,7 +2,9 @@ import os
 import pickle
 import signal
 
+import numpy as np
 import pytest
+import soundfile
 import torch
 
 from tests.support import build
@@ -13,8 +15,11 @@ from voxkiln.train.checkpoints import Checkpoints
 
 def test_a_tiny_model_overfits_one_clip(tmp_path):
     corpus = write_corpus(tmp_path / "corpus", ["Hi, you."])
-    words = ("model=tiny", "trainer.learning_rate=3e-3", "trainer.segment_frames=16")
-    before, after = overfit(corpus, tmp_path, 90, *words)
+    # A swelling murmur, since harmonics take thousands of steps to learn.
+    murmur = np.convolve(np.random.default_rng(0).standard_normal(17640), np.hanning(12), "same")
+    soundfile.write(corpus / "wavs" / "c0.wav", 0.06 * murmur * (1.2 + np.sin(np.arange(17640) / 1400)), 22050)
+    words = ("model=tiny", "trainer.learning_rate=2e-3", "trainer.segment_frames=16")
+    before, after = overfit(corpus, tmp_path, 40, *words)
     assert after <= before / 2
 
 

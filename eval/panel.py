@@ -1,0 +1,81 @@
+"""The scorers for one evaluation: loaded when first needed, cached by audio, and honest when absent."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar, cast
+
+from voxkiln.eval import normalisation
+from voxkiln.eval.options import UTMOS_REPO, EvalOptions
+from voxkiln.eval.recogniser import Whisper
+from voxkiln.eval.scorers import utmos
+from voxkiln.eval.scorers.dnsmos import Dnsmos
+from voxkiln.eval.scorers.speaker import SpeakerEncoder
+from voxkiln.runtime import Speech
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.storage import cache_folder, digest, read_json, write_json
+
+T = TypeVar("T")
+# Raise it when a scorer's code changes what it gives for the same model and audio.
+CACHE_VERSION = 1
+
+
+class Panel:
+    """Each property is a scorer, or the reason why there is none."""
+
+    def __init__(self, options: EvalOptions) -> None:
+        self._options = options
+        self.used: dict[str, str] = {}
+
+    @cached_property
+    def whisper(self) -> Whisper | str:
+        return "eval.whisper is null" if self._options.whisper is None else Whisper(self._options.whisper)
+
+    @cached_property
+    def utmos(self) -> utmos.Utmos | str:
+        source = self._options.utmos
+        if source is None:
+            return "eval.utmos is null"
+        try:
+            file = utmos.locate(source)
+        except InputError as error:
+            # Only the default may be missing. What the user asked for by name has to work.
+            if source != UTMOS_REPO:
+                raise
+            return " ".join(str(error).split()).rstrip(".")
+        return utmos.Utmos(file)
+
+    @cached_property
+    def dnsmos(self) -> Dnsmos | str:
+        return Dnsmos() if self._options.dnsmos else "eval.dnsmos is false"
+
+    @cached_property
+    def speaker(self) -> SpeakerEncoder | str:
+        try:
+            return SpeakerEncoder()
+        except InputError as error:
+            return str(error)
+
+    def recogniser_for(self, language: str) -> Whisper | str:
+        whisper = self.whisper
+        if isinstance(whisper, str):
+            return whisper
+        if not whisper.knows(language):
+            return f"{whisper.name} does not know {language}"
+        try:
+            normalisation.normalise("0", language)
+        except InputError as error:
+            return str(error)
+        self.used["Text normalisation"] = f"voxkiln's rules, version {normalisation.VERSION}"
+        return whisper
+
+    def cached(self, role: str, description: str, speech: Speech, measure: Callable[[], T], language: str = "") -> T:
+        self.used[role] = description
+        audio = hashlib.sha256(speech.samples.tobytes()).hexdigest()
+        key = digest([CACHE_VERSION, description, language, audio, speech.sample_rate])
+        file = cache_folder() / "scores" / key[:2] / f"{key}.json"
+        try:
+            return cast(T, read_json(file))
+        except InputError:
+            write_json(file, value := measure())
+            return value

@@ -1,0 +1,97 @@
+"""The report's figures as tables of text, for the page and the model card alike."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from voxkiln.eval.scores import Comparison, Cost, Result, Scores
+
+T = TypeVar("T")
+Column = tuple[str, Callable[[T], float | None], str]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    note: str
+    # The first `labels` columns are words, and the rest figures.
+    labels: int
+    header: list[str]
+    rows: list[list[str]]
+
+
+_QUALITY: list[Column[Result]] = [
+    ("Sentences", lambda result: len(result.sentences), "{:d}"),
+    ("WER", lambda result: result.wer, "{:.1%}"),
+    ("CER", lambda result: result.cer, "{:.1%}"),
+    ("UTMOS", lambda result: result.utmos, "{:.2f}"),
+    ("DNSMOS", lambda result: result.dnsmos, "{:.2f}"),
+    ("DNSMOS P.808", lambda result: result.dnsmos_p808, "{:.2f}"),
+]
+_LIKENESS: list[Column[Result]] = [
+    ("Log-mel distance", lambda result: result.log_mel_db, "{:.2f} dB"),
+    ("Speaker similarity", lambda result: result.speaker_similarity, "{:.2f}"),
+    ("Pitch", lambda result: result.pitch_hz, "{:.0f} Hz"),
+    ("Periodicity", lambda result: result.periodicity, "{:.2f}"),
+]
+_COMPARISON: list[Column[Comparison]] = [
+    ("Sentences", lambda entry: entry.sentences, "{:d}"),
+    ("Difference", lambda entry: 100 * entry.difference, "{:+.1f}"),
+    ("From", lambda entry: 100 * entry.low, "{:+.1f}"),
+    ("To", lambda entry: 100 * entry.high, "{:+.1f}"),
+]
+_COST: list[Column[Cost]] = [
+    ("Size", lambda cost: cost.bytes / 1e6, "{:.1f} MB"),
+    ("Load", lambda cost: cost.load_seconds, "{:.2f} s"),
+    ("First audio", lambda cost: cost.first_audio_seconds, "{:.2f} s"),
+    ("RTF warm", lambda cost: cost.real_time_factor, "{:.3f}"),
+    ("RTF cold", lambda cost: cost.cold_real_time_factor, "{:.2f}"),
+    ("Peak memory", lambda cost: cost.peak_memory_bytes and cost.peak_memory_bytes / 1e6, "{:.0f} MB"),
+]
+
+
+def tables(scores: Scores) -> list[Table]:
+    languages = list(dict.fromkeys(result.language for result in scores.results))
+    results = sorted(scores.results, key=lambda result: (languages.index(result.language), result.voice or ""))
+    voiced = any(result.voice for result in results)
+    labels = ["Language", *["Voice"] * voiced, "Subject"]
+    named = [([result.language, *[result.voice or "default"] * voiced, result.name], result) for result in results]
+    # Only a subject's first performance starts cold.
+    first = {result.name: result for result in reversed(scores.results)}
+    costs = [([f"{r.name}: {r.label} on {r.target}"], r.cost) for r in reversed(first.values()) if r.cost]
+    compared = [
+        ([entry.language, f"{entry.name} less {entry.baseline}", entry.measure], entry) for entry in scores.comparisons
+    ]
+    candidates = [
+        _table("Accuracy and naturalness", "Error rates pool the edits of all sentences.", labels, named, _QUALITY),
+        _table(
+            "Against the baseline",
+            "In points of error rate on the same sentences and noise, with the 95% bootstrap interval.",
+            ["Language", "Subjects", "Measure"],
+            compared,
+            _COMPARISON,
+        ),
+        _table(
+            "Likeness",
+            "Distance is to the baseline, after time warping. Similarity is to the recordings.",
+            labels,
+            named,
+            _LIKENESS,
+        ),
+        _table(
+            "Cost", "RTF is seconds of work per second of speech. Cold includes loading.", ["Subject"], costs, _COST
+        ),
+    ]
+    return [table for table in candidates if table.rows]
+
+
+def _table(
+    title: str, note: str, labels: list[str], entries: Sequence[tuple[list[str], T]], columns: list[Column[T]]
+) -> Table:
+    """A column with nothing in it is left out. The report says why, below the tables."""
+    shown = [column for column in columns if any(column[1](entry) is not None for _, entry in entries)]
+    rows = [
+        [*names, *("–" if (value := read(entry)) is None else form.format(value) for _, read, form in shown)]
+        for names, entry in entries
+    ]
+    return Table(title, note, len(labels), [*labels, *(heading for heading, _, _ in shown)], rows if shown else [])

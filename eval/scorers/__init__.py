@@ -1,0 +1,1 @@
+"""Models that score one clip. Each has a `description` that changes whenever its scores could."""

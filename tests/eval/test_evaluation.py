@@ -1,0 +1,192 @@
+"""Gates, caching and likeness, with a fake recogniser that hears what the test tells it to."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from tests.support import build
+from tests.vits_support import QUICK, UNSCORED, tones
+from voxkiln.eval.evaluation import evaluate
+from voxkiln.eval.likeness import distance_db
+from voxkiln.eval.options import EvalOptions
+from voxkiln.eval.panel import Panel
+from voxkiln.eval.report.writing import write_report
+from voxkiln.eval.sentences import read_sentences
+from voxkiln.eval.takes import Performance, Take
+from voxkiln.eval.voicing import frame_buzz, voicing
+from voxkiln.runtime import Speech
+from voxkiln.runtime.checks import read_checks
+
+RATE = 22050
+TEXTS = [f"{letter}o red fox ran far off to its own den" for letter in "bcdfghjklmnpqrstvwxz"]
+
+
+class FakeWhisper:
+    name = description = "fake recogniser"
+
+    def __init__(self):
+        self.heard, self.calls = {}, 0
+
+    def knows(self, language):
+        return language != "mwl"
+
+    def transcribe(self, speech, language):
+        self.calls += 1
+        return self.heard[speech.samples.tobytes()]
+
+
+@pytest.fixture
+def stage(tmp_path, monkeypatch):
+    monkeypatch.setenv("VOXKILN_CACHE", str(tmp_path / "cache"))
+
+    class Stage:
+        whisper = FakeWhisper()
+
+        def performance(self, name, dropped, audio=None, texts=TEXTS, **fields):
+            """Sentence i is heard without its last `dropped[i]` words."""
+            takes = []
+            for index, (text, count) in enumerate(zip(texts, dropped, strict=False)):
+                samples = tones(len(self.whisper.heard), 0.2) if audio is None else audio.astype(np.float32)
+                self.whisper.heard[samples.tobytes()] = " ".join(text.split()[: 10 - count])
+                np.save(tmp_path / f"{name}{index}.npy", samples)
+                takes.append(Take(text=text, file=tmp_path / f"{name}{index}.npy", sample_rate=RATE))
+            return Performance(name=name, label=name, takes=takes, **{"language": "en", "target": "cpu", **fields})
+
+        def run(self, *performances):
+            panel = Panel(EvalOptions(utmos=None, dnsmos=False))
+            panel.whisper = self.whisper
+            self.scores = evaluate(performances, panel, tmp_path / "scores", baseline="float", gate=True)
+            return {check.name: check.status for check in read_checks(tmp_path / "scores")}
+
+    return Stage()
+
+
+@pytest.mark.parametrize(
+    ("base", "export", "status"),
+    [
+        ([0] * 20, [1] * 20, "failed"),
+        ([0] * 20, [1] * 6 + [0] * 14, "failed"),
+        # Real but small, then large but resting on one sentence, then only moved about.
+        ([0] * 20, [1] * 4 + [0] * 16, "passed"),
+        ([0] * 20, [9] + [0] * 19, "passed"),
+        ([2, 0] * 10, [0, 2] * 10, "passed"),
+        ([3] * 20, [3] * 20, "passed"),
+        ([0] * 19, [9] * 19, "not_run"),
+    ],
+)
+def test_the_paired_gate(stage, base, export, status):
+    checks = stage.run(stage.performance("q8", export), stage.performance("float", base))
+    assert checks["q8 loses no words in en"] == status
+    assert stage.scores.comparisons[0].difference == pytest.approx((sum(export) - sum(base)) / 10 / len(base))
+
+
+@pytest.mark.parametrize("audio", [np.zeros(4000), np.full(4000, np.nan), np.zeros(0)])
+def test_silent_or_non_finite_audio_fails_and_is_never_recognised(stage, audio):
+    assert stage.run(stage.performance("q8", [0], audio))["q8 is audible"] == "failed"
+    assert stage.whisper.calls == 0 and stage.scores.results[0].wer == 1
+
+
+@pytest.mark.parametrize("fields", [{"stand_in": True}, {"language": "mwl"}])
+def test_a_stand_in_or_an_unknown_language_gets_likeness_only(stage, fields):
+    checks = stage.run(stage.performance("q8", [0] * 20, **fields), stage.performance("float", [0] * 20, **fields))
+    result = stage.scores.results[0]
+    assert (result.wer, result.cer, stage.whisper.calls) == (None, None, 0)
+    assert result.log_mel_db > 0 and result.not_measured["WER and CER"]
+    assert set(checks.values()) == {"passed", "not_run"}
+
+
+def test_an_interrupted_run_resumes_unless_the_scorer_changed(stage):
+    whole = stage.performance("q8", [0] * 5)
+    stage.run(whole.model_copy(update={"takes": whole.takes[:3]}))
+    stage.run(whole)
+    assert stage.whisper.calls == 5
+    stage.whisper.description = "another fake recogniser"
+    stage.run(whole)
+    assert stage.whisper.calls == 10
+
+
+def test_a_voice_that_came_to_buzz_fails(stage):
+    buzz = np.tile(tones(0)[:256], 80) * np.linspace(0.3, 1, 256 * 80)
+    healthy = stage.performance("float", [0], tones(1, 2), hop_length=256)
+    assert stage.run(stage.performance("tuned", [0], buzz, hop_length=256), healthy)["frame-rate buzz"] == "failed"
+    assert (
+        stage.run(stage.performance("tuned", [0], tones(2, 2), hop_length=256), healthy)["frame-rate buzz"] == "passed"
+    )
+
+
+def test_a_voice_as_low_as_the_frame_rate_is_no_buzz():
+    hertz = 86 + 8 * np.sin(np.arange(2 * RATE) * 9 / RATE)
+    voice = sum(np.sin(2 * np.pi * n * np.cumsum(hertz) / RATE) for n in range(1, 20)).astype(np.float32)
+    assert frame_buzz(voice, 256) < 0.1
+    assert np.median(voicing(voice, RATE).hertz) == pytest.approx(86, rel=0.04)
+
+
+def test_distance_forgives_timing_but_not_level():
+    audio = tones(0, 2)
+    held = np.concatenate([audio[: 256 * 40], audio[256 * 36 :]])
+    assert distance_db(Speech(audio, RATE), Speech(audio, RATE)) < 1e-9
+    assert distance_db(Speech(audio, RATE), Speech(held, RATE)) < 0.7
+    assert distance_db(Speech(audio, RATE), Speech(audio / 4, RATE)) > 2
+
+
+def test_sentences_stay_text_in_the_page_and_the_card(stage, tmp_path):
+    hostile = "<script>alert(1)</script> [x](y) | b"
+    stage.run(stage.performance("q8", [8], texts=[hostile], voice="<b>|x"))
+    write_report(tmp_path, scores=tmp_path / "scores", checks=[])
+    page, card = (tmp_path / "report.html").read_text(), (tmp_path / "model-card.md").read_text()
+    assert "<script" not in page and "&lt;script&gt;" in page
+    assert r"| \<b\>\|x |" in card
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeffOne two.\r\n\r\n  Three.  \r\n",
+        "a|One two.\nb|Three.\n",
+        "a|1 2.|One two.\nb|Three.|\n",
+        "a|prompt|p.wav|One two.\nb|prompt|q.wav|Three.\n",
+        "a|prompt|p.wav|One two.|a.wav\nb|prompt|q.wav|Three.|b.wav\n",
+    ],
+)
+def test_forms_of_test_set(tmp_path, content):
+    (tmp_path / "set.txt").write_bytes(content.encode())
+    assert read_sentences(tmp_path / "set.txt") == ["One two.", "Three."]
+
+
+@pytest.mark.parametrize(
+    ("content", "why"), [("\n \n", "no sentences"), ("One.\nthis|that\n", "line 2"), ("...", "no words")]
+)
+def test_a_bad_test_set_is_refused_before_any_work(voxkiln, tmp_path, content, why):
+    (tmp_path / "set.txt").write_text(content)
+    outcome = voxkiln("build", "vits", f"eval.sentences={tmp_path / 'set.txt'}", f"out={tmp_path}")
+    outcome.refused("set.txt", why)
+    assert outcome.err.startswith("error: ")
+
+
+@pytest.mark.parametrize(
+    ("word", "why"),
+    [("sentences=chat", "in ko"), ("sentences=poems", "standard"), ("voice=ann", "ann"), ("whisper=.", "safetensors")],
+)
+def test_bad_eval_keys(voxkiln, tiny_voice, tmp_path, word, why):
+    voxkiln("eval", tiny_voice, f"out={tmp_path}", *UNSCORED, word).refused(why)
+
+
+def test_bundles_and_recordings_side_by_side(voxkiln, tiny_voice, tiny_corpus, tmp_path):
+    copy = shutil.copytree(tiny_voice, tmp_path / "copy")
+    outcome = voxkiln("eval", tiny_voice, copy, tiny_corpus, "language=en-us", f"out={tmp_path}", *UNSCORED)
+    assert outcome.code == 0
+    first, second, corpus = json.loads((tmp_path / "report.json").read_text())["results"]
+    assert second["log_mel_db"] < 1e-9 and first["log_mel_db"] is None
+    assert 0 < first["speaker_similarity"] < 1 and corpus["cost"] is None
+    cost = first["cost"]
+    assert 0 < cost["real_time_factor"] < cost["cold_real_time_factor"] and cost["bytes"] > 100_000
+    # Its own process has no torch in it, unlike this one.
+    assert 30e6 < cost["peak_memory_bytes"] < 300e6
+
+
+def test_a_language_that_whisper_lacks_is_announced_before_training(tiny_corpus, tmp_path, capsys):
+    words = ("language=mwl", "phonemizer=graphemes", "eval.whisper=tiny", "until=prepare")
+    build("voice", tmp_path, f"data={tiny_corpus}", *QUICK, *words)
+    assert "Whisper does not know mwl" in capsys.readouterr().err

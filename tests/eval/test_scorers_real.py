@@ -1,0 +1,130 @@
+"""The scorers on real speech, and the report in a real browser."""
+
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from tests.support import build, unavailable
+from tests.vits_support import QUICK, noisy_voice
+from voxkiln.eval.accuracy import pooled_rate, word_errors
+from voxkiln.eval.recogniser import Whisper
+from voxkiln.eval.scorers.dnsmos import Dnsmos
+from voxkiln.eval.scorers.speaker import SpeakerEncoder
+from voxkiln.eval.scorers.utmos import Utmos
+from voxkiln.eval.takes import Take
+from voxkiln.runtime import InputError, Speech
+from voxkiln.runtime.audio import resample
+from voxkiln.train.corpus import read_corpus
+
+pytestmark = pytest.mark.real
+
+
+@pytest.fixture(scope="module")
+def clips(shared_data):
+    rows = read_corpus(shared_data / "ljspeech-mini").rows[:7]
+    return [(row.text, Take(text="", file=row.audio).speech()) for row in rows]
+
+
+def noisy(speech):
+    noise = np.random.default_rng(0).standard_normal(len(speech.samples), np.float32)
+    return Speech(speech.samples + 0.3 * speech.samples.std() * noise, speech.sample_rate)
+
+
+def test_a_clip_over_30_seconds_is_heard_whole(clips):
+    speech = Speech(np.concatenate([speech.samples for _, speech in clips]), 22050)
+    heard = Whisper("base").transcribe(speech, "en")
+    assert speech.seconds > 45
+    assert pooled_rate([word_errors(" ".join(text for text, _ in clips), heard, "en")]) < 0.15
+
+
+def test_dnsmos_equals_microsofts_package_and_hears_noise(clips):
+    from speechmos import dnsmos
+
+    speech, ours = clips[3][1], Dnsmos()
+    theirs = dnsmos.run(resample(speech.samples, 22050, 16000).clip(-1, 1), 16000)
+    clean = ours.score(speech)
+    assert clean == pytest.approx([theirs["ovrl_mos"], theirs["p808_mos"]], abs=0.01)
+    assert ours.score(noisy(speech))[1] < clean[1] - 0.5
+
+
+def test_speaker_similarity_tells_speakers_apart(clips):
+    encoder = SpeakerEncoder()
+    first, second = (np.array(encoder.score(clips[index][1])) for index in (0, 2))
+    # Played slower, she is a man.
+    lower = np.array(encoder.score(Speech(clips[2][1].samples, 16000)))
+    assert first @ second > 0.85 and first @ lower < 0.7
+
+
+def test_utmos_wiring_on_a_seeded_stand_in(clips, tmp_path):
+    from utmos_pytorch import UTMOSScoreTorch
+    from utmos_pytorch.utmos_torch import UTMOSModel
+
+    torch.manual_seed(0)
+    state, file, speech = UTMOSModel().state_dict(), tmp_path / "stand-in.pt", clips[1][1]
+    torch.save(state, file)
+    theirs = UTMOSScoreTorch(str(file)).score(torch.from_numpy(resample(speech.samples, 22050, 16000)))
+    assert Utmos(file).score(speech) == pytest.approx(float(theirs), abs=1e-5)
+    name, _ = state.popitem()
+    torch.save(state, file)
+    with pytest.raises(InputError, match=name):
+        Utmos(file)
+    file.unlink()
+
+
+@pytest.mark.parametrize("write", [lambda file: torch.save({}, file), lambda file: file.touch()])
+def test_an_empty_utmos_checkpoint_is_refused_before_training(voxkiln, tiny_corpus, tmp_path, write):
+    write(tmp_path / "empty.pt")
+    outcome = voxkiln(
+        "build", "voice", f"data={tiny_corpus}", f"out={tmp_path}", f"eval.utmos={tmp_path / 'empty.pt'}", *QUICK
+    )
+    outcome.refused("empty.pt")
+    assert "prepare" not in outcome.err
+
+
+@pytest.mark.skipif("VOXKILN_TEST_UTMOS" not in os.environ, reason="UTMOS's real weights were not supplied")
+def test_utmos_real_weights_prefer_clean_speech(clips):
+    from pathlib import Path
+
+    utmos, speech = Utmos(Path(os.environ["VOXKILN_TEST_UTMOS"])), clips[0][1]
+    assert utmos.score(speech) > max(3.8, utmos.score(noisy(speech)) + 1)
+
+
+def test_a_voice_in_a_language_that_whisper_lacks_builds(tiny_corpus, tmp_path):
+    words = ("language=mwl", "phonemizer=graphemes", "eval.whisper=base", "trainer.max_steps=1")
+    build("voice", tmp_path, f"data={tiny_corpus}", *QUICK, *words)
+    voice, held_out = json.loads((tmp_path / "report.json").read_text())["results"]
+    assert (voice["wer"], voice["cer"]) == (None, None) and "does not know mwl" in voice["not_measured"]["WER and CER"]
+    assert [s["text"] for s in voice["sentences"]] == [s["text"] for s in held_out["sentences"]]
+    assert voice["speaker_similarity"] is not None
+
+
+def test_the_report_in_chromium(voxkiln, ljspeech_voice, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or unavailable("Chromium is not on PATH")
+    hostile = "Stop <img src=x onerror=alert(1)> right there."
+    (tmp_path / "set.txt").write_text(f"{hostile}\nThe boat is near the shore.\n")
+    damaged = noisy_voice(ljspeech_voice, tmp_path, 1.0)
+    words = (f"sentences={tmp_path / 'set.txt'}", "whisper=base", "dnsmos=false", f"out={tmp_path}")
+    assert voxkiln("eval", ljspeech_voice, damaged, *words).code == 0
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"]).new_page()
+        requests, complaints = [], []
+        page.on("request", lambda request: requests.append(request.url[:5]))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.goto((tmp_path / "report.html").as_uri())
+        assert page.locator("body > *").first.inner_text() == "Scored"
+        assert hostile in page.locator(".sentence").all_inner_texts()
+        assert page.locator("circle").count() == 2 and page.locator("article del").count() > 0
+        assert page.evaluate("document.images.length == 4 && [...document.images].every(i => i.naturalWidth > 50)")
+        player = page.locator("audio").first
+        player.click(position={"x": 20, "y": 20})
+        assert player.evaluate("a => new Promise(done => a.ontimeupdate = () => done(a.duration))") > 1
+        for width in (1280, 360):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert set(requests) <= {"file:", "data:"} and requests.count("file:") == 1 and not complaints
