@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import TypeVar
 
 from rich.console import Console
@@ -23,7 +24,7 @@ def warn(message: str) -> None:
 def progress(items: Iterable[T], label: str, total: int | None) -> Iterator[T]:
     """A bar on a terminal, and an occasional line in a log."""
     if sys.stderr.isatty():
-        yield from track(items, f"  {label}", total, console=Console(stderr=True), transient=True)
+        yield from track(items, f"  {label}", total, console=_console(), transient=True)
         return
     last_line = time.monotonic()
     for done, item in enumerate(items, start=1):
@@ -31,3 +32,9 @@ def progress(items: Iterable[T], label: str, total: int | None) -> Iterator[T]:
         if time.monotonic() - last_line > SECONDS_BETWEEN_LOG_LINES:
             note(f"  {label}: {done}/{total}" if total else f"  {label}: {done}")
             last_line = time.monotonic()
+
+
+@cache
+def _console() -> Console:
+    # Bars nest only if they share one.
+    return Console(stderr=True)
