@@ -3,6 +3,9 @@
 import json
 import os
 import shutil
+import sys
+import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -51,12 +54,17 @@ def test_dnsmos_equals_microsofts_package_and_hears_noise(clips):
     assert ours.score(noisy(speech))[1] < clean[1] - 0.5
 
 
-def test_speaker_similarity_tells_speakers_apart(clips):
+def test_speaker_embeddings_equal_resemblyzers_and_tell_speakers_apart(clips, monkeypatch):
+    # Its voice detector is not installed, and embedding does not call it.
+    monkeypatch.setitem(sys.modules, "webrtcvad", types.ModuleType("unused"))
+    from resemblyzer import VoiceEncoder
+
     encoder = SpeakerEncoder()
     first, second = (np.array(encoder.score(clips[index][1])) for index in (0, 2))
+    assert first @ VoiceEncoder("cpu").embed_utterance(resample(clips[0][1].samples, 22050, 16000)) > 0.99
     # Played slower, she is a man.
     lower = np.array(encoder.score(Speech(clips[2][1].samples, 16000)))
-    assert first @ second > 0.85 and first @ lower < 0.7
+    assert first @ second > first @ lower + 0.2
 
 
 def test_utmos_wiring_on_a_seeded_stand_in(clips, tmp_path):
@@ -87,8 +95,6 @@ def test_an_empty_utmos_checkpoint_is_refused_before_training(voxkiln, tiny_corp
 
 @pytest.mark.skipif("VOXKILN_TEST_UTMOS" not in os.environ, reason="UTMOS's real weights were not supplied")
 def test_utmos_real_weights_prefer_clean_speech(clips):
-    from pathlib import Path
-
     utmos, speech = Utmos(Path(os.environ["VOXKILN_TEST_UTMOS"])), clips[0][1]
     assert utmos.score(speech) > max(3.8, utmos.score(noisy(speech)) + 1)
 
