@@ -31,6 +31,8 @@ class SpeechProgram(Target):
     """Each utterance gets a process of its own, since ggml aborts the process that gives it a bad tensor."""
 
     environment: Mapping[str, str] = {}
+    # Languages that the model speaks but this program cannot read.
+    unreadable: tuple[str, ...] = ()
 
     @abstractmethod
     def command(self, model: Path, utterance: Utterance, output: Path) -> Sequence[str]:

@@ -11,6 +11,9 @@ from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance, th
 
 
 class Ggml(SpeechProgram):
+    # eSpeak NG names kanji where it should read them, and writes tones as digits.
+    unreadable = ("ja", "zh")
+
     def __init__(self) -> None:
         try:
             self._version = require_extra("ggml", "Target ggml")["crispasr"]

@@ -91,6 +91,8 @@ class KokoroEngine(Engine[Options]):
 
     def stream(self, request: Request[Options]) -> Iterator[Audio]:
         voice, language = self._choose(request.voice, request.language)
+        if self._program and language in self._program.unreadable:
+            raise InputError(f"Target {self.placement.name} cannot read {language}. Use --target cpu.")
         styles = self.package.styles(voice)
         limit = MOST_SYMBOLS_NATIVELY if self._program else MOST_SYMBOLS
         for piece in pieces(request.text, front_end(language), self.package.vocabulary, limit):
@@ -179,6 +181,9 @@ class KokoroEngine(Engine[Options]):
             return
         for probe in probes:
             text, voice = str(probe.inputs["text"]), str(probe.inputs["voice"])
+            if language_of(voice) in program.unreadable:
+                yield Check(f"{probe.name} on {target}", None, "not_run", reason="it cannot read this language")
+                continue
             take = self._speak_natively(program, text, voice, language_of(voice), 1.0, 0)
             yield from gates.native_checks(probe.name, target, probe.outputs["waveform"] / GRAPH_GAIN, take)
 

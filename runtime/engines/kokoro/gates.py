@@ -15,13 +15,13 @@ from voxkiln.runtime.audio import Audio, fault_in
 from voxkiln.runtime.checks import Check
 from voxkiln.runtime.engines.kokoro.package import SAMPLE_RATE, GgufPackage, Package, Shapes
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.measures import log_mel_db, log_mel_distance_db
+from voxkiln.runtime.measures import log_mel_distance_db, warped_log_mel_db
 
 LARGEST_LOG_MEL_DB = 1.0
 LARGEST_LEVEL_DB = 0.5
 LARGEST_DURATION_SHARE = 0.06
 # Another runtime has its own front end, noise and watermark, so it says the same words slightly differently.
-LARGEST_WARPED_DB = 5.0
+LARGEST_WARPED_DB = 3.0
 LARGEST_NATIVE_LEVEL_DB = 3.0
 LARGEST_NATIVE_LENGTH_SHARE = 0.25
 
@@ -56,27 +56,13 @@ def native_checks(name: str, target: str, expected: Audio, actual: Audio) -> Ite
     gap, level = abs(len(actual) / len(expected) - 1), level_gap_db(expected, actual)
     yield Check.at_most(f"{name} length", target, gap, LARGEST_NATIVE_LENGTH_SHARE, "share longer or shorter")
     yield Check.at_most(f"{name} level", target, level, LARGEST_NATIVE_LEVEL_DB, "dB from the source")
-    distance = warped_log_mel_db(expected, actual)
+    distance = warped_log_mel_db(expected, actual, SAMPLE_RATE)
     yield Check.at_most(f"{name} log-mel", target, distance, LARGEST_WARPED_DB, "dB from the source, aligned in time")
 
 
 def level_gap_db(expected: Audio, actual: Audio) -> float:
     expected_power, power = (max(float(np.square(take).mean()), 1e-20) for take in (expected, actual))
     return abs(10 * math.log10(power / expected_power))
-
-
-def warped_log_mel_db(expected: Audio, actual: Audio) -> float:
-    """Mean log-mel distance along the best alignment, by dynamic time warping. Neither take may skip a frame."""
-    rows, columns = log_mel_db(expected, SAMPLE_RATE), log_mel_db(actual, SAMPLE_RATE)
-    totals = np.full(len(columns) + 1, np.inf)
-    totals[0] = 0
-    for row in rows:
-        costs = np.abs(columns - row).mean(axis=1, dtype=np.float64)
-        # A diagonal step counts twice, so that every path has the same total weight.
-        entered = np.minimum(totals[:-1] + 2 * costs, totals[1:] + costs)
-        along = np.cumsum(costs)
-        totals = np.append(np.inf, np.minimum.accumulate(entered - along) + along)
-    return float(totals[-1] / (len(rows) + len(columns)))
 
 
 def _voice_faults(package: Package) -> Iterator[str]:

@@ -10,6 +10,7 @@ from tests.support import damaged_copy
 from voxkiln.eval.accuracy import word_errors
 from voxkiln.eval.recogniser import Whisper
 from voxkiln.export.kokoro.config import VOCABULARY
+from voxkiln.export.kokoro.published_onnx import load_model, recover_weights
 from voxkiln.runtime import hub, load
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.engines.kokoro import gates
@@ -60,7 +61,10 @@ def test_q8_matches_the_published_model_in_all_nine_languages(voxkiln, default):
 
 
 def test_ggml_speaks_and_the_same_gates_catch_its_buzz(voxkiln, british, tmp_path):
-    buzzing = damaged_copy(british, tmp_path, change_tensor("dec.gen.m_source.weight", stored_as="F32"))
+    # The source's own values: the buzz is their low bits, read as F16.
+    source = load_model(hub.download(REPO, ["onnx/model.onnx"], cure="").folder / "onnx" / "model.onnx")
+    mix = recover_weights(source)["decoder.generator.m_source.l_linear.weight"]
+    buzzing = damaged_copy(british, tmp_path, change_tensor("dec.gen.m_source.weight", lambda _: mix, "F32"))
     code, verdict, checks = verify(voxkiln, buzzing)
     assert (code, verdict, list(failures(checks))) == (1, "failed", ["types"])
     # The type gate stopped that before ggml ran. What ggml would have said fails too.
@@ -69,5 +73,5 @@ def test_ggml_speaks_and_the_same_gates_catch_its_buzz(voxkiln, british, tmp_pat
     with load(british, "ggml") as healthy, load(buzzing, "ggml") as damaged:
         speech, buzz = healthy.speak(text), damaged.speak(text)
     assert {check.status for check in gates.native_checks("", "ggml", expected, speech.samples)} == {"passed"}
-    assert gates.warped_log_mel_db(expected, buzz.samples) > gates.LARGEST_WARPED_DB
+    assert [check.status for check in gates.native_checks("", "ggml", expected, buzz.samples)][-1] == "failed"
     assert word_errors(text, Whisper("base").transcribe(speech, "en"), "en").edits == 0

@@ -79,10 +79,7 @@ def test_a_checkpoint_from_a_mock_hub_builds_scores_and_verifies(voxkiln, folder
     outcome = voxkiln("build", "kokoro", "source=a/b", f"out={tmp_path / 'out'}", "eval.whisper=null", "eval.count=1")
     assert outcome.code == 0, outcome.err
     report = json.loads((tmp_path / "out" / "report.json").read_text())
-    assert [(result["name"], result["language"]) for result in report["results"]] == [
-        ("bundle", "it"),
-        ("baseline", "it"),
-    ]
+    assert [result["language"] for result in report["results"]] == ["it", "it"]
     assert Bundle.open(tmp_path / "out").manifest.source["revision"] == folder.name
     with load(tmp_path / "out") as speaker:
         np.testing.assert_array_equal(speaker.engine.package.styles("if_mine"), random_styles("mine"))

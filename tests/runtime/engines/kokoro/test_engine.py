@@ -13,6 +13,7 @@ import soundfile
 from tests.kokoro_support import model_file
 from tests.support import damaged_copy
 from voxkiln.runtime import extras, load
+from voxkiln.runtime.bundle import Bundle
 
 FORMATS = ["audiocpp", "crispasr", "onnx"]
 
@@ -96,6 +97,15 @@ def test_a_truncated_gguf_is_named(say, kokoro_stand_in, tmp_path, format, resea
     if not resealed:
         truncate(bundle)
     say(bundle).refused("kokoro-q8_0.gguf", "bytes")
+
+
+def test_ggml_refuses_a_language_that_its_front_end_cannot_read(voxkiln, say, kokoro_build, tmp_path):
+    bundle = kokoro_build("source=stand-in", "languages=ja", "format=crispasr")
+    say(bundle, "--target", "ggml").refused("ggml", "ja", "--target cpu")
+    unlabelled = Bundle.open(damaged_copy(bundle, tmp_path, lambda _: None)).amend(weights="real")
+    outcome = voxkiln("verify", unlabelled.folder)
+    assert "not run  ja on ggml" in outcome.out
+    assert outcome.out.endswith("not run on its target\n")
 
 
 def test_a_missing_extra_is_named_and_spoils_only_its_language(voxkiln, say, kokoro_build, monkeypatch):

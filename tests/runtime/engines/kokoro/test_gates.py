@@ -146,17 +146,6 @@ def test_another_runtime_may_differ_in_timing_but_not_in_sound(take, failing):
     assert [check.name for check in checks if check.status == "failed"] == failing
 
 
-def test_time_warping_finds_the_cheapest_path():
-    first, second = tune([150, 400], 0.05), tune([400, 900, 150], 0.04)
-    rows, columns = (gates.log_mel_db(take, 24000) for take in (first, second))
-    best = np.full((len(rows) + 1, len(columns) + 1), np.inf)
-    best[0, 0] = 0
-    for i, j in np.ndindex(len(rows), len(columns)):
-        cost = np.abs(rows[i] - columns[j]).mean()
-        best[i + 1, j + 1] = min(best[i, j] + 2 * cost, best[i, j + 1] + cost, best[i + 1, j] + cost)
-    assert gates.warped_log_mel_db(first, second) == pytest.approx(best[-1, -1] / (len(rows) + len(columns)), 1e-4)
-
-
 @pytest.fixture
 def with_fake_audiocpp(kokoro_stand_in, tmp_path, monkeypatch):
     """A stand-in with its label taken off, since no target is tried on a labelled one."""
