@@ -185,7 +185,8 @@ class KokoroEngine(Engine[Options]):
                 yield Check(f"{probe.name} on {target}", None, "not_run", reason="it cannot read this language")
                 continue
             take = self._speak_natively(program, text, voice, language_of(voice), 1.0, 0)
-            yield from gates.native_checks(probe.name, target, probe.outputs["waveform"] / GRAPH_GAIN, take)
+            expected: Audio = probe.outputs["waveform"]
+            yield from gates.native_checks(probe.name, target, expected / GRAPH_GAIN, take)
 
     def _front_end_check(self, probe: Probe) -> Check:
         name, text = f"{probe.name} front end", str(probe.inputs["text"])
