@@ -1,5 +1,6 @@
 """Which language tag a text gets."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -16,6 +17,12 @@ _COUNTRY_CODES = {"kr": "ko", "jp": "ja"}
 # A word or two rarely reaches this, and no tag does less harm than a wrong one.
 _LEAST_CONFIDENCE = 0.6
 _CHARACTERS_READ = 2000
+# These scripts settle it even for "ㅋㅋ", which no statistics know. The model has no Chinese.
+_SCRIPTS = {
+    "ko": re.compile("[\u1100-\u11ff\u3131-\u318e\uac00-\ud7a3]"),
+    "ja": re.compile("[\u3041-\u30ff\u4e00-\u9fff]"),
+}
+_LEAST_SHARE_OF_LETTERS = 0.25
 
 
 def choose_language(asked: str | None, text: str) -> str:
@@ -29,7 +36,11 @@ def choose_language(asked: str | None, text: str) -> str:
 
 
 def detect_language(text: str) -> str:
-    language, confidence = _identifier().classify(EXPRESSION_TAG.sub(" ", text[:_CHARACTERS_READ]))
+    sample = EXPRESSION_TAG.sub(" ", text[:_CHARACTERS_READ])
+    count, by_script = max((len(script.findall(sample)), code) for code, script in _SCRIPTS.items())
+    if count > _LEAST_SHARE_OF_LETTERS * sum(map(str.isalpha, sample)):
+        return by_script
+    language, confidence = _identifier().classify(sample)
     return str(language) if confidence >= _LEAST_CONFIDENCE else UNSPECIFIED
 
 
