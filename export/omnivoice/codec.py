@@ -58,7 +58,9 @@ def encoder_graph(checkpoint: Checkpoint) -> ir.Model:
         rows.append(write.cast(write.op("ArgMax", nearness, dtype=INT64, axis=2, keepdims=0), INT32))
         if index < codebooks - 1:
             residual = write.op("Sub", residual, _entry(write, index, rows[-1]))
-    codes = write.reshape(write.op("Concat", *rows, axis=0), 1, codebooks, -1)
+    # A shader may bind eight buffers. onnxruntime-web 1.25 would bind nine to join all the rows at once.
+    groups = [write.op("Concat", *rows[start : start + 4], axis=0) for start in range(0, codebooks, 4)]
+    codes = write.reshape(write.op("Concat", *groups, axis=0), 1, codebooks, -1)
     write.output("audio_codes", write.cast(codes, INT64), (1, codebooks, "frames"))
     return write.model()
 

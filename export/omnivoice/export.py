@@ -27,6 +27,8 @@ from voxkiln.runtime.storage import read_json, sha256, write_json
 
 # A browser fetches and caches each file whole. The bridge expects one, which has to fit an ArrayBuffer.
 LEAN_SHARD_BYTES, BRIDGE_SHARD_BYTES = 256 << 20, 1900 << 20
+# The rewrites only reorder sums, but a trained decoder may magnify rounding more than a random one's 109 dB shows.
+REWRITE_SNR_DB = 80.0
 
 
 def export(options: ExportOptions, out: Path, source: Path) -> None:
@@ -39,8 +41,9 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
 
     note("  running the float reference")
     decoder = Rewriter("decoder", load(serialise(decoder_graph(checkpoint))), record_probes(checkpoint, out))
-    decoder.apply(OneCodebookTable())
-    decoder.apply(PolyphaseConv())
+    for rewrite in (OneCodebookTable(), PolyphaseConv()):
+        rewrite.smallest_snr_db = REWRITE_SNR_DB
+        decoder.apply(rewrite)
     note(f"  writing {checkpoint.weights.parameters / 1e6:.3g} M parameters in {options.precision}, and the codec")
     # The bridge reads each codec graph as a single file.
     codec_shards = LEAN_SHARD_BYTES if options.format == "lean" else None

@@ -87,6 +87,8 @@ def test_the_bridge_finds_its_files_and_tensors():
         ("input_values", *audio),
         ("audio_codes", *codes),
     ]
+    # With its output, each node has to fit WebGPU's default of eight storage buffers.
+    assert max(len(node.input) for node in (*graph.node, *decoder.graph.node, *encoder.graph.node)) < 8
     operators = [node.op_type for node in decoder.graph.node]
     assert (operators.count("Gather"), operators.count("ConvTranspose")) == (1, 0)
 
