@@ -1,6 +1,6 @@
 PYTHON ?= python3
 ARGS ?=
-BUNDLE ?= out/voice/bundle
+BUNDLE ?= out/demo/bundle
 
 BIN := $(CURDIR)/.venv/bin
 READY := .venv/.ready

@@ -11,6 +11,7 @@ stage:
     name: eval
     run: voxkiln.pipeline.stages.eval.run
     extra: eval
+    optional_extras: [ja, similarity]
     inputs: {bundle: bundle, baseline: baseline, prepared: prepare}
     options:
       _target_: voxkiln.pipeline.stages.eval.EvalStageOptions

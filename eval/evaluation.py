@@ -39,7 +39,11 @@ def evaluate(
         results = [result for _, result in entries]
         baselines = bundles.get(baseline, []) if baseline and name != baseline else []
         checks += [gates.audible_gate(results), *gates.buzz_gate(results, [result for _, result in baselines])]
-        for pairs in _paired_by_language(entries, baselines):
+        paired = list(_paired_by_language(entries, baselines))
+        if gate and baselines and not paired:
+            reason = f"it shares no voice and language with {baseline}"
+            checks.append(Check(f"{name} loses no words", results[0].target, "not_run", reason=reason))
+        for pairs in paired:
             comparison = gates.compare(pairs)
             comparisons += [comparison] if comparison else []
             checks += [gates.loss_gate(pairs[0][0], comparison)] if gate else []

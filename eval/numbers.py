@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable
 from functools import cache
+from typing import TYPE_CHECKING
 
-from unicode_rbnf import RbnfEngine
+if TYPE_CHECKING:
+    from unicode_rbnf import RbnfEngine
 
 # Longer runs are codes, which are read digit by digit.
 LONGEST_NUMBER = 15
@@ -74,5 +76,7 @@ def _words(number: str, language: str, ruleset: str | None = None) -> str:
 
 
 @cache
-def _engine(language: str) -> RbnfEngine | None:
+def _engine(language: str) -> "RbnfEngine | None":
+    from unicode_rbnf import RbnfEngine
+
     return RbnfEngine.for_language(language) if language in RbnfEngine.get_supported_languages() else None

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from voxkiln.eval.languages import family
+from voxkiln.eval.options import WHISPER_SIZES
 from voxkiln.runtime import Speech, hub
 from voxkiln.runtime.audio import resample
 from voxkiln.runtime.errors import InputError, first_line
@@ -14,7 +15,6 @@ from voxkiln.runtime.storage import digest, sha256
 
 RATE = 16_000
 WINDOW_SECONDS = 30
-SIZES = ("tiny", "base", "small", "medium", "large-v3", "large-v3-turbo")
 
 
 class Whisper:
@@ -76,7 +76,7 @@ def _locate(model: str | Path) -> tuple[str, Path]:
             raise InputError(f"{model} has no .safetensors file, so it is not a Whisper model for transformers.")
         return f"{model.name}@{digest([sha256(file) for file in weights])[:8]}", model
     size = model.removeprefix("whisper-")
-    repo = f"openai/whisper-{size}" if size in SIZES else model
+    repo = f"openai/whisper-{size}" if size in WHISPER_SIZES else model
     cure = "Check the name and the connection, or set eval.whisper= to a local folder, or to null to skip recognition."
     snapshot = hub.download_matching(
         repo, ["*.json", "merges.txt", "model.safetensors", "model-*-of-*.safetensors"], cure=cure

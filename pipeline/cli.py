@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -57,6 +58,9 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A redirected Windows console cannot encode every clip's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     root = parser()
     # argparse stops collecting positionals at the first flag, but `-m key=value` is natural.
     arguments, rest = root.parse_known_args(argv)
@@ -80,7 +84,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         note(f"error: {error}")
         return error.exit_code if isinstance(error, VoxkilnError) else VoxkilnError.exit_code
     except KeyboardInterrupt:
-        note("Interrupted. Run the same command to continue.")
+        note("Interrupted. Finished work is kept for the next run.")
         return 130
 
 

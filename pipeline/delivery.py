@@ -13,7 +13,10 @@ def check_replaceable(destination: Path) -> None:
     """Replacing a bundle must never take a user's own files with it."""
     if destination.is_file():
         raise InputError(f"{destination} is a file where the bundle should go. Move it or choose another out=.")
-    ours = {MANIFEST, *Bundle.open(destination).manifest.files} if (destination / MANIFEST).is_file() else set()
+    try:
+        ours = {MANIFEST, *Bundle.open(destination).manifest.files} if (destination / MANIFEST).is_file() else set()
+    except InputError as error:
+        raise InputError(f"{error}\nTo build here, delete {destination} first.") from None
     if foreign := [name for name in files_under(destination) if name not in ours]:
         raise InputError(
             f"{destination} holds files that voxkiln did not write ({', '.join(foreign[:3])}). "

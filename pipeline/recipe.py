@@ -10,7 +10,7 @@ from pydantic import Field
 
 from voxkiln.pipeline.compose import Config
 from voxkiln.runtime.errors import unknown
-from voxkiln.runtime.extras import require_extra
+from voxkiln.runtime.extras import installed_versions, require_extra
 from voxkiln.runtime.options import ListOf, Options, parse
 from voxkiln.runtime.targets import Placement
 
@@ -30,6 +30,10 @@ class Declaration(Options):
     # The name that later stages know its folder by, when not `name`. The last `bundle` is delivered.
     output: str | None = None
     extra: str = "build"
+    # Extras that it uses if they are there. Installing one makes it run again.
+    optional_extras: tuple[str, ...] = ()
+    # A later stage that this one only prepares for, so that it is skipped when until= stops before that.
+    only_for: str | None = None
     # `passed` reuses a result only if all its checks passed, so a target installed since gets its turn.
     cache: Literal["always", "passed", "never"] = "always"
     # The stage runs only if `when` is set, and `when_equal` holds two equal values.
@@ -71,7 +75,7 @@ class Recipe:
 def plan(name: str, config: Config) -> Recipe:
     build = parse(BuildOptions, {key: config.values[key] for key in BuildOptions.model_fields})
     for target in build.require:
-        Placement(target, target)
+        Placement(target, "cpu")
     declared = [Declaration.model_validate(entry) for entry in config.values["stages"]]
     names = [entry.name for entry in declared]
     if build.until is not None and build.until not in names:
@@ -81,9 +85,13 @@ def plan(name: str, config: Config) -> Recipe:
     for index, entry in enumerate(declared):
         if entry.when in (None, False) or entry.when_equal[0] != entry.when_equal[1]:
             continue
-        versions = require_extra(entry.extra, f"The {entry.name} stage") if index <= last else None
+        runs = max(index, names.index(entry.only_for or entry.name)) <= last
+        versions = require_extra(entry.extra, f"The {entry.name} stage") if runs else {}
+        # Also for a stage that will not run, so that a mistake in its keys shows now.
         options = stage_options(config, index)
-        if versions is not None:
+        if runs:
+            for extra in entry.optional_extras:
+                versions |= installed_versions(extra)
             stages.append(Stage(entry, options, versions))
     environment = {key: str(value) for key, value in config.values.get("environment", {}).items() if value is not None}
     return Recipe(name, stages, build.out.expanduser(), build.require, environment)

@@ -78,4 +78,4 @@ def write_pieces(path: Path, pieces: Iterable[Audio], sample_rate: int) -> float
                     file.write(piece.clip(-1, 1))
                 return float(file.frames / sample_rate)
         except soundfile.LibsndfileError as error:
-            raise InputError(f"Cannot write {path}: {error.error_string} Is the disk full?") from None
+            raise OSError(f"Cannot write {path}: {error.error_string} Is the disk full?") from None

@@ -31,13 +31,16 @@ def _installed(library: str) -> str | None:
     return None
 
 
+def installed_versions(extra: str) -> dict[str, str]:
+    """Of those libraries behind `extra` that are present. "" is the plain install."""
+    versions = {library: _installed(library) for library in sorted({"voxkiln", *_libraries(extra)})}
+    return {library: version for library, version in versions.items() if version}
+
+
 def require_extra(extra: str, purpose: str) -> dict[str, str]:
-    """The versions of the libraries behind `extra` ("" is the plain install), or an error naming it."""
-    versions = {}
-    for library in sorted({"voxkiln", *_libraries(extra)}):
-        version = _installed(library)
-        if version is None:
-            wanted = f"voxkiln[{extra}]" if extra else "voxkiln"
-            raise InputError(f"{purpose} needs {library}, which is not installed: pip install '{wanted}'")
-        versions[library] = version
+    """The versions of all the libraries behind `extra`, or an error naming it."""
+    versions = installed_versions(extra)
+    if missing := sorted(_libraries(extra) - versions.keys()):
+        wanted = f"voxkiln[{extra}]" if extra else "voxkiln"
+        raise InputError(f"{purpose} needs {missing[0]}, which is not installed: pip install '{wanted}'")
     return versions

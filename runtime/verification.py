@@ -62,7 +62,8 @@ def verify(path: str | Path, targets: Sequence[str] = ()) -> Verification:
             checks.append(Check("probes", target, "not_run", reason="the files are damaged"))
         else:
             checks.extend(_replay(bundle, target))
-    return Verification(bundle, checks)
+    # Checks on the files alone come once from each target.
+    return Verification(bundle, list(dict.fromkeys(checks)))
 
 
 def usual_targets(bundle: Bundle) -> list[str]:

@@ -1,6 +1,8 @@
 """Clips to padded batches. Each step's batch follows from the seed and the step alone, so a run can resume."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import count
 from typing import NamedTuple
 
@@ -9,7 +11,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.data import Dataset
 
 from voxkiln.runtime.audio import read_audio
 from voxkiln.runtime.engines.vits.voice import Voice
@@ -30,7 +31,7 @@ class Batch(NamedTuple):
     frame_counts: Tensor
 
 
-class Clips(Dataset[Batch]):
+class Clips:
     """Indexed by a list of clip numbers, to give their batch."""
 
     def __init__(self, prepared: Prepared, voice: Voice, hop_length: int, least_frames: int, *, held_out: bool) -> None:
@@ -89,3 +90,17 @@ class BucketedBatches:
         order = order[np.lexsort((self._lengths[order], bucket))]
         starts = generator.permutation(self.per_epoch) * self._batch_size
         return [order[start : start + self._batch_size].tolist() for start in starts]
+
+
+def load_batches(clips: Clips, order: Iterable[list[int]], ahead: int) -> Iterator[Batch]:
+    """Reads `ahead` batches early, in threads: worker processes would die of the SIGTERM that asks for a save."""
+    if ahead == 0:
+        yield from map(clips.__getitem__, order)
+        return
+    with ThreadPoolExecutor(ahead) as pool:
+        waiting: deque[Future[Batch]] = deque()
+        for numbers in order:
+            waiting.append(pool.submit(clips.__getitem__, numbers))
+            if len(waiting) > ahead:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)

@@ -52,10 +52,13 @@ def read_corpus(folder: Path) -> Corpus:
     # No CSV quoting: LJSpeech's own transcripts open quotations that they never close.
     lines = [(number, [cell.strip() for cell in line.split("|")]) for number, line in read_lines(metadata)]
     lines = [(number, cells) for number, cells in lines if any(cells)]
-    widths = [len(cells) for _, cells in lines]
+    widths = [len(cells) - (len(cells) > 3 and not cells[-1]) for _, cells in lines]
     if not any(width > 1 for width in widths):
         raise InputError(f"{metadata} has no line with a | in it. Write one line per clip: {_FORM}.")
     columns = 3 if widths.count(3) > widths.count(2) else 2
+
+    if columns == 3:
+        _refuse_speaker_column(metadata, [cells for _, cells in lines if len(cells) >= 3 and cells[1] and cells[2]])
 
     files = _audio_files(folder)
     rows, rejected = [], []
@@ -70,8 +73,18 @@ def read_corpus(folder: Path) -> Corpus:
     return Corpus(metadata, rows, rejected)
 
 
+def _refuse_speaker_column(metadata: Path, rows: list[list[str]]) -> None:
+    """Raw and spoken text vary alike. A column that repeats while the other does not holds labels."""
+    middle, last = ({cells[column] for cells in rows} for column in (1, 2))
+    if rows and len(last) * 2 <= len(middle):
+        raise InputError(f"{metadata}: the third column repeats like a label ({min(last)!r}). Keep only id|text.")
+    if len(middle) > 1 and len(middle) * 2 <= len(last):
+        raise InputError(f"{metadata}: the second column names {len(middle)} speakers. Keep the rows of one.")
+
+
 def _text(cells: list[str]) -> str:
-    return unicodedata.normalize("NFC", " ".join((cells[-1] or cells[1]).split()))
+    text = cells[2] if len(cells) > 2 and cells[2] else cells[1]
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def _fault(cells: list[str], columns: int, audio: Path | None, first_use: dict[Path, int]) -> str | None:

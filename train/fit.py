@@ -9,12 +9,12 @@ import lightning
 import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment  # type: ignore[attr-defined]
 from lightning.pytorch.plugins.io import TorchCheckpointIO
-from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
 
 from voxkiln.runtime.console import note
+from voxkiln.runtime.errors import InputError
 from voxkiln.train import starting_point
-from voxkiln.train.batches import BucketedBatches, Clips
+from voxkiln.train.batches import BucketedBatches, Clips, load_batches
 from voxkiln.train.checkpoints import Checkpoints
 from voxkiln.train.defaults import Settings, settings_for
 from voxkiln.train.module import VitsModule
@@ -26,7 +26,7 @@ from voxkiln.train.supervisor import Supervisor
 
 # The most of a time limit that the posterior's first fit may take.
 POSTERIOR_TIME_SHARE = 0.15
-GPU_LOADER_WORKERS = 4
+GPU_BATCHES_AHEAD = 4
 
 
 class _SafeCheckpointIO(TorchCheckpointIO):
@@ -62,8 +62,7 @@ def fit(options: TrainOptions, data: Prepared, base: Path | None, checkpoints: C
     lengths = [clip.samples for clip in clips.clips]
     batches = BucketedBatches(lengths, settings.batch_size, options.trainer.seed, record.steps)
     module = VitsModule(start.generator, start.discriminators, start.voice, settings, record, batches.per_epoch)
-    workers = GPU_LOADER_WORKERS if settings.device == "cuda" else 0
-    loader = DataLoader(clips, batch_size=None, sampler=batches, num_workers=workers, pin_memory=workers > 0)
+    loader = load_batches(clips, batches, GPU_BATCHES_AHEAD if settings.device == "cuda" else 0)
 
     with SummaryWriter(checkpoints.tensorboard) as board, warnings.catch_warnings():
         # Lightning advises on loaders and epochs, which the endless, step-seeded sampler already settles.
@@ -86,9 +85,17 @@ def fit(options: TrainOptions, data: Prepared, base: Path | None, checkpoints: C
             enable_progress_bar=False,
             enable_model_summary=False,
         )
-        with supervisor.saving_on_interrupt(trainer):
-            trainer.fit(module.train(), loader, ckpt_path=checkpoints.last if resuming else None)
+        try:
+            with supervisor.saving_on_interrupt(trainer):
+                trainer.fit(module.train(), loader, ckpt_path=checkpoints.last if resuming else None)
+        except torch.OutOfMemoryError:
+            raise InputError(
+                f"{settings.device_name} ran out of memory at trainer.batch_size={settings.batch_size}. "
+                "Lower it, and the run resumes from its last checkpoint."
+            ) from None
     if supervisor.interrupted:
+        if options.restart:
+            note("  leave restart=true out when you go on, or the run starts over again")
         raise KeyboardInterrupt
 
 

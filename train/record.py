@@ -25,6 +25,7 @@ class Record(BaseModel):
     fresh_discriminators: bool = True
     frozen: bool = False
     frozen_steps: int = 0
+    frozen_seconds: float = 0
     steps: int = 0
     seconds: float = 0
     held_out: list[HeldOut] = []
@@ -32,7 +33,10 @@ class Record(BaseModel):
 
     def share_done(self, max_steps: int | None, max_time: float | None) -> float:
         """Of whichever limit is nearer."""
-        return max(self.steps / max_steps if max_steps else 0, self.seconds / max_time if max_time else 0)
+        return _share(self.steps, self.seconds, max_steps, max_time)
+
+    def share_frozen(self, max_steps: int | None, max_time: float | None) -> float:
+        return _share(self.frozen_steps, self.frozen_seconds, max_steps, max_time)
 
     def honest_caveat(self) -> str | None:
         trained = self.steps - self.frozen_steps
@@ -50,3 +54,7 @@ class Record(BaseModel):
                 "not like the recordings. A finished voice takes hours on a GPU."
             )
         return None
+
+
+def _share(steps: int, seconds: float, max_steps: int | None, max_time: float | None) -> float:
+    return max(steps / max_steps if max_steps else 0, seconds / max_time if max_time else 0)

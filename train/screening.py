@@ -69,35 +69,32 @@ class _Screener:
     def outcome(self, row: Row) -> Accepted | Rejection:
         try:
             return self._accept(row)
-        except _Unfit as unfit:
-            return Rejection(row.line, row.id, str(unfit))
+        except InputError as error:
+            return Rejection(row.line, row.id, str(error).rstrip("."))
 
     def _accept(self, row: Row) -> Accepted:
         if len(row.text) > LONGEST_TEXT:
-            raise _Unfit(f"the text has {len(row.text)} characters, more than any clip can say")
+            raise InputError(f"the text has {len(row.text)} characters, more than any clip can say")
         audio = self._cached_audio(row.audio)
         samples = int(soundfile.info(audio).frames)
         self._check_length(samples / self.sample_rate)
         symbols = " ".join(self._front_end.sentences(row.text)) if self._front_end else ""
         if not any(map(str.isalnum, symbols if self._front_end else row.text)):
-            raise _Unfit("the text has nothing to pronounce")
+            raise InputError("the text has nothing to pronounce")
         if 2 * len(symbols) + 3 > samples // HOP_LENGTH:
             seconds = samples / self.sample_rate
-            raise _Unfit(f"{len(symbols)} symbols cannot be aligned with {seconds:.1f} s; is it this clip's text?")
+            raise InputError(f"{len(symbols)} symbols cannot be aligned with {seconds:.1f} s; is it this clip's text?")
         return Accepted(row, symbols, audio, samples)
 
     def _cached_audio(self, source: Path) -> Path:
-        try:
-            if (seconds := seconds_in(source)) > UNREAD_FACTOR * self._rules.max_seconds:
-                self._check_length(seconds)
-            cached = self._features / f"{digest([sha256(source), self.sample_rate, self._rules.trim_db])[:32]}.wav"
-            if cached.is_file():
-                return cached
-            audio, rate = read_audio(source)
-        except InputError as error:
-            raise _Unfit(str(error).rstrip(".")) from None
+        if (seconds := seconds_in(source)) > UNREAD_FACTOR * self._rules.max_seconds:
+            self._check_length(seconds)
+        cached = self._features / f"{digest([sha256(source), self.sample_rate, self._rules.trim_db])[:32]}.wav"
+        if cached.is_file():
+            return cached
+        audio, rate = read_audio(source)
         if fault := fault_in(audio):
-            raise _Unfit(fault)
+            raise InputError(fault)
         audio = self._trimmed(resample(audio, rate, self.sample_rate))
         # Resampling can overshoot, and float files can hold any level.
         write_audio(cached, audio / max(1.0, float(abs(audio).max(initial=0))), self.sample_rate)
@@ -116,12 +113,8 @@ class _Screener:
 
     def _check_length(self, seconds: float) -> None:
         if seconds > self._rules.max_seconds:
-            raise _Unfit(
+            raise InputError(
                 f"{seconds:.1f} s is too long; split it, or raise audio.max_seconds={self._rules.max_seconds:g}"
             )
         if seconds < self._rules.min_seconds:
-            raise _Unfit(f"{seconds:.2f} s is too short for audio.min_seconds={self._rules.min_seconds:g}")
-
-
-class _Unfit(Exception):
-    """Why one row cannot be used."""
+            raise InputError(f"{seconds:.2f} s is too short for audio.min_seconds={self._rules.min_seconds:g}")

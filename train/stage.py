@@ -19,6 +19,8 @@ def train(options: TrainOptions, out: Path, prepared: Path, base: Path | None = 
     identity = digest([data.identity, model])
     checkpoints = Checkpoints(options.checkpoints.expanduser())
     if options.restart and checkpoints.last.exists():
+        if base and SourceFiles(base).model == checkpoints.last.resolve():
+            raise InputError(f"restart=true would move the base, {checkpoints.last}, aside. Choose another out=.")
         note(f"  the earlier run is now in {checkpoints.set_aside()}")
 
     earlier = checkpoints.summary()

@@ -62,13 +62,17 @@ class Supervisor(lightning.Callback):
 
     def on_train_batch_start(self, *_: object, **__: object) -> None:
         record, options = self._record, self._settings.options
-        if record.frozen and (self.share_done >= options.frozen_share or record.steps >= options.frozen_steps):
+        # Decided afresh each step, so that a short trial does not use up the frozen phase of the run that follows.
+        share = record.share_frozen(self._settings.max_steps, self._settings.max_time)
+        frozen = bool(record.fresh) and share < options.frozen_share and record.frozen_steps < options.frozen_steps
+        if record.frozen and not frozen:
             self._measure("when unfrozen")
-            record.frozen = False
+        record.frozen = frozen
 
     def on_train_batch_end(self, trainer: lightning.Trainer, *_: object, **__: object) -> None:
-        record = self._record
-        record.seconds = time.monotonic() - self._clock_zero
+        record, now = self._record, time.monotonic() - self._clock_zero
+        record.frozen_seconds += now - record.seconds if record.frozen else 0
+        record.seconds = now
         for name, value in (self._module.latest | {"learning_rate": self._module.rate("sound")}).items():
             self._board.add_scalar(f"train/{name}", value, record.steps)
         if record.seconds - self._last_line >= SECONDS_BETWEEN_LOG_LINES:

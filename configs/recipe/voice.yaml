@@ -34,6 +34,8 @@ demo_without: data
 stages:
   - name: forecast
     run: voxkiln.pipeline.stages.eval.forecast
+    extra: eval
+    only_for: eval
     options:
       _target_: voxkiln.pipeline.stages.eval.ForecastOptions
       language: ${language}

@@ -2,4 +2,3 @@
 defaults: [default, _self_]
 
 max_steps: 4
-posterior_frames: 1000

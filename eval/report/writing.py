@@ -64,6 +64,9 @@ def write_report(
         with replacing(out / "sample.wav") as scratch:
             shutil.copyfile(scores / takes[0], scratch)
         written["sample"] = out / "sample.wav"
+    elif bundle:
+        # It would be the last bundle's.
+        (out / "sample.wav").unlink(missing_ok=True)
     return written | {"report": out / "report.html"}
 
 

@@ -17,6 +17,8 @@ from voxkiln.train.vits.generator import Generator, Spoken
 
 # eSpeak reads numbers out in the voice's own language, whatever that is.
 NUMBERS = {"short": "7.", "sentence": "21, 365, 1948?"}
+# For the few languages in which it has no numbers.
+SYLLABLES = {"short": "ma.", "sentence": "sa lo mi, ta ne?"}
 IDS_PER_ALPHABET_PROBE = 64
 # A duration this close to a whole frame could round the other way on another processor.
 ROUNDING_MARGIN = 5e-4
@@ -24,7 +26,7 @@ ROUNDING_MARGIN = 5e-4
 
 def probe_texts(voice: Voice) -> dict[str, str]:
     if voice.phonemizer == "espeak":
-        return NUMBERS
+        return NUMBERS if all(text_ids(voice, text) for text in NUMBERS.values()) else SYLLABLES
     letters = "".join(filter(str.isalnum, voice.symbols))
     return {"short": f"{letters[:3]}.", "sentence": f"{letters[:16]}, {letters[-16:]}?"}
 

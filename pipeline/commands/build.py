@@ -22,19 +22,17 @@ from voxkiln.runtime.verification import Verification
 
 def run(arguments: Namespace) -> int:
     given = assignments(arguments.words)
-    config = compose_recipe(arguments.recipe, given, allow_demo=not arguments.show)
+    jobs = dict(sweep(given)) if arguments.multirun else {"": given}
+    config = compose_recipe(arguments.recipe, next(iter(jobs.values())), allow_demo=not arguments.show)
     if arguments.show:
         print(OmegaConf.to_yaml(config.settings), end="")
         return 0
-    if not arguments.multirun:
+    if len(jobs) == 1:
         return build(plan(arguments.recipe, config))
     # Plan them all first, so that a bad value in the last one does not cost the wait.
     recipes = [
-        plan(
-            arguments.recipe,
-            compose_recipe(arguments.recipe, job | {"out": f"{config.values['out']}/{name}"}),
-        )
-        for name, job in sweep(given)
+        plan(arguments.recipe, compose_recipe(arguments.recipe, job | {"out": f"{config.values['out']}/{name}"}))
+        for name, job in jobs.items()
     ]
     return max([build(recipe) for recipe in recipes])
 

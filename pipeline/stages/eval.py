@@ -6,13 +6,13 @@ from importlib import resources
 from pathlib import Path
 
 from voxkiln.eval.evaluation import evaluate
-from voxkiln.eval.languages import WHISPER_LANGUAGES, family
-from voxkiln.eval.options import EvalOptions
+from voxkiln.eval.options import ALL, UTMOS_REPO, EvalOptions
 from voxkiln.eval.panel import Panel
 from voxkiln.eval.performer import perform
 from voxkiln.eval.sentences import SentenceSet
 from voxkiln.eval.takes import Performance, recordings
 from voxkiln.runtime.console import warn
+from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import Options
 from voxkiln.train.prepared import Prepared
 
@@ -46,17 +46,20 @@ def run(
 
 
 def forecast(options: ForecastOptions, out: Path) -> None:
-    """Before training costs hours, refuse a broken scorer and say what will not be measured."""
-    checked_panel(options.eval)
-    if options.eval.whisper is not None and family(options.language) not in WHISPER_LANGUAGES:
-        warn(f"Whisper does not know {options.language}, so WER and CER will not be measured. Likeness will be.")
+    """Before training costs hours, refuse what eval would refuse and say what it will not measure."""
+    sentence_set(options.eval).sentences(options.language)
+    if options.eval.voice not in (None, ALL, ("default",)):
+        raise InputError("A trained voice has one speaker. Leave eval.voice= out.")
+    panel = checked_panel(options.eval)
+    if options.eval.whisper is not None and isinstance(why := panel.recogniser_for(options.language), str):
+        warn(f"WER and CER will not be measured: {why}. Likeness to the held-out clips will be.")
 
 
 def checked_panel(options: EvalOptions) -> Panel:
-    """Loads the user's own scorer files at once, so that a broken one costs no wait."""
+    """Loads the user's own scorers at once, so that a broken one costs no wait."""
     panel = Panel(options)
-    for name in ("whisper", "utmos"):
-        if isinstance(getattr(options, name), Path):
+    for name, own in (("whisper", isinstance(options.whisper, Path)), ("utmos", options.utmos != UTMOS_REPO)):
+        if own:
             getattr(panel, name)
     return panel
 

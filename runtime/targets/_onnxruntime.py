@@ -15,7 +15,7 @@ from voxkiln.runtime.targets import Graph, GraphTarget
 
 
 @contextmanager
-def _explained(action: str) -> Iterator[None]:
+def explained(action: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # ONNX Runtime's errors share no base class of their own.
@@ -30,7 +30,7 @@ class Session(Graph):
         self._outputs = [output.name for output in session.get_outputs()]
 
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
-        with _explained(f"run {self._label}"):
+        with explained(f"run {self._label}"):
             return dict(zip(self._outputs, self.session.run(None, dict(inputs)), strict=True))
 
 
@@ -46,7 +46,7 @@ class OnnxRuntimeTarget(GraphTarget):
 
     def open(self, model: Path | bytes, options: onnxruntime.SessionOptions | None = None) -> Session:
         label = str(model) if isinstance(model, Path) else "the graph"
-        with _explained(f"load {label}"):
+        with explained(f"load {label}"):
             session = onnxruntime.InferenceSession(
                 model, options or self.session_options(), list(self.providers) or None, enable_fallback=False
             )

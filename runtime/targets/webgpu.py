@@ -14,7 +14,7 @@ from voxkiln.runtime.errors import InputError, TargetUnavailable
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.targets._graph_facts import GraphFacts
-from voxkiln.runtime.targets._onnxruntime import OnnxRuntimeTarget, Session, _explained
+from voxkiln.runtime.targets._onnxruntime import OnnxRuntimeTarget, Session, explained
 from voxkiln.runtime.targets._vulkan import vulkan_devices
 from voxkiln.runtime.targets.cpu import Cpu
 
@@ -36,7 +36,7 @@ def _devices() -> list[Any]:
 
 class DeviceSession(Session):
     def run_resident(self, inputs: Mapping[str, Any], fetch: Collection[str]) -> dict[str, Any]:
-        with _explained(f"run {self._label}"):
+        with explained(f"run {self._label}"):
             binding = self.session.io_binding()
             for name, value in inputs.items():
                 if isinstance(value, np.ndarray):

@@ -4,12 +4,13 @@ import re
 import unicodedata
 from abc import ABC, abstractmethod
 
-from voxkiln.runtime.errors import unknown
+from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.text import espeak
 from voxkiln.runtime.text.splitting import SENTENCE_END, split_after
 
 # Other scripts' clause ends, as the six marks that voices are trained on.
 _AS_ASCII = str.maketrans("。．।॥۔።！？؟，、،：；؛—–", "......!??,,,:;;;;")
+_KANJI = re.compile("[\u3400-\u9fff]")
 _TAIL = re.compile(r"\W*")
 LONGEST_TAIL = 32
 
@@ -43,6 +44,8 @@ class Espeak(Phonemizer):
         return f"eSpeak NG {espeak.version()}"
 
     def sentences(self, text: str) -> list[str]:
+        if self.language == "ja" and (kanji := _KANJI.search(text)):
+            raise InputError(f"eSpeak cannot read kanji such as {kanji.group()}. Write the text in kana.")
         found = [""]
         # piper-tts 1.8 feeds English voices the glide, so they are trained and tested with it.
         translate = espeak.clauses_with_glides if self.language.split("-")[0] == "en" else espeak.clauses

@@ -11,7 +11,7 @@ from voxkiln.eval import gates
 from voxkiln.eval.scores import Result
 
 pytestmark = pytest.mark.acceptance
-MILD, BAD = 0.5, 1.0
+MILD, BAD = 0.37, 0.5
 
 
 def results_in(out):

@@ -6,7 +6,6 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.support import build
 from tests.vits_support import QUICK, UNSCORED, tones
 from voxkiln.eval.evaluation import evaluate
 from voxkiln.eval.likeness import distance_db
@@ -186,7 +185,15 @@ def test_bundles_and_recordings_side_by_side(voxkiln, tiny_voice, tiny_corpus, t
     assert 30e6 < cost["peak_memory_bytes"] < 300e6
 
 
-def test_a_language_that_whisper_lacks_is_announced_before_training(tiny_corpus, tmp_path, capsys):
-    words = ("language=mwl", "phonemizer=graphemes", "eval.whisper=tiny", "until=prepare")
-    build("voice", tmp_path, f"data={tiny_corpus}", *QUICK, *words)
-    assert "Whisper does not know mwl" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("word", "why"),
+    [("eval.sentences=chat", "in ko"), ("eval.voice=bob", "one speaker"), ("eval.target=cdua", "cuda")],
+)
+def test_a_mistake_in_evals_keys_is_refused_before_training(voxkiln, tiny_corpus, tmp_path, word, why):
+    voxkiln("build", "voice", f"out={tmp_path}", f"data={tiny_corpus}", *QUICK, word).refused(why)
+    assert not (tmp_path / "checkpoints").exists()
+
+
+def test_bundles_with_nothing_in_common_are_not_shown_as_compared(stage):
+    checks = stage.run(stage.performance("q8", [0], voice="ann"), stage.performance("float", [0], voice="bo"))
+    assert checks["q8 loses no words"] == "not_run"

@@ -99,9 +99,11 @@ def test_utmos_real_weights_prefer_clean_speech(clips):
     assert utmos.score(speech) > max(3.8, utmos.score(noisy(speech)) + 1)
 
 
-def test_a_voice_in_a_language_that_whisper_lacks_builds(tiny_corpus, tmp_path):
+def test_a_voice_in_a_language_that_whisper_lacks_builds(tiny_corpus, tmp_path, capsys):
     words = ("language=mwl", "phonemizer=graphemes", "eval.whisper=base", "trainer.max_steps=1")
     build("voice", tmp_path, f"data={tiny_corpus}", *QUICK, *words)
+    said = capsys.readouterr().err
+    assert said.index("does not know mwl") < said.index("train:")
     voice, held_out = json.loads((tmp_path / "report.json").read_text())["results"]
     assert (voice["wer"], voice["cer"]) == (None, None) and "does not know mwl" in voice["not_measured"]["WER and CER"]
     assert [s["text"] for s in voice["sentences"]] == [s["text"] for s in held_out["sentences"]]

@@ -102,6 +102,9 @@ def test_an_onnx_base_stays_frozen_and_then_trains(tiny_voice, tiny_corpus, tmp_
     assert (record["steps"], record["frozen_steps"]) == (4, 2)
     assert [entry["when"] for entry in record["held_out"]] == ["at the start", "when unfrozen", "latest"]
     assert "do not change the speaker" in record["caveat"]
+    # A raised limit owes the missing parts more time alone.
+    build("voice", tmp_path, *words, "trainer.max_steps=5", *QUICK)
+    assert json.loads((tmp_path / "checkpoints" / "last.json").read_text())["record"]["frozen_steps"] == 3
 
 
 def test_a_checkpoint_base_needs_no_frozen_phase_and_learns_new_symbols(tiny_voice, tmp_path):

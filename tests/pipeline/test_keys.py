@@ -92,6 +92,14 @@ def test_a_sweep_splits_on_commas_outside_brackets():
     assert jobs["b-x"] == {"format": "b", "require": "[cpu,cuda]", "precision": "x", "out": "p,q"}
 
 
+def test_a_sweep_builds_each_choice_in_its_own_folder(voxkiln, tmp_path, monkeypatch):
+    recipes = []
+    monkeypatch.setattr("voxkiln.pipeline.commands.build.build", lambda recipe: recipes.append(recipe) or 0)
+    voxkiln("build", "voice", "-m", "model=tiny,x-low", f"data={tmp_path}", "language=en", "until=train", "out=there")
+    widths = {str(recipe.out): recipe.stages[-1].options.model.hidden_channels for recipe in recipes}
+    assert widths == {"there/tiny": 32, "there/x_low": 96}
+
+
 def test_a_missing_extra_is_named(voxkiln, monkeypatch):
     monkeypatch.setattr("voxkiln.runtime.extras._installed", lambda library: None if library == "lightning" else "1")
     voxkiln("build", "voice").refused("lightning", "voxkiln[train]")

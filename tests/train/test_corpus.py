@@ -44,6 +44,7 @@ CLEAN = 'c0|"one\nc1|twö\nc2|"three" it is\n'
         CLEAN.replace("c", "wavs\\c").encode(),
         CLEAN.replace("|", "|1 raw|").encode(),
         CLEAN.replace("\n", "|\n").encode(),
+        CLEAN.replace("|", "|anna|").replace("\n", "|\n").encode(),
         unicodedata.normalize("NFD", CLEAN).encode(),
     ],
 )
@@ -120,6 +121,17 @@ def test_only_a_changed_clip_or_setting_is_read_again(voxkiln, folder, monkeypat
     assert len(written) == 4
 
 
+def test_wavs_may_be_a_link_even_one_that_loops(folder, tmp_path):
+    (folder / "wavs").symlink_to((folder / "wavs").rename(tmp_path / "elsewhere"))
+    (tmp_path / "elsewhere" / "back").symlink_to(folder)
+    assert len(read_corpus(folder).rows) == 3
+
+
+def test_kanji_are_not_read_as_their_names(voxkiln, folder):
+    (folder / "metadata.csv").write_text("c0|はい\nc1|東京\n", "utf-8")
+    assert "kana" in check(voxkiln, folder, "language=ja")["rejected"][0]["reason"]
+
+
 def test_out_may_lie_inside_the_corpus(voxkiln, folder):
     words = (f"data={folder}", "language=en", "until=prepare")
     build("voice", folder / "out", *words)
@@ -135,6 +147,8 @@ def test_out_may_lie_inside_the_corpus(voxkiln, folder):
         ("c0|one\n".encode("utf-16-le"), ["UTF-16"]),
         (b"c0,one\nc1,two\n", ["id|text"]),
         (b"", ["id|text"]),
+        (b"c0|one|anna\nc1|two|anna\n", ["third column", "anna"]),
+        (b"c0|ann|one\nc1|bo|two\nc2|ann|three\nc3|bo|four\n", ["2 speakers"]),
         (b"x|one\ny|two\n", ["no usable rows", "wavs/x.wav"]),
     ],
 )

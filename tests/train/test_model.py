@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from voxkiln.pipeline.compose import compose_recipe
-from voxkiln.train.batches import BucketedBatches
+from voxkiln.train.batches import BucketedBatches, load_batches
 from voxkiln.train.vits.alignment import best_path
 from voxkiln.train.vits.architecture import Architecture
 from voxkiln.train.vits.discriminators import Discriminators
@@ -72,6 +72,10 @@ def test_an_epoch_uses_every_clip_once_and_any_step_can_be_resumed(lengths, batc
     batches = BucketedBatches(lengths, batch_size, seed=0)
     assert sorted(itertools.chain(*batches.epoch(3))) == list(range(len(lengths)))
     assert next(iter(BucketedBatches(lengths, batch_size, 0, step))) == next(itertools.islice(batches, step, None))
+
+
+def test_reading_ahead_keeps_the_order():
+    assert list(load_batches(dict(enumerate("abcde")), [4, 0, 2, 1, 3], ahead=2)) == list("eacbd")
 
 
 def test_buckets_leave_little_padding():

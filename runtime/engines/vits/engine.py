@@ -63,7 +63,8 @@ class VitsEngine(Engine[VitsSettings]):
 
     @property
     def voices(self) -> list[str]:
-        return sorted(self._voice.speakers, key=self._voice.speakers.__getitem__) or ["default"]
+        ids, default = self._voice.speakers, self._voice.default_speaker
+        return sorted(ids, key=lambda name: (ids[name] != default, ids[name])) or ["default"]
 
     @property
     def languages(self) -> list[str]:

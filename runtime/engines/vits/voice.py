@@ -22,6 +22,7 @@ class Voice(BaseModel, frozen=True):
     phonemizer_language: str
     symbols: dict[str, int]
     speakers: dict[str, int] = {}
+    default_speaker: int = 0
     noise_scale: float = 0.667
     length_scale: float = 1.0
     noise_w: float = 0.8
@@ -59,6 +60,7 @@ class Voice(BaseModel, frozen=True):
             "num_symbols": embedding_rows,
             "num_speakers": speaker_count,
             "speaker_id_map": self.speakers,
+            "default_speaker_id": self.default_speaker,
             "phoneme_id_map": {symbol: [index] for symbol, index in self.symbols.items()},
         }
 
@@ -77,6 +79,8 @@ def read_voice(path: Path) -> Voice:
         raise InputError(f"{path} is not a Piper or phoonnx voice description.") from None
     if absent := [symbol for symbol in (BLANK, START, END) if symbol not in voice.symbols]:
         raise InputError(f"{path}: phoneme_id_map lacks {' '.join(absent)}. Use the JSON that came with the voice.")
+    if content.get("vowel_clusters"):
+        raise InputError(f"{path}: voices with vowel_clusters are not supported, since each symbol is one letter here.")
     if voice.phonemizer not in PHONEMIZERS:
         supported = " and ".join(_PHONEMIZER_NAMES)
         raise InputError(f"{path}: phoneme_type {voice.phonemizer} is not supported, only {supported}.")
@@ -89,7 +93,7 @@ def _from_json(content: dict[str, Any]) -> Voice:
         (symbols[symbol],) = ids if isinstance(ids, list) else [ids]
     spoken_as = content.get("espeak", {}).get("voice") or content["lang_code"]
     language = content.get("language", {}).get("code") or content.get("lang_code") or spoken_as
-    kind = content.get("phoneme_type") or "espeak"
+    kind = (content.get("phoneme_type") or "espeak").removeprefix("PhonemeType.").lower()
     inference = content.get("inference", {})
     return Voice(
         sample_rate=content["audio"]["sample_rate"],
@@ -98,6 +102,7 @@ def _from_json(content: dict[str, Any]) -> Voice:
         phonemizer_language=spoken_as,
         symbols=symbols,
         speakers=content.get("speaker_id_map") or {},
+        default_speaker=content.get("default_speaker_id") or 0,
         **{key: inference[key] for key in ("noise_scale", "length_scale", "noise_w") if key in inference},
     )
 
