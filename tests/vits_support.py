@@ -8,7 +8,8 @@ import soundfile
 from tests.support import ROOT, build, damaged_copy
 from voxkiln.runtime import hub
 from voxkiln.runtime.bundle import Bundle
-from voxkiln.runtime.engines.vits.engine import graph_inputs, text_ids
+from voxkiln.runtime.engines.vits.engine import graph_inputs
+from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.measures import largest_error
 from voxkiln.runtime.targets.cpu import Cpu

@@ -1,8 +1,8 @@
-"""The options of the prepare and train stages."""
+"""The options of the train stage."""
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import (
     BeforeValidator,
@@ -11,10 +11,9 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    model_validator,
 )
 
-from voxkiln.runtime.options import ExistingPath, Options
+from voxkiln.runtime.options import Options
 from voxkiln.train.vits.architecture import Architecture
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -32,33 +31,6 @@ def _seconds(value: object) -> object:
 
 
 Seconds = Annotated[PositiveFloat, BeforeValidator(_seconds)]
-
-
-class ClipRules(Options):
-    """What `prepare` and `check` do to a clip, and which clips they take."""
-
-    # None takes the base voice's, or 22,050.
-    sample_rate: int | None = Field(None, ge=8000, le=48000)
-    # Edges this far below the loudest frame are cut off. None keeps them.
-    trim_db: PositiveFloat | None = 40
-    min_seconds: float = Field(0.5, ge=0.1)
-    max_seconds: PositiveFloat = 20
-
-
-class PrepareOptions(Options):
-    data: ExistingPath | None
-    language: str
-    phonemizer: str = "espeak"
-    audio: ClipRules = ClipRules()
-    # How many clips to hold out. None takes 5%, at least 3 and at most 100.
-    held_out: NonNegativeInt | None = None
-
-    @model_validator(mode="after")
-    def _language_is_known(self) -> Self:
-        from voxkiln.runtime.text.phonemizers import phonemizer
-
-        phonemizer(self.phonemizer, self.language)
-        return self
 
 
 class TrainerOptions(Options):

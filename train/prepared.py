@@ -19,6 +19,7 @@ class Clip(BaseModel, frozen=True):
     audio: str
     samples: int
     held_out: bool = False
+    speaker: str | None = None
 
 
 class Prepared(BaseModel):
@@ -47,6 +48,12 @@ class Prepared(BaseModel):
 
     def recordings(self, *, held_out: bool) -> list[tuple[str, Path]]:
         return [(clip.text, self.folder / clip.audio) for clip in self.split(held_out=held_out)]
+
+    @property
+    def speakers(self) -> list[str]:
+        """In the order of their ids. Empty for a corpus of one speaker."""
+        names = sorted({clip.speaker for clip in self.clips if clip.speaker is not None})
+        return names if len(names) > 1 else []
 
     @property
     def seconds(self) -> float:

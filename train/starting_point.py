@@ -5,9 +5,9 @@ from pathlib import Path
 
 import torch
 
-from voxkiln.runtime.console import note
-from voxkiln.runtime.engines.vits.voice import BLANK, END, START, Voice
+from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
+from voxkiln.train.alphabet import voice_for
 from voxkiln.train.prepared import Prepared
 from voxkiln.train.record import Record
 from voxkiln.train.sources.files import SourceFiles
@@ -29,8 +29,7 @@ class StartingPoint:
 
 
 def from_scratch(size: Architecture, data: Prepared, identity: str) -> StartingPoint:
-    # Other runtimes take these four ids for granted.
-    voice = _voice_for(data, {BLANK: 0, START: 1, END: 2, " ": 3})
+    voice = voice_for(data, None)
     size = _with_room_for(voice, size)
     return StartingPoint(
         Generator(size), Discriminators(size.discriminator_shrink), voice, _record(data, identity, None)
@@ -41,10 +40,7 @@ def from_base(base: Path, discriminator_shrink: int, data: Prepared, identity: s
     source = read_source(base)
     if source.size.speakers > 1:
         raise InputError(f"{source.path} has {source.size.speakers} speakers. Choose a base with one.")
-    settings = source.voice.model_dump(include={"noise_scale", "length_scale", "noise_w"})
-    voice = _voice_for(data, source.voice.symbols).model_copy(update=settings)
-    if added := voice.symbols.keys() - source.voice.symbols.keys():
-        note(f"  new symbols for the base voice to learn: {' '.join(sorted(added))}")
+    voice = voice_for(data, source.voice)
     size = _with_room_for(voice, source.size)
     if not source.discriminators:
         size = size.model_copy(update={"discriminator_shrink": discriminator_shrink})
@@ -68,17 +64,6 @@ def from_checkpoint(path: Path) -> StartingPoint:
     record = Record.model_validate(content[OWN_KEY]["record"])
     voice = checkpoint_voice(path, content)
     return StartingPoint(Generator(size), Discriminators(size.discriminator_shrink), voice, record)
-
-
-def _voice_for(data: Prepared, known: dict[str, int]) -> Voice:
-    new = sorted({symbol for clip in data.clips for symbol in clip.symbols} - known.keys())
-    return Voice(
-        sample_rate=data.sample_rate,
-        language=data.language,
-        phonemizer=data.phonemizer,
-        phonemizer_language=data.phonemizer_language,
-        symbols=known | {symbol: index for index, symbol in enumerate(new, start=max(known.values()) + 1)},
-    )
 
 
 def _with_room_for(voice: Voice, size: Architecture) -> Architecture:

@@ -2,27 +2,19 @@
 # From recordings to a verified voice.
 defaults:
   - /build
+  - /corpus
   - /model: medium
   - /trainer: default
   - _self_
   - optional /experiment: null
 
 out: out/voice
-data: null # a folder with metadata.csv and wavs/
-language: null
-phonemizer: espeak # or graphemes
 base: null # a catalogue name, an .onnx file or a .ckpt file to start from
 revision: null # of the catalogue
 voice_json: null # the base's JSON, when it does not lie beside it
 restart: false # set out/checkpoints aside instead of resuming
-held_out: null # clips kept for validation; null is 5%, from 3 to 100
 format: onnx
 precision: fp32
-audio:
-  sample_rate: null # the base's, or 22050
-  trim_db: 40 # cut edges this far below the loudest frame; null keeps them
-  min_seconds: 0.5
-  max_seconds: 20
 demo:
   narrator: null # a voice that speaks a synthetic corpus, in place of data=
   clips: 40
@@ -73,17 +65,7 @@ stages:
       source: ${base}
       revision: ${revision}
       voice_json: ${voice_json}
-  - name: prepare
-    run: voxkiln.train.prepare.prepare
-    extra: train
-    inputs: {base: fetch, synthesized: synthesize}
-    options:
-      _target_: voxkiln.train.options.PrepareOptions
-      data: ${data}
-      language: ${language}
-      phonemizer: ${phonemizer}
-      audio: ${audio}
-      held_out: ${held_out}
+  - ${stage.prepare}
   # Before training, so that a base that does not import exactly costs no wait.
   - name: baseline
     when: ${base}

@@ -7,28 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from voxkiln.export.vits.description import probe_texts
 from voxkiln.runtime.audio import Audio
-from voxkiln.runtime.engines.vits.engine import graph_inputs, text_ids
+from voxkiln.runtime.engines.vits.engine import graph_inputs
 from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, with_noise_inputs
+from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.probes import Probe, Tensors
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.train.vits.generator import Generator, Spoken
 
-# eSpeak reads numbers out in the voice's own language, whatever that is.
-NUMBERS = {"short": "7.", "sentence": "21, 365, 1948?"}
-# For the few languages in which it has no numbers.
-SYLLABLES = {"short": "ma.", "sentence": "sa lo mi, ta ne?"}
 IDS_PER_ALPHABET_PROBE = 64
 # A duration this close to a whole frame could round the other way on another processor.
 ROUNDING_MARGIN = 5e-4
-
-
-def probe_texts(voice: Voice) -> dict[str, str]:
-    if voice.phonemizer == "espeak":
-        return NUMBERS if all(text_ids(voice, text) for text in NUMBERS.values()) else SYLLABLES
-    letters = "".join(filter(str.isalnum, voice.symbols))
-    return {"short": f"{letters[:3]}.", "sentence": f"{letters[:16]}, {letters[-16:]}?"}
 
 
 def record_probes(generator: Generator, voice: Voice, source_graph: Path | None) -> Iterator[Probe]:

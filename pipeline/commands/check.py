@@ -10,9 +10,9 @@ from voxkiln.pipeline.compose import compose_recipe
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import parse
 from voxkiln.runtime.text.phonemizers import phonemizer
-from voxkiln.train.corpus import read_corpus
-from voxkiln.train.options import ClipRules
-from voxkiln.train.screening import screen
+from voxkiln.train.corpus.options import ClipRules
+from voxkiln.train.corpus.reading import read_corpus
+from voxkiln.train.corpus.screening import screen
 
 
 def run(arguments: Namespace) -> int:

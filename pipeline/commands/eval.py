@@ -19,7 +19,7 @@ from voxkiln.runtime.checks import read_checks
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import parse
-from voxkiln.train.corpus import METADATA, Rejection, read_corpus
+from voxkiln.train.corpus.reading import METADATA, Rejection, read_corpus
 
 
 def run(arguments: Namespace) -> int:

@@ -9,7 +9,7 @@ from voxkiln.runtime import load
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.options import Options
-from voxkiln.train.corpus import METADATA, SYNTHETIC_NOTICE
+from voxkiln.train.corpus.reading import METADATA, SYNTHETIC_NOTICE
 
 
 class SynthesizeOptions(Options):

@@ -11,8 +11,9 @@ from voxkiln.convert.tanh_erf import TanhErf
 from voxkiln.eval.accuracy import pooled_rate, word_errors
 from voxkiln.eval.recogniser import Whisper
 from voxkiln.runtime import Speech, hub
-from voxkiln.runtime.engines.vits.engine import graph_inputs, text_ids
+from voxkiln.runtime.engines.vits.engine import graph_inputs
 from voxkiln.runtime.engines.vits.noise import draw_noise, with_noise_inputs
+from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.targets.cpu import Cpu
 

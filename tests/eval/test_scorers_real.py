@@ -21,7 +21,7 @@ from voxkiln.eval.scorers.utmos import Utmos
 from voxkiln.eval.takes import Take
 from voxkiln.runtime import InputError, Speech
 from voxkiln.runtime.audio import resample
-from voxkiln.train.corpus import read_corpus
+from voxkiln.train.corpus.reading import read_corpus
 
 pytestmark = pytest.mark.real
 

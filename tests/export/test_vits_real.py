@@ -14,7 +14,7 @@ from voxkiln.eval.accuracy import pooled_rate, word_errors
 from voxkiln.eval.recogniser import Whisper
 from voxkiln.runtime import Speech, load
 from voxkiln.runtime.audio import read_audio
-from voxkiln.runtime.engines.vits.engine import text_ids
+from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.train.losses import WEIGHTS, adversarial_losses, discriminator_loss
 from voxkiln.train.posterior_fit import fit_posterior

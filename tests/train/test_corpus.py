@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from tests.support import build
 from tests.vits_support import tones, write_corpus
-from voxkiln.train import screening
-from voxkiln.train.corpus import read_corpus
+from voxkiln.train.corpus import screening
+from voxkiln.train.corpus.reading import read_corpus
 
 
 @pytest.fixture

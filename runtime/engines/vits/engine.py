@@ -11,20 +11,17 @@ from pydantic import Field
 from voxkiln.runtime.audio import Audio, silence
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.checks import Check
-from voxkiln.runtime.console import warn
 from voxkiln.runtime.engines import Engine, Request, TargetPlan
 from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, with_noise_inputs
-from voxkiln.runtime.engines.vits.voice import Voice, read_voice
-from voxkiln.runtime.errors import InputError, unknown
+from voxkiln.runtime.engines.vits.reader import Reader
+from voxkiln.runtime.engines.vits.voice import read_voice
+from voxkiln.runtime.errors import unknown
 from voxkiln.runtime.measures import snr_db
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.probes import Probe, read_probes
 from voxkiln.runtime.targets import Graph, Placement
-from voxkiln.runtime.text.splitting import split_to_fit
 
 MODEL, CONFIG = "model.onnx", "model.onnx.json"
-# Attention is quadratic in the length, and voices are trained on clips well under this.
-LONGEST_SENTENCE = 400
 SMALLEST_SNR_DB = 65.0
 
 
@@ -44,10 +41,6 @@ def graph_inputs(ids: Sequence[int], scales: Sequence[float], speaker: int | Non
     return inputs if speaker is None else inputs | {"sid": np.array([speaker], np.int64)}
 
 
-def text_ids(voice: Voice, text: str) -> list[list[int]]:
-    return [voice.ids(sentence) for sentence in voice.front_end().sentences(text)]
-
-
 class VitsEngine(Engine[VitsSettings]):
     settings_type = VitsSettings
 
@@ -55,7 +48,7 @@ class VitsEngine(Engine[VitsSettings]):
         super().__init__(bundle, placement)
         self._model = bundle.file(MODEL)
         self._voice = read_voice(bundle.file(CONFIG))
-        self._front_end = self._voice.front_end()
+        self._reader = Reader(self._voice)
 
     @classmethod
     def plan(cls, bundle: Bundle) -> TargetPlan:
@@ -89,8 +82,7 @@ class VitsEngine(Engine[VitsSettings]):
             voice.noise_w if settings.noise_w is None else settings.noise_w,
         )
         generator = None if request.seed is None else np.random.default_rng(request.seed)
-        for index, symbols in enumerate(self._pieces(request.text)):
-            ids = voice.ids(symbols)
+        for index, ids in enumerate(self._reader.pieces(request.text)):
             inputs = graph_inputs(ids, scales, speaker)
             samples = self._run(inputs | draw_noise(generator, len(ids)) if generator else inputs)
             pause = silence(settings.sentence_pause if index else 0, voice.sample_rate)
@@ -99,12 +91,7 @@ class VitsEngine(Engine[VitsSettings]):
     def checks(self) -> Iterator[Check]:
         for probe in read_probes(self.bundle, "model"):
             yield self._replay(probe)
-        faults = (
-            f"{text!r} now gives other ids: the symbols or {self._front_end.version} changed since export"
-            for text, ids in self.bundle.manifest.details["text_probes"].items()
-            if text_ids(self._voice, text) != ids
-        )
-        yield Check.without_faults("front end", None, faults, "the probe texts give the recorded ids")
+        yield self._reader.check(self.bundle.manifest.details)
 
     def _replay(self, probe: Probe) -> Check:
         name, target = f"probe {probe.name}", self.placement.name
@@ -122,16 +109,3 @@ class VitsEngine(Engine[VitsSettings]):
         if name is not None and name not in self.voices:
             raise unknown("voice", name, self.voices)
         return self._voice.speakers[name or self.voices[0]] if self._voice.speakers else None
-
-    def _pieces(self, text: str) -> list[str]:
-        sentences = self._front_end.sentences(text)
-        symbols = set("".join(sentences))
-        if not any(symbol.isalnum() for symbol in symbols & self._voice.symbols.keys()):
-            raise InputError(f"There is nothing to speak in {text[:60]!r}. Give words in {self._voice.language}.")
-        if absent := sorted(symbols - self._voice.symbols.keys()):
-            warn(f"this voice has no symbol for {' '.join(absent)}; left out")
-        return [
-            piece.strip()
-            for sentence in sentences
-            for piece in split_to_fit(sentence, lambda piece: len(piece) <= LONGEST_SENTENCE)
-        ]

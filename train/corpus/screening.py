@@ -14,8 +14,8 @@ from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import cache_folder, digest, sha256
 from voxkiln.runtime.text.phonemizers import Phonemizer
-from voxkiln.train.corpus import Corpus, Rejection, Row
-from voxkiln.train.options import ClipRules
+from voxkiln.train.corpus.options import ClipRules
+from voxkiln.train.corpus.reading import Corpus, Rejection, Row
 
 DEFAULT_SAMPLE_RATE = 22_050
 HOP_LENGTH = 256

@@ -9,10 +9,10 @@ from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import digest, write_json
 from voxkiln.runtime.text.phonemizers import Phonemizer, phonemizer
-from voxkiln.train.corpus import SYNTHETIC_NOTICE, read_corpus
-from voxkiln.train.options import ClipRules, PrepareOptions
+from voxkiln.train.corpus.options import ClipRules, PrepareOptions
+from voxkiln.train.corpus.reading import SYNTHETIC_NOTICE, read_corpus
+from voxkiln.train.corpus.screening import Accepted, screen
 from voxkiln.train.prepared import Clip, Prepared
-from voxkiln.train.screening import Accepted, screen
 from voxkiln.train.sources.reading import read_source_voice
 
 REJECTIONS_SHOWN = 10
