@@ -1,0 +1,41 @@
+"""piper-tts and kokoro-onnx. Neither has a setting for threads, so each is handed a session that has them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import onnxruntime
+
+
+def _session(model: str, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def piper(threads: int, model: str, text: str, first_only: bool = False, **scales: Any) -> Callable[[], float]:
+    import json
+    from pathlib import Path
+
+    from piper import PiperConfig, PiperVoice, SynthesisConfig
+
+    config = PiperConfig.from_dict(json.loads(Path(f"{model}.json").read_text("utf-8")))
+    voice = PiperVoice(session=_session(model, threads), config=config)
+
+    def work() -> float:
+        chunks = voice.synthesize(text, SynthesisConfig(**scales))
+        spoken = [next(chunks)] if first_only else list(chunks)
+        return float(sum(len(chunk.audio_float_array) for chunk in spoken) / config.sample_rate)
+
+    return work
+
+
+def kokoro(threads: int, model: str, voices: str, voice: str, phonemes: str) -> Callable[[], float]:
+    from kokoro_onnx import Kokoro
+
+    speaker = Kokoro.from_session(_session(model, threads), voices)
+
+    def work() -> float:
+        samples, sample_rate = speaker.create(phonemes, voice, is_phonemes=True, trim=False)
+        return float(len(samples) / sample_rate)
+
+    return work

@@ -1,0 +1,26 @@
+"""Timings as a Markdown table."""
+
+from collections.abc import Iterator, Sequence
+
+from bench.contest import Contest, Timing
+
+HEADER = (
+    "| Work | Threads | Side | Median, s | Range, s | Speed | Peak memory, MB | Done |\n"
+    "|---|--:|---|--:|--:|--:|--:|---|"
+)
+
+
+def lines(contest: Contest, threads: int, timings: Sequence[Timing]) -> Iterator[str]:
+    """Speed is the first side's median over this side's."""
+    for timing in timings:
+        if timing.absent:
+            figures = ["–"] * 4 + [f"not run: {timing.absent}"]
+        else:
+            figures = [
+                f"{timing.median:.3f}",
+                f"{min(timing.seconds):.3f}–{max(timing.seconds):.3f}",
+                "–" if timings[0].absent else f"{timings[0].median / timing.median:.2f}x",
+                f"{timing.peak_bytes / 1e6:.0f}",
+                "" if timing.amount is None else f"{timing.amount:.3g} {contest.unit}",
+            ]
+        yield f"| {' | '.join([contest.title, str(threads), timing.label, *figures])} |"
