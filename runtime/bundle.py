@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.errors import InputError, ModelFault
 from voxkiln.runtime.storage import files_under, read_json, sha256, write_json
 
 FORMAT_VERSION = 1
@@ -99,11 +99,11 @@ class Bundle:
         record = self.manifest.files.get(name)
         path = self.folder / name
         if record is None:
-            raise InputError(f"{self.folder / MANIFEST} does not list {name}. Build the bundle again.")
+            raise ModelFault(f"{self.folder / MANIFEST} does not list {name}. Build the bundle again.")
         if not path.is_file():
-            raise InputError(f"{path} is missing. Copy or build the bundle again.")
+            raise ModelFault(f"{path} is missing. Copy or build the bundle again.")
         if (size := path.stat().st_size) != record.bytes:
-            raise InputError(f"{path} has {size} bytes instead of {record.bytes}. Copy or build it again.")
+            raise ModelFault(f"{path} has {size} bytes instead of {record.bytes}. Copy or build it again.")
         return path
 
     @property

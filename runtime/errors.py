@@ -1,7 +1,8 @@
 """Failures that are told in a line or two, each with its exit code."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class VoxkilnError(Exception):
@@ -19,6 +20,15 @@ class CheckFailed(VoxkilnError):
 class InputError(VoxkilnError):
     """Bad input, or a missing download or extra."""
 
+    def __init__(self, message: str, *, field: str | None = None) -> None:
+        super().__init__(message)
+        # The part of a request that is at fault, such as "voice", for a server to name.
+        self.field = field
+
+
+class ModelFault(InputError):
+    """A model's file is damaged or does not run. No other request would do better."""
+
 
 class TargetUnavailable(VoxkilnError):
     """This machine lacks the runtime or the hardware."""
@@ -30,10 +40,22 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest ones as the cure."""
     choices = sorted(known)
     if not choices:
-        return InputError(f"Unknown {kind} {name!r}. There are none to choose from, so leave it out.")
-    if near := difflib.get_close_matches(name, choices, n=3, cutoff=0.7):
-        return InputError(f"Unknown {kind} {name!r}. Did you mean {' or '.join(near)}?")
-    return InputError(f"Unknown {kind} {name!r}. Choose from: {', '.join(choices)}.")
+        cure = "There are none to choose from, so leave it out."
+    elif near := difflib.get_close_matches(name, choices, n=3, cutoff=0.7):
+        cure = f"Did you mean {' or '.join(near)}?"
+    else:
+        cure = f"Choose from: {', '.join(choices)}."
+    return InputError(f"Unknown {kind} {name!r}. {cure}", field=kind)
+
+
+@contextmanager
+def concerning(field: str) -> Iterator[None]:
+    """Lay bad input in this block to one field of the request."""
+    try:
+        yield
+    except InputError as error:
+        error.field = field
+        raise
 
 
 def first_line(error: BaseException) -> str:

@@ -47,6 +47,12 @@ class Engine(ABC, Generic[SettingsT]):
     settings_type: ClassVar[type[Options]] = Options
     # The names that `--target GRAPH=NAME` may use.
     graphs: ClassVar[tuple[str, ...]] = ("model",)
+    # The slowest and the fastest.
+    speeds: ClassVar[tuple[float, float]] = (0.25, 4.0)
+    # What a text may hold besides words, such as <laugh>.
+    expression_tags: ClassVar[tuple[str, ...]] = ()
+    # Whether a request's voice may be the path of a recording.
+    clones: ClassVar[bool] = False
 
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         self.bundle = bundle

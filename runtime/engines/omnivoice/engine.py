@@ -20,7 +20,7 @@ from voxkiln.runtime.engines.omnivoice.instruct import instruction
 from voxkiln.runtime.engines.omnivoice.layout import FRAME_RATE, POSITIONS, SAMPLE_RATE, TOKENIZER, Codes, Details
 from voxkiln.runtime.engines.omnivoice.pauses import fade, shorten_pauses
 from voxkiln.runtime.engines.omnivoice.prompt import Prompter, Voice, language_code, languages
-from voxkiln.runtime.errors import InputError, TargetUnavailable
+from voxkiln.runtime.errors import InputError, TargetUnavailable, concerning
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.probes import read_probes
 from voxkiln.runtime.targets import Placement
@@ -44,6 +44,7 @@ class OmniVoiceSettings(Options):
 class OmniVoiceEngine(Engine[OmniVoiceSettings]):
     settings_type = OmniVoiceSettings
     graphs = ("backbone", "decoder", "encoder")
+    clones = True
 
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         super().__init__(bundle, placement)
@@ -83,8 +84,12 @@ class OmniVoiceEngine(Engine[OmniVoiceSettings]):
         settings, text = request.settings, " ".join(request.text.split())
         if not length.has_words(text):
             raise InputError(f"There is nothing to speak in {text[:60]!r}. Give some words.")
-        language, instruct = language_code(request.language), instruction(settings.instruct, text)
-        voice = self._voice(request.voice, settings.ref_text)
+        with concerning("language"):
+            language = language_code(request.language)
+        with concerning("instruct"):
+            instruct = instruction(settings.instruct, text)
+        with concerning("voice" if settings.ref_text is None else "ref_text"):
+            voice = self._voice(request.voice, settings.ref_text)
         if settings.duration is None:
             pieces = length.pieces(text, voice, request.speed)
         else:

@@ -36,8 +36,6 @@ from voxkiln.runtime.targets import Graph, GraphTarget, Placement
 from voxkiln.runtime.targets._axmodel import SUFFIX, AxmodelTarget
 from voxkiln.runtime.targets.cpu import Cpu
 
-SLOWEST, FASTEST = 0.7, 2.0
-
 
 class SupertonicSettings(Options):
     steps: int = Field(STEPS, ge=1, le=100)
@@ -54,6 +52,9 @@ class SupertonicSettings(Options):
 class SupertonicEngine(Engine[SupertonicSettings]):
     settings_type = SupertonicSettings
     graphs = ("estimator", "vocoder")
+    speeds = (0.7, 2.0)
+    # Those that the makers advertise.
+    expression_tags = ("<laugh>", "<breath>", "<sigh>")
 
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         super().__init__(bundle, placement)
@@ -86,10 +87,12 @@ class SupertonicEngine(Engine[SupertonicSettings]):
 
     def stream(self, request: Request[SupertonicSettings]) -> Iterator[Audio]:
         settings, geometry = request.settings, self.host.geometry
-        if not SLOWEST <= request.speed <= FASTEST:
-            raise InputError(f"Speed {request.speed} is beyond what Supertonic can do. Use {SLOWEST} to {FASTEST}.")
+        slowest, fastest = self.speeds
+        if not slowest <= request.speed <= fastest:
+            raise InputError(f"Speed {request.speed} is beyond what Supertonic can do. Use {slowest} to {fastest}.")
         if self._static and settings.steps != STEPS:
-            raise InputError(f"Static graphs are made for {STEPS} steps. For steps={settings.steps}, use format=onnx.")
+            message = f"Static graphs are made for {STEPS} steps. For steps={settings.steps}, use format=onnx."
+            raise InputError(message, field="steps")
         style = self._style(request.voice, settings.style)
         text, language = self._readable(request)
         generator = np.random.default_rng(request.seed)
