@@ -1,7 +1,14 @@
 # How recordings are read, for `build voice` and `check`.
 data: null # a folder with metadata.csv and wavs/
 language: null
-phonemizer: espeak # or graphemes
+phonemizer: espeak # graphemes, phonemes, one of phoonnx's, or {_target_: module.Class}
+metadata: # null is worked out from the file
+  file: null # inside data; metadata.csv, .tsv or .txt
+  encoding: null # UTF-8, or what a byte order mark says
+  delimiter: null # bar, tab, comma or semicolon
+  quoting: null # csv, or none to keep every quotation mark
+  columns: null # such as id,speaker,text; also raw and skip
+  speakers: null # use only these speakers' rows
 held_out: null # clips kept for validation; null is 5%, from 3 to 100
 audio:
   sample_rate: null # the base's, or 22050
@@ -20,5 +27,6 @@ stage:
       data: ${data}
       language: ${language}
       phonemizer: ${phonemizer}
+      metadata: ${metadata}
       audio: ${audio}
       held_out: ${held_out}

@@ -25,7 +25,8 @@ _ERRORS = {kind.exit_code: kind for kind in (CheckFailed, InputError, TargetUnav
 
 class Order(BaseModel):
     name: str
-    bundle: Path
+    # Or the name of a bare voice.
+    bundle: str
     target: str | None
     voices: tuple[str, ...]
     languages: tuple[str, ...]
@@ -34,12 +35,12 @@ class Order(BaseModel):
 
 
 def perform(
-    name: str, bundle: Path, target: str | None, options: EvalOptions, sentences: SentenceSet, scratch: Path
+    name: str, bundle: str | Path, target: str | None, options: EvalOptions, sentences: SentenceSet, scratch: Path
 ) -> list[Performance]:
     """One performance per language and voice. The takes are written under `scratch`."""
     order = Order(
         name=name,
-        bundle=bundle,
+        bundle=str(bundle),
         target=target,
         voices=tuple(map(str, options.voice or ())),
         languages=options.language or (),

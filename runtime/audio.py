@@ -1,28 +1,46 @@
 """Reading, resampling and writing mono float audio."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
 import soxr
 from numpy.typing import NDArray
 
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.storage import replacing
 
 Audio = NDArray[np.float32]
 # Peak level below which a clip holds nothing to hear: -60 dBFS.
 SILENCE = 1e-3
 WRITABLE_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
+READABLE_SUFFIXES = (*WRITABLE_SUFFIXES, ".m4a", ".opus", ".aiff", ".aif")
+
+
+def read_channels(path: Path) -> tuple[Audio, int]:
+    """Samples as [time, channel], and their rate."""
+    if _is_mp4(path):
+        with _mp4_track(path) as track:
+            from av import AudioResampler
+
+            as_float = AudioResampler(format="fltp")
+            parts = [part for frame in track.container.decode(track) for part in as_float.resample(frame)]
+            return np.concatenate([part.to_ndarray() for part in parts], axis=1, dtype=np.float32).T, track.rate
+    try:
+        channels, sample_rate = soundfile.read(path, dtype="float32", always_2d=True)
+    except soundfile.LibsndfileError as error:
+        raise _unreadable(path, error.error_string) from None
+    return channels, sample_rate
 
 
 def read_audio(path: Path) -> tuple[Audio, int]:
     """Mono samples and their rate."""
-    try:
-        channels, sample_rate = soundfile.read(path, dtype="float32", always_2d=True)
-    except soundfile.LibsndfileError as error:
-        raise unreadable(path, error) from None
+    channels, sample_rate = read_channels(path)
+    if channels.shape[1] == 1:
+        return channels[:, 0], sample_rate
     mono: Audio = channels.mean(axis=1)
     energies = np.square(channels).sum(axis=0)
     # Channels wired in opposite phase cancel when mixed, so keep the louder one.
@@ -33,15 +51,41 @@ def read_audio(path: Path) -> tuple[Audio, int]:
 
 def seconds_in(path: Path) -> float:
     """A file's length, from its header."""
+    if _is_mp4(path):
+        with _mp4_track(path) as track:
+            return float((track.duration or 0) * track.time_base)
     try:
         return float(soundfile.info(path).duration)
     except soundfile.LibsndfileError as error:
-        raise unreadable(path, error) from None
+        raise _unreadable(path, error.error_string) from None
 
 
-def unreadable(path: Path, error: soundfile.LibsndfileError) -> InputError:
-    cause = error.error_string.rstrip(".") if path.is_file() else "no such file"
-    return InputError(f"{path.name} is not readable audio ({cause}). Save it as WAV, FLAC, OGG or MP3.")
+def _is_mp4(path: Path) -> bool:
+    """By content, since phones' recordings get renamed to .wav."""
+    try:
+        with path.open("rb") as file:
+            return file.read(8)[4:] == b"ftyp"
+    except OSError:
+        return False
+
+
+@contextmanager
+def _mp4_track(path: Path) -> Iterator[Any]:
+    try:
+        import av
+    except ImportError:
+        raise InputError(f"{path.name} is M4A, which needs PyAV: pip install av") from None
+    try:
+        # With the format fixed, FFmpeg cannot take the file for a playlist of other files.
+        with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
+            yield container.streams.audio[0]
+    except (av.FFmpegError, IndexError, ValueError) as error:
+        raise _unreadable(path, getattr(error, "strerror", None) or first_line(error)) from None
+
+
+def _unreadable(path: Path, cause: str) -> InputError:
+    cause = cause.rstrip(".") if path.is_file() else "no such file"
+    return InputError(f"{path.name} is not readable audio ({cause}). Save it as WAV, FLAC, OGG, MP3 or M4A.")
 
 
 def resample(audio: Audio, source_rate: int, rate: int) -> Audio:

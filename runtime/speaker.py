@@ -8,12 +8,11 @@ from typing import Self
 import numpy as np
 
 from voxkiln.runtime.audio import Audio, write_audio
+from voxkiln.runtime.bare import open_bare
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.engines import Request, engine_class, place
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import parse
-
-SLOWEST, FASTEST = 0.25, 4.0
 
 
 @dataclass(frozen=True)
@@ -78,8 +77,9 @@ class Speaker:
         """Speech in pieces of about a sentence. `settings` are the family's own."""
         if not text.strip():
             raise InputError("The text is empty. Give something to say.")
-        if not SLOWEST <= speed <= FASTEST:
-            raise InputError(f"Speed {speed} is out of range. Use {SLOWEST} to {FASTEST}.")
+        slowest, fastest = self.engine.speeds
+        if not slowest <= speed <= fastest:
+            raise InputError(f"Speed {speed} is out of range. Use {slowest} to {fastest}.", field="speed")
         if seed is not None and seed < 0:
             raise InputError(f"Seed {seed} is negative. Use 0 or more.")
         code = language.strip().lower().replace("_", "-") if language else None
@@ -110,6 +110,11 @@ class Speaker:
         self.close()
 
 
+def open_bundle(path: str | Path) -> Bundle:
+    """A bundle, or a bare voice in the guise of one."""
+    return open_bare(path) or Bundle.open(path)
+
+
 def load(path: str | Path, target: str | None = None) -> Speaker:
-    """Open a bundle on `target`: one name, or one per graph as in `webgpu,encoder=cpu`."""
-    return Speaker(Bundle.open(path), target)
+    """Open a bundle or a bare voice on `target`: one name, or one per graph as in `webgpu,encoder=cpu`."""
+    return Speaker(open_bundle(path), target)

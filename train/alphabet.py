@@ -1,23 +1,55 @@
-"""The symbols that a voice will have once it is trained on a corpus."""
+"""The symbols and speakers that a voice will have once it is trained on a corpus."""
+
+import re
+from collections import Counter
 
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.vits.voice import BLANK, END, START, Voice
-from voxkiln.train.prepared import Prepared
+from voxkiln.train.prepared import Clip, Prepared
 
 # Other runtimes take these four ids for granted.
 FIRST_SYMBOLS = {BLANK: 0, START: 1, END: 2, " ": 3}
+PROBE_WORDS = 24
 
 
 def voice_for(data: Prepared, base: Voice | None) -> Voice:
+    """The base's symbols keep their ids, and new ones follow them."""
     known = base.symbols if base else FIRST_SYMBOLS
-    new = sorted({symbol for clip in data.clips for symbol in clip.symbols} - known.keys())
+    new = sorted(_symbols_in(data.clips) - known.keys())
     if base and new:
         note(f"  new symbols for the base voice to learn: {' '.join(new)}")
+    symbols = known | {symbol: index for index, symbol in enumerate(new, start=max(known.values()) + 1)}
+    trained = _symbols_in(data.split(held_out=False)) | _inherited(data, base) | FIRST_SYMBOLS.keys()
     return Voice(
         sample_rate=data.sample_rate,
         language=data.language,
         phonemizer=data.phonemizer,
         phonemizer_language=data.phonemizer_language,
-        symbols=known | {symbol: index for index, symbol in enumerate(new, start=max(known.values()) + 1)},
+        phonemizer_version=data.phonemizer_version,
+        symbols=symbols,
+        untrained="".join(sorted(symbol for symbol in symbols.keys() - trained if len(symbol) == 1)),
+        probe_words=_probe_words(data.clips),
+        speakers={name: index for index, name in enumerate(data.speakers)},
         **(base.model_dump(include={"noise_scale", "length_scale", "noise_w"}) if base else {}),
     )
+
+
+def _symbols_in(clips: list[Clip]) -> set[str]:
+    return {symbol for clip in clips for symbol in clip.symbols}
+
+
+def _inherited(data: Prepared, base: Voice | None) -> set[str]:
+    """A published map lists all of IPA, trained or not. It vouches only for what the base's own language needs."""
+    if base and (base.phonemizer, base.language.split("-")[0]) == (data.phonemizer, data.language.split("-")[0]):
+        return base.symbols.keys() - set(base.untrained)
+    return set()
+
+
+def _probe_words(clips: list[Clip]) -> str:
+    """The commonest words that each bring a new letter: wide enough to show drift, and no sentence of the corpus."""
+    counts = Counter(word for clip in clips for word in re.split(r"[\s.,;:!?\"“”。，、！？]+", clip.text))
+    words: list[str] = []
+    for word in sorted(counts, key=lambda word: (-counts[word], word)):
+        if len(words) < PROBE_WORDS and any(map(str.isalnum, set(word[:12]) - set("".join(words)))):
+            words.append(word[:12])
+    return " ".join(words)

@@ -29,6 +29,7 @@ class Prepared(BaseModel):
     language: str
     phonemizer: str
     phonemizer_language: str
+    phonemizer_version: str | None = None
     # The voice that spoke the corpus, if no person did.
     synthetic: str | None = None
     clips: list[Clip]
@@ -62,5 +63,7 @@ class Prepared(BaseModel):
     @property
     def identity(self) -> str:
         """Equal for the same recordings, texts and settings, whichever library versions prepared them."""
-        clips = sorted((clip.audio, clip.text, clip.held_out) for clip in self.clips)
+        # One speaker's name is left out, since it changes nothing that is learnt.
+        named = bool(self.speakers)
+        clips = sorted((clip.audio, clip.text, clip.held_out, *[clip.speaker] * named) for clip in self.clips)
         return digest([self.sample_rate, self.phonemizer, self.phonemizer_language, clips])

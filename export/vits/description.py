@@ -1,11 +1,14 @@
 """What tells a runtime how to feed a VITS graph: its JSON, its tokens, its metadata and its text probes."""
 
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from voxkiln.runtime.console import warn
 from voxkiln.runtime.engines.vits.engine import CONFIG
 from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import Voice
+from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import write_json
 from voxkiln.train.vits.architecture import Architecture
 
@@ -13,6 +16,9 @@ from voxkiln.train.vits.architecture import Architecture
 NUMBERS = {"short": "7.", "sentence": "21, 365, 1948?"}
 # For the few languages in which it has no numbers.
 SYLLABLES = {"short": "ma.", "sentence": "sa lo mi, ta ne?"}
+# Dates and linking sounds are where eSpeak's releases have differed.
+DATE = "in the October 2023 call."
+DRIFT_SENTENCES = 8
 
 
 def with_speaker_names(voice: Voice, count: int) -> Voice:
@@ -44,14 +50,33 @@ def write_description(voice: Voice, size: Architecture, out: Path) -> None:
 
 
 def probe_texts(voice: Voice) -> dict[str, str]:
-    if voice.phonemizer == "espeak":
-        return NUMBERS if all(text_ids(voice, text) for text in NUMBERS.values()) else SYLLABLES
-    letters = "".join(filter(str.isalnum, voice.symbols))
-    return {"short": f"{letters[:3]}.", "sentence": f"{letters[:16]}, {letters[-16:]}?"}
+    """Two texts that the voice can say, for the probes of its graph."""
+    letters = "".join(symbol for symbol in voice.symbols if symbol.isalnum() and len(symbol) == 1)
+    spelt = {"short": f"{letters[:3]}.", "sentence": f"{letters[:16]}, {letters[-16:]}?"}
+    words = voice.probe_words.split() or [""]
+    own = {"short": f"{words[0]}.", "sentence": f"{' '.join(words[:6])}?"}
+    choices = (spelt,) if voice.phonemizer in ("graphemes", "phonemes") else (NUMBERS, own, SYLLABLES, spelt)
+    for texts in choices:
+        if all(_readable(voice, text) for text in texts.values()):
+            return texts
+    raise InputError(f"The phonemizer {voice.phonemizer} gives no symbols for any probe text in {voice.language}.")
 
 
 def front_end_details(voice: Voice) -> dict[str, Any]:
+    version = voice.front_end().version
+    if voice.phonemizer_version not in (None, version):
+        warn(f"the voice was trained with {voice.phonemizer_version}, but this is {version}")
+    built_in = resources.files("voxkiln.configs") / "sentences" / f"{voice.language.split('-')[0]}.txt"
+    sentences = built_in.read_text("utf-8").splitlines()[:DRIFT_SENTENCES] if built_in.is_file() else []
+    texts = [*probe_texts(voice).values(), voice.probe_words, DATE, *sentences]
     return {
-        "phonemizer": voice.front_end().version,
-        "text_probes": {text: text_ids(voice, text) for text in probe_texts(voice).values()},
+        "phonemizer": version,
+        "text_probes": {text: text_ids(voice, text) for text in texts if _readable(voice, text)},
     }
+
+
+def _readable(voice: Voice, text: str) -> bool:
+    try:
+        return any(map(str.isalnum, "".join(voice.front_end().sentences(text))))
+    except InputError:
+        return False

@@ -1,39 +1,90 @@
-"""`voxkiln check`: what `prepare` would make of a corpus."""
+"""`voxkiln check`: what `prepare` would make of a corpus, and what is doubtful in the rest."""
 
 import json
 from argparse import Namespace
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from importlib import resources
 from pathlib import Path
 
+from voxkiln.eval.accuracy import character_errors
+from voxkiln.eval.options import EvalOptions
+from voxkiln.eval.panel import Panel
+from voxkiln.eval.recogniser import Whisper
 from voxkiln.pipeline.assignments import assignments
 from voxkiln.pipeline.compose import compose_recipe
+from voxkiln.runtime import Speech
+from voxkiln.runtime.audio import read_audio
+from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.options import parse
 from voxkiln.runtime.text.phonemizers import phonemizer
-from voxkiln.train.corpus.options import ClipRules
+from voxkiln.train.corpus.findings import Finding, coverage, findings, measure
+from voxkiln.train.corpus.options import CorpusOptions
 from voxkiln.train.corpus.reading import read_corpus
-from voxkiln.train.corpus.screening import screen
+from voxkiln.train.corpus.screening import Accepted, screen
+from voxkiln.train.corpus.survey import Survey
+
+DEFAULT_OUT, PAGE = "out/check", "check.html"
+# Whisper's own slips stay well below this share of a clip's characters.
+LARGEST_CHARACTER_ERROR = 0.2
 
 
 def run(arguments: Namespace) -> int:
-    config = compose_recipe("voice", assignments(arguments.words), allow_demo=False).values
-    rules = parse(ClipRules, config["audio"], "audio.{}".format)
-    front_end = phonemizer(config["phonemizer"], config["language"]) if config["language"] else None
-    corpus = read_corpus(Path(arguments.corpus).expanduser())
-    screening = screen(corpus, rules, front_end)
-    seconds = [entry.samples / screening.sample_rate for entry in screening.accepted]
-    if arguments.json:
-        accepted = [
-            {"id": entry.row.id, "text": entry.row.text, "speaker": None, "seconds": round(length, 3)}
-            for entry, length in zip(screening.accepted, seconds, strict=True)
-        ]
-        print(json.dumps({"accepted": accepted, "rejected": [asdict(entry) for entry in screening.rejected]}, indent=2))
+    given = assignments(arguments.words)
+    out, whisper = given.pop("out", None), given.pop("whisper", "null")
+    config = compose_recipe("voice", given, allow_demo=False).values
+    options = parse(CorpusOptions, {key: config[key] for key in CorpusOptions.model_fields})
+    language = options.language and options.language.strip().lower().replace("_", "-")
+    front_end = phonemizer(options.phonemizer, language) if language else None
+    corpus = read_corpus(Path(arguments.corpus).expanduser(), options.metadata)
+    panel = Panel(parse(EvalOptions, {"whisper": None if whisper in ("", "null") else whisper}))
+    recogniser = _recogniser(panel, language, options.phonemizer) if whisper not in ("", "null") else "add whisper=base"
+
+    screening = screen(corpus, options.audio, front_end)
+    clips = measure(screening)
+    found, not_checked = findings(clips, screening.sample_rate), {}
+    if front_end is None:
+        not_checked["phonemes"] = "add language=CODE"
+    if isinstance(recogniser, str):
+        not_checked["transcripts"] = recogniser
     else:
-        for rejection in screening.rejected:
-            print(f"rejected {rejection}")
-        print(f"{len(seconds)} accepted ({sum(seconds) / 60:.1f} minutes), {len(screening.rejected)} rejected")
-        if front_end is None:
-            print("Add language=CODE to check the phonemes too.")
-    if not screening.accepted:
+        found += _disagreements(screening.accepted, panel, recogniser, str(language))
+    ordinary = _ordinary_texts(str(language)) if options.phonemizer != "phonemes" else []
+    covered = coverage(screening.accepted, front_end, ordinary) if front_end and clips else None
+    survey = Survey(corpus, clips, screening.rejected, found, covered, not_checked)
+
+    print(json.dumps(survey.as_json(), indent=2) if arguments.json else "\n".join(survey.lines()))
+    if not clips:
         raise InputError(f"{corpus.metadata} has no usable rows: {screening.rejected[0]}.")
+    if out or not arguments.json:
+        page = Path(out or DEFAULT_OUT).expanduser() / PAGE
+        survey.write_page(page)
+        note(f"page: {page}")
     return 0
+
+
+def _recogniser(panel: Panel, language: str | None, phonemizer_name: str) -> Whisper | str:
+    """Or the reason why there is none."""
+    if language is None:
+        raise InputError("whisper= needs the corpus's language: add language=CODE.")
+    require_extra("eval", "whisper=")
+    return "they are phonemes" if phonemizer_name == "phonemes" else panel.recogniser_for(language)
+
+
+def _disagreements(clips: Sequence[Accepted], panel: Panel, whisper: Whisper, language: str) -> Iterator[Finding]:
+    for clip in progress(clips, "transcribing", len(clips)):
+        speech = Speech(*read_audio(clip.audio))
+        listen = partial(whisper.transcribe, speech, language)
+        heard = panel.cached("Recognition", whisper.description, speech, listen, language)
+        errors = character_errors(clip.row.text, heard, language)
+        if errors.edits > max(3, LARGEST_CHARACTER_ERROR * errors.length):
+            yield Finding.about(clip.row, "transcript", f"Whisper heard {heard!r}")
+
+
+def _ordinary_texts(language: str) -> list[str]:
+    """Numbers, which a phonemizer reads in its own language, and the built-in sentences where there are some."""
+    file = resources.files("voxkiln.configs") / "sentences" / f"{language.split('-')[0]}.txt"
+    sentences = file.read_text("utf-8").splitlines() if file.is_file() else []
+    return ["0, 1 2 3 4 5 6 7 8 9 10 11 12 20 30 100 1000.", "1?", "2!", *sentences]

@@ -6,46 +6,51 @@ from pathlib import Path
 
 from voxkiln.eval.evaluation import evaluate
 from voxkiln.eval.options import ALL, EvalOptions
+from voxkiln.eval.panel import Panel
 from voxkiln.eval.performer import perform
 from voxkiln.eval.report.writing import write_report
 from voxkiln.eval.takes import Performance, recordings
 from voxkiln.pipeline.assignments import assignments, is_assignment
 from voxkiln.pipeline.compose import compose
 from voxkiln.pipeline.outcome import check_line, exit_code
-from voxkiln.pipeline.stages.eval import checked_panel, cloned_references, sentence_set
+from voxkiln.pipeline.stages.eval import cloned_references, sentence_set
 from voxkiln.runtime.audio import seconds_in
-from voxkiln.runtime.bundle import Bundle, find_bundle
+from voxkiln.runtime.bundle import find_bundle
 from voxkiln.runtime.checks import read_checks
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import parse
-from voxkiln.train.corpus.reading import METADATA, Rejection, read_corpus
+from voxkiln.runtime.speaker import open_bundle
+from voxkiln.train.corpus.options import MetadataOptions
+from voxkiln.train.corpus.reading import METADATA, Rejection, find_metadata, read_corpus
 
 
 def run(arguments: Namespace) -> int:
     # A bundle from a sweep can have = in its path.
-    names = [word for word in arguments.words if Path(word).is_dir() or not is_assignment(word)]
+    names = [word for word in arguments.words if Path(word).exists() or not is_assignment(word)]
     if not names:
         raise InputError("Name at least one bundle or corpus folder to score.")
     given = assignments(word for word in arguments.words if word not in names)
     if arguments.target:
         given["target"] = arguments.target
+    reading = {key.removeprefix("metadata."): given.pop(key) for key in list(given) if key.startswith("metadata.")}
+    metadata = parse(MetadataOptions, reading, "metadata.{}".format)
     # Everything here is about eval, so its keys may go without their prefix.
     given = {f"eval.{key}" if key in EvalOptions.model_fields else key: value for key, value in given.items()}
     config = compose("eval", given).values
     options = parse(EvalOptions, config["eval"], "eval.{}".format)
 
     folders = {name: Path(name).expanduser() for name in names}
-    bundles = {name: Bundle.open(folder).folder for name, folder in folders.items() if find_bundle(folder)}
-    corpora = [_corpus(name, folder, options) for name, folder in folders.items() if name not in bundles]
-    panel = checked_panel(options)
+    bundles = [name for name, folder in folders.items() if _speaks(name, folder, metadata)]
+    corpora = [_corpus(name, folder, metadata, options) for name, folder in folders.items() if name not in bundles]
+    panel = Panel(options).load_users_own()
     with tempfile.TemporaryDirectory() as folder:
         scratch, performances = Path(folder), []
-        for number, (name, bundle) in enumerate(bundles.items()):
-            performances += perform(name, bundle, options.target, options, sentence_set(options), scratch / str(number))
+        for number, name in enumerate(bundles):
+            performances += perform(name, name, options.target, options, sentence_set(options), scratch / str(number))
         performances += corpora
         performances += cloned_references(options, performances[0].language)
-        baseline = next(iter(bundles)) if len(bundles) > 1 else None
+        baseline = bundles[0] if len(bundles) > 1 else None
         evaluate(performances, panel, scratch, baseline=baseline, gate=options.gate)
         checks = read_checks(scratch)
         written = write_report(Path(config["out"] or ".").expanduser(), scores=scratch, checks=checks)
@@ -57,11 +62,19 @@ def run(arguments: Namespace) -> int:
     return exit_code(checks, None, [])
 
 
-def _corpus(name: str, folder: Path, options: EvalOptions) -> Performance:
-    if not (folder / METADATA).is_file():
-        problem = f"has neither manifest.json nor {METADATA}" if folder.exists() else "does not exist"
-        raise InputError(f"{folder} {problem}. Give a bundle or a corpus folder.")
-    corpus = read_corpus(folder)
+def _speaks(name: str, folder: Path, metadata: MetadataOptions) -> bool:
+    """False for a corpus. Anything else is opened now, so that a mistake costs no wait."""
+    if folder.is_dir() and not find_bundle(folder):
+        if find_metadata(folder, metadata.file):
+            return False
+        if not any(folder.glob("*.onnx")):
+            raise InputError(f"{folder} has neither manifest.json nor {METADATA}. Give a bundle or a corpus folder.")
+    open_bundle(name)
+    return True
+
+
+def _corpus(name: str, folder: Path, metadata: MetadataOptions, options: EvalOptions) -> Performance:
+    corpus = read_corpus(folder, metadata)
     if not options.language or len(options.language) > 1 or options.language == ALL:
         raise InputError(f"Scoring the recordings in {folder} needs their one language: add language=CODE.")
     clips, rejected = [], list(corpus.rejected)

@@ -8,6 +8,7 @@ from voxkiln.runtime.errors import InputError
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _MARKS = (
+    (codecs.BOM_UTF8, "utf-8"),
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
@@ -15,21 +16,30 @@ _MARKS = (
 )
 
 
-def decode(content: bytes, name: str) -> str:
-    """UTF-8, or whatever a byte order mark says. Other encodings are refused, since a guess can be wrong."""
-    encoding = next((encoding for mark, encoding in _MARKS if content.startswith(mark)), "utf-8-sig")
+def decode(content: bytes, name: str, encoding: str | None = None, *, encoding_key: str | None = None) -> str:
+    """As a byte order mark says, else `encoding`, else UTF-8. Nothing is guessed, since a guess can be wrong.
+
+    `encoding_key` is the setting, if there is one, with which the user can name the encoding.
+    """
+    encoding = next((marked for mark, marked in _MARKS if content.startswith(mark)), encoding or "utf-8")
+
+    def cure(example: str) -> str:
+        return "Save it as UTF-8" + (f", or name its encoding, as in {encoding_key}={example}" if encoding_key else "")
+
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
         line = len(content[: error.start + 1].splitlines())
-        raise InputError(f"{name}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(f"{name}, line {line}: this is not {encoding.upper()} text. {cure('cp1252')}.") from None
     if "\x00" in text.rstrip("\x00"):
-        raise InputError(f"{name} holds NUL bytes, as UTF-16 without a byte order mark does. Save it as UTF-8.")
+        raise InputError(f"{name} holds NUL bytes, as UTF-16 without a byte order mark does. {cure('utf-16-le')}.")
     # Joined files keep their marks, and old editors end a file with Ctrl-Z.
     return text.replace("\ufeff", "").rstrip("\x00\x1a")
 
 
-def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The lines that are not blank, stripped, with their numbers as an editor shows them."""
-    lines = re.split(r"\r\r?\n|\r|\n", decode(path.read_bytes(), str(path)))
-    return [(number, line.strip()) for number, line in enumerate(lines, start=1) if line.strip()]
+def read_lines(
+    path: Path, encoding: str | None = None, *, encoding_key: str | None = None, strip: bool = True
+) -> list[tuple[int, str]]:
+    """The lines that are not blank, with their numbers as an editor shows them."""
+    lines = re.split(r"\r\r?\n|\r|\n", decode(path.read_bytes(), str(path), encoding, encoding_key=encoding_key))
+    return [(number, line.strip() if strip else line) for number, line in enumerate(lines, start=1) if line.strip()]

@@ -1,10 +1,55 @@
 """The options of the prepare stage, which `check` shares."""
 
-from typing import Self
+from pathlib import PureWindowsPath
+from typing import Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
 
-from voxkiln.runtime.options import ExistingPath, Options
+from voxkiln.runtime.options import ExistingPath, ListOf, Options
+from voxkiln.train.corpus.table import DELIMITERS
+
+
+class MetadataOptions(Options):
+    """How to read the transcript file. What is None is worked out from the file."""
+
+    # Relative to the corpus folder.
+    file: str | None = None
+    encoding: str | None = None
+    delimiter: Literal["bar", "tab", "semicolon", "comma"] | None = None
+    quoting: Literal["csv", "none"] | None = None
+    columns: ListOf[Literal["id", "text", "raw", "speaker", "skip"]] | None = None
+    # Only these speakers' rows are used.
+    speakers: ListOf[str] | None = None
+
+    @field_validator("file")
+    @classmethod
+    def _is_inside(cls, file: str | None) -> str | None:
+        # The stage is keyed on the folder's content, so a file elsewhere could change unseen.
+        if file and (PureWindowsPath(file).anchor or ".." in PureWindowsPath(file).parts):
+            raise ValueError("give a path inside the corpus folder, relative to it")
+        return file
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError("no such encoding; try cp1252, cp1251, shift_jis, gbk or euc-kr") from None
+        return encoding
+
+    @field_validator("delimiter", mode="before")
+    @classmethod
+    def _by_name(cls, value: object) -> object:
+        return next((name for name, mark in DELIMITERS.items() if value in (mark, repr(mark)[1:-1])), value)
+
+    @field_validator("columns")
+    @classmethod
+    def _has_id_and_text(cls, roles: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        used = [role for role in roles or () if role != "skip"]
+        if roles and (len(used) != len(set(used)) or not {"id", "text"} <= set(used)):
+            raise ValueError("name id and text, and repeat only skip")
+        return roles
 
 
 class ClipRules(Options):
@@ -18,17 +63,24 @@ class ClipRules(Options):
     max_seconds: PositiveFloat = 20
 
 
-class PrepareOptions(Options):
+class CorpusOptions(Options):
+    language: str | None = None
+    phonemizer: str = "espeak"
+    metadata: MetadataOptions = MetadataOptions()
+    audio: ClipRules = ClipRules()
+
+
+class PrepareOptions(CorpusOptions):
     data: ExistingPath | None
     language: str
-    phonemizer: str = "espeak"
-    audio: ClipRules = ClipRules()
+    # Filled in below, so that the stage runs again when the phonemizer has changed.
+    phonemizer_version: str | None = None
     # How many clips to hold out. None takes 5%, at least 3 and at most 100.
     held_out: NonNegativeInt | None = None
 
     @model_validator(mode="after")
-    def _language_is_known(self) -> Self:
+    def _with_phonemizer_version(self) -> Self:
         from voxkiln.runtime.text.phonemizers import phonemizer
 
-        phonemizer(self.phonemizer, self.language)
+        object.__setattr__(self, "phonemizer_version", phonemizer(self.phonemizer, self.language).version)
         return self

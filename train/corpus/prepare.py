@@ -1,6 +1,7 @@
 """The prepare stage: a corpus in, clips ready for training out."""
 
 import shutil
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
@@ -8,7 +9,8 @@ from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import digest, write_json
-from voxkiln.runtime.text.phonemizers import Phonemizer, phonemizer
+from voxkiln.runtime.text.front_end import Phonemizer
+from voxkiln.runtime.text.phonemizers import phonemizer
 from voxkiln.train.corpus.options import ClipRules, PrepareOptions
 from voxkiln.train.corpus.reading import SYNTHETIC_NOTICE, read_corpus
 from voxkiln.train.corpus.screening import Accepted, screen
@@ -25,7 +27,9 @@ def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthe
     voice = read_source_voice(base) if base else None
     language = options.language.strip().lower().replace("_", "-")
     front_end = _front_end(options.phonemizer, language, voice)
-    corpus = read_corpus(folder)
+    corpus = read_corpus(folder, options.metadata)
+    for remark in corpus.notes[:REJECTIONS_SHOWN]:
+        note(f"  {remark}")
     screening = screen(corpus, _rules(options.audio, voice), front_end)
 
     for rejection in screening.rejected[:REJECTIONS_SHOWN]:
@@ -44,14 +48,16 @@ def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthe
         language=language,
         phonemizer=options.phonemizer,
         phonemizer_language=front_end.language,
+        phonemizer_version=front_end.version,
         synthetic=notice.read_text("utf-8").strip() if notice.is_file() else None,
-        clips=[_adopt(entry, out, entry.row.id in held_out) for entry in screening.accepted],
+        clips=[_adopt(entry, out, entry.row.line in held_out) for entry in screening.accepted],
     )
     prepared.save()
     write_json(out / "rejected.json", [asdict(rejection) for rejection in screening.rejected])
     note(
         f"  {len(prepared.clips)} accepted ({prepared.seconds / 60:.1f} minutes), "
         f"{len(screening.rejected)} rejected, {len(held_out)} held out"
+        + (f", {len(prepared.speakers)} speakers" if prepared.speakers else "")
     )
 
 
@@ -77,13 +83,24 @@ def _rules(rules: ClipRules, base: Voice | None) -> ClipRules:
     return rules.model_copy(update={"sample_rate": base.sample_rate})
 
 
-def _held_out(accepted: list[Accepted], wanted: int | None) -> set[str]:
-    """Chosen by a hash of the id, so that adding or reordering rows hardly changes the set."""
+def _held_out(accepted: list[Accepted], wanted: int | None) -> set[int]:
+    """Line numbers. Speakers take turns, and each keeps a clip to train on.
+
+    Within a speaker a hash of the id chooses, so that adding or reordering rows hardly changes the set.
+    """
+    counts = Counter(entry.row.speaker for entry in accepted)
+    taken: Counter[str | None] = Counter()
+    candidates = []
+    for row in sorted((entry.row for entry in accepted), key=lambda row: digest(row.id)):
+        taken[row.speaker] += 1
+        if taken[row.speaker] < counts[row.speaker]:
+            candidates.append((taken[row.speaker], row.line))
     if wanted is None:
         wanted = min(max(3, len(accepted) // 20), 100, len(accepted) // 4)
-    if wanted >= len(accepted):
-        raise InputError(f"held_out={wanted} leaves none of the {len(accepted)} clips to train on. Lower it.")
-    return set(sorted((entry.row.id for entry in accepted), key=digest)[:wanted])
+    elif wanted > len(candidates):
+        whose = "a speaker none" if len(counts) > 1 else "none"
+        raise InputError(f"held_out={wanted} leaves {whose} of the {len(accepted)} clips to train on. Lower it.")
+    return {line for _, line in sorted(candidates, key=lambda candidate: candidate[0])[:wanted]}
 
 
 def _adopt(entry: Accepted, out: Path, held_out: bool) -> Clip:
@@ -101,4 +118,5 @@ def _adopt(entry: Accepted, out: Path, held_out: bool) -> Clip:
         audio=f"audio/{audio.name}",
         samples=entry.samples,
         held_out=held_out,
+        speaker=entry.row.speaker,
     )

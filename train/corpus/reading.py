@@ -1,19 +1,24 @@
-"""Read an LJSpeech-style folder. Every line that is not blank ends as a row or as a rejection."""
+"""Read a folder of recordings with their transcripts. Every line ends as a row, a rejection or a note."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import files_under
+from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.text.files import read_lines
+from voxkiln.train.corpus import columns
+from voxkiln.train.corpus.columns import ID, RAW, SPEAKER, TEXT
+from voxkiln.train.corpus.options import MetadataOptions
+from voxkiln.train.corpus.recordings import Recordings
+from voxkiln.train.corpus.table import DELIMITERS, PUNCTUATION, Record, detect_delimiter, records
 
 METADATA = "metadata.csv"
+METADATA_NAMES = (METADATA, "metadata.tsv", "metadata.txt")
 # Marks a corpus that no person spoke, and names what did.
 SYNTHETIC_NOTICE = "SYNTHETIC.txt"
-AUDIO_FOLDERS = ("wavs/", "wav/", "")
-AUDIO_SUFFIXES = ("", ".wav", ".flac", ".ogg", ".mp3")
-_FORM = "id|text or id|raw text|spoken text"
+MOST_TITLE_LINES = 20
+MOST_COLUMNS = 100
+_FORM = "id|text, id|raw text|spoken text or id|speaker|text"
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,7 @@ class Row:
     id: str
     text: str
     audio: Path
+    speaker: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,81 +43,157 @@ class Rejection:
 @dataclass(frozen=True)
 class Corpus:
     metadata: Path
-    rows: list[Row]
-    rejected: list[Rejection]
+    rows: list[Row] = field(default_factory=list)
+    rejected: list[Rejection] = field(default_factory=list)
+    # How the file was understood, and each line that is neither a row nor a rejection.
+    notes: list[str] = field(default_factory=list)
+    # Recordings that no line names.
+    unlisted: list[Path] = field(default_factory=list)
 
 
-def read_corpus(folder: Path) -> Corpus:
-    metadata = folder / METADATA
+def find_metadata(folder: Path, name: str | None = None) -> Path | None:
+    return next((folder / file for file in ([name] if name else METADATA_NAMES) if (folder / file).is_file()), None)
+
+
+def read_corpus(folder: Path, options: MetadataOptions | None = None) -> Corpus:
+    options = options or MetadataOptions()
+    corpus = Corpus(_metadata(folder, options.file))
+    lines = read_lines(corpus.metadata, options.encoding, encoding_key="metadata.encoding", strip=False)
+    recordings = Recordings(folder)
+
+    def names_audio(cell: str) -> bool:
+        return bool(recordings.find(cell))
+
+    delimiter = DELIMITERS[options.delimiter] if options.delimiter else detect_delimiter(lines, names_audio)
+    if delimiter is None or not any(delimiter in line for _, line in lines):
+        raise InputError(f"{corpus.metadata} has no line with columns. Write one line per clip: {_FORM}.")
+    table = [row for row in records(lines, delimiter, options.quoting, names_audio) if any(map(str.strip, row.cells))]
+    header, body = _without_headings(table, recordings, corpus.notes)
+    if not body:
+        raise InputError(f"{corpus.metadata} has no rows. Write one line per clip: {_FORM}.")
+    cells = [record.cells[:MOST_COLUMNS] for record in body]
+    try:
+        roles = list(options.columns or ()) or (
+            columns.from_header(header.cells, cells, recordings)
+            if header
+            else columns.from_content(cells, delimiter, recordings)
+        )
+    except InputError as error:
+        raise InputError(f"{corpus.metadata}: {error}") from None
+    name = next(name for name, mark in DELIMITERS.items() if mark == delimiter)
+    corpus.notes.insert(0, f"read as metadata.delimiter={name} metadata.columns={','.join(roles)}")
+    _sort_out(corpus, body, roles, delimiter, recordings, options.speakers)
+    return corpus
+
+
+def _metadata(folder: Path, name: str | None) -> Path:
     if not folder.exists():
         raise InputError(f"{folder} does not exist. Give a folder that holds {METADATA} and wavs/.")
     if not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give the folder that holds {METADATA} and wavs/.")
-    if not metadata.is_file():
-        raise InputError(f"{folder} has no {METADATA}. Write one with a line per clip: {_FORM}.")
-    # No CSV quoting: LJSpeech's own transcripts open quotations that they never close.
-    lines = [(number, [cell.strip() for cell in line.split("|")]) for number, line in read_lines(metadata)]
-    lines = [(number, cells) for number, cells in lines if any(cells)]
-    widths = [len(cells) - (len(cells) > 3 and not cells[-1]) for _, cells in lines]
-    if not any(width > 1 for width in widths):
-        raise InputError(f"{metadata} has no line with a | in it. Write one line per clip: {_FORM}.")
-    columns = 3 if widths.count(3) > widths.count(2) else 2
+        raise InputError(f"{folder} is a file. Give its folder, and metadata.file={folder.name} if it lists the clips.")
+    if metadata := find_metadata(folder, name):
+        return metadata
+    others = sorted(path.name for suffix in ("csv", "tsv", "txt") for path in folder.glob(f"*.{suffix}"))
+    cure = f"If {others[0]} lists the clips, add metadata.file={others[0]}" if others else f"Write one: {_FORM}"
+    raise InputError(f"{folder} has no {name or METADATA}. {cure}.")
 
-    if columns == 3:
-        _refuse_speaker_column(metadata, [cells for _, cells in lines if len(cells) >= 3 and cells[1] and cells[2]])
 
-    files = _audio_files(folder)
-    rows, rejected = [], []
+def _without_headings(
+    table: list[Record], recordings: Recordings, notes: list[str]
+) -> tuple[Record | None, list[Record]]:
+    """The header, and the rows. Titles stand above both, and joined files repeat their header."""
+    header, start = None, 0
+    for index, record in enumerate(table[:MOST_TITLE_LINES]):
+        filled = [cell.strip() for cell in record.cells if cell.strip()]
+        if any(map(recordings.find, filled)):
+            break
+        if columns.heading_roles(record.cells):
+            header, start = record, index + 1
+            break
+        if len(filled) == 1 and start == index:
+            start += 1
+    body = []
+    for index, record in enumerate(table):
+        if header and record.cells == header.cells:
+            notes.append(f"line {record.line} is a header")
+        elif index < start:
+            notes.append(f"line {record.line} is a title: {' '.join(record.cells).strip()[:60]!r}")
+        else:
+            body.append(record)
+    return header, body
+
+
+def _sort_out(
+    corpus: Corpus,
+    body: list[Record],
+    roles: list[str],
+    delimiter: str,
+    recordings: Recordings,
+    wanted: tuple[str, ...] | None,
+) -> None:
+    entries = [(record, _values(record.cells, roles, delimiter)) for record in body]
+    speakers = {values[SPEAKER] for _, values in entries if values.get(SPEAKER)}
+    for name in wanted or ():
+        if name not in speakers:
+            raise unknown("speaker for metadata.speakers=", name, speakers)
     first_use: dict[Path, int] = {}
-    for number, cells in lines:
-        audio = _find(files, cells[0])
-        if reason := _fault(cells, columns, audio, first_use):
-            rejected.append(Rejection(number, cells[0][:80], reason))
-        elif audio:
-            first_use[audio] = number
-            rows.append(Row(number, cells[0], _text(cells), audio))
-    return Corpus(metadata, rows, rejected)
+    named: set[Path] = set()
+    for record, values in entries:
+        clip_id, speaker = values.get(ID, ""), values.get(SPEAKER) or None
+        text, found = values.get(TEXT) or values.get(RAW, ""), recordings.find(clip_id, speaker)
+        named.update(found)
+        if record.last_line > record.line:
+            corpus.notes.append(f"lines {record.line} to {record.last_line} are one row, with a quoted line end")
+        reason = _shape_fault(record.cells, roles, delimiter) or _audio_fault(clip_id, found, first_use)
+        if not reason and not text:
+            reason = "the text is empty"
+        elif not reason and wanted and speaker not in wanted:
+            reason = "its speaker is not in metadata.speakers="
+        elif not reason and len(speakers) > 1 and not speaker:
+            reason = "the speaker is empty"
+        if reason:
+            corpus.rejected.append(Rejection(record.line, (clip_id or record.cells[0].strip())[:80], reason))
+        else:
+            first_use[found[0]] = record.line
+            corpus.rows.append(Row(record.line, clip_id, text, found[0], speaker))
+    corpus.unlisted.extend(sorted(set(recordings.all) - named))
 
 
-def _refuse_speaker_column(metadata: Path, rows: list[list[str]]) -> None:
-    """Raw and spoken text vary alike. A column that repeats while the other does not holds labels."""
-    middle, last = ({cells[column] for cells in rows} for column in (1, 2))
-    if rows and len(last) * 2 <= len(middle):
-        raise InputError(f"{metadata}: the third column repeats like a label ({min(last)!r}). Keep only id|text.")
-    if len(middle) > 1 and len(middle) * 2 <= len(last):
-        raise InputError(f"{metadata}: the second column names {len(middle)} speakers. Keep the rows of one.")
+def _prose_runs_on(cells: list[str], roles: list[str], delimiter: str) -> bool:
+    """Whether the cells past the last column are the rest of a sentence whose commas were not quoted."""
+    extra = [cell for cell in cells[len(roles) :] if cell]
+    return delimiter in PUNCTUATION and roles[-1] == TEXT and bool(extra) and all(cell[0] == " " for cell in extra)
 
 
-def _text(cells: list[str]) -> str:
-    text = cells[2] if len(cells) > 2 and cells[2] else cells[1]
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+def _values(cells: list[str], roles: list[str], delimiter: str) -> dict[str, str]:
+    values = dict(zip(roles, cells, strict=False))
+    if _prose_runs_on(cells, roles, delimiter):
+        values[TEXT] = delimiter.join(cells[len(roles) - 1 :])
+    return {
+        role: value.strip() if role == ID else unicodedata.normalize("NFC", " ".join(value.split()))
+        for role, value in values.items()
+    }
 
 
-def _fault(cells: list[str], columns: int, audio: Path | None, first_use: dict[Path, int]) -> str | None:
+def _shape_fault(cells: list[str], roles: list[str], delimiter: str) -> str | None:
+    mark = "tab" if delimiter == "\t" else delimiter
     if len(cells) == 1:
-        return f"no | in the line; write {_FORM}"
-    # One column too many means a bar inside the text, and taking the last cell would lose words.
-    if len(cells) > columns and any(cells[columns:]):
-        return f"{len(cells)} columns where the file has {columns}; remove the | from the text"
-    if not _text(cells):
-        return "the text is empty"
-    if audio is None:
-        return f"no audio file; expected wavs/{cells[0][:80].removesuffix('.wav')}.wav"
-    if audio in first_use:
-        return f"the same audio as line {first_use[audio]}"
+        return f"no {mark} in the line, so it has no text"
+    # Taking only one of the cells would lose words.
+    if any(map(str.strip, cells[len(roles) :])) and not _prose_runs_on(cells, roles, delimiter):
+        return f"{len(cells)} columns where the file has {len(roles)}; remove the {mark} from the text, or quote it"
     return None
 
 
-def _audio_files(folder: Path) -> dict[str, Path]:
-    # macOS stores accents decomposed, while editors write them composed.
-    return {_comparable(name): path for name, path in files_under(folder).items()}
-
-
-def _comparable(name: str) -> str:
-    stem, dot, suffix = unicodedata.normalize("NFC", name.replace("\\", "/")).rpartition(".")
-    return stem + dot + (suffix.lower() if f".{suffix.lower()}" in AUDIO_SUFFIXES else suffix)
-
-
-def _find(files: dict[str, Path], clip_id: str) -> Path | None:
-    names = (prefix + clip_id.removeprefix("./") + suffix for prefix in AUDIO_FOLDERS for suffix in AUDIO_SUFFIXES)
-    return next((files[name] for name in map(_comparable, names) if name in files), None)
+def _audio_fault(clip_id: str, found: list[Path], first_use: dict[Path, int]) -> str | None:
+    if not clip_id:
+        return "the id is empty"
+    if not found:
+        expected = clip_id[:80] if Path(clip_id[:80]).suffix else f"{clip_id[:80]}.wav"
+        return f"no audio file; expected {expected if '/' in expected else f'wavs/{expected}'}"
+    if len(found) > 1:
+        first, second = (f"{path.parent.name}/{path.name}" for path in found[:2])
+        return f"both {first} and {second} match; put the folder and the suffix in the id"
+    if found[0] in first_use:
+        return f"the same audio as line {first_use[found[0]]}"
+    return None

@@ -13,7 +13,7 @@ from voxkiln.runtime.audio import Audio, fault_in, read_audio, resample, seconds
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import cache_folder, digest, sha256
-from voxkiln.runtime.text.phonemizers import Phonemizer
+from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.train.corpus.options import ClipRules
 from voxkiln.train.corpus.reading import Corpus, Rejection, Row
 

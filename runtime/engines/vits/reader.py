@@ -4,7 +4,7 @@ from typing import Any
 
 from voxkiln.runtime.checks import Check
 from voxkiln.runtime.console import warn
-from voxkiln.runtime.engines.vits.voice import Voice
+from voxkiln.runtime.engines.vits.voice import RESERVED, Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.splitting import split_to_fit
 
@@ -26,8 +26,10 @@ class Reader:
         symbols = set("".join(sentences))
         if not any(symbol.isalnum() for symbol in symbols & self._voice.symbols.keys()):
             raise InputError(f"There is nothing to speak in {text[:60]!r}. Give words in {self._voice.language}.")
-        if absent := sorted(symbols - self._voice.symbols.keys()):
+        if absent := sorted(symbols - (self._voice.symbols.keys() - set(RESERVED))):
             warn(f"this voice has no symbol for {' '.join(absent)}; left out")
+        if untrained := sorted(symbols & set(self._voice.untrained)):
+            warn(f"this voice was not trained on {' '.join(untrained)} in {self._voice.language}; it may sound wrong")
         return [
             self._voice.ids(piece.strip())
             for sentence in sentences
@@ -35,9 +37,11 @@ class Reader:
         ]
 
     def check(self, details: dict[str, Any]) -> Check:
+        then, now = details.get("phonemizer"), self._front_end.version
+        versions = now if then in (None, now) else f"{now} here, {then} at export"
         faults = (
-            f"{text!r} now gives other ids: the symbols or {self._front_end.version} changed since export"
+            f"{text[:40]!r} now gives other ids: the symbols or the phonemizer changed since export ({versions})"
             for text, ids in details["text_probes"].items()
             if text_ids(self._voice, text) != ids
         )
-        return Check.without_faults("front end", None, faults, "the probe texts give the recorded ids")
+        return Check.without_faults("front end", None, faults, f"the probe texts give the recorded ids ({versions})")

@@ -8,10 +8,19 @@ from pydantic import BaseModel, Field, ValidationError
 
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import read_json
-from voxkiln.runtime.text.phonemizers import PHONEMIZERS, Phonemizer, phonemizer
+from voxkiln.runtime.text.front_end import Phonemizer
+from voxkiln.runtime.text.phonemizers import phonemizer
 
-BLANK, START, END = "_", "^", "$"
-_PHONEMIZER_NAMES = {kind.phoneme_type: name for name, kind in PHONEMIZERS.items()}
+BLANK, START, END = RESERVED = ("_", "^", "$")
+MOST_SPEAKERS = 100_000
+# Holds what other runtimes have no key for.
+OWN_KEY = "voxkiln"
+_OWN_FIELDS = {"phonemizer", "phonemizer_version", "untrained", "probe_words"}
+# phoonnx's keys for the order of ids, with the values that are Piper's order.
+_PIPER_ORDER = {
+    **dict.fromkeys(("add_blank_char", "use_eos_bos", "blank_at_start", "blank_at_end"), True),
+    **{"add_blank_word": False, "blank": BLANK, "bos": START, "eos": END},
+}
 
 
 class Voice(BaseModel, frozen=True):
@@ -20,7 +29,13 @@ class Voice(BaseModel, frozen=True):
     language: str
     phonemizer: str = "espeak"
     phonemizer_language: str
+    # The one that it was trained with, if that is known.
+    phonemizer_version: str | None = None
     symbols: dict[str, int]
+    # Symbols that have an id, but that training is not known to have met.
+    untrained: str = ""
+    # Words in its language, on which a change in the phonemizer would show.
+    probe_words: str = ""
     speakers: dict[str, int] = {}
     default_speaker: int = 0
     noise_scale: float = 0.667
@@ -35,7 +50,7 @@ class Voice(BaseModel, frozen=True):
         blank = self.symbols[BLANK]
         ids = [self.symbols[START], blank]
         for symbol in symbols:
-            if symbol in self.symbols:
+            if symbol in self.symbols and symbol not in RESERVED:
                 ids += (self.symbols[symbol], blank)
         return [*ids, self.symbols[END]]
 
@@ -52,6 +67,7 @@ class Voice(BaseModel, frozen=True):
             "lang_code": "en-gb" if self.phonemizer_language == "en" else self.phonemizer_language,
             "phoneme_type": front_end.phoneme_type,
             "alphabet": front_end.alphabet,
+            **({"phonemizer_model": front_end.variant} if front_end.variant else {}),
             "inference": {
                 "noise_scale": self.noise_scale,
                 "length_scale": self.length_scale,
@@ -62,7 +78,32 @@ class Voice(BaseModel, frozen=True):
             "speaker_id_map": self.speakers,
             "default_speaker_id": self.default_speaker,
             "phoneme_id_map": {symbol: [index] for symbol, index in self.symbols.items()},
+            **({OWN_KEY: own} if (own := self.model_dump(include=_OWN_FIELDS, exclude_defaults=True)) else {}),
         }
+
+
+def follows_piper(content: dict[str, Any]) -> bool:
+    """Whether our own front end feeds this voice as its makers' does."""
+    if "phoneme_id_map" not in content or not _in_piper_order(content):
+        return False
+    return OWN_KEY in content or _phoneme_type(content) in ("espeak", "text")
+
+
+def _in_piper_order(content: dict[str, Any]) -> bool:
+    return content.get("engine") in (None, "piper", "phoonnx") and all(
+        content.get(key) in (None, usual) for key, usual in _PIPER_ORDER.items()
+    )
+
+
+def _phoneme_type(content: dict[str, Any]) -> str:
+    return str(content.get("phoneme_type") or "espeak").removeprefix("PhonemeType.").lower()
+
+
+def _phonemizer_name(content: dict[str, Any]) -> str:
+    kind = _phoneme_type(content)
+    if kind in ("espeak", "text", "graphemes"):
+        return "espeak" if kind == "espeak" else "graphemes"
+    return ":".join(filter(None, (kind, content.get("alphabet") or "ipa", content.get("phonemizer_model"))))
 
 
 def read_voice(path: Path) -> Voice:
@@ -81,9 +122,14 @@ def read_voice(path: Path) -> Voice:
         raise InputError(f"{path}: phoneme_id_map lacks {' '.join(absent)}. Use the JSON that came with the voice.")
     if content.get("vowel_clusters"):
         raise InputError(f"{path}: voices with vowel_clusters are not supported, since each symbol is one letter here.")
-    if voice.phonemizer not in PHONEMIZERS:
-        supported = " and ".join(_PHONEMIZER_NAMES)
-        raise InputError(f"{path}: phoneme_type {voice.phonemizer} is not supported, only {supported}.")
+    if not _in_piper_order(content):
+        raise InputError(
+            f"{path}: this voice orders its ids unlike Piper. It can speak, but not be exported or a base."
+        )
+    try:
+        voice.front_end()
+    except InputError as error:
+        raise InputError(f"{path}, phoneme_type {_phoneme_type(content)}: {error}") from None
     return voice
 
 
@@ -93,16 +139,17 @@ def _from_json(content: dict[str, Any]) -> Voice:
         (symbols[symbol],) = ids if isinstance(ids, list) else [ids]
     spoken_as = content.get("espeak", {}).get("voice") or content["lang_code"]
     language = content.get("language", {}).get("code") or content.get("lang_code") or spoken_as
-    kind = (content.get("phoneme_type") or "espeak").removeprefix("PhonemeType.").lower()
+    own = {key: value for key, value in content.get(OWN_KEY, {}).items() if key in _OWN_FIELDS}
+    count = min(content.get("num_speakers") or 1, MOST_SPEAKERS)
     inference = content.get("inference", {})
     return Voice(
         sample_rate=content["audio"]["sample_rate"],
         language=language.lower().replace("_", "-"),
-        phonemizer=_PHONEMIZER_NAMES.get(kind, kind),
         phonemizer_language=spoken_as,
         symbols=symbols,
-        speakers=content.get("speaker_id_map") or {},
+        speakers=content.get("speaker_id_map") or {str(number): number for number in range(count) if count > 1},
         default_speaker=content.get("default_speaker_id") or 0,
+        **{"phonemizer": _phonemizer_name(content), **own},
         **{key: inference[key] for key in ("noise_scale", "length_scale", "noise_w") if key in inference},
     )
 

@@ -1,0 +1,131 @@
+"""Decide what each column of a transcript file holds, from its header or else from its content."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from statistics import fmean
+
+from voxkiln.runtime.errors import InputError
+from voxkiln.train.corpus.recordings import Recordings
+from voxkiln.train.corpus.table import PUNCTUATION
+
+# `raw` is read where `text` is empty.
+ID, TEXT, RAW, SPEAKER, SKIP = ROLES = ("id", "text", "raw", "speaker", "skip")
+ROWS_COMPARED = 50
+_HEADINGS = {
+    ID: r"(audio|wav|clip|utt|utterance|recording|file|sound)?(file)?(id|name|path)?",
+    TEXT: r"(normali[sz]ed|spoken|clean|cleaned)(text|transcript|transcription|sentence)?"
+    r"|(text|transcript|transcription|sentence)normali[sz]ed",
+    RAW: r"(raw|original)?(text|transcript|transcription|sentence|prompt)|raw",
+    SPEAKER: r"(speaker|spk|narrator|voice)(id|name)?|clientid|sid",
+}
+_MEASUREMENT = re.compile(r"\d*[.,]\d+")
+
+Rows = Sequence[Sequence[str]]
+
+
+def heading_roles(cells: Sequence[str]) -> list[str] | None:
+    """None unless the cells name at least a recording and a text."""
+    names = [re.sub(r"[\W_]", "", cell[:60].casefold()) for cell in cells]
+    roles = [
+        next((role for role, pattern in _HEADINGS.items() if name and re.fullmatch(pattern, name)), SKIP)
+        for name in names
+    ]
+    if TEXT not in roles:
+        roles = [TEXT if role == RAW else role for role in roles]
+    return roles if ID in roles and TEXT in roles else None
+
+
+def from_header(header: Sequence[str], rows: Rows, recordings: Recordings) -> list[str]:
+    roles = heading_roles(header) or []
+    chosen = _id_column([index for index, role in enumerate(roles) if role == ID], rows, recordings)
+    roles = [SKIP if role == ID and index != chosen else role for index, role in enumerate(roles)]
+    for role in (TEXT, SPEAKER):
+        if roles.count(role) > 1:
+            names = " and ".join(header[index].strip() for index, other in enumerate(roles) if other == role)
+            first = [SKIP if other == role and role in roles[:index] else other for index, other in enumerate(roles)]
+            raise InputError(f"{names} could each be the {role}. Choose, as in metadata.columns={','.join(first)}")
+    return roles
+
+
+def from_content(rows: Rows, delimiter: str, recordings: Recordings) -> list[str]:
+    # Titles and rows without a recording have no say, unless there is nothing else.
+    rows = [row for row in rows if len(row) > 1]
+    rows = [row for row in rows if any(recordings.find(cell.strip()) for cell in row)] or rows
+    widths = Counter(_width(row, delimiter) for row in rows)
+    width = min(widths, key=lambda width: (-widths[width], width), default=2)
+    rows = [row for row in rows if _width(row, delimiter) == width]
+    columns = {index: [row[index].strip() for row in rows] for index in range(width)}
+    columns[width - 1] = [delimiter.join(row[width - 1 :]).strip() for row in rows]
+    roles = [SKIP] * width
+    roles[_id_column(range(width), rows, recordings)] = ID
+    rest = [index for index in columns if roles[index] != ID]
+    rest = [index for index in rest if any(columns[index]) and not _is_bookkeeping(columns[index])] or rest[:1]
+
+    if len(rest) > 1:
+        wordiest = columns[max(rest, key=lambda index: (_words(columns[index]), len(set(columns[index]))))]
+        labels = [index for index in rest if _is_label(columns[index], wordiest)]
+        if len(labels) == 1:
+            roles[labels[0]] = SPEAKER
+            rest.remove(labels[0])
+    if len(rest) == 2 and _is_raw_then_spoken(columns[rest[0]], columns[rest[1]], delimiter):
+        roles[rest.pop(0)] = RAW
+    if len(rest) > 1:
+        roles[max(rest, key=lambda index: _words(columns[index]))] = TEXT
+        shown = " and ".join(f"{index + 1} ({columns[index][0][:30]!r})" for index in rest[:4])
+        raise InputError(
+            f"it is not clear what columns {shown} hold.\n"
+            f"Name each as {', '.join(ROLES)}, as in metadata.columns={','.join(roles)}"
+        )
+    roles[rest[0]] = TEXT
+    return roles
+
+
+def _width(row: Sequence[str], delimiter: str) -> int:
+    """In `a1,Yes, please` the second comma is prose, since the first has no space after it."""
+    width = len(row)
+    if delimiter in PUNCTUATION and not row[1].startswith(" "):
+        while width > 2 and row[width - 1].startswith(" "):
+            width -= 1
+    return width
+
+
+def _id_column(candidates: Sequence[int], rows: Rows, recordings: Recordings) -> int:
+    def found(index: int) -> tuple[int, int]:
+        cells = {row[index].strip() for row in rows if index < len(row)}
+        return sum(bool(recordings.exact(cell)) for cell in cells), sum(bool(recordings.find(cell)) for cell in cells)
+
+    return max(candidates, key=found)
+
+
+def _is_bookkeeping(cells: Sequence[str]) -> bool:
+    """Durations, or the row numbers that pandas adds."""
+    numbered = len(cells) > 2 and any(list(cells) == [str(n + first) for n in range(len(cells))] for first in (0, 1))
+    return numbered or all(map(_MEASUREMENT.fullmatch, cells))
+
+
+def _words(cells: Sequence[str]) -> float:
+    return fmean([len(cell.split()) for cell in cells if cell] or [0])
+
+
+def _is_label(cells: Sequence[str], text: Sequence[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    names = set(filled)
+    if cells is text or len(names) == len(filled) or any(len(name.split()) > 3 for name in names):
+        return False
+    if _alike(cells, text) or all(name.endswith(tuple(".!?。！？")) for name in names):
+        return False
+    return len(names) * 2 <= len(set(text)) or _words(text) > 2 * _words(cells)
+
+
+def _alike(first: Sequence[str], second: Sequence[str]) -> bool:
+    pairs = [pair for pair in zip(first, second, strict=True) if all(pair)][:ROWS_COMPARED]
+    alike = sum(SequenceMatcher(None, a[:150].casefold(), b[:150].casefold()).ratio() > 0.6 for a, b in pairs)
+    return alike * 2 >= len(pairs)
+
+
+def _is_raw_then_spoken(first: Sequence[str], second: Sequence[str], delimiter: str) -> bool:
+    """Bars follow LJSpeech, whose last column may also be kana or phonemes, unless just one side has lone words."""
+    lone_words = [_words(cells) == 1 and "".join(cells).isascii() for cells in (first, second)]
+    return _alike(first, second) or (delimiter == "|" and lone_words[0] == lone_words[1])

@@ -1,0 +1,144 @@
+"""What is doubtful about clips that can be trained on. A finding never removes a clip."""
+
+import math
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from voxkiln.runtime.audio import Audio, read_audio, read_channels
+from voxkiln.runtime.console import progress
+from voxkiln.runtime.engines.vits.voice import RESERVED
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.text.front_end import Phonemizer
+from voxkiln.train.corpus.reading import Row
+from voxkiln.train.corpus.screening import Accepted, Screening
+
+CLIPPED_SHARE = 0.001
+# An outlier is this many robust standard deviations from its speaker's median, and at least the amount below.
+DEVIATIONS = 3.5
+RATE_FACTOR, LEVEL_DB = 1.4, 8.0
+FEWEST_FOR_OUTLIERS = 8
+RARE_BELOW = 5
+# UTF-8 that was read as cp1252, and what a decoder leaves where it gave up.
+_GARBLED = re.compile("[ÃÂ][\x80-\xbf]|â€|\ufffd")
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    line: int
+    id: str
+    detail: str
+
+    @classmethod
+    def about(cls, row: Row, kind: str, detail: str) -> "Finding":
+        return cls(kind, row.line, row.id, detail)
+
+
+@dataclass(frozen=True)
+class Measured:
+    clip: Accepted
+    seconds: float
+    # Symbols a second, or letters where there is no phonemizer.
+    rate: float
+    level_db: float
+    clipped_share: float
+    recorded_rate: int
+
+
+@dataclass(frozen=True)
+class Coverage:
+    counts: dict[str, int]
+    rare: list[str]
+    # Symbols of ordinary text in the language that no clip has.
+    missing: list[str]
+
+
+def measure(screening: Screening) -> list[Measured]:
+    def one(clip: Accepted) -> Measured:
+        channels, recorded_rate = read_channels(clip.row.audio)
+        seconds = clip.samples / screening.sample_rate
+        rate = sum(map(str.isalnum, clip.symbols or clip.row.text)) / seconds
+        level = 10 * math.log10(float(np.square(read_audio(clip.audio)[0]).mean()) + 1e-12)
+        return Measured(clip, seconds, rate, level, max(map(_clipped_share, channels.T)), recorded_rate)
+
+    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+    try:
+        return list(progress(pool.map(one, screening.accepted), "measuring clips", len(screening.accepted)))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _clipped_share(samples: Audio) -> float:
+    """Flat tops count at any height, since a clipped recording may have been turned down afterwards."""
+    size = np.abs(samples)
+    top = size >= min(float(size.max()), 1.0) * 0.9999
+    return float((top[2:] & top[1:-1] & top[:-2]).mean()) if size.max() > 0 else 0.0
+
+
+def findings(clips: Sequence[Measured], sample_rate: int) -> list[Finding]:
+    found = [*_duplicates(clips), *(finding for clip in clips for finding in _alone(clip, sample_rate))]
+    by_speaker = defaultdict(list)
+    for clip in clips:
+        by_speaker[clip.clip.row.speaker].append(clip)
+    for group in by_speaker.values():
+        for clip, usual in _outliers(group, [math.log(clip.rate) for clip in group], math.log(RATE_FACTOR)):
+            times = clip.rate / math.exp(usual)
+            cause = "is the recording cut short" if times > 1 else "does the text lack words"
+            found.append(Finding.about(clip.clip.row, "speaking rate", f"{times:.1f} times the usual rate; {cause}?"))
+        for clip, usual in _outliers(group, [clip.level_db for clip in group], LEVEL_DB):
+            found.append(Finding.about(clip.clip.row, "level", f"{clip.level_db - usual:+.0f} dB from the usual level"))
+    return found
+
+
+def _alone(clip: Measured, sample_rate: int) -> Iterator[Finding]:
+    row = clip.clip.row
+    if clip.clipped_share >= CLIPPED_SHARE:
+        yield Finding.about(row, "clipped", f"{clip.clipped_share:.1%} of the samples are flat at the peak")
+    if clip.recorded_rate < sample_rate:
+        yield Finding.about(row, "low sample rate", f"{clip.recorded_rate} Hz will sound dull at {sample_rate} Hz")
+    if garbled := _GARBLED.search(row.text):
+        yield Finding.about(row, "garbled text", f"{garbled.group()!r} is what a wrong encoding leaves")
+    if reserved := sorted(set(clip.clip.symbols) & set(RESERVED)):
+        yield Finding.about(row, "reserved symbol", f"{' '.join(reserved)} will be left out; write it in words")
+
+
+def _duplicates(clips: Sequence[Measured]) -> Iterator[Finding]:
+    first_audio: dict[str, Row] = {}
+    first_text: dict[tuple[str | None, str], Row] = {}
+    for clip in clips:
+        row = clip.clip.row
+        # The prepared file is named after the recording's content.
+        same_audio = first_audio.setdefault(clip.clip.audio.name, row)
+        same_text = first_text.setdefault((row.speaker, row.text.casefold()), row)
+        if same_audio is not row:
+            text = "too" if same_audio.text == row.text else "differs, so one of them is wrong"
+            yield Finding.about(row, "duplicate audio", f"a copy of line {same_audio.line}'s; the text {text}")
+        elif same_text is not row:
+            yield Finding.about(row, "duplicate text", f"the same as on line {same_text.line}")
+
+
+def _outliers(clips: Sequence[Measured], values: Sequence[float], least: float) -> list[tuple[Measured, float]]:
+    """Each with the median that it strays from."""
+    if len(clips) < FEWEST_FOR_OUTLIERS:
+        return []
+    usual = median(values)
+    reach = max(least, DEVIATIONS * 1.4826 * median(abs(value - usual) for value in values))
+    return [(clip, usual) for clip, value in zip(clips, values, strict=True) if abs(value - usual) > reach]
+
+
+def coverage(clips: Sequence[Accepted], front_end: Phonemizer, ordinary_texts: Iterable[str]) -> Coverage:
+    counts = Counter(symbol for clip in clips for symbol in clip.symbols if symbol != " ")
+    needed: set[str] = set()
+    for text in ordinary_texts:
+        with suppress(InputError):
+            needed.update(*front_end.sentences(text))
+    rare = sorted(symbol for symbol, count in counts.items() if count < RARE_BELOW)
+    return Coverage(dict(counts.most_common()), rare, sorted(needed - counts.keys() - {" "}))
