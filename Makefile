@@ -6,7 +6,7 @@ BIN := $(CURDIR)/.venv/bin
 READY := .venv/.ready
 FOLDERS := configs convert eval export pipeline quantize runtime train
 
-.PHONY: demo train export-vits export-kokoro export-supertonic export-omnivoice eval verify test test-real acceptance lint help
+.PHONY: demo train export-vits export-kokoro export-supertonic export-omnivoice eval verify test test-real bench acceptance lint help
 
 demo: $(READY) ## Fine-tune, export, score and verify a voice on a synthetic corpus
 	@$(BIN)/voxkiln build voice experiment=demo $(ARGS)
@@ -41,6 +41,9 @@ test-real: $(READY) ## Tests on real weights and in other runtimes
 acceptance: $(READY) ## Full-size runs, which take hours
 	$(BIN)/pytest -m acceptance -s $(ARGS)
 
+bench: $(READY) ## Time voxkiln against its peers: ARGS="rows=vits,kokoro threads=1"
+	@$(BIN)/python -m bench $(ARGS)
+
 # mypy and import-linter cannot follow the package-dir mapping, so they get a tree of links.
 lint: $(READY) ## ruff, strict mypy and the import rules
 	$(BIN)/ruff check .
@@ -56,5 +59,5 @@ help: ## List the targets
 $(READY): pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable ".[all,dev]"
-	$(BIN)/pip install --constraint constraints.txt --no-deps resemblyzer
+	$(BIN)/pip install --constraint constraints.txt --no-deps resemblyzer distillmos xls-r-sqa
 	touch $@

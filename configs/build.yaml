@@ -11,13 +11,14 @@ stage:
     name: eval
     run: voxkiln.pipeline.stages.eval.run
     extra: eval
-    optional_extras: [ja, similarity]
+    optional_extras: [ja, similarity, distillmos]
     inputs: {bundle: bundle, baseline: baseline, prepared: prepare}
     options:
       _target_: voxkiln.pipeline.stages.eval.EvalStageOptions
       whisper: ${eval.whisper}
       utmos: ${eval.utmos}
       dnsmos: ${eval.dnsmos}
+      distill_mos: ${eval.distill_mos}
       gate: ${eval.gate}
       sentences: ${eval.sentences}
       count: ${eval.count}

@@ -31,6 +31,7 @@ class EvalOptions(Options):
     whisper: PathOrName | None = "small"
     utmos: Annotated[PathOrName | None, BeforeValidator(_none_if_blank)] = UTMOS_REPO
     dnsmos: bool = True
+    distill_mos: bool = False
     sentences: PathOrName = "standard"
     count: PositiveInt | None = 20
     # Empty is the bundle's default.

@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Callable
 from functools import cached_property
-from typing import TypeVar, cast
+from pathlib import Path
+from typing import Self, TypeVar, cast
 
 from voxkiln.eval import normalisation
 from voxkiln.eval.options import UTMOS_REPO, EvalOptions
 from voxkiln.eval.recogniser import Whisper
 from voxkiln.eval.scorers import utmos
+from voxkiln.eval.scorers.distill_mos import DistillMos
 from voxkiln.eval.scorers.dnsmos import Dnsmos
 from voxkiln.eval.scorers.speaker import SpeakerEncoder
 from voxkiln.runtime import Speech
@@ -50,11 +52,26 @@ class Panel:
         return Dnsmos() if self._options.dnsmos else "eval.dnsmos is false"
 
     @cached_property
+    def distill_mos(self) -> DistillMos | str:
+        try:
+            return DistillMos() if self._options.distill_mos else "eval.distill_mos is false"
+        except InputError as error:
+            return str(error)
+
+    @cached_property
     def speaker(self) -> SpeakerEncoder | str:
         try:
             return SpeakerEncoder()
         except InputError as error:
             return str(error)
+
+    def load_users_own(self) -> Self:
+        """Load the scorers that the user supplied at once, so that a broken one costs no wait."""
+        if isinstance(self._options.whisper, Path):
+            _ = self.whisper
+        if self._options.utmos != UTMOS_REPO:
+            _ = self.utmos
+        return self
 
     def recogniser_for(self, language: str) -> Whisper | str:
         whisper = self.whisper

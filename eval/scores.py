@@ -34,6 +34,7 @@ class SentenceScore(BaseModel):
     utmos: float | None = None
     dnsmos: float | None = None
     dnsmos_p808: float | None = None
+    distill_mos: float | None = None
     log_mel_db: float | None = None
 
     @property
@@ -65,6 +66,7 @@ class Result(BaseModel):
     utmos: float | None = None
     dnsmos: float | None = None
     dnsmos_p808: float | None = None
+    distill_mos: float | None = None
     # Against the baseline.
     log_mel_db: float | None = None
     # Against the recordings.

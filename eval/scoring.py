@@ -1,18 +1,17 @@
 """Score one performance, sentence by sentence."""
 
 import statistics
-from collections.abc import Iterable, Sequence
-
-import numpy as np
+from collections.abc import Iterable
 
 from voxkiln.eval.accuracy import character_errors, differences, pooled_rate, word_errors
 from voxkiln.eval.panel import Panel
 from voxkiln.eval.scores import Result, SentenceScore
 from voxkiln.eval.takes import Performance, Take
-from voxkiln.eval.voicing import frame_buzz, voicing
+from voxkiln.eval.voicing import frame_buzz
 from voxkiln.runtime import Speech
-from voxkiln.runtime.audio import Audio, fault_in
+from voxkiln.runtime.audio import fault_in
 from voxkiln.runtime.console import progress
+from voxkiln.runtime.pitch import PitchTrack, summarise_pitch, track_pitch
 
 ACCURACY = "WER and CER"
 
@@ -21,6 +20,7 @@ def score_performance(performance: Performance, panel: Panel) -> Result:
     judge = _Judge(performance, panel)
     label = f"scoring {performance.name} in {performance.language}"
     sentences = [judge.score(take) for take in progress(performance.takes, label, len(performance.takes))]
+    pitch = summarise_pitch(judge.pitches)
     return Result(
         **performance.model_dump(include={"name", "label", "language", "voice", "target", "cost"}),
         wer=pooled_rate(score.words for score in sentences),
@@ -28,8 +28,9 @@ def score_performance(performance: Performance, panel: Panel) -> Result:
         utmos=mean(score.utmos for score in sentences),
         dnsmos=mean(score.dnsmos for score in sentences),
         dnsmos_p808=mean(score.dnsmos_p808 for score in sentences),
-        pitch_hz=_median(judge.pitches),
-        periodicity=_median(judge.periodicities),
+        distill_mos=mean(score.distill_mos for score in sentences),
+        pitch_hz=pitch.hertz if pitch else None,
+        periodicity=pitch.periodicity if pitch else None,
         frame_buzz=mean(judge.buzzes),
         not_measured=judge.not_measured,
         sentences=sentences,
@@ -51,10 +52,10 @@ class _Judge:
             obstacle = f"there are no built-in sentences in {performance.language}; give eval.sentences=FILE"
         self._whisper = obstacle or panel.recogniser_for(performance.language)
         self._utmos, self._dnsmos = obstacle or panel.utmos, obstacle or panel.dnsmos
-        scorers = {ACCURACY: self._whisper, "UTMOS": self._utmos, "DNSMOS": self._dnsmos}
+        self._distill = obstacle or panel.distill_mos
+        scorers = {ACCURACY: self._whisper, "UTMOS": self._utmos, "DNSMOS": self._dnsmos, "Distill-MOS": self._distill}
         self.not_measured = {measure: why for measure, why in scorers.items() if isinstance(why, str)}
-        self.pitches: list[Audio] = []
-        self.periodicities: list[Audio] = []
+        self.pitches: list[PitchTrack] = []
         self.buzzes: list[float] = []
 
     def score(self, take: Take) -> SentenceScore:
@@ -64,9 +65,7 @@ class _Judge:
             self._recognise(speech, score)
         if not score.fault:
             self._rate(speech, score)
-            frames = voicing(speech.samples, speech.sample_rate)
-            self.pitches.append(frames.hertz)
-            self.periodicities.append(frames.periodicity)
+            self.pitches.append(track_pitch(speech.samples, speech.sample_rate))
             if hop_length := self._performance.hop_length:
                 self.buzzes.append(frame_buzz(speech.samples, hop_length))
         return score
@@ -91,7 +90,5 @@ class _Judge:
             score.utmos = cached("UTMOS", utmos.description, speech, lambda: utmos.score(speech))
         if not isinstance(dnsmos, str):
             score.dnsmos, score.dnsmos_p808 = cached("DNSMOS", dnsmos.description, speech, lambda: dnsmos.score(speech))
-
-
-def _median(parts: Sequence[Audio]) -> float | None:
-    return float(np.median(np.concatenate(parts))) if any(map(len, parts)) else None
+        if not isinstance(distill := self._distill, str):
+            score.distill_mos = cached("Distill-MOS", distill.description, speech, lambda: distill.score(speech))

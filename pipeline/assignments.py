@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from voxkiln.runtime.errors import InputError
 
-_ASSIGNMENT = re.compile(r"\+{0,2}([A-Za-z_][\w.]*)=(.*)", re.DOTALL)
+_ASSIGNMENT = re.compile(r"\+{0,2}(hydra/launcher|[A-Za-z_][\w.]*)=(.*)", re.DOTALL)
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
 
 

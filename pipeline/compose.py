@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib import resources
+from pathlib import Path
 from typing import Any, cast
 
 import hydra
 from omegaconf import DictConfig, OmegaConf
 
+from voxkiln.pipeline.experiments import read_experiment
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError, unknown
 
 CONFIGS = "voxkiln.configs"
 # Keys that choose a YAML file rather than set a value.
-GROUPS = ("experiment", "model", "trainer")
+GROUPS = ("model", "trainer")
 # How a recipe is put together, which is not for the command line to change.
 STRUCTURE = ("stages", "stage", "demo_without", "environment")
 
@@ -38,18 +40,32 @@ def choices(group: str) -> list[str]:
 def compose_recipe(recipe: str, given: Mapping[str, str], *, allow_demo: bool = True) -> Config:
     if recipe not in choices("recipe"):
         raise unknown("recipe", recipe, choices("recipe"))
-    config = compose(f"recipe/{recipe}", given)
+    config = compose(f"recipe/{recipe}", with_experiment(given))
     key = config.values.get("demo_without")
     if allow_demo and key and config.values[key] is None and "experiment" not in given:
         note(f"No {key}= was given, so this is the demo.")
-        return compose(f"recipe/{recipe}", {"experiment": "demo", **given})
+        return compose(f"recipe/{recipe}", with_experiment({"experiment": "demo", **given}))
     return config
 
 
+def with_experiment(given: Mapping[str, str]) -> dict[str, str]:
+    """The keys of `experiment=NAME` or `experiment=FILE`, with the command line's over them."""
+    rest = {key: value for key, value in given.items() if key != "experiment"}
+    if (choice := given.get("experiment", "")) in ("", "null"):
+        return rest
+    if choice in choices("experiment"):
+        return read_experiment(Path(str(resources.files(CONFIGS) / "experiment" / f"{choice}.yaml"))) | rest
+    if not (path := Path(choice).expanduser()).is_file():
+        raise InputError(f"experiment={choice} is neither a file nor one of {', '.join(choices('experiment'))}.")
+    return read_experiment(path) | rest
+
+
 def compose(name: str, given: Mapping[str, str]) -> Config:
+    # Hydra users name a class as `phonemizer._target_`. Here the name itself is the value.
+    given = {key.removesuffix("._target_"): value for key, value in given.items()}
     with hydra.initialize_config_module(CONFIGS, version_base="1.3"):
         config = hydra.compose(name)
-        chosen = {group: given[group] for group in GROUPS if group in given and _has(config, group)}
+        chosen = {group: given[group] for group in GROUPS if group in given and group in config}
         for group, choice in chosen.items():
             if choice not in choices(group):
                 raise unknown(group, choice, choices(group))
@@ -65,11 +81,6 @@ def compose(name: str, given: Mapping[str, str]) -> Config:
             raise _unknown_key(key, keys)
         OmegaConf.update(config, key, None if value in ("", "null") else _literal(value), merge=False)
     return Config(_plain(config, resolve=True), _plain(config))
-
-
-def _has(config: DictConfig, group: str) -> bool:
-    # An experiment leaves no key of its own, and goes with any recipe that trains.
-    return group in config or (group == "experiment" and "trainer" in config)
 
 
 def _unknown_key(key: str, keys: list[str]) -> InputError:

@@ -2,7 +2,7 @@
 
 import pkgutil
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from voxkiln.runtime.errors import unknown
 from voxkiln.runtime.extras import installed_versions, require_extra
 from voxkiln.runtime.options import ListOf, Options, parse
 from voxkiln.runtime.targets import Placement
+from voxkiln.train.ranks import node_number
 
 _INTERPOLATION = re.compile(r"\$\{([\w.]+)\}")
 
@@ -36,6 +37,8 @@ class Declaration(Options):
     only_for: str | None = None
     # `passed` reuses a result only if all its checks passed, so a target installed since gets its turn.
     cache: Literal["always", "passed", "never"] = "always"
+    # How many machines share this stage. Each runs the recipe up to here, and only the first goes on.
+    nodes: Any = 1
     # The stage runs only if `when` is set, and `when_equal` holds two equal values.
     when: Any = True
     when_equal: tuple[Any, Any] = (None, None)
@@ -70,6 +73,13 @@ class Recipe:
     require: tuple[str, ...]
     # Targets take their settings from the environment, so this is how a recipe's key reaches one.
     environment: dict[str, str]
+
+    def assistants_part(self) -> "Recipe | None":
+        """What this machine runs, if it only assists the first of several."""
+        for index, stage in enumerate(self.stages):
+            if node_number(int(stage.declared.nodes)):
+                return replace(self, stages=self.stages[: index + 1])
+        return None
 
 
 def plan(name: str, config: Config) -> Recipe:

@@ -1,15 +1,13 @@
 import os
-import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from bench import environments
 from tests.support import ROOT, unavailable
 from voxkiln.pipeline.cli import main
-from voxkiln.runtime.storage import sha256
 
 # Each family keeps its fixtures in its own module.
 pytest_plugins = [f"tests.{path.stem}" for path in sorted((ROOT / "tests").glob("*_support.py"))]
@@ -65,15 +63,4 @@ def shared_data():
 @pytest.fixture(scope="session")
 def peer_python():
     """The interpreter of an environment with `tests/peers/NAME.txt` installed. Peers' pins clash with ours."""
-
-    def environment(name):
-        requirements = ROOT / "tests" / "peers" / f"{name}.txt"
-        folder = ROOT / "build" / "peers" / name
-        python, stamp = folder / "bin" / "python", folder / sha256(requirements)
-        if not stamp.exists():
-            subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-            subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", requirements], check=True)
-            stamp.touch()
-        return python
-
-    return environment
+    return environments.peer_python

@@ -55,6 +55,13 @@ def ljspeech_voice(tmp_path_factory):
     return build("vits", out, "source=en_US-ljspeech-medium", "eval.whisper=base", "eval.count=5")
 
 
+def trained_weights(out):
+    from voxkiln.train.sources.from_checkpoint import load_checkpoint
+    from voxkiln.train.vits.weights import fold_weight_norm
+
+    return fold_weight_norm(load_checkpoint(out / "checkpoints" / "last.ckpt")["state_dict"])
+
+
 def largest_error_against_original(bundle):
     """Between an exported catalogue voice and the published file, on five sentences at zero noise."""
     source = Bundle.open(bundle).manifest.source

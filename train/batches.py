@@ -12,10 +12,11 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from voxkiln.runtime.audio import read_audio
+from voxkiln.runtime.audio import Audio, read_audio
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.prepared import Prepared
+from voxkiln.train.ranks import Rank
 from voxkiln.train.spectra import Spectra
 
 # Clips are sorted by length within runs of this many batches: little padding, yet new company every epoch.
@@ -29,6 +30,7 @@ class Batch(NamedTuple):
     audio: Tensor
     spectrogram: Tensor
     frame_counts: Tensor
+    speakers: Tensor
 
 
 class Clips:
@@ -49,10 +51,16 @@ class Clips:
     def __len__(self) -> int:
         return len(self.clips)
 
+    def speaker(self, number: int) -> int:
+        return self._voice.speakers.get(self.clips[number].speaker or "", 0)
+
+    def recording(self, number: int) -> Audio:
+        return read_audio(self._folder / self.clips[number].audio)[0]
+
     def __getitem__(self, numbers: Sequence[int]) -> Batch:
         hop = self._spectra.hop_length
         ids = [torch.tensor(self._voice.ids(self.clips[number].symbols)) for number in numbers]
-        waves = [torch.from_numpy(read_audio(self._folder / self.clips[number].audio)[0]) for number in numbers]
+        waves = [torch.from_numpy(self.recording(number)) for number in numbers]
         # A clip shorter than the training segment is lengthened with silence.
         frames = [max(len(wave) // hop, self._least_frames) for wave in waves]
         waves = [
@@ -65,6 +73,7 @@ class Clips:
             pad_sequence(waves, batch_first=True)[:, None],
             pad_sequence(spectrograms, batch_first=True).transpose(1, 2).contiguous(),
             torch.tensor(frames),
+            torch.tensor([self.speaker(number) for number in numbers]),
         )
 
 
@@ -90,6 +99,11 @@ class BucketedBatches:
         order = order[np.lexsort((self._lengths[order], bucket))]
         starts = generator.permutation(self.per_epoch) * self._batch_size
         return [order[start : start + self._batch_size].tolist() for start in starts]
+
+
+def share_of(batches: Iterable[list[int]], rank: Rank) -> Iterator[list[int]]:
+    """Where an epoch's last batch is too small to go round, a clip is used twice rather than a process left idle."""
+    return (batch[rank.number :: rank.count] or [batch[rank.number % len(batch)]] for batch in batches)
 
 
 def load_batches(clips: Clips, order: Iterable[list[int]], ahead: int) -> Iterator[Batch]:

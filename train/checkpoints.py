@@ -1,5 +1,6 @@
 """`out/checkpoints/`, where a training run lives outside the cache."""
 
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import read_json, sha256, write_json
+from voxkiln.runtime.storage import read_json, replacing, sha256, write_json
 from voxkiln.train.record import Record
 
 
@@ -26,40 +27,55 @@ class Checkpoints:
         return self.folder / "last.ckpt"
 
     @property
+    def best(self) -> Path:
+        return self.folder / "best.ckpt"
+
+    @property
     def tensorboard(self) -> Path:
         return self.folder / "tensorboard"
 
-    @property
-    def _summary(self) -> Path:
-        return self.folder / "last.json"
-
-    def summary(self) -> Summary | None:
-        """Of the last checkpoint. A stored copy saves importing torch, as long as it belongs to that very file."""
-        if not self.last.is_file():
+    def summary(self, checkpoint: Path | None = None) -> Summary | None:
+        """By default of the last one. A stored copy saves importing torch, as long as it belongs to that very file."""
+        checkpoint = checkpoint or self.last
+        if not checkpoint.is_file():
             return None
+        status, copy = checkpoint.stat(), checkpoint.with_suffix(".json")
+        stamp = [status.st_size, status.st_mtime_ns]
         with suppress(InputError, ValidationError):
-            stored = Summary.model_validate(read_json(self._summary))
-            if stored.stamp == self._stamp():
+            stored = Summary.model_validate(read_json(copy))
+            if stored.stamp == stamp:
                 return stored
         from voxkiln.train.sources.from_checkpoint import OWN_KEY, load_checkpoint
 
-        content = load_checkpoint(self.last)
+        content = load_checkpoint(checkpoint)
         if OWN_KEY not in content:
-            raise InputError(f"voxkiln did not write {self.last}. Move it elsewhere, and start from it with base=.")
-        summary = Summary(stamp=self._stamp(), sha256=sha256(self.last), record=content[OWN_KEY]["record"])
-        write_json(self._summary, summary.model_dump())
+            raise InputError(f"voxkiln did not write {checkpoint}. Move it elsewhere, and start from it with base=.")
+        summary = Summary(stamp=stamp, sha256=sha256(checkpoint), record=content[OWN_KEY]["record"])
+        write_json(copy, summary.model_dump())
         return summary
+
+    def keep_if_best(self, record: Record) -> None:
+        """`record` is the last checkpoint's. Doing it again mends a run that was killed between the two files."""
+        if record.best is None or record.best.step != record.steps:
+            return
+        with replacing(self.best) as scratch:
+            try:
+                scratch.hardlink_to(self.last)
+            except OSError:
+                shutil.copy2(self.last, scratch)
 
     def set_aside(self) -> Path:
         """Make room for a new run without deleting the old one."""
         numbers = range(1, len(list(self.folder.iterdir())) + 2)
         earlier = next(path for number in numbers if not (path := self.folder / f"earlier-{number}").exists())
         earlier.mkdir()
-        for path in (self.last, self._summary, self.tensorboard):
+        for path in (
+            self.best,
+            self.best.with_suffix(".json"),
+            self.tensorboard,
+            self.last,
+            self.last.with_suffix(".json"),
+        ):
             if path.exists():
                 path.rename(earlier / path.name)
         return earlier
-
-    def _stamp(self) -> list[int]:
-        status = self.last.stat()
-        return [status.st_size, status.st_mtime_ns]

@@ -15,6 +15,7 @@ SPECTRAL_WEIGHT = 90.0
 CPU_SECONDS = 1800
 GPU_STEPS_FROM_SCRATCH, GPU_STEPS_FROM_BASE = 300_000, 30_000
 GIB = 1 << 30
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Settings:
     options: TrainerOptions
     device: str
     device_name: str
+    # What the decoder and the discriminators compute in.
+    dtype: torch.dtype
     batch_size: int
     learning_rate: float
     spectral_weight: float
@@ -29,13 +32,21 @@ class Settings:
     max_time: float | None
 
 
-def settings_for(options: TrainerOptions, record: Record) -> Settings:
-    from_base = record.base is not None
+def device_for(options: TrainerOptions) -> str:
     if options.device == "cuda" and not torch.cuda.is_available():
         raise InputError("trainer.device=cuda, but torch finds no GPU. Install a CUDA build, or leave the key out.")
-    on_gpu = options.device != "cpu" and torch.cuda.is_available()
+    return "cuda" if options.device != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def settings_for(options: TrainerOptions, record: Record) -> Settings:
+    from_base, on_gpu = record.base is not None, device_for(options) == "cuda"
     max_steps, max_time = options.max_steps, options.max_time
+    precision = options.precision
+    if precision == "auto":
+        precision = "fp32" if not on_gpu else "bf16" if torch.cuda.is_bf16_supported(False) else "fp16"
     if on_gpu:
+        if options.devices > (found := torch.cuda.device_count()):
+            raise InputError(f"trainer.devices={options.devices}, but torch finds only {found}. Lower it.")
         memory = torch.cuda.get_device_properties(0).total_memory
         batch_size = 32 if memory > 22 * GIB else 16 if memory > 11 * GIB else 8
         if not (max_steps or max_time):
@@ -50,6 +61,7 @@ def settings_for(options: TrainerOptions, record: Record) -> Settings:
         options,
         device="cuda" if on_gpu else "cpu",
         device_name=torch.cuda.get_device_name(0) if on_gpu else "the CPU",
+        dtype=DTYPES[precision],
         batch_size=options.batch_size or batch_size,
         learning_rate=options.learning_rate or (CPU_FINE_TUNING_RATE if from_base and not on_gpu else USUAL_RATE),
         spectral_weight=spectral_weight if options.spectral_weight is None else options.spectral_weight,

@@ -23,12 +23,16 @@ def reconstruction_losses(spectra: Spectra, real: Tensor, generated: Tensor) -> 
 
 def discriminator_loss(real: Sequence[Judgement], generated: Sequence[Judgement]) -> Tensor:
     pairs = zip(real, generated, strict=True)
-    return torch.stack([(1 - true[-1]).square().mean() + fake[-1].square().mean() for true, fake in pairs]).sum()
+    return torch.stack(
+        [(1 - true[-1].float()).square().mean() + fake[-1].float().square().mean() for true, fake in pairs]
+    ).sum()
 
 
 def adversarial_losses(real: Sequence[Judgement], generated: Sequence[Judgement]) -> dict[str, Tensor]:
     layers = (pair for judgements in zip(real, generated, strict=True) for pair in zip(*judgements, strict=True))
     return {
-        "adversarial": torch.stack([(1 - fake[-1]).square().mean() for fake in generated]).sum(),
-        "features": torch.stack([(true.detach() - fake).abs().mean() for true, fake in layers]).sum(),
+        "adversarial": torch.stack([(1 - fake[-1].float()).square().mean() for fake in generated]).sum(),
+        "features": torch.stack(
+            [(true.detach() - fake).abs().mean(dtype=torch.float32) for true, fake in layers]
+        ).sum(),
     }

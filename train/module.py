@@ -1,21 +1,25 @@
 """The Lightning module: one adversarial step, and the held-out loss."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import lightning
 import torch
 from torch import Tensor
+from torch.nn.utils import parametrize
 
+from voxkiln.runtime.audio import Audio
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import CheckFailed
 from voxkiln.train.batches import Batch, Clips
 from voxkiln.train.defaults import USUAL_RATE, Settings
 from voxkiln.train.losses import WEIGHTS, adversarial_losses, discriminator_loss, reconstruction_losses
+from voxkiln.train.parallel import average
 from voxkiln.train.record import Record
-from voxkiln.train.sources.from_checkpoint import FORMAT_VERSION, OWN_KEY
+from voxkiln.train.sources.from_checkpoint import OWN_KEY, own_part
 from voxkiln.train.spectra import Spectra
 from voxkiln.train.vits.discriminators import Discriminators
-from voxkiln.train.vits.generator import Encoded, Generator
+from voxkiln.train.vits.generator import SPEAKER_WEIGHTS, Encoded, Generator
 from voxkiln.train.vits.weights import add_weight_norm, plain_name
 
 # Adam's first steps move every weight by the full rate, whatever its gradient, which a trained voice notices.
@@ -35,6 +39,7 @@ class VitsModule(lightning.LightningModule):
         settings: Settings,
         record: Record,
         steps_per_epoch: int,
+        rank_number: int = 0,
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
@@ -44,13 +49,16 @@ class VitsModule(lightning.LightningModule):
         self.voice, self.settings, self.record = voice, settings, record
         self.steps_per_epoch = steps_per_epoch
         self.weights = WEIGHTS | {"spectral": settings.spectral_weight}
+        self._seed = settings.options.seed * 1_000_000_007 + (rank_number << 32)
+        # Lightning's own would rescale between the two optimisers, which share one pass here.
+        self._scaler = torch.amp.GradScaler(settings.device, init_scale=128, enabled=settings.dtype == torch.float16)
         self.latest: dict[str, float] = {}
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         roles: dict[str, list[Tensor]] = {}
         for name, parameter in self.model_g.named_parameters():
             roles.setdefault(self._role(name), []).append(parameter)
-        self._voice_parameters = roles["text"] + roles["sound"]
+        self._voice_parameters = roles["text"] + roles["sound"] + roles.get("speakers", [])
         generator = [{"params": parameters, "role": role} for role, parameters in roles.items()]
         discriminators = [{"params": list(self.model_d.parameters()), "role": "discriminators"}]
         return [
@@ -65,6 +73,8 @@ class VitsModule(lightning.LightningModule):
             ramp_steps = TEXT_RAMP_STEPS if role == "text" and record.fresh else RAMP_STEPS
             ramp = min(1.0, (record.steps - record.frozen_steps + 1) / ramp_steps)
             rate = 0.0 if record.frozen else rate * ramp if record.base else rate
+        elif role == "speakers":
+            rate = 0.0 if record.frozen else untrained_rate
         elif role == "shortcut":
             rate = untrained_rate * SHORTCUT_RATE_SHARE
         elif role == "fresh" or record.fresh_discriminators:
@@ -73,7 +83,7 @@ class VitsModule(lightning.LightningModule):
 
     def training_step(self, batch: Batch) -> None:
         record = self.record
-        torch.manual_seed(self.settings.options.seed * 1_000_000_007 + record.steps)
+        torch.manual_seed(self._seed + record.steps)
         for parameter in self._voice_parameters:
             parameter.requires_grad_(not record.frozen)
         # A frozen text encoder learns nothing from dropout, which would only blur the alignment.
@@ -84,20 +94,24 @@ class VitsModule(lightning.LightningModule):
         if not torch.isfinite(generator_loss + critic_loss):
             raise CheckFailed(
                 f"The loss is not finite at step {record.steps}. The last checkpoint is kept: "
-                "run again with a lower trainer.learning_rate."
+                "run again with a lower trainer.learning_rate, or with trainer.precision=fp32."
             )
-        # Both networks learn from the one pass through the discriminators, each by its own loss.
-        critic_loss.backward(inputs=list(self.model_d.parameters()), retain_graph=True)
-        generator_loss.backward(
-            inputs=[parameter for parameter in self.model_g.parameters() if parameter.requires_grad]
-        )
-        for optimizer in self.optimizers():  # type: ignore[union-attr]
+        self.backpropagate(generator_loss, critic_loss)
+        for optimizer in self.trainer.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = self.rate(group["role"])
-            optimizer.step()
+            self._scaler.step(optimizer)
             optimizer.zero_grad()
+        self._scaler.update()
         record.frozen_steps += record.frozen
         record.steps += 1
+
+    def backpropagate(self, generator_loss: Tensor, critic_loss: Tensor) -> None:
+        """Both networks learn from the one pass through the discriminators, each by its own loss."""
+        trained = [parameter for parameter in self.model_g.parameters() if parameter.requires_grad]
+        self._scaler.scale(critic_loss).backward(inputs=list(self.model_d.parameters()), retain_graph=True)
+        self._scaler.scale(generator_loss).backward(inputs=trained)
+        average([parameter.grad for parameter in self.parameters() if parameter.grad is not None])
 
     def losses(self, batch: Batch) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """The generator's total, the discriminators' total, and each part unweighted."""
@@ -105,11 +119,14 @@ class VitsModule(lightning.LightningModule):
         frames, hop = self.settings.options.segment_frames, self.spectra.hop_length
         starts = [int(torch.randint(count - frames + 1, ())) for count in batch.frame_counts.tolist()]
         real = _segments(batch.audio, [start * hop for start in starts], frames * hop)
-        generated = self.model_g.dec(_segments(encoded.latents, starts, frames), encoded.speaker)
+        # These two are most of the work. The alignment, the splines and the losses need all of float32.
+        mixed = torch.autocast(self.settings.device, self.settings.dtype, enabled=self.settings.dtype != torch.float32)
+        with mixed, parametrize.cached():
+            generated = self.model_g.dec(_segments(encoded.latents, starts, frames), encoded.speaker).float()
+            # While the voice is frozen the discriminators only watch, and get ready.
+            judged = self.model_d(real), self.model_d(generated.detach() if self.record.frozen else generated)
 
         losses = self._plain_losses(encoded, real, generated)
-        # While the voice is frozen the discriminators only watch, and get ready.
-        judged = self.model_d(real), self.model_d(generated.detach() if self.record.frozen else generated)
         if not self.record.frozen:
             losses |= adversarial_losses(*judged)
         critic_loss = discriminator_loss(*judged)
@@ -130,32 +147,36 @@ class VitsModule(lightning.LightningModule):
         return {name: float(torch.stack([row[name] for row in rows]).mean()) for name in rows[0]}
 
     @torch.no_grad()
-    def sample(self, symbols: str) -> Tensor:
+    def sample(self, symbols: Iterable[str], speaker: int) -> Audio:
         self.model_g.eval()
+        torch.manual_seed(0)
         ids = torch.tensor([self.voice.ids(symbols)], device=self.device)
         scales = torch.tensor([self.voice.noise_scale, self.voice.length_scale, self.voice.noise_w], device=self.device)
-        audio = self.model_g.speak(ids, torch.tensor([ids.shape[1]], device=self.device), scales).audio
+        count, who = (torch.tensor([value], device=self.device) for value in (ids.shape[1], speaker))
+        audio = self.model_g.speak(ids, count, scales, who).audio
         self.model_g.train()
-        return audio[0].cpu()
+        return audio[0, 0].cpu().numpy()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint[OWN_KEY] = {
-            "format_version": FORMAT_VERSION,
-            "architecture": self.model_g.size.model_dump(mode="json"),
-            "voice": self.voice.model_dump(),
-            "record": self.record.model_dump(),
-        }
+        checkpoint[OWN_KEY] = own_part(self.model_g.size, self.voice, self.record)
+        checkpoint["loss_scaler"] = self._scaler.state_dict()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if state := checkpoint.get("loss_scaler"):
+            self._scaler.load_state_dict(state)
 
     def _role(self, parameter: str) -> str:
         """Which learning rate a parameter of the generator follows."""
         if ".shortcut." in parameter:
             return "shortcut"
+        if self.record.base and SPEAKER_WEIGHTS.search(parameter):
+            return "speakers"
         if plain_name(parameter) in self.record.fresh:
             return "fresh"
         return "text" if parameter.startswith(("enc_p.", "dp.")) else "sound"
 
     def _encode(self, batch: Batch) -> Encoded:
-        return self.model_g.encode(batch.ids, batch.id_counts, batch.spectrogram, batch.frame_counts)
+        return self.model_g.encode(batch.ids, batch.id_counts, batch.spectrogram, batch.frame_counts, batch.speakers)
 
     def _plain_losses(self, encoded: Encoded, real: Tensor, generated: Tensor) -> dict[str, Tensor]:
         return reconstruction_losses(self.spectra, real, generated) | {

@@ -39,6 +39,10 @@ class TrainerOptions(Options):
     max_steps: PositiveInt | None = None
     max_time: Seconds | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    # Processes on each machine, and machines. Every process takes a batch of its own.
+    devices: PositiveInt = 1
+    nodes: PositiveInt = 1
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     batch_size: PositiveInt | None = None
     learning_rate: PositiveFloat | None = None
     lr_decay: float = Field(0.999875, gt=0, le=1)
@@ -50,10 +54,23 @@ class TrainerOptions(Options):
     # How much of its own speech a base voice gives for the posterior encoder's first fit.
     posterior_frames: PositiveInt = 20_000
     checkpoint_every: Seconds = 900
+    checkpoint_steps: PositiveInt | None = None
+    # Stop once this many checkpoints in a row were no better than the best.
+    patience: PositiveInt | None = 20
+    keep: Literal["best", "last"] = "best"
     seed: NonNegativeInt = 0
 
 
+class AdaptOptions(Options):
+    steps: PositiveInt = 900
+    # Of the corpus. More takes longer and helps little.
+    max_minutes: PositiveFloat = 5
+
+
 class TrainOptions(Options):
+    # auto trains where there is a GPU, and otherwise adapts.
+    mode: Literal["train", "adapt", "auto"] = "train"
+    adapt: AdaptOptions = AdaptOptions()
     model: Architecture
     trainer: TrainerOptions
     # These two say where and whether to work, not what is made, so a manifest leaves them out.

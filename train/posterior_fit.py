@@ -28,10 +28,11 @@ def fit_posterior(
     assert encoder.shortcut is not None
     device = encoder.shortcut.weight.device
     inputs, targets = [], []
-    for ids in progress(cycle(sentences), "sentences spoken to fit the posterior", None):
+    for number, ids in progress(enumerate(cycle(sentences)), "sentences spoken to fit the posterior", None):
         # Full noise, since the posterior has to cover all that the prior can produce.
         scales = torch.tensor([1.0, 1.0, 0.8], device=device)
-        spoken = generator.speak(torch.tensor([ids], device=device), torch.tensor([len(ids)], device=device), scales)
+        count, speaker = (torch.tensor([n], device=device) for n in (len(ids), number % generator.size.speakers))
+        spoken = generator.speak(torch.tensor([ids], device=device), count, scales, speaker)
         features = functional.pad(log_features(spectra.linear(spoken.audio))[0], (SHORTCUT_FRAMES // 2,) * 2)
         inputs.append(features.unfold(1, SHORTCUT_FRAMES, 1).transpose(0, 1).flatten(1))
         targets.append(spoken.latents[0].T)

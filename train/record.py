@@ -12,6 +12,18 @@ class HeldOut(BaseModel):
     losses: dict[str, float]
 
 
+class Judged(BaseModel):
+    """A checkpoint's penalties on the held-out sentences. The smallest total is the best."""
+
+    step: int
+    judge: str
+    penalties: dict[str, float]
+
+    @property
+    def total(self) -> float:
+        return sum(self.penalties.values())
+
+
 class Record(BaseModel):
     # Of the data and the model. A run resumes only where this is the same.
     identity: str
@@ -29,7 +41,27 @@ class Record(BaseModel):
     steps: int = 0
     seconds: float = 0
     held_out: list[HeldOut] = []
+    best: Judged | None = None
+    checkpoints_since_best: int = 0
+    # What mode=adapt measured and set. None for a trained voice.
+    adaptation: dict[str, float] | None = None
     caveat: str | None = None
+
+    def consider(self, judged: Judged) -> None:
+        if self.best is None or self.best.judge != judged.judge or judged.total < self.best.total:
+            self.best, self.checkpoints_since_best = judged, 0
+        else:
+            self.checkpoints_since_best += 1
+
+    def out_of_patience(self, patience: int | None) -> bool:
+        return patience is not None and self.checkpoints_since_best >= patience
+
+    def why_finished(self, max_steps: int | None, max_time: float | None, patience: int | None) -> str | None:
+        if self.share_done(max_steps, max_time) >= 1:
+            return f"already trained for {self.steps} steps; raise trainer.max_steps= or trainer.max_time= to go on"
+        if self.out_of_patience(patience):
+            return f"stopped early at step {self.steps}; raise trainer.patience= to go on"
+        return None
 
     def share_done(self, max_steps: int | None, max_time: float | None) -> float:
         """Of whichever limit is nearer."""

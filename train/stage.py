@@ -1,5 +1,6 @@
-"""The train stage. It imports torch only if there is training left to do."""
+"""Start, resume or skip a run, and hand on the checkpoint to export. torch is imported only if there is work."""
 
+from functools import partial
 from pathlib import Path
 
 from voxkiln.runtime.console import note, warn
@@ -8,41 +9,100 @@ from voxkiln.runtime.storage import digest, link, write_json
 from voxkiln.train.checkpoints import Checkpoints
 from voxkiln.train.options import TrainOptions
 from voxkiln.train.prepared import Prepared
+from voxkiln.train.ranks import Flag, Rank, node_number, run_ranks
+from voxkiln.train.record import Record
+from voxkiln.train.run import Judge, Run
 from voxkiln.train.sources.files import CHECKPOINT, SourceFiles
 
 
-def train(options: TrainOptions, out: Path, prepared: Path, base: Path | None = None) -> None:
-    data = Prepared.open(prepared)
+def train(options: TrainOptions, out: Path, data: Prepared, base: Path | None, judge: Judge) -> None:
+    trainer, adapting = options.trainer, _adapting(options, base)
     origin = SourceFiles(base).origin if base else None
     # Without defaults, so that a field added to Architecture later leaves this as it is.
     model = origin["sha256"] if origin else options.model.model_dump(mode="json", exclude_defaults=True)
-    identity = digest([data.identity, model])
-    checkpoints = Checkpoints(options.checkpoints.expanduser())
-    if options.restart and checkpoints.last.exists():
-        if base and SourceFiles(base).model == checkpoints.last.resolve():
-            raise InputError(f"restart=true would move the base, {checkpoints.last}, aside. Choose another out=.")
-        note(f"  the earlier run is now in {checkpoints.set_aside()}")
+    identity = digest([data.identity, model, *([options.adapt.model_dump(), trainer.seed] if adapting else [])])
+    run = Run(options, data, base, Checkpoints(options.checkpoints.expanduser()), identity, judge)
+    if node_number(trainer.nodes):
+        run_ranks(partial(_fit, run), trainer.nodes, trainer.devices)
+        return
 
-    earlier = checkpoints.summary()
-    record = earlier.record if earlier else None
-    if record and record.identity != identity:
+    record = _earlier_record(run)
+    if adapting and record:
+        note("  already adapted")
+    elif adapting:
+        from voxkiln.train.adapt.adaptation import adapt
+
+        adapt(run)
+    # Other machines wait to be told that there is nothing to do.
+    elif (
+        record
+        and trainer.nodes == 1
+        and (why := record.why_finished(trainer.max_steps, trainer.max_time, trainer.patience))
+    ):
+        note(f"  {why}")
+    else:
+        try:
+            run_ranks(partial(_fit, run), trainer.nodes, trainer.devices)
+        except KeyboardInterrupt:
+            if options.restart:
+                note("  leave restart=true out when you go on, or the run starts over again")
+            raise
+    _hand_on(run, out)
+
+
+def _fit(run: Run, rank: Rank, stop: Flag) -> None:
+    from voxkiln.train.fit import fit
+
+    fit(run, rank, stop)
+
+
+def _adapting(options: TrainOptions, base: Path | None) -> bool:
+    if options.mode == "adapt" and base is None:
+        raise InputError("mode=adapt moves an existing voice. Add base=auto, or base=VOICE.")
+    if options.mode == "adapt" and options.trainer.nodes > 1:
+        raise InputError("mode=adapt runs on one machine. Leave trainer.nodes= out.")
+    if options.mode != "auto" or base is None or options.trainer.nodes > 1:
+        return options.mode == "adapt"
+    from voxkiln.train.defaults import device_for
+
+    return device_for(options.trainer) == "cpu"
+
+
+def _earlier_record(run: Run) -> Record | None:
+    """Of the run to go on with. Any other is set aside if that loses only minutes, or if the user said so."""
+    checkpoints = run.checkpoints
+    summary = None if run.options.restart else checkpoints.summary()
+    if summary and summary.record.identity == run.identity:
+        checkpoints.keep_if_best(summary.record)
+        return summary.record
+    if summary and summary.record.adaptation is None:
         raise InputError(
             f"{checkpoints.last} was trained on other data or another model. Add restart=true to start over, "
             "or choose another out= and carry on from it with base=."
         )
-    if record and record.share_done(options.trainer.max_steps, options.trainer.max_time) >= 1:
-        note(f"  already trained for {record.steps} steps; raise the limit to go on")
-    else:
-        from voxkiln.train.fit import fit
+    if checkpoints.last.exists():
+        if run.base and SourceFiles(run.base).model.parent == checkpoints.folder.resolve():
+            raise InputError(f"Starting over would move the base out of {checkpoints.folder}. Choose another out=.")
+        note(f"  the earlier run is now in {checkpoints.set_aside()}")
+    return None
 
-        fit(options, data, base, checkpoints, identity)
+
+def _hand_on(run: Run, out: Path) -> None:
+    checkpoints, chosen = run.checkpoints, run.checkpoints.last
     summary = checkpoints.summary()
     assert summary is not None
+    last, best = summary.record, summary.record.best
+    if run.options.trainer.keep == "best" and best and best.step != last.steps:
+        if better := checkpoints.summary(checkpoints.best):
+            note(f"  exporting step {best.step} of {last.steps}, which did best; trainer.keep=last takes the last")
+            chosen, summary = checkpoints.best, better
+        else:
+            warn(f"{checkpoints.best} is missing, so the last checkpoint is exported")
     if summary.record.caveat:
         warn(summary.record.caveat)
 
-    files = SourceFiles(out)
-    link(checkpoints.last, out / CHECKPOINT)
-    write_json(files.origin_json, {"name": checkpoints.last.name, "sha256": summary.sha256, "base": origin})
-    if base and SourceFiles(base).model_card.exists():
-        link(SourceFiles(base).model_card, files.model_card)
+    files, base = SourceFiles(out), SourceFiles(run.base) if run.base else None
+    link(chosen, out / CHECKPOINT)
+    write_json(files.origin_json, {"name": chosen.name, "sha256": summary.sha256, "base": base and base.origin})
+    if base and base.model_card.exists():
+        link(base.model_card, files.model_card)

@@ -1,111 +1,85 @@
-"""Between steps: keep the clock, unfreeze the voice, log, save, and stop at the limit."""
+"""Between steps: keep the clock, unfreeze the voice, save, and stop at the limit."""
 
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import lightning
-from lightning.pytorch.utilities.exceptions import SIGTERMException
-from torch.utils.tensorboard import SummaryWriter
 
 from voxkiln.runtime.console import SECONDS_BETWEEN_LOG_LINES, note
 from voxkiln.runtime.storage import replacing
-from voxkiln.train.batches import Clips
 from voxkiln.train.checkpoints import Checkpoints
+from voxkiln.train.examiner import Examiner, figures
 from voxkiln.train.module import VitsModule
-from voxkiln.train.record import HeldOut
-
-SAMPLES_LOGGED = 3
+from voxkiln.train.parallel import largest
+from voxkiln.train.ranks import Flag
 
 
 class Supervisor(lightning.Callback):
-    def __init__(self, module: VitsModule, held_out: Clips, checkpoints: Checkpoints, board: SummaryWriter) -> None:
+    """Every process has one, and they all decide alike. Only the first has an examiner, and writes."""
+
+    def __init__(self, module: VitsModule, examiner: Examiner | None, checkpoints: Checkpoints, stop: Flag) -> None:
         self._module, self._record, self._settings = module, module.record, module.settings
-        self._held_out = held_out
+        self._examiner = examiner
         self._checkpoints = checkpoints
-        self._board = board
+        self._stop = stop
         self._clock_zero = time.monotonic() - self._record.seconds
         self._last_saved = self._last_line = self._record.seconds
-        self.interrupted = False
-
-    @property
-    def share_done(self) -> float:
-        return self._record.share_done(self._settings.max_steps, self._settings.max_time)
-
-    @contextmanager
-    def saving_on_interrupt(self, trainer: lightning.Trainer) -> Iterator[None]:
-        """The first Ctrl-C or SIGTERM lets the step finish and be saved. A second one stops at once."""
-
-        def handle(*_: object) -> None:
-            if self.interrupted:
-                raise KeyboardInterrupt
-            self.interrupted = True
-            note("  stopping after this step")
-
-        numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-        previous = {number: signal.signal(number, handle) for number in numbers}
-        try:
-            yield
-        except SIGTERMException:
-            # Lightning's own answer to the signal, between two steps. It would exit with status 0.
-            if self._last_saved != self._record.seconds:
-                self._save(trainer)
-        finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)
+        self._on_sigterm = signal.getsignal(signal.SIGTERM)
 
     def on_train_start(self, *_: object, **__: object) -> None:
-        if self._record.steps == 0:
-            self._measure("at the start")
+        # Lightning has put in a handler of its own, which would stop without saving.
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, self._on_sigterm)
+        if self._examiner and self._record.steps == 0:
+            self._examiner.examine("at the start")
 
     def on_train_batch_start(self, *_: object, **__: object) -> None:
         record, options = self._record, self._settings.options
         # Decided afresh each step, so that a short trial does not use up the frozen phase of the run that follows.
         share = record.share_frozen(self._settings.max_steps, self._settings.max_time)
         frozen = bool(record.fresh) and share < options.frozen_share and record.frozen_steps < options.frozen_steps
-        if record.frozen and not frozen:
-            self._measure("when unfrozen")
+        if self._examiner and record.frozen and not frozen:
+            self._examiner.examine("when unfrozen")
         record.frozen = frozen
 
     def on_train_batch_end(self, trainer: lightning.Trainer, *_: object, **__: object) -> None:
-        record, now = self._record, time.monotonic() - self._clock_zero
+        record, options = self._record, self._settings.options
+        now, interrupted = largest(time.monotonic() - self._clock_zero, self._stop.is_set())
         record.frozen_seconds += now - record.seconds if record.frozen else 0
         record.seconds = now
-        for name, value in (self._module.latest | {"learning_rate": self._module.rate("sound")}).items():
-            self._board.add_scalar(f"train/{name}", value, record.steps)
+        share_done = record.share_done(self._settings.max_steps, self._settings.max_time)
+        self._report(share_done)
+        if interrupted:
+            self._stop.set()
+        trainer.should_stop = bool(interrupted) or share_done >= 1
+        on_step = options.checkpoint_steps is not None and record.steps % options.checkpoint_steps == 0
+        if not (trainer.should_stop or on_step or now - self._last_saved >= options.checkpoint_every):
+            return
+        # A scheduler that sends SIGTERM does not wait long.
+        if self._examiner and not interrupted:
+            self._examiner.examine("latest", as_candidate=not record.frozen)
+        self._save(trainer)
+        if any(largest(self._examiner is not None and record.out_of_patience(options.patience))):
+            note(f"  stopping early: trainer.patience={options.patience} checkpoints in a row were no better")
+            trainer.should_stop = True
+
+    def _report(self, share_done: float) -> None:
+        record, losses = self._record, self._module.latest
+        if self._examiner:
+            self._examiner.log("train", losses | {"learning_rate": self._module.rate("sound")})
         if record.seconds - self._last_line >= SECONDS_BETWEEN_LOG_LINES:
             self._last_line = record.seconds
             phase = ", voice frozen" if record.frozen else ""
-            note(f"  step {record.steps} ({min(1, self.share_done):.0%}{phase}): {_figures(self._module.latest)}")
-        trainer.should_stop = self.interrupted or self.share_done >= 1
-        if trainer.should_stop or record.seconds - self._last_saved >= self._settings.options.checkpoint_every:
-            # A scheduler that sends SIGTERM does not wait long.
-            if not self.interrupted:
-                self._measure("latest")
-            self._save(trainer)
-
-    def _measure(self, when: str) -> None:
-        if not len(self._held_out):
-            return
-        record = self._record
-        losses = self._module.held_out_losses(self._held_out)
-        record.held_out = [entry for entry in record.held_out if entry.when != when]
-        record.held_out.append(HeldOut(when=when, step=record.steps, losses=losses))
-        note(f"  held-out loss {when}, step {record.steps}: {_figures(losses)}")
-        for name, value in losses.items():
-            self._board.add_scalar(f"held_out/{name}", value, record.steps)
-        for clip in self._held_out.clips[:SAMPLES_LOGGED]:
-            audio = self._module.sample(clip.symbols)
-            self._board.add_audio(f"held_out/{clip.id}", audio, record.steps, self._module.voice.sample_rate)
+            note(f"  step {record.steps} ({min(1, share_done):.0%}{phase}): {figures(losses)}")
 
     def _save(self, trainer: lightning.Trainer) -> None:
+        self._last_saved = self._record.seconds
+        if not trainer.is_global_zero:
+            # Lightning wants every process to take part, though only the first writes.
+            trainer.save_checkpoint(self._checkpoints.last, weights_only=False)
+            return
         self._record.caveat = self._record.honest_caveat()
         with replacing(self._checkpoints.last) as scratch:
             trainer.save_checkpoint(scratch, weights_only=False)
-        self._last_saved = self._record.seconds
-
-
-def _figures(losses: dict[str, float]) -> str:
-    return ", ".join(f"{name} {value:.3g}" if name != "total" else f"{value:.2f}" for name, value in losses.items())
+        self._checkpoints.keep_if_best(self._record)

@@ -1,8 +1,8 @@
-# @package _global_
-# What `make` runs: one public voice speaks a small corpus, and another is fine-tuned towards it.
+# What `make` runs: one public voice speaks a small corpus, and another is moved towards it.
 out: out/demo
 language: en-us
-base: en_US-john-medium
+mode: auto
+base: en_US-kristin-medium
 demo:
   narrator: en_US-ljspeech-medium
 trainer:

@@ -6,15 +6,19 @@ defaults:
   - /model: medium
   - /trainer: default
   - _self_
-  - optional /experiment: null
 
 out: out/voice
-base: null # a catalogue name, an .onnx file or a .ckpt file to start from
+mode: train # adapt makes a likeness in minutes on a CPU; auto does so where there is no GPU
+base: null # a catalogue name, an .onnx file or a .ckpt file to start from; auto picks the closest
+base_candidates: null # what base=auto chooses among; null is the catalogue's voices in this language
 revision: null # of the catalogue
 voice_json: null # the base's JSON, when it does not lie beside it
 restart: false # set out/checkpoints aside instead of resuming
 format: onnx
 precision: fp32
+adapt:
+  steps: 900
+  max_minutes: 5 # how much of the corpus to learn from
 demo:
   narrator: null # a voice that speaks a synthetic corpus, in place of data=
   clips: 40
@@ -56,10 +60,24 @@ stages:
     options:
       _target_: voxkiln.pipeline.stages.synthesize.SynthesizeOptions
       clips: ${demo.clips}
+  - name: choose_base
+    when_equal: ["${base}", auto]
+    run: voxkiln.pipeline.stages.base.choose
+    extra: train
+    optional_extras: [similarity]
+    inputs: {synthesized: synthesize}
+    options:
+      _target_: voxkiln.pipeline.stages.base.ChooseOptions
+      data: ${data}
+      metadata: ${metadata}
+      language: ${language}
+      revision: ${revision}
+      candidates: ${base_candidates}
   - name: fetch
     when: ${base}
-    run: voxkiln.export.vits.fetch.fetch
+    run: voxkiln.pipeline.stages.base.fetch
     cache: never
+    inputs: {choice: choose_base}
     options:
       _target_: voxkiln.export.vits.options.FetchOptions
       source: ${base}
@@ -74,12 +92,16 @@ stages:
     inputs: {source: fetch}
     options: {_target_: voxkiln.export.vits.options.ExportOptions}
   - name: train
-    run: voxkiln.train.stage.train
+    run: voxkiln.pipeline.stages.train.run
     extra: train
     cache: never
+    nodes: ${trainer.nodes}
     inputs: {prepared: prepare, base: fetch}
     options:
-      _target_: voxkiln.train.options.TrainOptions
+      _target_: voxkiln.pipeline.stages.train.TrainStageOptions
+      mode: ${mode}
+      adapt: ${adapt}
+      eval: ${eval}
       model: ${model}
       trainer: ${trainer}
       checkpoints: ${out}/checkpoints

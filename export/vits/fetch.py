@@ -1,19 +1,13 @@
 """Find a voice by catalogue name or path, and gather its files in one folder."""
 
-import re
-from contextlib import suppress
 from pathlib import Path
 
 from voxkiln.export.vits.options import FetchOptions
-from voxkiln.runtime import hub
 from voxkiln.runtime.bundle import find_bundle
-from voxkiln.runtime.errors import InputError, unknown
-from voxkiln.runtime.storage import link, read_json, sha256, write_json
+from voxkiln.runtime.engines.vits.catalogue import CATALOGUE, download
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.storage import link, sha256, write_json
 from voxkiln.train.sources.files import CHECKPOINT, ONNX, SourceFiles
-
-CATALOGUE = "rhasspy/piper-voices"
-_NAME = re.compile(r"(?P<locale>(?P<family>[a-z]{2,3})_[A-Z]{2})-(?P<speaker>\w+)-(?P<quality>x_low|low|medium|high)")
-_CURE = "Check the name and the connection, or give the path of a downloaded .onnx file."
 
 
 def fetch(options: FetchOptions, out: Path) -> None:
@@ -21,7 +15,7 @@ def fetch(options: FetchOptions, out: Path) -> None:
         model = _local_model(options.source)
         origin = {"name": model.name}
     else:
-        model, revision = _download(options.source, options.revision)
+        model, revision = download(options.source, options.revision)
         origin = {"name": options.source, "repo": CATALOGUE, "revision": revision}
     files = SourceFiles(out)
     link(model, out / (ONNX if model.suffix == ".onnx" else CHECKPOINT))
@@ -47,31 +41,3 @@ def _json_beside(model: Path) -> Path | None:
     logs = [folder.parent for folder in model.parents[:3] if folder.name == "lightning_logs"]
     candidates += [folder / "config.json" for folder in (model.parent, *logs)]
     return next((path for path in candidates if path.is_file()), None)
-
-
-def _download(name: str, revision: str | None) -> tuple[Path, str]:
-    parts = _NAME.fullmatch(name)
-    if parts is None:
-        raise InputError(f"{name} is neither a file nor a catalogue name such as en_US-kristin-medium.")
-    folder = "/".join(parts.group("family", "locale", "speaker", "quality"))
-    model = f"{folder}/{name}.onnx"
-    try:
-        snapshot = hub.download(CATALOGUE, [f"{model}.json", model], revision=revision, cure=_CURE)
-    except InputError:
-        if (known := _catalogue_names(revision)) and name not in known:
-            near = [other for other in known if other.startswith(parts["family"])]
-            raise unknown("catalogue voice", name, near or known) from None
-        raise
-    # Not every mirror has the card, and the manifest points to it either way.
-    with suppress(InputError):
-        hub.download(CATALOGUE, [f"{folder}/MODEL_CARD"], revision=snapshot.revision, cure=_CURE)
-    return snapshot.folder / model, snapshot.revision
-
-
-def _catalogue_names(revision: str | None) -> list[str]:
-    try:
-        return list(
-            read_json(hub.download(CATALOGUE, ["voices.json"], revision=revision, cure=_CURE).folder / "voices.json")
-        )
-    except InputError:
-        return []

@@ -1,6 +1,7 @@
 """`voxkiln build`: run a recipe, then deliver its bundle and report."""
 
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 from omegaconf import OmegaConf
@@ -10,6 +11,7 @@ from voxkiln.pipeline.assignments import assignments, sweep
 from voxkiln.pipeline.cache import Cache, locked
 from voxkiln.pipeline.compose import compose_recipe
 from voxkiln.pipeline.delivery import check_replaceable, deliver_bundle
+from voxkiln.pipeline.launchers import split_launch
 from voxkiln.pipeline.outcome import check_line, exit_code
 from voxkiln.pipeline.recipe import Recipe, plan
 from voxkiln.pipeline.runner import run_stages
@@ -21,24 +23,33 @@ from voxkiln.runtime.verification import Verification
 
 
 def run(arguments: Namespace) -> int:
-    given = assignments(arguments.words)
+    launch, given = split_launch(assignments(arguments.words))
     jobs = dict(sweep(given)) if arguments.multirun else {"": given}
     config = compose_recipe(arguments.recipe, next(iter(jobs.values())), allow_demo=not arguments.show)
     if arguments.show:
         print(OmegaConf.to_yaml(config.settings), end="")
         return 0
-    if len(jobs) == 1:
-        return build(plan(arguments.recipe, config))
+    configs = [config]
+    if len(jobs) > 1:
+        out = config.values["out"]
+        configs = [compose_recipe(arguments.recipe, job | {"out": f"{out}/{name}"}) for name, job in jobs.items()]
     # Plan them all first, so that a bad value in the last one does not cost the wait.
-    recipes = [
-        plan(arguments.recipe, compose_recipe(arguments.recipe, job | {"out": f"{config.values['out']}/{name}"}))
-        for name, job in jobs.items()
-    ]
-    return max([build(recipe) for recipe in recipes])
+    recipes = [plan(arguments.recipe, each) for each in configs]
+    if launch is None:
+        return max([build(recipe) for recipe in recipes])
+    codes = launch.run([partial(build, recipe) for recipe in recipes], Path(config.values["out"]).expanduser() / "jobs")
+    for recipe, code in zip(recipes, codes, strict=True):
+        print(f"{recipe.out}: exit code {code}")
+    return max(codes)
 
 
 def build(recipe: Recipe) -> int:
     cache = Cache(cache_folder())
+    if part := recipe.assistants_part():
+        with cache.workspace() as workspace:
+            run_stages(part, cache, workspace)
+        print("This machine's part is done. The first machine writes the bundle.")
+        return 0
     destination = recipe.out / "bundle"
     check_replaceable(destination)
     out_lock = cache.root / "locks" / digest(str(recipe.out.resolve()))

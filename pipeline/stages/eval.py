@@ -6,13 +6,12 @@ from importlib import resources
 from pathlib import Path
 
 from voxkiln.eval.evaluation import evaluate
-from voxkiln.eval.options import ALL, UTMOS_REPO, EvalOptions
+from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.panel import Panel
 from voxkiln.eval.performer import perform
 from voxkiln.eval.sentences import SentenceSet
 from voxkiln.eval.takes import Performance, recordings
 from voxkiln.runtime.console import warn
-from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import Options
 from voxkiln.train.prepared import Prepared
 
@@ -32,7 +31,7 @@ def run(
     data = Prepared.open(prepared) if prepared else None
     held_out = data.recordings(held_out=True) if data else []
     sentences = sentence_set(options, [text for text, _ in held_out])
-    panel = checked_panel(options)
+    panel = Panel(options).load_users_own()
     with tempfile.TemporaryDirectory() as folder:
         performances = perform("bundle", bundle, options.target, options, sentences, Path(folder) / "bundle")
         if baseline:
@@ -48,20 +47,9 @@ def run(
 def forecast(options: ForecastOptions, out: Path) -> None:
     """Before training costs hours, refuse what eval would refuse and say what it will not measure."""
     sentence_set(options.eval).sentences(options.language)
-    if options.eval.voice not in (None, ALL, ("default",)):
-        raise InputError("A trained voice has one speaker. Leave eval.voice= out.")
-    panel = checked_panel(options.eval)
+    panel = Panel(options.eval).load_users_own()
     if options.eval.whisper is not None and isinstance(why := panel.recogniser_for(options.language), str):
         warn(f"WER and CER will not be measured: {why}. Likeness to the held-out clips will be.")
-
-
-def checked_panel(options: EvalOptions) -> Panel:
-    """Loads the user's own scorers at once, so that a broken one costs no wait."""
-    panel = Panel(options)
-    for name, own in (("whisper", isinstance(options.whisper, Path)), ("utmos", options.utmos != UTMOS_REPO)):
-        if own:
-            getattr(panel, name)
-    return panel
 
 
 def sentence_set(options: EvalOptions, fallback: Sequence[str] = ()) -> SentenceSet:

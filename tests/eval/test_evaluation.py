@@ -14,9 +14,10 @@ from voxkiln.eval.panel import Panel
 from voxkiln.eval.report.writing import write_report
 from voxkiln.eval.sentences import read_sentences
 from voxkiln.eval.takes import Performance, Take
-from voxkiln.eval.voicing import frame_buzz, voicing
+from voxkiln.eval.voicing import frame_buzz
 from voxkiln.runtime import Speech
 from voxkiln.runtime.checks import read_checks
+from voxkiln.runtime.pitch import voice_pitch
 
 RATE = 22050
 TEXTS = [f"{letter}o red fox ran far off to its own den" for letter in "bcdfghjklmnpqrstvwxz"]
@@ -119,7 +120,7 @@ def test_a_voice_as_low_as_the_frame_rate_is_no_buzz():
     hertz = 86 + 8 * np.sin(np.arange(2 * RATE) * 9 / RATE)
     voice = sum(np.sin(2 * np.pi * n * np.cumsum(hertz) / RATE) for n in range(1, 20)).astype(np.float32)
     assert frame_buzz(voice, 256) < 0.1
-    assert np.median(voicing(voice, RATE).hertz) == pytest.approx(86, rel=0.04)
+    assert voice_pitch([voice], RATE).hertz == pytest.approx(86, rel=0.04)
 
 
 def test_distance_forgives_timing_but_not_level():
@@ -187,7 +188,7 @@ def test_bundles_and_recordings_side_by_side(voxkiln, tiny_voice, tiny_corpus, t
 
 @pytest.mark.parametrize(
     ("word", "why"),
-    [("eval.sentences=chat", "in ko"), ("eval.voice=bob", "one speaker"), ("eval.target=cdua", "cuda")],
+    [("eval.sentences=chat", "in ko"), ("eval.voice=bob", "default"), ("eval.target=cdua", "cuda")],
 )
 def test_a_mistake_in_evals_keys_is_refused_before_training(voxkiln, tiny_corpus, tmp_path, word, why):
     voxkiln("build", "voice", f"out={tmp_path}", f"data={tiny_corpus}", *QUICK, word).refused(why)

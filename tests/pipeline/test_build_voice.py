@@ -10,19 +10,13 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tests.support import build
-from tests.vits_support import QUICK, UNSCORED, write_corpus
+from tests.vits_support import QUICK, UNSCORED, trained_weights, write_corpus
 from voxkiln.runtime.storage import files_under
-from voxkiln.train.sources.from_checkpoint import load_checkpoint
 from voxkiln.train.vits.generator import TRAINING_ONLY
-from voxkiln.train.vits.weights import fold_weight_norm
 
 
 def weights_in(bundle):
     return {t.name: onnx.numpy_helper.to_array(t) for t in onnx.load(bundle / "model.onnx").graph.initializer}
-
-
-def trained_weights(out):
-    return fold_weight_norm(load_checkpoint(out / "checkpoints" / "last.ckpt")["state_dict"])
 
 
 def test_out_holds_the_bundle_a_sample_and_the_report(tiny_voice):
@@ -64,12 +58,6 @@ def test_a_second_build_does_no_work(voxkiln, tiny_voice, tiny_corpus):
     assert "already trained" in again.err
     for stage in ("prepare", "export", "eval", "verify"):
         assert f"{stage}: unchanged" in again.err
-
-
-def test_resuming_equals_never_stopping(tiny_voice, tiny_corpus, tmp_path):
-    for steps in (1, 3):
-        build("voice", tmp_path, f"data={tiny_corpus}", f"trainer.max_steps={steps}", "until=train", *QUICK)
-    torch.testing.assert_close(trained_weights(tmp_path), trained_weights(tiny_voice.parent), rtol=0, atol=0)
 
 
 def test_other_data_needs_a_restart_which_keeps_the_old_run(voxkiln, tiny_voice, tmp_path):

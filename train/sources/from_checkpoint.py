@@ -11,6 +11,7 @@ from torch import Tensor
 
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.train.record import Record
 from voxkiln.train.sources.pretrained import Pretrained
 from voxkiln.train.sources.shapes import architecture_of
 from voxkiln.train.vits.architecture import Architecture
@@ -47,6 +48,15 @@ def load_checkpoint(path: Path, *, mapped: bool = True) -> dict[str, Any]:
     if content.get(OWN_KEY, {}).get("format_version", 0) > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer voxkiln. Upgrade it.")
     return content
+
+
+def own_part(size: Architecture, voice: Voice, record: Record) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "architecture": size.model_dump(mode="json"),
+        "voice": voice.model_dump(),
+        "record": record.model_dump(),
+    }
 
 
 def checkpoint_voice(path: Path, content: dict[str, Any]) -> Voice:

@@ -51,13 +51,20 @@ class Decoder(nn.Module):
         self.conv_post = nn.Conv1d(channels, 1, 7, padding=3, bias=False)
 
     def forward(self, latents: Tensor, speaker: Tensor | None) -> Tensor:
+        return self.later_stages(self.first_stage(latents, speaker))
+
+    def first_stage(self, latents: Tensor, speaker: Tensor | None) -> Tensor:
         x = self.conv_pre(latents)
-        if speaker is not None:
-            x = x + self.cond(speaker)
-        count = self.blocks_per_stage
-        for stage, upsample in enumerate(self.ups):
-            x = upsample(leaky_relu(x, LEAK))
-            first, *others = (self.resblocks[stage * count + index](x) for index in range(count))
-            x = sum(others, first) / count
+        return self._stage(0, x if speaker is None else x + self.cond(speaker))
+
+    def later_stages(self, x: Tensor) -> Tensor:
+        for stage in range(1, len(self.ups)):
+            x = self._stage(stage, x)
         # Published voices were trained with the default slope here, not LEAK.
         return torch.tanh(self.conv_post(leaky_relu(x, 0.01)))
+
+    def _stage(self, stage: int, x: Tensor) -> Tensor:
+        x, count = self.ups[stage](leaky_relu(x, LEAK)), self.blocks_per_stage
+        first, *others = (self.resblocks[stage * count + index](x) for index in range(count))
+        mean: Tensor = sum(others, first) / count
+        return mean

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 PERIODS = (2, 3, 5, 7, 11)
+LEAK = 0.1
 # Each layer's activations; the last is the score.
 Judgement = list[Tensor]
 
@@ -17,7 +18,7 @@ class _Discriminator(nn.Module):
     def judge(self, x: Tensor) -> Judgement:
         activations = []
         for conv in self.convs:
-            x = functional.leaky_relu(conv(x), 0.1)
+            x = functional.leaky_relu(conv(x), LEAK)
             activations.append(x)
         return [*activations, self.conv_post(x)]
 
@@ -48,7 +49,20 @@ class PeriodDiscriminator(_Discriminator):
 
     def forward(self, audio: Tensor) -> Judgement:
         padded = functional.pad(audio, (0, -audio.shape[2] % self.period), mode="reflect")
-        return self.judge(padded.reshape(len(audio), 1, -1, self.period))
+        folded = padded.reshape(len(audio), 1, -1, self.period)
+        return self._judge_by_products(folded) if audio.is_cpu else self.judge(folded)
+
+    def _judge_by_products(self, folded: Tensor) -> Judgement:
+        """What `judge` gives. On a CPU, matrix products are faster than convolutions of so narrow an image."""
+        x, activations = folded.permute(0, 3, 2, 1), []
+        for conv in (*self.convs, self.conv_post):
+            assert isinstance(conv, nn.Conv2d)
+            taps = conv.kernel_size[0]
+            windows = functional.pad(x, (0, 0, taps // 2, taps // 2)).unfold(2, taps, conv.stride[0]).flatten(3)
+            x = functional.linear(windows, conv.weight.flatten(1), conv.bias)
+            x = x if conv is self.conv_post else functional.leaky_relu(x, LEAK)
+            activations.append(x.permute(0, 3, 2, 1))
+        return activations
 
 
 class Discriminators(nn.Module):

@@ -1,5 +1,6 @@
 """The whole VITS generator (Kim et al., 2021): the pass that trains it and the pass that speaks."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,6 +17,8 @@ from voxkiln.train.vits.text_encoder import TextEncoder
 
 # Speaking never uses these, so an exported voice does not hold them.
 TRAINING_ONLY = ("enc_q.", "dp.post_", "dp.flows.1.")
+# The speaker table, and the layers that feed it in.
+SPEAKER_WEIGHTS = re.compile(r"^emb_g\.|\.cond(_layer)?\.")
 # Gives standard normal noise in the shape of its argument.
 Noise = Callable[[Tensor], Tensor]
 
@@ -38,6 +41,9 @@ class Spoken:
     latents: Tensor
     # In frames, before they are rounded up.
     durations: Tensor
+    # For each frame.
+    prior_mean: Tensor
+    prior_std: Tensor
 
 
 class Generator(nn.Module):
@@ -93,10 +99,10 @@ class Generator(nn.Module):
         frames = torch.arange(frame_counts.max(), device=ids.device)  # type: ignore[call-overload]
         alignment = (frames[None, :, None] >= ends[:, :, :-1]).long().sum(dim=2)
         frame_mask = length_mask(frame_counts, frames.shape[0])
-        mean, log_std = _per_frame(mean, alignment), _per_frame(log_std, alignment)
-        prior = mean + noise(mean) * log_std.exp() * scales[0]
+        mean, std = _per_frame(mean, alignment), _per_frame(log_std, alignment).exp()
+        prior = mean + noise(mean) * std * scales[0]
         latents = self.flow.inverse(prior, frame_mask, speaker) * frame_mask
-        return Spoken(self.dec(latents, speaker), latents, durations)
+        return Spoken(self.dec(latents, speaker), latents, durations, mean, std)
 
     def _speaker(self, speakers: Tensor | None) -> Tensor | None:
         return None if self.emb_g is None else self.emb_g(speakers)[:, :, None]

@@ -1,0 +1,130 @@
+"""The stages that find a voice to start from. With base=auto it is the published one closest to the recordings."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxkiln.eval.scorers.speaker import SpeakerEncoder
+from voxkiln.export.vits import fetch as fetching
+from voxkiln.export.vits.options import FetchOptions
+from voxkiln.runtime import Speech, hub, load
+from voxkiln.runtime.audio import fault_in, read_audio, resample, seconds_in
+from voxkiln.runtime.console import note, progress, warn
+from voxkiln.runtime.engines.vits import catalogue
+from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.measures import cosine
+from voxkiln.runtime.options import ExistingPath, ListOf, Options, PathOrName
+from voxkiln.runtime.pitch import voice_pitch
+from voxkiln.runtime.storage import digest, read_json, write_json
+from voxkiln.train.corpus.options import MetadataOptions
+from voxkiln.train.corpus.reading import read_corpus
+
+CHOICE = "choice.json"
+CLIPS_HEARD, LONGEST_CLIP_SECONDS, SENTENCES_SPOKEN, LONGEST_TEXT, RATE = 24, 60, 3, 200, 16_000
+# Medium voices sound good, and are quick enough to adapt on a CPU.
+QUALITIES = ("medium", "high", "low", "x_low")
+# The language with the most voices, for when there is none in the corpus's.
+FALLBACK_LANGUAGE = "en"
+
+
+class ChooseOptions(Options):
+    data: ExistingPath | None
+    metadata: MetadataOptions
+    language: str
+    revision: str | None
+    candidates: ListOf[PathOrName] | None
+
+
+@dataclass(frozen=True)
+class Sound:
+    hertz: float
+    # Absent without the similarity extra.
+    voice_print: NDArray[np.float64] | None
+
+
+def choose(options: ChooseOptions, out: Path, synthesized: Path | None = None) -> None:
+    if (folder := options.data or synthesized) is None:
+        raise InputError("data is required: add data=FOLDER.")
+    rows = sorted(read_corpus(folder, options.metadata).rows, key=lambda row: digest(row.id))[:CLIPS_HEARD]
+    encoder = None
+    with suppress(InputError):
+        encoder = SpeakerEncoder()
+    if (wanted := _sound([clip for row in rows if (clip := _recording(row.audio))], encoder)) is None:
+        raise InputError(f"base=auto hears no voice in {folder}. `voxkiln check {folder}` shows what is wrong.")
+    text = " ".join(row.text[:LONGEST_TEXT] for row in rows[:SENTENCES_SPOKEN])
+
+    candidates = options.candidates or _published(options.language, options.revision)
+    distances = {}
+    for candidate in progress(candidates, "listening to voices", len(candidates)):
+        try:
+            if sound := _sound([_sample(candidate, text, options.revision)], encoder):
+                distances[str(candidate)] = distance(wanted, sound)
+                note(f"  {candidate}: {sound.hertz:.0f} Hz, distance {distances[str(candidate)]:.2f}")
+        except InputError as error:
+            warn(f"{candidate} is left out: {first_line(error)}")
+    if not distances:
+        raise InputError("base=auto could hear none of its candidates. Check the connection, or give base=VOICE.")
+    closest = min(distances, key=distances.__getitem__)
+    note(f"  base={closest} is the closest to the recordings, at {wanted.hertz:.0f} Hz")
+    write_json(out / CHOICE, {"base": closest, "distances": distances})
+
+
+def fetch(options: FetchOptions, out: Path, choice: Path | None = None) -> None:
+    if choice:
+        options = FetchOptions(source=read_json(choice / CHOICE)["base"], revision=options.revision)
+    fetching.fetch(options, out)
+
+
+def distance(wanted: Sound, offered: Sound) -> float:
+    """Octaves apart, plus one less the speaker similarity where that can be measured."""
+    octaves = abs(math.log2(wanted.hertz / offered.hertz))
+    if wanted.voice_print is None or offered.voice_print is None:
+        return octaves
+    return octaves + 1 - cosine(wanted.voice_print, offered.voice_print)
+
+
+def _published(language: str, revision: str | None) -> list[str]:
+    """Each single speaker once, in the nearest language that has any."""
+    solo = [entry for entry in catalogue.entries(revision=revision) if entry.speakers == 1]
+    family = language.replace("_", "-").split("-")[0]
+    for code in (language, family, FALLBACK_LANGUAGE):
+        if entries := [entry for entry in solo if entry.speaks(code)]:
+            break
+    if code not in (language, family):
+        note(f"  no published voice speaks {language}, so English ones are compared")
+    entries.sort(key=lambda entry: QUALITIES.index(entry.quality), reverse=True)
+    return sorted({entry.name.rpartition("-")[0]: entry.name for entry in entries}.values())
+
+
+def _sample(candidate: str | Path, text: str, revision: str | None) -> Speech:
+    """The catalogue's own sample saves downloading the voice."""
+    if isinstance(candidate, str):
+        with suppress(InputError):
+            name = f"{catalogue.folder_of(candidate)}/samples/speaker_0.mp3"
+            return Speech(
+                *read_audio(hub.download(catalogue.CATALOGUE, [name], revision=revision, cure="").folder / name)
+            )
+        candidate = catalogue.download(candidate, revision)[0]
+    with load(candidate) as speaker:
+        return speaker.speak(text, seed=0)
+
+
+def _recording(path: Path) -> Speech | None:
+    """Faults are for the prepare stage to report."""
+    with suppress(InputError):
+        if seconds_in(path) <= LONGEST_CLIP_SECONDS:
+            return Speech(*read_audio(path))
+    return None
+
+
+def _sound(clips: Sequence[Speech], encoder: SpeakerEncoder | None) -> Sound | None:
+    clips = [clip for clip in clips if not fault_in(clip.samples)]
+    if (pitch := voice_pitch((resample(clip.samples, clip.sample_rate, RATE) for clip in clips), RATE)) is None:
+        return None
+    voice_print = np.mean([encoder.score(clip) for clip in clips], axis=0) if encoder else None
+    return Sound(pitch.hertz, voice_print)

@@ -1,0 +1,87 @@
+"""A voice as one YAML file, and builds handed to Hydra's launchers."""
+
+import json
+import os
+
+import pytest
+
+from tests.vits_support import QUICK
+from voxkiln.pipeline.compose import compose_recipe
+
+SHORT = "# My voice\nlanguage: no\nmodel: x-low\nrequire: [cpu, cuda]\ntrainer:\n  max_time: 00:02:00:00\n  seed: 3\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_users_file_means_what_the_same_words_would(tmp_path, encoding):
+    (tmp_path / "my voice.yaml").write_text(SHORT, encoding, newline="\r\n")
+    words = {"language": "no", "model": "x-low", "require": "[cpu,cuda]", "trainer.max_time": "00:02:00:00"}
+    common = {"data": str(tmp_path), "trainer.seed": "7"}
+    from_file = compose_recipe("voice", {"experiment": str(tmp_path / "my voice.yaml"), **common})
+    assert from_file.values == compose_recipe("voice", words | common).values
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("language: en\n\tbase: auto\n", ["line 2"]),
+        ("language: en\nlanguage: de\n", ["line 2", "twice"]),
+        ("langauge: en\n", ["langauge", "language"]),
+        ("language=en\n", ["key: value"]),
+        ("a: &a\n  b: *a\n", ["nested too deeply"]),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_place(voxkiln, tmp_path, content, expected):
+    (tmp_path / "voice.yaml").write_text(content)
+    voxkiln("build", "voice", f"experiment={tmp_path / 'voice.yaml'}").refused(*expected)
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["hydra/launcher=slurm"], ["submitit_slurm"]),
+        (["hydra.launcher.n_jobs=2"], ["hydra/launcher="]),
+        (["hydra/launcher=joblib", "hydra.launcher.njobs=2"], ["n_jobs"]),
+        (["hydra/launcher=joblib", "hydra.launcher.n_jobs=two"], ["two"]),
+        (["hydra/launcher=submitit_slurm", "hydra.launcher.tasks_per_node=2"], ["trainer.devices"]),
+        (["hydra/launcher=submitit_slurm"], ["srun"]),
+    ],
+)
+def test_a_bad_launch_is_refused(voxkiln, tiny_corpus, tmp_path, monkeypatch, words, expected):
+    monkeypatch.setenv("PATH", "")
+    voxkiln("build", "voice", f"out={tmp_path}", f"data={tiny_corpus}", *QUICK, *words).refused(*expected)
+
+
+def steps_in(out):
+    return json.loads((out / "checkpoints" / "last.json").read_text())["record"]["steps"]
+
+
+@pytest.mark.real
+def test_joblib_runs_a_sweep(voxkiln, tiny_corpus, tmp_path):
+    words = (f"out={tmp_path / 'it is'}", f"data={tiny_corpus}", "until=train", "trainer.max_steps=1,2", *QUICK)
+    assert voxkiln("build", "voice", "-m", *words, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2").code == 0
+    assert [steps_in(tmp_path / "it is" / name) for name in "12"] == [1, 2]
+
+
+# A FAKE Slurm: sbatch starts the script here, srun runs its command, and sacct says whether that has ended.
+FAKE_SLURM = {
+    "sbatch": 'cp "$1" "$FAKE_LOG"; (SLURM_JOB_ID=41 SLURM_NTASKS=1 bash "$FAKE_LOG"; touch "$FAKE_LOG.ended") '
+    '>"$FAKE_LOG.out" 2>&1 & echo "Submitted batch job 41"',
+    "srun": 'while [ "${1#--}" != "$1" ]; do case $1 in --output|--error) shift;; esac; shift; done; exec "$@"',
+    "sacct": 'state=RUNNING; [ -e "$FAKE_LOG.ended" ] && state=COMPLETED; echo "JobID|State"; echo "41|$state"',
+}
+
+
+@pytest.mark.real
+def test_submitit_hands_a_build_to_a_fake_slurm(voxkiln, tiny_corpus, tmp_path, monkeypatch):
+    for name, script in FAKE_SLURM.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("FAKE_LOG", str(tmp_path / "submitted.sh"))
+    words = (f"out={tmp_path / 'out'}", f"data={tiny_corpus}", "until=train", "trainer.max_steps=1", *QUICK)
+    slurm = ("hydra/launcher=submitit_slurm", "hydra.launcher.partition=gpu", "hydra.launcher.gpus_per_node=4")
+    assert voxkiln("build", "voice", *words, *slurm).code == 0
+    assert steps_in(tmp_path / "out") == 1
+    assert {"#SBATCH --partition=gpu", "#SBATCH --gpus-per-node=4"} <= set(
+        (tmp_path / "submitted.sh").read_text().splitlines()
+    )

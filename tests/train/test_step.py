@@ -1,0 +1,60 @@
+"""The cheap training step against the textbook one."""
+
+import torch
+
+from bench.sides.training import clips
+from voxkiln.runtime.engines.vits.voice import Voice
+from voxkiln.train import module as training
+from voxkiln.train.batches import Batch
+from voxkiln.train.defaults import settings_for
+from voxkiln.train.losses import WEIGHTS, adversarial_losses, discriminator_loss, reconstruction_losses
+from voxkiln.train.options import TrainerOptions
+from voxkiln.train.record import Record
+from voxkiln.train.vits.architecture import Architecture
+from voxkiln.train.vits.discriminators import Discriminators, PeriodDiscriminator
+from voxkiln.train.vits.generator import Generator
+
+SIZE = Architecture(hidden_channels=16, latent_channels=16, filter_channels=16, decoder_channels=16, posterior_layers=2)
+FRAMES = 8
+
+
+def plain_gradients(module, batch):
+    """Convolutions throughout, and a pass through the discriminators for each loss."""
+    encoded = module.model_g.encode(batch.ids, batch.id_counts, batch.spectrogram, batch.frame_counts)
+    starts = [int(torch.randint(count - FRAMES + 1, ())) for count in batch.frame_counts.tolist()]
+    real = torch.stack([wave[:, at * 256 : (at + FRAMES) * 256] for wave, at in zip(batch.audio, starts, strict=True)])
+    latents = torch.stack([z[:, at : at + FRAMES] for z, at in zip(encoded.latents, starts, strict=True)])
+    generated = module.model_g.dec(latents, None)
+
+    losses = reconstruction_losses(module.spectra, real, generated) | {
+        "kl": encoded.kl,
+        "duration": encoded.duration_loss,
+    }
+    losses |= adversarial_losses(module.model_d(real), module.model_d(generated))
+    sum(weight * losses[name] for name, weight in WEIGHTS.items()).backward()
+    module.model_d.zero_grad()
+    discriminator_loss(module.model_d(real), module.model_d(generated.detach())).backward()
+    return {name: weight.grad for name, weight in module.named_parameters()}
+
+
+def test_the_gradients_are_those_of_the_plain_formulation(monkeypatch):
+    ids, _, audio, spectrogram, _ = clips()
+    batch = Batch(
+        ids[:2, :20], torch.tensor([20, 13]), audio[:2], spectrogram[:2, :, :60], torch.tensor([60, 41]), None
+    )
+    voice = Voice(sample_rate=22050, language="en", phonemizer_language="en", symbols={})
+    record = Record(identity="", base=None, synthetic=None, clips=2, corpus_seconds=1)
+    settings = settings_for(TrainerOptions(device="cpu", segment_frames=FRAMES), record)
+    module = training.VitsModule(Generator(SIZE), Discriminators(16), voice, settings, record, 1)
+
+    torch.manual_seed(1)
+    module.backpropagate(*module.losses(batch)[:2])
+    cheap = {name: weight.grad for name, weight in module.named_parameters()}
+    module.zero_grad()
+
+    monkeypatch.setattr(PeriodDiscriminator, "_judge_by_products", PeriodDiscriminator.judge)
+    torch.manual_seed(1)
+    plain = plain_gradients(module, batch)
+    assert all(gradient.any() for name, gradient in plain.items() if name.startswith(("model_d", "model_g.dec")))
+    for name, gradient in plain.items():
+        assert (cheap[name] - gradient).norm() <= 1e-4 * gradient.norm() + 1e-7, name

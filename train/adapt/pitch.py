@@ -1,0 +1,156 @@
+"""Set a voice's pitch by editing weights. Minutes of training do not teach a decoder new pitches.
+
+The prior is pushed along the direction that raises pitch, as far as the voice's own range allows. One upsampler's
+stride takes the rest, by playing everything faster or slower.
+"""
+
+import math
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from voxkiln.runtime.console import progress
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.pitch import VoicePitch, track_pitch, voice_pitch
+from voxkiln.train.adapt.narration import Ids, Scales, narrate
+from voxkiln.train.vits.generator import Generator
+
+STAGE = 1
+# A stride may change by this factor either way. Beyond it the voice turns rough.
+WIDEST_STRETCH = 1.6
+# Frames further than this from the median, in natural log, are taken for the tracker's octave errors.
+OUTLIER = 0.55
+# The share of the voice's frames that lie beyond the pitches which its median can be moved to.
+TAIL_PERCENT = 2
+RIDGE_PENALTY = 30.0
+ROUNDS = 4
+WIDEST_RANGE_FACTOR = 2.2
+
+
+@dataclass(frozen=True)
+class PitchHandle:
+    """How a voice's pitch hangs on its prior. Pitches are natural logs of hertz."""
+
+    # The change of the prior that goes with one unit of pitch.
+    direction: Tensor
+    # Predicts a frame's pitch, less the average, from its prior mean less `centre`.
+    weights: Tensor
+    centre: Tensor
+    median: float
+    lowest: float
+    highest: float
+
+
+def find_handle(generator: Generator, sentences: Sequence[Ids], sample_rate: int) -> PitchHandle:
+    """At full noise, pitch varies enough with the noise to show which way is up."""
+    takes = [
+        narrate(generator, ids, (1, 1, 0.8), seed)
+        for seed, ids in enumerate(progress(sentences, "listening to the base voice", len(sentences)))
+    ]
+    tracks = [track_pitch(take.audio, sample_rate, generator.size.hop_length) for take in takes]
+    pitch = torch.from_numpy(np.concatenate([track.hertz for track in tracks])).log()
+    voiced = torch.from_numpy(np.concatenate([track.voiced for track in tracks]))
+    if voiced.sum() < 10 or pitch[voiced].std() == 0:
+        raise InputError("The base voice has no pitch to move: it hisses or buzzes. Choose a finished voice.")
+    voiced &= (pitch - pitch[voiced].median()).abs() < OUTLIER
+    parts = zip(*((take.noise, take.prior_mean, take.prior_std) for take in takes), strict=True)
+    noise, mean, std = (torch.cat(part, dim=1).T[voiced] for part in parts)
+    pitch = pitch[voiced]
+    change, x = pitch - pitch.mean(), mean - mean.mean(dim=0)
+    lowest, median, highest = np.percentile(pitch, [TAIL_PERCENT, 50, 100 - TAIL_PERCENT]).tolist()
+    return PitchHandle(
+        direction=(change @ noise) / change.square().sum().clamp(min=1e-6) * std.mean(dim=0),
+        weights=torch.linalg.solve(x.T @ x + RIDGE_PENALTY * torch.eye(x.shape[1]), x.T @ change),
+        centre=mean.mean(dim=0),
+        median=median,
+        lowest=lowest,
+        highest=highest,
+    )
+
+
+def stride_for(handle: PitchHandle, stride: int, hertz: float) -> int:
+    """The one nearest the base's own that leaves the rest within the prior's reach."""
+
+    def cost(candidate: int) -> tuple[float, int]:
+        left = math.log(hertz * candidate / stride)
+        return max(0, left - handle.highest, handle.lowest - left), abs(candidate - stride)
+
+    return min(range(math.ceil(stride / WIDEST_STRETCH), int(stride * WIDEST_STRETCH) + 1), key=cost)
+
+
+def with_stride(generator: Generator, stride: int) -> Generator:
+    """A copy whose upsampling kernel is resampled to the new stride, about its centre."""
+    size, weights = generator.size, generator.state_dict()
+    old_stride, old_taps = size.upsample_strides[STAGE], size.upsample_kernels[STAGE]
+    taps = math.ceil(old_taps * stride / old_stride)
+    taps += (taps - stride) % 2
+    places = (torch.arange(taps) - (taps - 1) / 2) * old_stride / stride + (old_taps - 1) / 2
+    nearness = functional.relu(1 - (places - torch.arange(old_taps)[:, None]).abs())
+    weights[f"dec.ups.{STAGE}.weight"] = weights[f"dec.ups.{STAGE}.weight"] @ nearness
+
+    def changed(values: Sequence[int], value: int) -> tuple[int, ...]:
+        return (*values[:STAGE], value, *values[STAGE + 1 :])
+
+    shape = {
+        "upsample_strides": changed(size.upsample_strides, stride),
+        "upsample_kernels": changed(size.upsample_kernels, taps),
+    }
+    copy = Generator(size.model_copy(update=shape))
+    copy.load_state_dict(weights)
+    return copy.eval()
+
+
+def push_prior(
+    generator: Generator,
+    handle: PitchHandle,
+    sentences: Sequence[Ids],
+    scales: Scales,
+    sample_rate: int,
+    hertz: float,
+    range_semitones: float,
+) -> tuple[float, float]:
+    """Change the voice in place to speak at that median and range. Returns the shift and widening that did it."""
+    projection, channels = generator.enc_p.proj, generator.size.latent_channels
+    original = deepcopy(projection)
+    assert projection.bias is not None and original.bias is not None
+    weight, bias = original.weight[:channels, :, 0], original.bias[:channels]
+
+    def apply(shift: float, widening: float) -> None:
+        # mean + direction * (shift + widening * predicted pitch) is linear, so it folds into the projection.
+        assert projection.bias is not None
+        offset = shift + widening * handle.weights @ (bias - handle.centre)
+        projection.bias[:channels] = bias + handle.direction * offset
+        projection.weight[:channels, :, 0] = weight + widening * torch.outer(handle.direction, handle.weights @ weight)
+
+    def heard(shift: float, widening: float) -> VoicePitch | None:
+        apply(shift, widening)
+        takes = (narrate(generator, ids, scales, seed).audio for seed, ids in enumerate(sentences))
+        return voice_pitch(takes, sample_rate)
+
+    goal = math.log(min(max(hertz, math.exp(handle.lowest)), math.exp(handle.highest)))
+    trial = math.copysign(1.5, goal - handle.median)
+    start, moved = heard(0, 0), heard(trial, 0)
+    slope = math.log(moved.hertz / start.hertz) / trial if start and moved else 0
+    if start is None or slope < 0.01:
+        apply(0, 0)
+        return 0, 0
+    wanted_range = min(range_semitones, WIDEST_RANGE_FACTOR * start.range_semitones)
+    shift = widening = 0.0
+    best, now = (math.inf, shift, widening), start
+    for _ in progress(range(ROUNDS), "tuning the pitch", ROUNDS):
+        # Both answers are steeper than near the start, hence the damping.
+        shift += 0.8 * (goal - math.log(now.hertz)) / slope
+        widening += 0.6 * (wanted_range - now.range_semitones) / max(start.range_semitones, 1) / slope
+        widening = max(widening, -0.5 / slope)
+        if (result := heard(shift, widening)) is None:
+            break
+        now = result
+        miss = abs(goal - math.log(now.hertz)) * 12 / math.log(2) + abs(wanted_range - now.range_semitones) / 2
+        best = min(best, (miss, shift, widening))
+    apply(*best[1:])
+    return best[1:]

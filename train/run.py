@@ -1,0 +1,41 @@
+"""What a run is given. It travels to each training process, so it holds no tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from voxkiln.runtime import Speech
+from voxkiln.train.checkpoints import Checkpoints
+from voxkiln.train.options import TrainOptions
+from voxkiln.train.prepared import Prepared
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A held-out sentence, from the voice in training and from its speaker."""
+
+    text: str
+    spoken: Speech
+    recorded: Speech
+
+
+class Judge(Protocol):
+    """Ranks checkpoints. The pipeline supplies one, since scorers are not this folder's business."""
+
+    @property
+    def name(self) -> str:
+        """Penalties are comparable only under one name."""
+
+    def penalties(self, attempts: Sequence[Attempt], hop_length: int) -> dict[str, float]:
+        """Weighted so that the smallest sum is the best voice."""
+
+
+@dataclass(frozen=True)
+class Run:
+    options: TrainOptions
+    data: Prepared
+    base: Path | None
+    checkpoints: Checkpoints
+    identity: str
+    judge: Judge
