@@ -5,11 +5,12 @@ import importlib
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 EXIT_CODES = "exit codes: 0 done; 1 a check failed; 2 bad input or a missing download or extra; 3 target unavailable"
 # The commands that a plain install lacks.
-EXTRAS = {"build": "build", "check": "train", "eval": "eval"}
+EXTRAS = {"build": "build", "check": "train", "eval": "eval", "serve": "serve"}
+SPEAKER_HELP = "a bundle, its hub id, a bare .onnx voice or a catalogue name"
 TARGET_HELP = "where graphs run: NAME, or NAME,GRAPH=NAME to move one graph"
 
 
@@ -30,9 +31,14 @@ def parser() -> argparse.ArgumentParser:
     build.add_argument("-m", "--multirun", action="store_true", help="build each combination of key=a,b values")
     build.add_argument("--show", action="store_true", help="print the recipe's keys and values, and stop")
 
-    check = command("check", "List which rows of a corpus would be accepted, and why the others would not")
-    check.add_argument("corpus", metavar="CORPUS", help="a folder with metadata.csv")
-    check.add_argument("words", nargs="*", metavar="key=value", help="as for build voice; language= checks phonemes")
+    check = command("check", "Find what is wrong with a corpus before training on it")
+    check.add_argument("corpus", metavar="CORPUS", help="a folder of recordings with their transcripts")
+    check.add_argument(
+        "words",
+        nargs="*",
+        metavar="key=value",
+        help="as for build voice; language= checks phonemes, whisper=base the transcripts, out= receives the page",
+    )
     check.add_argument("--json", action="store_true", help="print JSON")
 
     evaluate = command("eval", "Score bundles or recordings side by side, and write a report")
@@ -45,7 +51,7 @@ def parser() -> argparse.ArgumentParser:
     verify.add_argument("--json", action="store_true", help="print JSON")
 
     say = command("say", "Speak a text into an audio file")
-    say.add_argument("bundle", metavar="BUNDLE")
+    say.add_argument("bundle", metavar="BUNDLE", help=SPEAKER_HELP)
     say.add_argument("text", metavar="TEXT", help="or - to read standard input")
     say.add_argument("words", nargs="*", metavar="key=value", help="the family's own settings")
     say.add_argument("-o", "--output", required=True, metavar="FILE", help=".wav, .flac, .ogg or .mp3")
@@ -53,8 +59,39 @@ def parser() -> argparse.ArgumentParser:
     say.add_argument("--lang", metavar="L")
     say.add_argument("--speed", type=float, default=1.0, metavar="X")
     say.add_argument("--seed", type=int, metavar="N", help="the same seed gives the same audio")
-    say.add_argument("--target", metavar="NAME", help=TARGET_HELP)
+    where = say.add_mutually_exclusive_group()
+    where.add_argument("--target", metavar="NAME", help=TARGET_HELP)
+    where.add_argument("--url", metavar="U", help="ask the server there; BUNDLE is then one of its models")
+
+    voices = command("voices", "List the public catalogue's voices, or download some")
+    voices.add_argument("names", nargs="*", metavar="NAME", help="voices to download")
+    voices.add_argument("--lang", metavar="L", help="a code such as en or pt-BR, or a name such as basque")
+    voices.add_argument("-o", "--output", metavar="FOLDER", help="copy the downloaded files here")
+    voices.add_argument("--json", action="store_true", help="print JSON")
+
+    serve = command("serve", "Serve bundles behind the OpenAI speech API. VOXKILN_API_KEY sets a bearer key")
+    serve.add_argument("words", nargs="+", metavar="[NAME=]BUNDLE", help=f"{SPEAKER_HELP}; the first is the default")
+    serve.add_argument("--host", default="127.0.0.1", metavar="H", help="default: %(default)s")
+    serve.add_argument("--port", type=int, default=8000, metavar="P", help="default: %(default)s; 0 takes a free one")
+    serve.add_argument(
+        "--target", action="append", default=[], metavar="NAME", help=f"{TARGET_HELP}; MODEL:NAME is for one model"
+    )
+    serve.add_argument("--voices", metavar="FOLDER", help="recordings to clone, each known by its file's name")
+    serve.add_argument("--max-characters", type=at_least(1), default=4096, metavar="N", help="default: %(default)s")
+    serve.add_argument(
+        "--queue", type=at_least(0), default=32, metavar="N", help="requests that may wait; default: %(default)s"
+    )
+    serve.add_argument("--rate-limit", type=at_least(1), metavar="N", help="requests a minute from one address")
     return root
+
+
+def at_least(smallest: int) -> Callable[[str], int]:
+    def whole_number(word: str) -> int:
+        if not word.isdecimal() or int(word) < smallest:
+            raise argparse.ArgumentTypeError(f"give a whole number from {smallest} up, not {word!r}")
+        return int(word)
+
+    return whole_number
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -9,22 +9,26 @@ from voxkiln.runtime import load
 from voxkiln.runtime.audio import write_pieces
 from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.options import parse
+from voxkiln.runtime.serve.client import request_speech
+from voxkiln.runtime.serve.names import model_name
 from voxkiln.runtime.text.files import decode
 
 
 def run(arguments: Namespace) -> int:
     output = Path(arguments.output).expanduser()
     text = decode(sys.stdin.buffer.read(), "standard input") if arguments.text == "-" else arguments.text
+    given = {"voice": arguments.voice, "language": arguments.lang, "speed": arguments.speed, "seed": arguments.seed}
+    if arguments.url:
+        model = model_name(arguments.bundle)
+        fields = {"model": model, "input": text, "settings": assignments(arguments.words), **given}
+        with request_speech(arguments.url, fields) as speech:
+            seconds = write_pieces(output, progress(speech.pieces, "seconds received", None), speech.sample_rate)
+        label = f"{model} (stand-in: random weights)" if speech.stand_in else model
+        note(f"{output}: {seconds:.1f} s from {label} at {arguments.url}")
+        return 0
     with load(arguments.bundle, arguments.target) as speaker:
         settings = parse(speaker.engine.settings_type, assignments(arguments.words))
-        pieces = speaker.stream(
-            text,
-            voice=arguments.voice,
-            language=arguments.lang,
-            speed=arguments.speed,
-            seed=arguments.seed,
-            **settings.model_dump(exclude_unset=True),
-        )
+        pieces = speaker.stream(text, **given, **settings.model_dump(exclude_unset=True))
         samples = (piece.samples for piece in progress(pieces, "sentences spoken", None))
         seconds = write_pieces(output, samples, speaker.sample_rate)
         note(f"{output}: {seconds:.1f} s from {speaker.label} on {speaker.target}")

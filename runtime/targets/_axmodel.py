@@ -11,7 +11,7 @@ import onnx
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.errors import InputError, ModelFault
 from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets import Graph, GraphTarget
 
@@ -34,7 +34,7 @@ def read_ports(model: Path) -> tuple[dict[str, Port], dict[str, Port]]:
     except DecodeError:
         graph = onnx.GraphProto()
     if not graph.input or not graph.output:
-        raise InputError(f"{model} is not a compiled model. Copy or compile it again.")
+        raise ModelFault(f"{model} is not a compiled model. Copy or compile it again.")
     return _ports(graph.input), _ports(graph.output)
 
 
@@ -56,7 +56,7 @@ def port_mismatch(taken: Mapping[str, Port], given: Mapping[str, Port]) -> str |
 def checked_inputs(model: Path, ports: Mapping[str, Port], inputs: Tensors) -> dict[str, NDArray[Any]]:
     """Both runtimes copy raw bytes, so a wrong shape, type or memory order would be misread in silence."""
     if fault := port_mismatch(ports, {name: Port(array.dtype, array.shape) for name, array in inputs.items()}):
-        raise InputError(f"{model} was compiled from another graph: {fault}. Compile it again.")
+        raise ModelFault(f"{model} was compiled from another graph: {fault}. Compile it again.")
     return {name: np.ascontiguousarray(array) for name, array in inputs.items()}
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import onnxruntime
 from numpy.typing import NDArray
 
-from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.errors import ModelFault, first_line
 from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets import Graph, GraphTarget
 
@@ -20,7 +20,7 @@ def explained(action: str) -> Iterator[None]:
         yield
     except Exception as error:  # ONNX Runtime's errors share no base class of their own.
         message = f"ONNX Runtime could not {action} ({first_line(error)})."
-        raise InputError(f"{message} If the file is damaged, copy or build it again.") from error
+        raise ModelFault(f"{message} If the file is damaged, copy or build it again.") from error
 
 
 class Session(Graph):

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveFloat
 
-from voxkiln.runtime.errors import CheckFailed, InputError, TargetUnavailable, first_line
+from voxkiln.runtime.errors import CheckFailed, ModelFault, TargetUnavailable, first_line
 from voxkiln.runtime.options import Options, parse
 from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets import Graph, GraphTarget
@@ -132,7 +132,7 @@ class Chromium(GraphTarget):
         weights = []
         for index, name in enumerate(facts.external_files):
             if not isinstance(model, Path) or Path(name).name != name or not (model.parent / name).is_file():
-                raise InputError(f"{facts.label} needs {name} beside it. Copy or build the bundle again.")
+                raise ModelFault(f"{facts.label} needs {name} beside it. Copy or build the bundle again.")
             files[f"{session}/{index}"] = model.parent / name
             weights.append({"path": name, "data": f"{session}/{index}"})
         self._browser.files.update(files)
@@ -143,7 +143,7 @@ class Chromium(GraphTarget):
         try:
             return self._browser.call(function, arguments, payload)
         except PageError as error:
-            raise InputError(f"onnxruntime-web could not {action} ({first_line(error)}). Try another target.") from None
+            raise ModelFault(f"onnxruntime-web could not {action} ({first_line(error)}). Try another target.") from None
 
 
 @dataclass

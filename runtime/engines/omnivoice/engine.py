@@ -19,7 +19,7 @@ from voxkiln.runtime.engines.omnivoice.decoding import Backbone, Sampling, gener
 from voxkiln.runtime.engines.omnivoice.instruct import instruction
 from voxkiln.runtime.engines.omnivoice.layout import FRAME_RATE, POSITIONS, SAMPLE_RATE, TOKENIZER, Codes, Details
 from voxkiln.runtime.engines.omnivoice.pauses import fade, shorten_pauses
-from voxkiln.runtime.engines.omnivoice.prompt import Prompter, Voice, language_code, languages
+from voxkiln.runtime.engines.omnivoice.prompt import TAGS, Prompter, Voice, language_code, languages
 from voxkiln.runtime.errors import InputError, TargetUnavailable, concerning
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.probes import read_probes
@@ -33,6 +33,8 @@ PEAK = 0.5
 class OmniVoiceSettings(Options):
     instruct: str | None = None
     ref_text: str | None = None
+    # Asks for a clone without the noise of its recording.
+    denoise: bool = True
     steps: int = Field(32, ge=1, le=256)
     guidance: float = Field(2.0, ge=0, le=20)
     t_shift: float = Field(0.1, ge=0.001, le=10)
@@ -44,6 +46,7 @@ class OmniVoiceSettings(Options):
 class OmniVoiceEngine(Engine[OmniVoiceSettings]):
     settings_type = OmniVoiceSettings
     graphs = ("backbone", "decoder", "encoder")
+    expression_tags = TAGS
     clones = True
 
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
@@ -98,7 +101,7 @@ class OmniVoiceEngine(Engine[OmniVoiceSettings]):
         sampling = Sampling(settings.steps, settings.guidance, settings.t_shift, refresh)
         noise = np.random.default_rng(request.seed)
         for piece, frames in pieces:
-            prompt = self.prompter.prompt(piece, voice, language, instruct)
+            prompt = self.prompter.prompt(piece, voice, language, instruct, settings.denoise)
             if prompt.rows + frames > POSITIONS:
                 raise InputError(
                     f"{piece[:30]!r}... needs {prompt.rows + frames} positions, and one pass holds {POSITIONS}. "

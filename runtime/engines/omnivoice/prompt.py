@@ -15,9 +15,12 @@ from voxkiln.runtime.errors import InputError, first_line
 MARKERS = ("denoise", "lang_start", "lang_end", "instruct_start", "instruct_end", "text_start", "text_end")
 HAN = re.compile("[\u4e00-\u9fff]")
 # Sounds that are not words. Each is tokenised alone, so that its neighbours cannot change its ids.
-_TAG = re.compile(
-    r"(\[(?:laughter|sigh|confirmation-en|dissatisfaction-hnn|question-(?:en|ah|oh|ei|yi)|surprise-(?:ah|oh|wa|yo))\])"
+TAGS = (
+    *("[laughter]", "[sigh]", "[confirmation-en]", "[dissatisfaction-hnn]"),
+    *(f"[question-{sound}]" for sound in ("en", "ah", "oh", "ei", "yi")),
+    *(f"[surprise-{sound}]" for sound in ("ah", "oh", "wa", "yo")),
 )
+_TAG = re.compile(f"({'|'.join(map(re.escape, TAGS))})")
 _SPACE_BESIDE_HAN = re.compile(f"(?<={HAN.pattern}) | (?={HAN.pattern})")
 # Where eSpeak's code, or the usual one, is not the model's.
 _ALIASES = {"cmn": "zh", "ar": "arb", "ne": "npi", "or": "ory", "tl": "fil"}
@@ -84,9 +87,11 @@ class Prompter:
         # A marker that someone types is text.
         self._tokenizer.encode_special_tokens = True
 
-    def prompt(self, text: str, voice: Voice, language: str | None, instruct: str | None) -> Prompt:
+    def prompt(
+        self, text: str, voice: Voice, language: str | None, instruct: str | None, denoise: bool = True
+    ) -> Prompt:
         spans = {"lang": language or "None", "instruct": instruct or "None", "text": tidy(f"{voice.transcript} {text}")}
-        ids = [self._markers["denoise"]] if voice.frames else []
+        ids = [self._markers["denoise"]] if voice.frames and denoise else []
         for name, content in spans.items():
             ids.append(self._markers[f"{name}_start"])
             for part in _TAG.split(content):

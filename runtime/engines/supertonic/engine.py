@@ -87,9 +87,6 @@ class SupertonicEngine(Engine[SupertonicSettings]):
 
     def stream(self, request: Request[SupertonicSettings]) -> Iterator[Audio]:
         settings, geometry = request.settings, self.host.geometry
-        slowest, fastest = self.speeds
-        if not slowest <= request.speed <= fastest:
-            raise InputError(f"Speed {request.speed} is beyond what Supertonic can do. Use {slowest} to {fastest}.")
         if self._static and settings.steps != STEPS:
             message = f"Static graphs are made for {STEPS} steps. For steps={settings.steps}, use format=onnx."
             raise InputError(message, field="steps")

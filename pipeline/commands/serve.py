@@ -1,0 +1,51 @@
+"""`voxkiln serve`."""
+
+import re
+import signal
+from argparse import Namespace
+from contextlib import suppress
+from pathlib import Path
+
+from voxkiln.runtime.console import note, warn
+from voxkiln.runtime.errors import InputError, unknown
+from voxkiln.runtime.serve.app import create_app
+from voxkiln.runtime.serve.limits import Limits
+from voxkiln.runtime.serve.models import Listing, opened, recordings_in
+from voxkiln.runtime.serve.names import KEY_VARIABLE, api_key, model_name
+from voxkiln.runtime.serve.server import is_loopback, listen, log_requests, server_for, url_of
+
+_NAMED = re.compile(r"([\w.-]+)=(.+)")
+
+
+def run(arguments: Namespace) -> int:
+    wanted, key = listings(arguments.words, arguments.target), api_key()
+    if key and not (key.isascii() and key.isprintable()):
+        raise InputError(f"{KEY_VARIABLE} has characters that an HTTP header cannot carry. Use ASCII.")
+    recordings = recordings_in(Path(arguments.voices).expanduser()) if arguments.voices else {}
+    limits = Limits(arguments.max_characters, arguments.queue, arguments.rate_limit)
+    # The port first, since models are slow to open.
+    with listen(arguments.host, arguments.port) as listener, opened(wanted, recordings, limits.queue) as models:
+        if not key and not is_loopback(listener):
+            warn(f"anyone who can reach this machine can use the server. Set {KEY_VARIABLE} to require a key.")
+        log_requests()
+        # uvicorn raises the signal again once it has stopped, and the models still have to be closed then.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            note(f"Serving on {url_of(listener)} (try /webui)")
+            server_for(create_app(models, limits, key)).run([listener])
+    return 0
+
+
+def listings(words: list[str], targets: list[str]) -> list[Listing]:
+    """From words of the form `[NAME=]BUNDLE`, and targets of the form `[NAME:]TARGET`."""
+    places: dict[str, str] = {}
+    for word in words:
+        named = None if Path(word).exists() else _NAMED.fullmatch(word)
+        name, place = named.groups() if named else (model_name(word), word)
+        if name in places:
+            raise InputError(f"{places[name]} and {place} would both be served as {name}. Give one as NAME={place}.")
+        places[name] = place
+    target_of = {name: target for name, _, target in (word.rpartition(":") for word in targets)}
+    if strays := sorted(target_of.keys() - {"", *places}):
+        raise unknown("model in --target", strays[0], places)
+    return [Listing(name, place, target_of.get(name, target_of.get(""))) for name, place in places.items()]

@@ -1,0 +1,1 @@
+"""Speakers behind the OpenAI speech API. Only `client` and `names` work without the `serve` extra."""

@@ -1,0 +1,89 @@
+"""The JSON that clients send."""
+
+import codecs
+from typing import Annotated, Any, Literal, TypeVar
+
+from fastapi import Request
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
+from starlette.requests import ClientDisconnect
+
+from voxkiln.runtime.serve.limits import Limits
+from voxkiln.runtime.serve.refusals import Refusal
+
+# The Vulkan Bridge's fields, and the engine setting that each one is.
+BRIDGE_FIELDS = {
+    "ref_text": "ref_text",
+    "instruct": "instruct",
+    "num_step": "steps",
+    "guidance_scale": "guidance",
+    "t_shift": "t_shift",
+    "denoise": "denoise",
+}
+_LONGEST_NAME = 255
+
+Name = Annotated[str, Field(max_length=_LONGEST_NAME)]
+_NAME = {"type": "string", "maxLength": _LONGEST_NAME}
+Voice = Annotated[
+    Name | None,
+    BeforeValidator(lambda value: value.get("id", value) if isinstance(value, dict) else value),
+    WithJsonSchema({"anyOf": [_NAME, {"type": "object", "properties": {"id": _NAME}, "required": ["id"]}]}),
+]
+
+
+class Body(BaseModel):
+    # Clients of other servers send fields of their own, which must not stop them.
+    model_config = ConfigDict(extra="allow", strict=True, allow_inf_nan=False)
+
+    model: Name | None = Field(None, description="A listed model. OpenAI's names mean the default.")
+    voice: Voice = Field(None, description="A listed voice. OpenAI's names mean the default.")
+    lang: Name | None = Field(None, description="A language code.")
+
+
+class SpeechBody(Body):
+    input: str = Field(examples=["The kiln is warm."])
+    speed: float | None = Field(None, description="0.25 to 4, or less of a range for some models.")
+    response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm"] | None = Field(None, description="Or mp3.")
+    stream_format: Literal["audio", "sse"] | None = None
+    stream: bool | None = Field(None, description="False gives a whole file. True by default, except for flac.")
+    language: Name | None = Field(None, description="The same as lang.")
+    seed: int | None = Field(None, ge=0, lt=2**32)
+    settings: dict[Name, Any] | None = Field(None, description="The model's own: see /v1/audio/features.")
+    ref_text: str | None = None
+    instruct: str | None = None
+    num_step: int | None = None
+    guidance_scale: float | None = None
+    t_shift: float | None = None
+    denoise: bool | None = None
+
+
+class TtsBotBody(Body):
+    text: str = Field("", examples=["The kiln is warm."])
+
+
+BodyT = TypeVar("BodyT", bound=Body)
+
+
+def described(kind: type[Body]) -> dict[str, Any]:
+    """For the OpenAPI schema of a route that calls `read_body`."""
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": kind.model_json_schema()}}}}
+
+
+async def read_body(request: Request, kind: type[BodyT], limits: Limits) -> BodyT:
+    """FastAPI's own reading has no size limit, and refuses the content type that `curl -d` sends."""
+    # Any page on the web can make a browser post here, unless the type is JSON.
+    if "origin" in request.headers and not request.headers.get("content-type", "").startswith("application/json"):
+        raise Refusal(415, "unsupported_media_type", "A web page has to send Content-Type: application/json.")
+    content = bytearray()
+    try:
+        async for chunk in request.stream():
+            content += chunk
+            if len(content) > limits.body_bytes:
+                raise Refusal(413, "request_too_large", f"The body is over {limits.body_bytes} bytes. Send less.")
+        return kind.model_validate_json(content.removeprefix(codecs.BOM_UTF8))
+    except ClientDisconnect:
+        raise Refusal(400, "invalid_json", "The body was cut short.") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        if not fault["loc"]:
+            raise Refusal(400, "invalid_json", f"The body must be a JSON object in UTF-8. {fault['msg']}.") from None
+        raise Refusal.of_field(str(fault["loc"][0]), f"{fault['msg']}.", "invalid_value") from None

@@ -1,0 +1,50 @@
+"""How much a server takes on, and how often from one client."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+MINUTE = 60
+
+
+@dataclass(frozen=True)
+class Limits:
+    characters: int = 4096
+    # Requests that may wait behind the one being spoken.
+    queue: int = 32
+    requests_per_minute: int | None = None
+    # A client that takes no audio for this long loses its place in the queue.
+    stall_seconds: float = 60
+
+    @property
+    def body_bytes(self) -> int:
+        # JSON's escapes take up to 12 bytes for a character.
+        return 16 * max(self.characters, 4096)
+
+    @property
+    def audio_seconds(self) -> float:
+        """More than the longest text takes at the slowest speed. It bounds the memory that long pauses could take."""
+        return MINUTE + self.characters / 2
+
+
+class RateLimit:
+    """A bucket for each client, which holds a minute's requests and refills evenly."""
+
+    def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self._interval = MINUTE / per_minute
+        self._clock = clock
+        # When each bucket will be full again, least recently used first.
+        self._full_at: OrderedDict[str, float] = OrderedDict()
+
+    def wait_for(self, client: str) -> float:
+        """Count a request and return 0, or return the seconds until one is allowed."""
+        now = self._clock()
+        while self._full_at and next(iter(self._full_at.values())) <= now:
+            self._full_at.popitem(last=False)
+        owed = max(self._full_at.get(client, now) - now, 0) + self._interval
+        if (wait := round(owed - MINUTE, 6)) > 0:
+            return wait
+        self._full_at[client] = now + owed
+        self._full_at.move_to_end(client)
+        return 0

@@ -1,0 +1,129 @@
+"""The models that a server has open, and the names by which clients may ask for them and their voices."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from voxkiln.runtime.audio import WRITABLE_SUFFIXES
+from voxkiln.runtime.console import note
+from voxkiln.runtime.errors import InputError, ModelFault, unknown
+from voxkiln.runtime.serve.lanes import Lane
+from voxkiln.runtime.serve.refusals import Refusal
+from voxkiln.runtime.speaker import Speaker, load
+
+OPENAI_MODELS = ("tts-1", "gpt-4o-mini-tts")
+OPENAI_VOICES = {
+    *("alloy", "ash", "ballad", "cedar", "coral", "echo", "fable"),
+    *("marin", "nova", "onyx", "sage", "shimmer", "verse"),
+}
+DEFAULT = "default"
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A model to serve."""
+
+    name: str
+    place: str | Path
+    target: str | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    speaker: Speaker
+    lane: Lane
+    recordings: Mapping[str, Path]
+
+    @cached_property
+    def voices(self) -> dict[str, str]:
+        """What the engine is given for each name. Nothing else reaches it, since it could take it for a path."""
+        own = {name: name for name in self.speaker.voices}
+        return own | {name: str(path) for name, path in self.recordings.items()}
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The JSON schema of each engine setting that a client may give: all but those that name a file."""
+        properties = self.speaker.engine.settings_type.model_json_schema()["properties"]
+        return {name: schema for name, schema in properties.items() if not _takes_path(schema)}
+
+    def voice(self, name: str | None) -> str | None:
+        if name in self.voices:
+            return self.voices[name]
+        if not name or name == DEFAULT or name in OPENAI_VOICES:
+            return None
+        raise Refusal.of_field("voice", str(unknown("voice", name, self.voices)))
+
+
+def _takes_path(schema: dict[str, Any]) -> bool:
+    inner = [*schema.get("anyOf", ()), *filter(None, [schema.get("items")])]
+    return schema.get("format", "").endswith("path") or any(map(_takes_path, inner))
+
+
+def choose(models: Sequence[Model], name: str | None, voice: str | None = None) -> Model:
+    """By its name or its family's. The default is the first model that has the voice, or else the first."""
+    meant = [model for model in models if model.name == name]
+    meant = meant or [model for model in models if model.speaker.bundle.manifest.family == name]
+    if not meant and name and name != DEFAULT and not name.startswith(OPENAI_MODELS):
+        error = unknown("model", name, [model.name for model in models])
+        raise Refusal(404, "model_not_found", f"model: {error}", "model")
+    meant = meant or list(models)
+    return next((model for model in meant if voice != DEFAULT and voice in model.voices), meant[0])
+
+
+def recordings_in(folder: Path) -> dict[str, Path]:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give --voices a folder of recordings to clone.")
+    found: dict[str, Path] = {}
+    # Names that start with a dot are the shadows that macOS leaves in archives.
+    for path in sorted(folder.absolute().glob("[!.]*")):
+        if path.suffix.lower() in WRITABLE_SUFFIXES and found.setdefault(path.stem, path) != path:
+            raise InputError(f"{found[path.stem].name} and {path.name} would both be voice {path.stem}. Rename one.")
+    if not found:
+        raise InputError(f"{folder} holds no recording. Add {', '.join(WRITABLE_SUFFIXES)} files.")
+    return found
+
+
+@contextmanager
+def opened(listings: Sequence[Listing], recordings: Mapping[str, Path], queue: int) -> Iterator[list[Model]]:
+    with ExitStack() as stack:
+        lanes: dict[str, Lane] = {}
+
+        def lane_named(name: str) -> Lane:
+            if name not in lanes:
+                lanes[name] = Lane(name, queue)
+                stack.callback(lanes[name].close)
+            return lanes[name]
+
+        models = []
+        for listing in listings:
+            speaker = load(listing.place, listing.target)
+            lane = lane_named(_lane_name(speaker))
+            stack.callback(lane.call, speaker.close)
+            models.append(Model(listing.name, speaker, lane, recordings if speaker.engine.clones else {}))
+            if taken := sorted(models[-1].recordings.keys() & set(speaker.voices)):
+                raise InputError(f"{listing.name} has its own voice {taken[0]}. Rename {recordings[taken[0]]}.")
+        if recordings and not any(model.recordings for model in models):
+            raise InputError("None of these models can clone a voice. Leave out --voices.")
+        for model in models:
+            note(f"{model.name}: {model.speaker.label} on {model.speaker.target}")
+            _warm_up(model)
+        yield models
+
+
+def _lane_name(speaker: Speaker) -> str:
+    # Two targets can be one card. On the CPU, a family's models share dictionaries that are not safe in two threads.
+    return speaker.bundle.manifest.family if speaker.engine.placement.names == ["cpu"] else "accelerator"
+
+
+def _warm_up(model: Model) -> None:
+    """Graphs load on first use. Do that now, so that no client waits for it and a damaged one stops the start."""
+    try:
+        model.lane.call(lambda: model.speaker.speak("Hi."))
+    except ModelFault:
+        raise
+    except InputError:
+        note("  it cannot say a test word, so it loads on its first request")

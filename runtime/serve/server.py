@@ -1,0 +1,42 @@
+"""The application on a socket."""
+
+import ipaddress
+import logging
+import socket
+import sys
+
+import uvicorn
+from fastapi import FastAPI
+
+from voxkiln.runtime.errors import InputError
+
+SECONDS_TO_FINISH = 10
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on {host} port {port} ({error}). Choose another --host or --port.") from None
+    # Connections inherit it. Without it, the end of a reply can wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def is_loopback(listener: socket.socket) -> bool:
+    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
+def server_for(app: FastAPI) -> uvicorn.Server:
+    return uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=SECONDS_TO_FINISH))
+
+
+def log_requests() -> None:
+    """A line for each, on standard error. The text to speak is in the body, which is not logged."""
+    logging.basicConfig(stream=sys.stderr, format="%(message)s")
+    logging.getLogger("uvicorn.access").setLevel(logging.INFO)
