@@ -14,6 +14,8 @@ from voxkiln.runtime.measures import snr_db
 from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets.cpu import Cpu
 
+Shapes = dict[str, tuple[int, ...]]
+
 
 def evaluate(model: ir.Model, wanted: Sequence[str], samples: Iterable[Tensors]) -> Iterator[Tensors]:
     """The named values, outputs or not, for each sample. Inputs that the graph lacks are ignored."""
@@ -25,6 +27,24 @@ def evaluate(model: ir.Model, wanted: Sequence[str], samples: Iterable[Tensors])
     inputs = names(model.graph.inputs)
     for sample in samples:
         yield graph.run({name: sample[name] for name in inputs if name in sample})
+
+
+def value_shapes(model: ir.Model, sample: Tensors) -> Shapes:
+    """The shape that every value has for one input, which shape inference cannot tell."""
+    measured = model.clone()
+    values = values_by_name(measured)
+    shapes = {name: tuple(v.const_value.shape.numpy()) for name, v in values.items() if v.const_value is not None}
+    computed = [name for name, value in values.items() if name not in shapes and _is_tensor(value)]
+    measured.graph.extend(
+        ir.node("Shape", [values[name]], outputs=[ir.Value(name=f"{name}/shape")]) for name in computed
+    )
+    found = next(evaluate(measured, [f"{name}/shape" for name in computed], [sample]))
+    return shapes | {name: tuple(found[f"{name}/shape"].tolist()) for name in computed}
+
+
+def _is_tensor(value: ir.Value) -> bool:
+    node = value.producer()
+    return not isinstance(value.type, ir.SequenceType) and not (node and "Sequence" in node.op_type)
 
 
 def agreement_db(expected: NDArray[Any], actual: NDArray[Any]) -> float:

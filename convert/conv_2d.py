@@ -18,22 +18,27 @@ class Conv1dAs2d(NodeRewrite):
         return _spatial_axes(node) in (1, None)
 
     def rewrite(self, node: ir.Node, build: Builder) -> None:
-        if build.opset < 13:
-            raise Refusal(f"opset {build.opset} is older than 13")
         if _spatial_axes(node) is None:
             raise Refusal("the rank of its weight is unknown")
-        data, weight, *bias = node.inputs
+        stored = constant(node.inputs[1])
+        kernel = None if stored is None else build.constant(stored[:, :, None])
         height = build.integers(HEIGHT)
-        stored = constant(weight)
-        kernel = build.op("Unsqueeze", weight, height) if stored is None else build.constant(stored[:, :, None])
-        attributes = {name: item.value for name, item in node.attributes.items()}
-        for name in attributes.keys() & {"kernel_shape", "strides", "dilations"}:
-            attributes[name] = [1, *attributes[name]]
-        if "pads" in attributes:
-            before, after = attributes["pads"]
-            attributes["pads"] = [0, before, 0, after]
-        image = build.op("Conv", build.op("Unsqueeze", data, height), kernel, *bias, **attributes)
+        image = as_image_conv(node, build, build.op("Unsqueeze", node.inputs[0], height), kernel)
         build.replace(node.outputs[0], build.op("Squeeze", image, height))
+
+
+def as_image_conv(node: ir.Node, build: Builder, image: ir.Value, kernel: ir.Value | None = None) -> ir.Value:
+    """The same convolution over `image`. Without a `kernel`, the node's own weight is reshaped in the graph."""
+    if build.opset < 13:
+        raise Refusal(f"opset {build.opset} is older than 13")
+    attributes = {name: item.value for name, item in node.attributes.items()}
+    for name in attributes.keys() & {"kernel_shape", "strides", "dilations"}:
+        attributes[name] = [1, *attributes[name]]
+    if "pads" in attributes:
+        before, after = attributes["pads"]
+        attributes["pads"] = [0, before, 0, after]
+    kernel = kernel or build.op("Unsqueeze", node.inputs[1], build.integers(HEIGHT))
+    return build.op("Conv", image, kernel, *node.inputs[2:], **attributes)
 
 
 def _spatial_axes(node: ir.Node) -> int | None:

@@ -14,6 +14,8 @@ from onnx_ir.passes.common import RemoveUnusedNodesPass
 
 from voxkiln.runtime.errors import InputError, first_line
 
+_MAGNIFIERS = frozenset({"Round", "Ceil", "Floor", "CumSum", "Atan"})
+
 
 def load(source: Path | bytes) -> ir.Model:
     """A model with all its weights in memory."""
@@ -68,17 +70,40 @@ def ancestors(values: Iterable[ir.Value | None]) -> set[ir.Node]:
     return found
 
 
+def fragile_nodes(model: ir.Model) -> set[ir.Node]:
+    """Nodes whose last bit matters, since their result is rounded, summed along time or turned into a phase."""
+    return ancestors(value for node in model.graph if node.op_type in _MAGNIFIERS for value in node.inputs)
+
+
+def sources(value: ir.Value | None, op_type: str) -> list[ir.Value]:
+    """The inputs of the node that gives `value`. Raises LookupError unless that is an `op_type`."""
+    node = value.producer() if value is not None else None
+    if node is None or node.op_type != op_type or node.domain:
+        raise LookupError(op_type)
+    return [item for item in node.inputs if item is not None]
+
+
+def is_constant(value: ir.Value | None) -> bool:
+    """Whether no graph input and no random draw affects a value."""
+    pending, seen = [value], set()
+    while pending:
+        if (item := pending.pop()) is None or item in seen:
+            continue
+        seen.add(item)
+        node = item.producer()
+        if item.const_value is None if node is None else node.op_type.startswith("Random"):
+            return False
+        pending.extend(node.inputs if node else ())
+    return value is not None
+
+
 def constant(value: ir.Value | None) -> NDArray[Any] | None:
     """What a value holds if no graph input affects it, even where an exporter left it to be computed."""
     if value is None:
         return None
     if (tensor := ir.convenience.get_const_tensor(value)) is not None:
         return tensor.numpy()
-    nodes = ancestors([value])
-    leaves = [item for node in nodes for item in node.inputs if item is not None and item.producer() is None]
-    if value.graph is None or not nodes or any(leaf.const_value is None for leaf in leaves):
-        return None
-    if any(node.op_type.startswith("Random") for node in nodes):
+    if value.graph is None or not is_constant(value):
         return None
     part = ir.convenience.extract(value.graph, [], [value])
     return np.asarray(ReferenceEvaluator(ir.to_proto(ir.Model(part, ir_version=10))).run(None, {})[0])  # type: ignore[index]
@@ -87,6 +112,17 @@ def constant(value: ir.Value | None) -> NDArray[Any] | None:
 def prune(model: ir.Model) -> None:
     """Drop the nodes and weights that no output needs."""
     RemoveUnusedNodesPass()(model)
+
+
+def share_small_constants(model: ir.Model) -> None:
+    """Store each of a Builder's equal constants once, which shortens loading. Named weights are left alone."""
+    first: dict[tuple[object, ...], ir.Value] = {}
+    for name, value in model.graph.initializers.items():
+        if "/constant_" in name and (tensor := value.const_value) is not None:
+            kept = first.setdefault((tensor.dtype, tensor.shape.numpy(), tensor.tobytes()), value)
+            if kept is not value:
+                value.replace_all_uses_with(kept)
+    prune(model)
 
 
 def keep_outputs(model: ir.Model, outputs: Sequence[ir.Value]) -> None:

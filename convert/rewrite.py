@@ -1,13 +1,14 @@
 """What a rewrite is. `Rewriter` applies one and proves it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import onnx_ir as ir
 from numpy.typing import NDArray
 
-from voxkiln.convert.graphs import Builder, describe
+from voxkiln.convert.graphs import Builder, describe, fragile_nodes
 from voxkiln.runtime.probes import Tensors
 
 # Float32 rounding alone leaves about 120 dB after a deep network.
@@ -61,7 +62,7 @@ class NodeRewrite(Rewrite):
 
     def edit(self, model: ir.Model) -> Matches:
         matches = Matches()
-        for node in [node for node in model.graph if node.op_type == self.op_type and not node.domain]:
+        for node in self._candidates(model):
             if not self.wants(node):
                 continue
             try:
@@ -70,3 +71,22 @@ class NodeRewrite(Rewrite):
             except Refusal as refusal:
                 matches.refusals.append(f"{describe(node)}: {refusal}")
         return matches
+
+    def _candidates(self, model: ir.Model) -> list[ir.Node]:
+        return [node for node in model.graph if node.op_type == self.op_type and not node.domain]
+
+
+class ShapedRewrite(NodeRewrite):
+    """A rewrite for speed. It knows every value's shape on a typical input, and spares the fragile nodes."""
+
+    def __init__(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        self._shapes = shapes
+        self.fragile: set[ir.Node] = set()
+
+    def shape(self, value: ir.Value | None) -> tuple[int, ...]:
+        assert value is not None
+        return self._shapes[value.name or ""]
+
+    def _candidates(self, model: ir.Model) -> list[ir.Node]:
+        self.fragile = fragile_nodes(model)
+        return [node for node in super()._candidates(model) if node not in self.fragile]

@@ -12,6 +12,7 @@ npm_voices: false # if the source has no voices, take them from the makers' npm 
 languages: null # such as [en,es]; the default is all that have a voice
 format: audiocpp # audiocpp, crispasr or onnx
 precision: null # q8_0 (the default) or bf16 for a GGUF; onnx is fp32
+fast: true # for onnx: rewrite the graph for speed on a CPU; false keeps plain convolutions
 model_spec: null # a JSON file to embed for audio.cpp in place of ours
 
 stages:
@@ -34,13 +35,14 @@ stages:
   - name: export
     run: voxkiln.export.kokoro.export.export
     extra: export
-    inputs: {source: read}
+    inputs: {source: read, published: fetch}
     output: bundle
     options:
       _target_: voxkiln.export.kokoro.options.ExportOptions
       format: ${format}
       precision: ${precision}
       model_spec: ${model_spec}
+      fast: ${fast}
   # Either GGUF is scored beside the float model.
   - &baseline
     name: baseline
@@ -51,6 +53,7 @@ stages:
     options:
       _target_: voxkiln.export.kokoro.options.ExportOptions
       format: onnx
+      fast: false
   - <<: *baseline
     when_equal: ["${format}", crispasr]
   - ${stage.eval}

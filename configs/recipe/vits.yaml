@@ -10,6 +10,7 @@ revision: null # of the catalogue
 voice_json: null # the source's JSON, when it does not lie beside it
 format: onnx
 precision: fp32
+fast: true # rewrite the graph for speed on a CPU; false keeps plain convolutions
 
 stages:
   - name: fetch
@@ -29,5 +30,6 @@ stages:
       _target_: voxkiln.export.vits.options.ExportOptions
       format: ${format}
       precision: ${precision}
+      fast: ${fast}
   - ${stage.eval}
   - ${stage.verify}

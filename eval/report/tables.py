@@ -27,6 +27,7 @@ _QUALITY: list[Column[Result]] = [
     ("UTMOS", lambda result: result.utmos, "{:.2f}"),
     ("DNSMOS", lambda result: result.dnsmos, "{:.2f}"),
     ("DNSMOS P.808", lambda result: result.dnsmos_p808, "{:.2f}"),
+    ("Distill-MOS", lambda result: result.distill_mos, "{:.2f}"),
 ]
 _LIKENESS: list[Column[Result]] = [
     ("Log-mel distance", lambda result: result.log_mel_db, "{:.2f} dB"),

@@ -8,8 +8,9 @@ from typing import Any
 import onnx
 
 from voxkiln.export.kokoro.fetch import CONFIG, STAND_IN
+from voxkiln.export.kokoro.float_graph import float_graph
 from voxkiln.export.kokoro.formats import voice_files, write_audiocpp, write_crispasr
-from voxkiln.export.kokoro.graph import float_model, weightless_model
+from voxkiln.export.kokoro.graph import weightless_model
 from voxkiln.export.kokoro.licences import licence_files, licences
 from voxkiln.export.kokoro.model_spec import AUDIOCPP_REVISION, given_spec, own_spec
 from voxkiln.export.kokoro.options import ExportOptions
@@ -20,13 +21,15 @@ from voxkiln.runtime.engines.kokoro.package import GRAPH, SAMPLE_RATE, model_nam
 from voxkiln.runtime.text import espeak
 
 
-def export(options: ExportOptions, out: Path, source: Path) -> None:
+def export(options: ExportOptions, out: Path, source: Path, published: Path | None = None) -> None:
+    """`published` is the fetch stage's folder."""
     kokoro, model = Source.open(source), out / model_name(options.format, options.precision)
     versions = kokoro.versions | {"eSpeak NG": espeak.version()}
     details: dict[str, Any] = {"languages": kokoro.languages, "front_end": versions}
     held = licences(())
     if options.precision == "fp32":
-        onnx.save(float_model(kokoro.config, kokoro.weights), model)
+        graph, details["rewrites"] = float_graph(kokoro, source, published, fast=options.fast)
+        model.write_bytes(graph)
         _write(out, voice_files(kokoro) | {CONFIG: as_json(kokoro.config.model_dump())})
     else:
         onnx.save(weightless_model(kokoro.config), out / GRAPH)

@@ -20,6 +20,7 @@ class ExportOptions(Options):
     format: Literal["audiocpp", "crispasr", "onnx"] = "audiocpp"
     precision: Literal["q8_0", "bf16", "fp32"] = "q8_0"
     model_spec: ExistingPath | None = None
+    fast: bool = True
 
     @model_validator(mode="before")
     @classmethod

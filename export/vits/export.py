@@ -3,9 +3,11 @@
 import shutil
 from pathlib import Path
 
-import onnx
+import onnx_ir as ir
 
+from voxkiln.convert.graphs import serialise
 from voxkiln.export.vits.description import front_end_details, sherpa_metadata, with_speaker_names, write_description
+from voxkiln.export.vits.fast import made_fast, mark_decoder
 from voxkiln.export.vits.graph import to_onnx
 from voxkiln.export.vits.options import ExportOptions
 from voxkiln.export.vits.probes import record_probes
@@ -23,16 +25,21 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
     generator, size = pretrained.speaking_generator(), pretrained.size
     voice = with_speaker_names(pretrained.voice, size.speakers)
 
-    onnx.save(to_onnx(generator, sherpa_metadata(voice, size.speakers)), out / MODEL)
     write_description(voice, size, out)
-    for probe in record_probes(generator, voice, files.model if files.is_onnx else None):
+    probes = list(record_probes(generator, voice, files.model if files.is_onnx else None))
+    for probe in probes:
         probe.save(out, "model")
+    model = ir.from_proto(to_onnx(generator, sherpa_metadata(voice, size.speakers)))
+    mark_decoder(model, size)
+    model, rewrites = made_fast(model, probes) if options.fast else (model, {})
+    (out / MODEL).write_bytes(serialise(model))
     if files.model_card.exists():
         shutil.copyfile(files.model_card, out / files.model_card.name)
 
     details = {
         "hop_length": size.hop_length,
         **front_end_details(voice),
+        "rewrites": rewrites,
         "training": pretrained.training,
     }
     manifest = Manifest(

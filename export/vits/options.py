@@ -14,3 +14,4 @@ class FetchOptions(Options):
 class ExportOptions(Options):
     format: Literal["onnx"] = "onnx"
     precision: Literal["fp32"] = "fp32"
+    fast: bool = True

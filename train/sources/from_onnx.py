@@ -6,6 +6,7 @@ from pathlib import Path
 import onnx
 import torch
 from onnx import numpy_helper
+from pydantic import TypeAdapter, ValidationError
 from torch import Tensor
 
 from voxkiln.runtime.engines.vits.noise import read_onnx
@@ -14,17 +15,22 @@ from voxkiln.runtime.errors import InputError
 from voxkiln.train.sources.pretrained import Pretrained
 from voxkiln.train.sources.shapes import architecture_of
 
+# A rewritten graph has no convolution nodes to read, so its metadata gives the strides and the dilations as JSON.
+DECODER_GEOMETRY = "decoder_geometry"
 _PARAMETER = re.compile(r"(enc_p|dec|flow|dp|emb_g)\.[\w.]+")
 _DILATED = re.compile(r"dec\.resblocks\.(\d+)\.convs1?\.(\d+)")
 _TABLES = {"input": "enc_p.emb.weight", "sid": "emb_g.weight"}
 
 
 def read_onnx_voice(path: Path, voice: Voice) -> Pretrained:
-    graph = read_onnx(path).graph
+    model = read_onnx(path)
+    graph, metadata = model.graph, {entry.key: entry.value for entry in model.metadata_props}
     if any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in graph.initializer):
         raise InputError(f"{path} keeps its weights in another file. Save it as one file.")
     if any(node.op_type in ("ConvInteger", "QLinearConv", "DequantizeLinear") for node in graph.node):
         raise InputError(f"{path} is quantised, so its weights cannot come back exactly. Use the float voice.")
+    if any(t.data_type != onnx.TensorProto.FLOAT and _PARAMETER.fullmatch(t.name) for t in graph.initializer):
+        raise InputError(f"{path} has reduced precision, so its weights cannot come back exactly. Use the float voice.")
     constants = {tensor.name: torch.from_numpy(numpy_helper.to_array(tensor).copy()) for tensor in graph.initializer}
     # The exporter stores equal tensors once, and gives the others their names with Identity.
     for node in graph.node:
@@ -51,7 +57,16 @@ def read_onnx_voice(path: Path, voice: Voice) -> Pretrained:
         if match := _DILATED.fullmatch(layer):
             dilations.setdefault(match.group(1), []).append(_attribute(node, "dilations"))
     first_stage = [dilations.get(str(block), []) for block in range(len(dilations) // max(1, len(strides)))]
+    if DECODER_GEOMETRY in metadata:
+        strides, first_stage = _stated_geometry(path, metadata[DECODER_GEOMETRY])
     return Pretrained(path, architecture_of(path, weights, strides, first_stage), voice, weights)
+
+
+def _stated_geometry(path: Path, text: str) -> tuple[list[int], list[list[int]]]:
+    try:
+        return TypeAdapter(tuple[list[int], list[list[int]]]).validate_json(text)
+    except ValidationError:
+        raise InputError(f"{path} has damaged {DECODER_GEOMETRY} metadata. Copy or export it again.") from None
 
 
 def _affine_log_scale(graph: onnx.GraphProto, constants: dict[str, Tensor]) -> Tensor | None:

@@ -92,7 +92,9 @@ class KokoroEngine(Engine[Options]):
     def stream(self, request: Request[Options]) -> Iterator[Audio]:
         voice, language = self._choose(request.voice, request.language)
         if self._program and language in self._program.unreadable:
-            raise InputError(f"Target {self.placement.name} cannot read {language}. Use --target cpu.")
+            raise InputError(
+                f"Target {self.placement.name} cannot read {language}. Use --target cpu.", field="language"
+            )
         styles = self.package.styles(voice)
         limit = MOST_SYMBOLS_NATIVELY if self._program else MOST_SYMBOLS
         for piece in pieces(request.text, front_end(language), self.package.vocabulary, limit):
@@ -143,17 +145,17 @@ class KokoroEngine(Engine[Options]):
         """The voice and the language, each of which defaults to suit the other."""
         if voice is not None and voice not in self.package.voices:
             if voice in PUBLISHED_VOICES and language_of(voice) not in self.languages:
-                raise self._left_out(f"Voice {voice} speaks {language_of(voice)}, which")
+                raise self._left_out(f"Voice {voice} speaks {language_of(voice)}, which", "voice")
             raise unknown("voice", voice, self.voices)
         meant = [language for language in languages_meant(code) if language in self.languages] if code else None
         if meant == []:
-            raise self._left_out(f"Language {code}")
+            raise self._left_out(f"Language {code}", "language")
         voice = voice or next(name for name in self.voices if meant is None or language_of(name) in meant)
         return voice, language_of(voice) if meant is None or language_of(voice) in meant else meant[0]
 
-    def _left_out(self, subject: str) -> InputError:
+    def _left_out(self, subject: str, field: str) -> InputError:
         cure = f"It has {', '.join(self.languages)}; build it again with other languages=."
-        return InputError(f"{subject} was left out of this bundle. {cure}")
+        return InputError(f"{subject} was left out of this bundle. {cure}", field=field)
 
     def _speak_natively(
         self, program: SpeechProgram, text: str, voice: str, language: str, speed: float, seed: int | None

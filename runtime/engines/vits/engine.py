@@ -12,17 +12,19 @@ from voxkiln.runtime.audio import Audio, silence
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.checks import Check
 from voxkiln.runtime.engines import Engine, Request, TargetPlan
-from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, with_noise_inputs
+from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, read_onnx, seeded, with_noise_inputs
 from voxkiln.runtime.engines.vits.reader import Reader
+from voxkiln.runtime.engines.vits.tiles import Tiled
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.errors import unknown
-from voxkiln.runtime.measures import snr_db
+from voxkiln.runtime.measures import largest_error, snr_db
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.probes import Probe, read_probes
 from voxkiln.runtime.targets import Graph, Placement
 
 MODEL, CONFIG = "model.onnx", "model.onnx.json"
 SMALLEST_SNR_DB = 65.0
+LARGEST_STREAMING_ERROR = 1e-4
 
 
 class VitsSettings(Options):
@@ -71,6 +73,10 @@ class VitsEngine(Engine[VitsSettings]):
     def _seeded(self) -> Graph:
         return self.placement.open("model", with_noise_inputs(self._model))
 
+    @cached_property
+    def _tiled(self) -> Tiled | None:
+        return Tiled.open(seeded(read_onnx(self._model), self._model), self._model, self.placement)
+
     def stream(self, request: Request[VitsSettings]) -> Iterator[Audio]:
         voice, settings = self._voice, request.settings
         if request.language and request.language.split("-")[0] != voice.language.split("-")[0]:
@@ -81,16 +87,18 @@ class VitsEngine(Engine[VitsSettings]):
             voice.length_scale / request.speed,
             voice.noise_w if settings.noise_w is None else settings.noise_w,
         )
-        generator = None if request.seed is None else np.random.default_rng(request.seed)
+        generator = np.random.default_rng(request.seed)
         for index, ids in enumerate(self._reader.pieces(request.text)):
-            inputs = graph_inputs(ids, scales, speaker)
-            samples = self._run(inputs | draw_noise(generator, len(ids)) if generator else inputs)
-            pause = silence(settings.sentence_pause if index else 0, voice.sample_rate)
-            yield np.concatenate([pause, samples])
+            inputs = graph_inputs(ids, scales, speaker) | draw_noise(generator, len(ids))
+            pieces = self._tiled.stream(inputs) if self._tiled else iter([self._run(inputs)])
+            yield np.concatenate([silence(settings.sentence_pause if index else 0, voice.sample_rate), next(pieces)])
+            yield from pieces
 
     def checks(self) -> Iterator[Check]:
-        for probe in read_probes(self.bundle, "model"):
-            yield self._replay(probe)
+        probes = list(read_probes(self.bundle, "model"))
+        yield from map(self._replay, probes)
+        if self._tiled:
+            yield self._streaming_check(self._tiled, max(probes, key=lambda probe: probe.outputs["output"].size))
         yield self._reader.check(self.bundle.manifest.details)
 
     def _replay(self, probe: Probe) -> Check:
@@ -100,6 +108,12 @@ class VitsEngine(Engine[VitsSettings]):
             reason = f"{len(actual)} samples where the source model gave {len(expected)}"
             return Check(name, target, "failed", reason=reason)
         return Check.at_least(name, target, snr_db(expected, actual), SMALLEST_SNR_DB, "SNR against the source, dB")
+
+    def _streaming_check(self, tiled: Tiled, probe: Probe) -> Check:
+        inputs = draw_noise(np.random.default_rng(0), probe.inputs["input"].size) | dict(probe.inputs)
+        error = largest_error(self._run(inputs), np.concatenate(list(tiled.stream(inputs))))
+        what = "largest difference between tiles and the whole sentence"
+        return Check.at_most("streaming", self.placement.name, error, LARGEST_STREAMING_ERROR, what)
 
     def _run(self, inputs: dict[str, NDArray[Any]]) -> Audio:
         graph = self._seeded if NOISE_INPUTS[0] in inputs else self._shipped

@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.errors import ModelFault
 
 # In the order that the graph draws them.
 NOISE_INPUTS = ("duration_noise", "latent_noise")
@@ -29,21 +29,24 @@ def read_onnx(path: Path) -> onnx.ModelProto:
     except DecodeError:
         model = None
     if model is None or not model.graph.output or not model.opset_import:
-        raise InputError(f"{path} is truncated or is not an ONNX model. Download or copy it again.")
+        raise ModelFault(f"{path} is truncated or is not an ONNX model. Download or copy it again.")
     return model
 
 
 def with_noise_inputs(path: Path) -> bytes:
+    return bytes(seeded(read_onnx(path), path).SerializeToString())
+
+
+def seeded(model: onnx.ModelProto, path: Path) -> onnx.ModelProto:
     """Each random [batch, channels, time] tensor is instead read from a flat pool, one frame after another.
 
     The frame count is not known before the run, so the pool cannot have the tensor's shape. Reading by
-    frame keeps the noise of early frames the same when two models disagree about the length.
+    frame keeps the noise of early frames the same when two models disagree about the length. Edits `model` in place.
     """
-    model = read_onnx(path)
     graph = model.graph
     draws = sum(node.op_type == "RandomNormalLike" for node in graph.node)
     if draws != len(NOISE_INPUTS):
-        raise InputError(f"{path} draws noise {draws} times where a VITS voice does so twice.")
+        raise ModelFault(f"{path} draws noise {draws} times where a VITS voice does so twice.")
     pools = iter(NOISE_INPUTS)
     nodes: list[onnx.NodeProto] = []
     for node in graph.node:
@@ -57,7 +60,7 @@ def with_noise_inputs(path: Path) -> bytes:
     graph.initializer.extend(
         numpy_helper.from_array(np.array(value, np.int64), name) for name, value in constants.items()
     )
-    return bytes(model.SerializeToString())
+    return model
 
 
 def _read_pool(pool: str, like: str, output: str) -> list[onnx.NodeProto]:

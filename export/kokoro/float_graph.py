@@ -1,0 +1,36 @@
+"""The float graph of `format=onnx`."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+
+from voxkiln.convert.fast_paths import speed_up
+from voxkiln.convert.graphs import load, serialise
+from voxkiln.export.kokoro.fetch import ONNX
+from voxkiln.export.kokoro.graph import float_model
+from voxkiln.export.kokoro.source import Source
+from voxkiln.runtime.engines.kokoro.package import graph_inputs
+from voxkiln.runtime.probes import Tensors
+
+
+def float_graph(kokoro: Source, folder: Path, published: Path | None, *, fast: bool) -> tuple[bytes, dict[str, int]]:
+    """The file, and how often each rewrite matched. `folder` is the read stage's.
+
+    The source's own graph is kept where there is one. Ours rounds the pitch differently in its last bit, and that
+    adds up to another phase: the same speech to the ear, but 26 dB by subtraction.
+    """
+    if published and (published / ONNX).exists():
+        model = load(published / ONNX)
+    else:
+        model = ir.from_proto(float_model(kokoro.config, kokoro.weights))
+    model, rewrites = speed_up("Kokoro", model, [_longest_probe(kokoro, folder)]) if fast else (model, {})
+    return serialise(model), rewrites
+
+
+def _longest_probe(kokoro: Source, folder: Path) -> Tensors:
+    cases = []
+    for path in sorted((folder / "probes" / "model").iterdir()):
+        with np.load(path, allow_pickle=False) as probe:
+            cases.append(graph_inputs(probe["in.ids"].tolist(), kokoro.voices[str(probe["in.voice"])]))
+    return max(cases, key=lambda inputs: inputs["input_ids"].size)

@@ -1,0 +1,74 @@
+"""Decode a sentence in overlapping tiles, so that its start is heard before its end is computed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import onnx
+from onnx.utils import Extractor
+from pydantic import NonNegativeInt, TypeAdapter, ValidationError
+
+from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.errors import ModelFault
+from voxkiln.runtime.probes import Tensors
+from voxkiln.runtime.targets import Graph, Placement
+
+# In an export's metadata, as JSON: the value at which each part of the decoder begins, and how many frames to either
+# side can affect a frame of that part's result.
+PARTS = "decoder_parts"
+# A tile is ready before the last has been played wherever decoding is twice real time. The largest fits the cache.
+FIRST_FRAMES, MOST_FRAMES = 40, 128
+
+
+@dataclass(frozen=True)
+class Part:
+    graph: Graph
+    input: str
+    reach: int
+
+
+@dataclass(frozen=True)
+class Tiled:
+    # Everything before the decoder.
+    front: Graph
+    parts: list[Part]
+
+    @classmethod
+    def open(cls, model: onnx.ModelProto, path: Path, placement: Placement) -> "Tiled | None":
+        """None for a graph that does not say where its decoder begins."""
+        stated = next((entry.value for entry in model.metadata_props if entry.key == PARTS), None)
+        if stated is None:
+            return None
+        extractor, inputs = Extractor(model), [value.name for value in model.graph.input]
+        speaker = [name for name in inputs if name == "sid"]
+        try:
+            reaches = TypeAdapter(dict[str, NonNegativeInt]).validate_json(stated)
+            cuts = [(inputs, [*reaches][:1]), *(([a, *speaker], [b]) for a, b in pairwise([*reaches, "output"]))]
+            models = [extractor.extract_model(*cut).SerializeToString() for cut in cuts]
+        except (ValidationError, ValueError, KeyError):
+            raise ModelFault(f"{path} has damaged {PARTS} metadata. Copy or build it again.") from None
+        front, *graphs = (placement.open("model", part) for part in models)
+        return cls(front, [Part(graph, *entry) for graph, entry in zip(graphs, reaches.items(), strict=True)])
+
+    def stream(self, inputs: Tensors) -> Iterator[Audio]:
+        (latents,) = self.front.run(inputs).values()
+        speaker, total = {"sid": inputs["sid"]} if "sid" in inputs else {}, latents.shape[2]
+        for start, end in spans(total):
+            # [1, channels, frames, steps of a frame], from frame `offset` on. Each part uses up some of the margin.
+            tile, offset, margin = latents[..., None], 0, sum(part.reach for part in self.parts)
+            for part in self.parts:
+                first, last = max(start - margin, 0), min(end + margin, total)
+                signal = tile[:, :, first - offset : last - offset].reshape(1, tile.shape[1], -1)
+                (result,) = part.graph.run({part.input: signal, **speaker}).values()
+                tile, offset, margin = result.reshape(1, result.shape[1], last - first, -1), first, margin - part.reach
+            yield tile[0, 0, start - offset : end - offset].reshape(-1)
+
+
+def spans(frames: int) -> Iterator[tuple[int, int]]:
+    """A short remainder joins the tile before it, since each tile pays for its overlap."""
+    start, size = 0, FIRST_FRAMES
+    while start < frames:
+        end = start + size if frames - start > size * 1.5 else frames
+        yield start, end
+        start, size = end, min(2 * size, MOST_FRAMES)
