@@ -10,6 +10,7 @@ import pkgutil
 import threading
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.storage import sha256
@@ -39,10 +40,10 @@ class Custom(Phonemizer):
             )
         self._target, self._lock = target, threading.Lock()
         try:
-            kind = pkgutil.resolve_name(target)
-            if not inspect.isclass(kind) or not callable(getattr(kind, "sentences", None)):
+            kind: Any = pkgutil.resolve_name(target)
+            if not (isinstance(kind, type) and callable(getattr(kind, "sentences", None))):
                 raise TypeError("it is not a class with a method sentences(text)")
-            self._own = kind(language)
+            self._own: Any = kind(language)
             self._version = getattr(self._own, "version", None) or sha256(Path(inspect.getfile(kind)))[:12]
         except Exception as error:  # The user's code may raise anything.
             cure = " Install its package, or add its folder to PYTHONPATH." if isinstance(error, ImportError) else ""

@@ -71,7 +71,14 @@ class Phoonnx(Phonemizer):
             self._code = normalize_lang(language)
             if _knows(self.phoneme_type, self._code) is False:
                 raise InputError(f"The phonemizer {self.phoneme_type} does not know {language!r}.", field="language")
-            self._theirs = get_phonemizer(PhonemeType(self.phoneme_type), Alphabet(alphabet or "ipa"), self._model)
+            try:
+                self._theirs = get_phonemizer(PhonemeType(self.phoneme_type), Alphabet(alphabet or "ipa"), self._model)
+            except ValueError as error:
+                cure = f" Name one, as in phonemizer={self.phoneme_type}:ALPHABET." if "alphabets" in str(error) else ""
+                raise InputError(f"phonemizer={spec}: {first_line(error)}.{cure}") from error
+            # Most import their own package only when first used, which would reject every row in turn.
+            with suppress(ValueError, LookupError):
+                self._theirs.phonemize("a", self._code)
             self.alphabet = Alphabet(self._theirs.alphabet).value
 
     @property

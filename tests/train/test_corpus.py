@@ -176,6 +176,8 @@ def test_out_may_lie_inside_the_corpus(voxkiln, folder):
         (b"", ["id|text"]),
         (b"c0|ann|one more\nc1|bo|two less\n", ["columns 2 ('ann') and 3", "metadata.columns=id,skip,text"]),
         (b"file,text,sentence\nc0,one,two\n", ["text and sentence", "metadata.columns=id,text,skip"]),
+        (b"file,speaker\nc0,ann\n", ["no text", "metadata.columns="]),
+        (b"file,text\n", ["no rows"]),
         (b"x|one\ny|two\n", ["no usable rows", "wavs/x.wav"]),
     ],
 )

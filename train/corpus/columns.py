@@ -26,7 +26,7 @@ Rows = Sequence[Sequence[str]]
 
 
 def heading_roles(cells: Sequence[str]) -> list[str] | None:
-    """None unless the cells name at least a recording and a text."""
+    """None unless the cells name a recording, and a text or a speaker."""
     names = [re.sub(r"[\W_]", "", cell[:60].casefold()) for cell in cells]
     roles = [
         next((role for role, pattern in _HEADINGS.items() if name and re.fullmatch(pattern, name)), SKIP)
@@ -34,13 +34,15 @@ def heading_roles(cells: Sequence[str]) -> list[str] | None:
     ]
     if TEXT not in roles:
         roles = [TEXT if role == RAW else role for role in roles]
-    return roles if ID in roles and TEXT in roles else None
+    return roles if ID in roles and {TEXT, SPEAKER} & set(roles) else None
 
 
 def from_header(header: Sequence[str], rows: Rows, recordings: Recordings) -> list[str]:
     roles = heading_roles(header) or []
     chosen = _id_column([index for index, role in enumerate(roles) if role == ID], rows, recordings)
     roles = [SKIP if role == ID and index != chosen else role for index, role in enumerate(roles)]
+    if TEXT not in roles:
+        raise InputError(f"its header names no text. Name each column as {', '.join(ROLES)} in metadata.columns=")
     for role in (TEXT, SPEAKER):
         if roles.count(role) > 1:
             names = " and ".join(header[index].strip() for index, other in enumerate(roles) if other == role)

@@ -73,7 +73,7 @@ def read_corpus(folder: Path, options: MetadataOptions | None = None) -> Corpus:
         raise InputError(f"{corpus.metadata} has no rows. Write one line per clip: {_FORM}.")
     cells = [record.cells[:MOST_COLUMNS] for record in body]
     try:
-        roles = list(options.columns or ()) or (
+        roles: list[str] = [*(options.columns or ())] or (
             columns.from_header(header.cells, cells, recordings)
             if header
             else columns.from_content(cells, delimiter, recordings)
