@@ -4,12 +4,16 @@ BUNDLE ?= out/demo/bundle
 
 BIN := $(CURDIR)/.venv/bin
 READY := .venv/.ready
+# Tests run side by side, so each gets one core.
+ONE_THREAD := OMP_NUM_THREADS=1 VOXKILN_THREADS=1
 FOLDERS := configs convert eval export pipeline quantize runtime train
 
-.PHONY: demo train export-vits export-kokoro export-supertonic export-omnivoice eval verify test test-real bench acceptance lint help
+.PHONY: demo install train export-vits export-kokoro export-supertonic export-omnivoice eval verify reproduce test test-real bench acceptance lint help
 
-demo: $(READY) ## Fine-tune, export, score and verify a voice on a synthetic corpus
+demo: $(READY) ## Make, export, score and verify a voice from a synthetic corpus
 	@$(BIN)/voxkiln build voice experiment=demo $(ARGS)
+
+install: $(READY) ## Set up .venv, and nothing more
 
 train: $(READY) ## Build a voice: ARGS="data=FOLDER language=CODE [base=VOICE]"
 	@$(BIN)/voxkiln build voice $(ARGS)
@@ -32,8 +36,21 @@ eval: $(READY) ## Score BUNDLE=FOLDER (default: the demo's)
 verify: $(READY) ## Verify BUNDLE=FOLDER (default: the demo's)
 	@$(BIN)/voxkiln verify "$(BUNDLE)" $(ARGS)
 
+# Each is built, and then built again in another process, with another hash seed and thread count.
+reproduce: $(READY) ## Reproduce BUNDLE=FOLDER, or else a small build of each family (VITS real, the rest stand-ins)
+ifeq ($(origin BUNDLE),file)
+	@set -e; for recipe in vits kokoro supertonic omnivoice; do \
+	    source=$$(test $$recipe = vits || echo source=stand-in); \
+	    PYTHONHASHSEED=1 VOXKILN_THREADS=1 OMP_NUM_THREADS=1 \
+	        $(BIN)/voxkiln build $$recipe $$source until=export out=out/reproduce/$$recipe; \
+	    PYTHONHASHSEED=2 VOXKILN_THREADS=2 OMP_NUM_THREADS=2 $(BIN)/voxkiln reproduce out/reproduce/$$recipe; \
+	done
+else
+	@$(BIN)/voxkiln reproduce "$(BUNDLE)" $(ARGS)
+endif
+
 test: $(READY) ## Tests on tiny models, with no downloads
-	$(BIN)/pytest $(ARGS)
+	$(ONE_THREAD) $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-real: $(READY) ## Tests on real weights and in other runtimes
 	$(BIN)/pytest -m real $(ARGS)

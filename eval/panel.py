@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Self, TypeVar, cast
+from typing import Self, TypeVar
 
 from voxkiln.eval import normalisation
 from voxkiln.eval.options import UTMOS_REPO, EvalOptions
@@ -15,7 +15,7 @@ from voxkiln.eval.scorers.dnsmos import Dnsmos
 from voxkiln.eval.scorers.speaker import SpeakerEncoder
 from voxkiln.runtime import Speech
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import cache_folder, digest, read_json, write_json
+from voxkiln.runtime.storage import cache_folder, digest, remembered
 
 T = TypeVar("T")
 # Raise it when a scorer's code changes what it gives for the same model and audio.
@@ -91,8 +91,4 @@ class Panel:
         audio = hashlib.sha256(speech.samples.tobytes()).hexdigest()
         key = digest([CACHE_VERSION, description, language, audio, speech.sample_rate])
         file = cache_folder() / "scores" / key[:2] / f"{key}.json"
-        try:
-            return cast(T, read_json(file))
-        except InputError:
-            write_json(file, value := measure())
-            return value
+        return remembered(file, measure)

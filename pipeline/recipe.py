@@ -37,6 +37,10 @@ class Declaration(Options):
     only_for: str | None = None
     # `passed` reuses a result only if all its checks passed, so a target installed since gets its turn.
     cache: Literal["always", "passed", "never"] = "always"
+    # False for a stage that `voxkiln reproduce` leaves out, since its files are beyond our control.
+    reproducible: bool = True
+    # For a stage that `voxkiln reproduce` never runs again: the recipe that takes its checkpoint as `source=`.
+    exported_by: str | None = None
     # How many machines share this stage. Each runs the recipe up to here, and only the first goes on.
     nodes: Any = 1
     # The stage runs only if `when` is set, and `when_equal` holds two equal values.
@@ -110,13 +114,13 @@ def plan(name: str, config: Config) -> Recipe:
 def stage_options(config: Config, index: int) -> Options:
     values = dict(config.values["stages"][index]["options"])
     kind: type[Options] = pkgutil.resolve_name(values.pop("_target_"))
-    return parse(kind, values, lambda field: _typed_key(config.written, ["stages", index, "options"], field))
+    return parse(kind, values, lambda field: typed_key(config, index, field))
 
 
-def _typed_key(written: dict[str, Any], path: list[Any], field: str) -> str:
+def typed_key(config: Config, index: int, field: str) -> str:
     """Follow a stage option back through its interpolations to the key that the user sets."""
-    node: Any = written
-    steps = [*path, *field.split(".")]
+    node: Any = config.written
+    steps: list[Any] = ["stages", index, "options", *field.split(".")]
     walked: list[Any] = []
     while steps and isinstance(node, dict | list):
         if isinstance(node, dict) and steps[0] not in node:
@@ -124,5 +128,5 @@ def _typed_key(written: dict[str, Any], path: list[Any], field: str) -> str:
         walked.append(steps.pop(0))
         node = node[walked[-1]]
         if isinstance(node, str) and (match := _INTERPOLATION.fullmatch(node)):
-            node, steps, walked = written, [*match.group(1).split("."), *steps], []
+            node, steps, walked = config.written, [*match.group(1).split("."), *steps], []
     return field if walked[0] in ("stages", "stage") else ".".join(walked)

@@ -10,7 +10,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Protocol
+from multiprocessing.process import BaseProcess
+from typing import Any, Protocol
 
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import CheckFailed, InputError, VoxkilnError
@@ -92,15 +93,15 @@ def _run_processes(work: Work, first: Rank) -> None:
         context.Process(target=_serve_rank, args=(work, replace(first, device=device), meeting, stop, errors))
         for device in range(first.devices)
     ]
-    running = {}
+    running: dict[Any, BaseProcess] = {}
     try:
         with _stopping_on_signal(stop):
-            for process in processes:
-                process.start()
-                running[process.sentinel] = process
+            for started in processes:
+                started.start()
+                running[started.sentinel] = started
             while running:
                 for sentinel in multiprocessing.connection.wait(list(running)):
-                    (process := running.pop(sentinel)).join()  # type: ignore[call-overload]
+                    (process := running.pop(sentinel)).join()
                     if not errors.empty():
                         raise errors.get()
                     if process.exitcode:

@@ -2,6 +2,7 @@
 # From recordings to a verified voice.
 defaults:
   - /build
+  - /precision
   - /corpus
   - /model: medium
   - /trainer: default
@@ -15,7 +16,9 @@ revision: null # of the catalogue
 voice_json: null # the base's JSON, when it does not lie beside it
 restart: false # set out/checkpoints aside instead of resuming
 format: onnx
-precision: fp32
+precision: fp32 # or fp16, int8, auto
+budget: 0.5 # the log-mel distance from the float voice, in dB, that those three may cost
+fast: true # rewrite the graph for speed on a CPU; false keeps plain convolutions
 adapt:
   steps: 900
   max_minutes: 5 # how much of the corpus to learn from
@@ -51,7 +54,7 @@ stages:
     run: voxkiln.export.vits.export.export
     extra: export
     inputs: {source: fetch_narrator}
-    options: {_target_: voxkiln.export.vits.options.ExportOptions}
+    options: {_target_: voxkiln.export.vits.options.ExportOptions, fast: false}
   - name: synthesize
     when: ${demo.narrator}
     when_equal: ["${data}", null]
@@ -90,12 +93,13 @@ stages:
     run: voxkiln.export.vits.export.export
     extra: export
     inputs: {source: fetch}
-    options: {_target_: voxkiln.export.vits.options.ExportOptions}
+    options: {_target_: voxkiln.export.vits.options.ExportOptions, fast: false}
   - name: train
     run: voxkiln.pipeline.stages.train.run
     extra: train
     cache: never
     nodes: ${trainer.nodes}
+    exported_by: vits
     inputs: {prepared: prepare, base: fetch}
     options:
       _target_: voxkiln.pipeline.stages.train.TrainStageOptions
@@ -106,7 +110,7 @@ stages:
       trainer: ${trainer}
       checkpoints: ${out}/checkpoints
       restart: ${restart}
-  - name: export
+  - name: ${stage.float_name}
     run: voxkiln.export.vits.export.export
     extra: export
     inputs: {source: train}
@@ -115,6 +119,8 @@ stages:
       _target_: voxkiln.export.vits.options.ExportOptions
       format: ${format}
       precision: ${precision}
+      fast: ${fast}
+  - ${stage.precision}
   - ${stage.eval}
   - ${stage.verify}
 

@@ -1,31 +1,41 @@
-"""Find a voice by catalogue name or path, and gather its files in one folder."""
+"""Find a voice by catalogue name, hub id or path, and gather its files in one folder."""
 
 from pathlib import Path
 
 from voxkiln.export.vits.options import FetchOptions
-from voxkiln.runtime.bundle import find_bundle
+from voxkiln.runtime.bundle import download_bundle, find_bundle, is_hub_id
 from voxkiln.runtime.engines.vits.catalogue import CATALOGUE, download
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import link, sha256, write_json
+from voxkiln.runtime.origin import Origin
+from voxkiln.runtime.storage import link, read_json
+from voxkiln.train.checkpoints import Summary
 from voxkiln.train.sources.files import CHECKPOINT, ONNX, SourceFiles
 
 
 def fetch(options: FetchOptions, out: Path) -> None:
-    if isinstance(options.source, Path):
-        model = _local_model(options.source)
-        origin = {"name": model.name}
-    else:
-        model, revision = download(options.source, options.revision)
-        origin = {"name": options.source, "repo": CATALOGUE, "revision": revision}
-    files = SourceFiles(out)
-    link(model, out / (ONNX if model.suffix == ".onnx" else CHECKPOINT))
+    model, origin = _locate(options)
+    files, main = SourceFiles(out), ONNX if model.suffix == ".onnx" else CHECKPOINT
+    link(model, out / main)
     if voice_json := options.voice_json or _json_beside(model):
         link(voice_json, files.voice_json)
     elif files.is_onnx:
         raise InputError(f"{model} needs its {model.name}.json beside it, or voice_json=FILE.")
     if (card := model.with_name(files.model_card.name)).is_file():
         link(card, files.model_card)
-    write_json(files.origin_json, origin | {"sha256": sha256(model)})
+    origin.seal(out, main)
+
+
+def _locate(options: FetchOptions) -> tuple[Path, Origin]:
+    source = options.source
+    if isinstance(source, Path):
+        model = _local_model(source)
+        return model, Origin(name=model.name)
+    if is_hub_id(source):
+        repo, _, revision = source.partition("@")
+        snapshot = download_bundle(repo, options.revision or revision or None)
+        return _local_model(snapshot.folder), Origin(name=repo, repo=repo, revision=snapshot.revision)
+    model, revision = download(source, options.revision)
+    return model, Origin(name=source, repo=CATALOGUE, revision=revision)
 
 
 def _local_model(path: Path) -> Path:
@@ -40,4 +50,10 @@ def _json_beside(model: Path) -> Path | None:
     # Trainers leave config.json at the top of lightning_logs/version_N/checkpoints/.
     logs = [folder.parent for folder in model.parents[:3] if folder.name == "lightning_logs"]
     candidates += [folder / "config.json" for folder in (model.parent, *logs)]
-    return next((path for path in candidates if path.is_file()), None)
+    return next((path for path in candidates if path.is_file() and not _is_summary(path)), None)
+
+
+def _is_summary(path: Path) -> bool:
+    """What a voxkiln run keeps beside its checkpoint. It describes no voice, and holds a time stamp."""
+    content = read_json(path)
+    return isinstance(content, dict) and content.keys() >= Summary.model_fields.keys()

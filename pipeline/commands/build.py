@@ -10,7 +10,7 @@ from voxkiln.eval.report.writing import write_report
 from voxkiln.pipeline.assignments import assignments, sweep
 from voxkiln.pipeline.cache import Cache, locked
 from voxkiln.pipeline.compose import compose_recipe
-from voxkiln.pipeline.delivery import check_replaceable, deliver_bundle
+from voxkiln.pipeline.delivery import BUNDLE, check_replaceable, deliver
 from voxkiln.pipeline.launchers import split_launch
 from voxkiln.pipeline.outcome import check_line, exit_code
 from voxkiln.pipeline.recipe import Recipe, plan
@@ -50,27 +50,27 @@ def build(recipe: Recipe) -> int:
             run_stages(part, cache, workspace)
         print("This machine's part is done. The first machine writes the bundle.")
         return 0
-    destination = recipe.out / "bundle"
-    check_replaceable(destination)
+    check_replaceable(recipe.out / BUNDLE)
     out_lock = cache.root / "locks" / digest(str(recipe.out.resolve()))
     with locked(out_lock, f"another build into {recipe.out}"), cache.workspace() as workspace:
         outputs = run_stages(recipe, cache, workspace)
         if "bundle" not in outputs:
             print("Stopped before there was a bundle. Run again without until= to go on from here.")
             return exit_code([], None, recipe.require)
-        deliver_bundle(outputs["bundle"], destination, cache)
-        return _conclude(recipe, Bundle.open(destination), outputs)
+        return _conclude(recipe, outputs, cache, workspace / "report")
 
 
-def _conclude(recipe: Recipe, bundle: Bundle, outputs: dict[str, Path]) -> int:
+def _conclude(recipe: Recipe, outputs: dict[str, Path], cache: Cache, report: Path) -> int:
+    bundle = Bundle.open(outputs["bundle"])
     checks = [check for name, folder in outputs.items() if name != "bundle" for check in read_checks(folder)]
     verification = Verification(bundle, read_checks(outputs["verify"])) if "verify" in outputs else None
     verdict = Verification(bundle, failed(checks) or (verification.checks if verification else [])).verdict
-    written = write_report(recipe.out, scores=outputs.get("eval"), bundle=bundle, checks=checks, verdict=verdict)
+    written = write_report(report, scores=outputs.get("eval"), bundle=bundle, checks=checks, verdict=verdict)
+    deliver(recipe.out, bundle.folder, report, cache)
     for check in checks:
         if check.status != "passed":
             note(check_line(check))
     print(f"{bundle.label}: {verdict}")
-    for label, path in {"bundle": bundle.folder, **written}.items():
-        print(f"{label}: {path}")
+    for label, path in {"bundle": Path(BUNDLE), **written}.items():
+        print(f"{label}: {recipe.out / path.name}")
     return exit_code(checks, verification, recipe.require)

@@ -8,7 +8,7 @@ import soundfile
 import torch
 
 from tests.support import build
-from tests.vits_support import QUICK, overfit, write_corpus
+from tests.vits_support import QUICK, overfit, tones, write_corpus
 from voxkiln.train import module
 from voxkiln.train.checkpoints import Checkpoints
 
@@ -73,3 +73,11 @@ def test_a_bad_tensor_is_refused_by_name(voxkiln, tiny_voice, tmp_path, tensor, 
     voxkiln("build", "vits", f"source={tmp_path / 'bad.ckpt'}", f"out={tmp_path}").refused(
         "dec.conv_pre.bias", expected
     )
+
+
+def test_a_clip_shorter_than_the_training_segment_is_trained_on(tmp_path):
+    corpus = write_corpus(tmp_path / "corpus", ["Oh."])
+    soundfile.write(corpus / "wavs" / "c0.wav", tones(0, 0.2), 22050)
+    words = ("audio.min_seconds=0.1", "trainer.batch_size=1", "trainer.max_steps=1", "until=train")
+    build("voice", tmp_path, f"data={corpus}", *words, *QUICK)
+    assert Checkpoints(tmp_path / "checkpoints").summary().record.steps == 1

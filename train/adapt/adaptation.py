@@ -88,7 +88,7 @@ def _check_fit(source: Pretrained, data: Prepared) -> None:
 def _lasting(clips: Sequence[Clip], seconds: float, sample_rate: int) -> list[Clip]:
     """The first clips that together reach `seconds`."""
     ends = np.cumsum([clip.samples for clip in clips])
-    return list(clips[: np.searchsorted(ends, seconds * sample_rate) + 1])
+    return list(clips[: int(np.searchsorted(ends, seconds * sample_rate)) + 1])
 
 
 def _opening(symbols: Sequence[str]) -> list[str]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from voxkiln.runtime.origin import ORIGIN
 from voxkiln.runtime.storage import read_json
 
 ONNX, CHECKPOINT = "model.onnx", "model.ckpt"
@@ -34,7 +35,7 @@ class SourceFiles:
 
     @property
     def origin_json(self) -> Path:
-        return self.folder / "origin.json"
+        return self.folder / ORIGIN
 
     @property
     def origin(self) -> dict[str, Any]:
