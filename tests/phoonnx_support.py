@@ -1,8 +1,9 @@
 """voxkiln with its `phoonnx` extra, and phoonnx alone. Both run in a peer environment."""
 
 import json
+import os
 import subprocess
-import sysconfig
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,19 +16,25 @@ BASQUE = ["Kaixo, zer moduz?", "Etxea handia da.", "Ura hotza dago.", "Bihar art
 MIRANDESE = ["Buonos dies.", "Cumo stás?", "La casa ye grande.", "L perro cuorre.", "Até manhana.", "Bien haias!"]
 
 
+def _ended(code, command, environment=None):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=environment, check=False)
+    assert result.returncode == code, result.stderr
+    return result
+
+
 @dataclass
 class Phoonnx:
     python: Path
     scratch: Path
 
-    def run(self, *words, code=0):
-        command = [self.python, "-P", ROOT / "tests" / "peers" / "phoonnx_runtimes.py", *map(str, words)]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-        assert result.returncode == code, result.stderr
-        return result
+    def run(self, *words):
+        _ended(0, [self.python, "-P", ROOT / "tests" / "peers" / "phoonnx_runtimes.py", *words])
 
     def voxkiln(self, *words, code=0):
-        return self.run("voxkiln", sysconfig.get_path("purelib"), *words, code=code)
+        """The command line, with the extra's packages ahead of this environment's."""
+        (packages,) = self.python.parent.parent.glob("lib/*/site-packages")
+        command = [sys.executable, "-P", "-m", "voxkiln.pipeline.cli", *words]
+        return _ended(code, command, os.environ | {"PYTHONPATH": str(packages)})
 
     def speak(self, bundle, text, speakers=1):
         """For each speaker, the ids that phoonnx fed the voice and the audio at zero noise."""

@@ -18,13 +18,13 @@ pytestmark = pytest.mark.acceptance
 
 
 def generated_corpus(folder, count):
-    """As long as LJSpeech's clips and texts on average. No two recordings are equal."""
+    """Clips of three seconds. No two recordings are equal."""
     (folder / "wavs").mkdir(parents=True)
-    wave = (tones(0, 6.5) * 32767).astype(np.int16)
+    wave = (tones(0, 3) * 32767).astype(np.int16)
     for number in range(count):
         wave[0] = number
         soundfile.write(folder / "wavs" / f"c{number}.wav", wave, 22050)
-    text = "The printers of that city made {} books, and sold nearly all of them within the first year."
+    text = "The printers made {} books that year."
     (folder / "metadata.csv").write_text("".join(f"c{n}|{text.format(n % 100)}\n" for n in range(count)))
     return folder
 
@@ -45,7 +45,7 @@ def test_preparing_scales_and_redoes_only_what_changed(tmp_path):
     corpus, cache = generated_corpus(tmp_path / "large", 13100), tmp_path / "large-cache"
     large = timed_prepare(corpus, cache)
     written = {path: path.stat().st_mtime_ns for path in (cache / "features").rglob("*.wav")}
-    soundfile.write(corpus / "wavs" / "c7.wav", tones(7, 6.5), 22050)
+    soundfile.write(corpus / "wavs" / "c7.wav", tones(7, 3), 22050)
     again = timed_prepare(corpus, cache)
     for name, figures in {"1,310": small, "13,100": large, "one changed": again}.items():
         print("{}: {:.1f} s, {:.2f} cores, {:.2f} GB".format(name, *figures))

@@ -2,11 +2,12 @@
 
 import json
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support import damaged_copy
-from voxkiln.export.vits.description import front_end_details
+from voxkiln.export.vits.description import front_end_details, write_description
 from voxkiln.runtime import InputError, verify
 from voxkiln.runtime.engines.vits.reader import Reader
 from voxkiln.runtime.engines.vits.voice import Voice, read_voice
@@ -138,6 +139,13 @@ def test_another_language_keeps_shared_symbols_adds_new_ones_and_warns_of_the_un
     assert capsys.readouterr().err == ""
     reader.pieces("Etxe ona?")
     assert "not trained on ?" in capsys.readouterr().err
+
+
+def test_tokens_txt_leaves_out_symbols_that_would_stop_sherpa_onnx(tmp_path):
+    voice = Voice(sample_rate=1, language="en", phonemizer_language="en", symbols=FIRST_SYMBOLS | {"zh": 40, "a": 41})
+    write_description(voice, SimpleNamespace(symbols=42, speakers=1, hop_length=256), tmp_path)
+    assert (tmp_path / "tokens.txt").read_text() == "_ 0\n^ 1\n$ 2\n  3\na 41\n"
+    assert read_voice(tmp_path / "model.onnx.json").symbols["zh"] == 40
 
 
 def test_a_dollar_sign_in_the_text_does_not_end_the_sentence(tmp_path, capsys):

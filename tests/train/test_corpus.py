@@ -139,13 +139,16 @@ def test_only_a_changed_clip_or_setting_is_read_again(voxkiln, folder, monkeypat
     monkeypatch.setenv("VOXKILN_CACHE", str(tmp_path / "cache"))
     check(voxkiln, folder)
     written = []
-    write = screening.write_audio
-    monkeypatch.setattr(screening, "write_audio", lambda *arguments: written.append(write(*arguments)))
+    write = screening._store
+    monkeypatch.setattr(screening, "_store", lambda *arguments: written.append(write(*arguments)))
     soundfile.write(folder / "wavs" / "c1.wav", tones(99), 22050)
     check(voxkiln, folder)
     assert len(written) == 1
     check(voxkiln, folder, "audio.sample_rate=16000")
     assert len(written) == 4
+    for cached in (tmp_path / "cache").rglob("*.wav"):
+        cached.write_bytes(cached.read_bytes()[:1000])
+    assert len(check(voxkiln, folder)["accepted"]) == 3 and len(written) == 7
 
 
 def test_wavs_may_be_a_link_even_one_that_loops(folder, tmp_path):
@@ -250,6 +253,18 @@ def read(folder, content, **options):
 def test_speaker_columns(folder, content):
     expected = [("c0", "ann", "Yes, I do."), ("c1", "bo", "No, I do not."), ("c2", "ann", "Who knows why?")]
     assert read(folder, content)[0] == expected
+
+
+def test_a_speaker_may_have_more_words_than_a_text_without_spaces(folder):
+    rows, _ = read(folder, "c0|Li Na|你好\nc1|Li Na|谢谢\nc2|Li Na|再见")
+    assert rows[0] == ("c0", "Li Na", "你好")
+
+
+def test_when_every_clip_is_too_long_each_is_named(voxkiln, folder, tmp_path):
+    words = (f"data={folder}", "language=en", "audio.max_seconds=0.6", f"out={tmp_path / 'out'}", "until=prepare")
+    outcome = voxkiln("build", "voice", *words)
+    outcome.refused("no usable rows", "audio.max_seconds")
+    assert all(f"(c{number}): 0." in outcome.err for number in range(3))
 
 
 def test_an_open_quotation_never_swallows_a_row_even_one_without_audio(folder):

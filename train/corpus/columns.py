@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from itertools import permutations
 from statistics import fmean
 
 from voxkiln.runtime.errors import InputError
@@ -65,12 +66,11 @@ def from_content(rows: Rows, delimiter: str, recordings: Recordings) -> list[str
     rest = [index for index in columns if roles[index] != ID]
     rest = [index for index in rest if any(columns[index]) and not _is_bookkeeping(columns[index])] or rest[:1]
 
-    if len(rest) > 1:
-        wordiest = columns[max(rest, key=lambda index: (_words(columns[index]), len(set(columns[index]))))]
-        labels = [index for index in rest if _is_label(columns[index], wordiest)]
-        if len(labels) == 1:
-            roles[labels[0]] = SPEAKER
-            rest.remove(labels[0])
+    labels = {label for label, text in permutations(rest[:4], 2) if _is_label(columns[label], columns[text])}
+    if len(labels) == 1:
+        (label,) = labels
+        roles[label] = SPEAKER
+        rest.remove(label)
     if len(rest) == 2 and _is_raw_then_spoken(columns[rest[0]], columns[rest[1]], delimiter):
         roles[rest.pop(0)] = RAW
     if len(rest) > 1:
@@ -114,7 +114,7 @@ def _words(cells: Sequence[str]) -> float:
 def _is_label(cells: Sequence[str], text: Sequence[str]) -> bool:
     filled = [cell for cell in cells if cell]
     names = set(filled)
-    if cells is text or len(names) == len(filled) or any(len(name.split()) > 3 for name in names):
+    if len(names) == len(filled) or any(len(name.split()) > 3 for name in names):
         return False
     if _alike(cells, text) or all(name.endswith(tuple(".!?。！？")) for name in names):
         return False

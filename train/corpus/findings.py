@@ -1,11 +1,9 @@
 """What is doubtful about clips that can be trained on. A finding never removes a clip."""
 
 import math
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median
@@ -13,12 +11,11 @@ from statistics import median
 import numpy as np
 
 from voxkiln.runtime.audio import Audio, read_audio, read_channels
-from voxkiln.runtime.console import progress
 from voxkiln.runtime.engines.vits.voice import RESERVED
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.train.corpus.reading import Row
-from voxkiln.train.corpus.screening import Accepted, Screening
+from voxkiln.train.corpus.screening import Accepted, Screening, in_parallel
 
 CLIPPED_SHARE = 0.001
 # An outlier is this many robust standard deviations from its speaker's median, and at least the amount below.
@@ -69,11 +66,7 @@ def measure(screening: Screening) -> list[Measured]:
         level = 10 * math.log10(float(np.square(read_audio(clip.audio)[0]).mean()) + 1e-12)
         return Measured(clip, seconds, rate, level, max(map(_clipped_share, channels.T)), recorded_rate)
 
-    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
-    try:
-        return list(progress(pool.map(one, screening.accepted), "measuring clips", len(screening.accepted)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return in_parallel(one, screening.accepted, "measuring clips")
 
 
 def _clipped_share(samples: Audio) -> float:

@@ -1,22 +1,28 @@
 """Decide which rows can be trained on, and keep each clip's resampled, trimmed audio for next time."""
 
+import hashlib
+import io
 import os
+import wave
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
-import soundfile
 
-from voxkiln.runtime.audio import Audio, fault_in, read_audio, resample, seconds_in, write_audio
+from voxkiln.runtime.audio import Audio, fault_in, read_audio, resample, seconds_in
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import cache_folder, digest, sha256
+from voxkiln.runtime.storage import cache_folder, digest, replacing, sha256
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.train.corpus.options import ClipRules
 from voxkiln.train.corpus.reading import Corpus, Rejection, Row
 
+T = TypeVar("T")
+R = TypeVar("R")
 DEFAULT_SAMPLE_RATE = 22_050
 HOP_LENGTH = 256
 TRIM_FRAME = 512
@@ -46,15 +52,40 @@ class Screening:
 def screen(corpus: Corpus, rules: ClipRules, front_end: Phonemizer | None) -> Screening:
     """Without a front end, the checks on symbols are left out."""
     screener = _Screener(rules, front_end)
-    # Hashing, decoding and resampling all release the interpreter lock.
-    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
-    try:
-        outcomes = list(progress(pool.map(screener.outcome, corpus.rows), "reading clips", len(corpus.rows)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    outcomes = in_parallel(screener.outcome, corpus.rows, "reading clips")
     rejected = [*corpus.rejected, *(outcome for outcome in outcomes if isinstance(outcome, Rejection))]
     accepted = [outcome for outcome in outcomes if isinstance(outcome, Accepted)]
     return Screening(screener.sample_rate, accepted, sorted(rejected, key=lambda rejection: rejection.line))
+
+
+def in_parallel(work: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
+    """Threads will do, since hashing, decoding and resampling release the interpreter lock."""
+    # More than the cores, to keep them busy while others wait for the disk.
+    pool = ThreadPoolExecutor(min(16, 3 * (os.cpu_count() or 1)))
+    try:
+        return list(progress(pool.map(work, items), label, len(items)))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _store(path: Path, audio: Audio, sample_rate: int) -> None:
+    """A WAV file followed by its own hash, which readers pass over."""
+    # libsndfile would wait for the disk, which costs more than all the rest of a clip's work.
+    encoded = io.BytesIO()
+    with wave.open(encoded, "wb") as file:
+        file.setparams((1, 2, sample_rate, len(audio), "NONE", ""))
+        file.writeframes(np.rint(audio * 32768).clip(-32768, 32767).astype(np.int16).tobytes())
+    with replacing(path) as scratch:
+        scratch.write_bytes(encoded.getvalue() + hashlib.sha256(encoded.getvalue()).digest())
+
+
+def _stored_samples(path: Path) -> int | None:
+    """None if the file is absent or damaged."""
+    content = path.read_bytes() if path.is_file() else b""
+    if hashlib.sha256(content[:-32]).digest() != content[-32:]:
+        return None
+    with wave.open(io.BytesIO(content)) as file:
+        return file.getnframes()
 
 
 class _Screener:
@@ -75,8 +106,7 @@ class _Screener:
     def _accept(self, row: Row) -> Accepted:
         if len(row.text) > LONGEST_TEXT:
             raise InputError(f"the text has {len(row.text)} characters, more than any clip can say")
-        audio = self._cached_audio(row.audio)
-        samples = int(soundfile.info(audio).frames)
+        audio, samples = self._cached_audio(row.audio)
         self._check_length(samples / self.sample_rate)
         symbols = " ".join(self._front_end.sentences(row.text)) if self._front_end else ""
         if not any(map(str.isalnum, symbols if self._front_end else row.text)):
@@ -86,19 +116,20 @@ class _Screener:
             raise InputError(f"{len(symbols)} symbols cannot be aligned with {seconds:.1f} s; is it this clip's text?")
         return Accepted(row, symbols, audio, samples)
 
-    def _cached_audio(self, source: Path) -> Path:
+    def _cached_audio(self, source: Path) -> tuple[Path, int]:
+        """The file, and its number of samples."""
         if (seconds := seconds_in(source)) > UNREAD_FACTOR * self._rules.max_seconds:
             self._check_length(seconds)
         cached = self._features / f"{digest([sha256(source), self.sample_rate, self._rules.trim_db])[:32]}.wav"
-        if cached.is_file():
-            return cached
+        if samples := _stored_samples(cached):
+            return cached, samples
         audio, rate = read_audio(source)
         if fault := fault_in(audio):
             raise InputError(fault)
         audio = self._trimmed(resample(audio, rate, self.sample_rate))
         # Resampling can overshoot, and float files can hold any level.
-        write_audio(cached, audio / max(1.0, float(abs(audio).max(initial=0))), self.sample_rate)
-        return cached
+        _store(cached, audio / max(1.0, float(abs(audio).max(initial=0))), self.sample_rate)
+        return cached, len(audio)
 
     def _trimmed(self, audio: Audio) -> Audio:
         if self._rules.trim_db is None:
