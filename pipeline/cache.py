@@ -5,17 +5,21 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import digest, files_under, read_json, sha256, write_json
+from voxkiln.runtime.storage import digest, files_under, read_json, remembered, sha256, write_json
 
 CODE_FOLDERS = ("configs", "convert", "eval", "export", "pipeline", "quantize", "runtime", "train")
+ENTRY, WORKSPACE, IN_USE = "entry.json", "voxkiln-build-", ".in-use"
+HASHING_THREADS = 8
 # Below this, hashing a file is about as quick as looking its hash up.
 REMEMBER_FROM_BYTES = 1 << 20
 # A file written this recently could change again without its time stamp moving.
@@ -47,6 +51,14 @@ def locked(path: Path, holder: str) -> Iterator[None]:
         lock.release()
 
 
+def entry_facts(entry: Path) -> dict[str, Any]:
+    """Empty if the entry is absent or its record is damaged."""
+    with suppress(InputError):
+        if isinstance(facts := read_json(entry / ENTRY), dict):
+            return facts
+    return {}
+
+
 class Cache:
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -59,7 +71,8 @@ class Cache:
         files = files_under(path)
         if ignoring is not None and ignoring != path and ignoring.is_relative_to(path):
             files = {name: file for name, file in files.items() if not file.is_relative_to(ignoring)}
-        return digest({name: self._file_hash(file) for name, file in files.items()})
+        with ThreadPoolExecutor(HASHING_THREADS) as pool:
+            return digest(dict(zip(files, pool.map(self._file_hash, files.values()), strict=True)))
 
     def lock(self, key: str) -> AbstractContextManager[None]:
         return locked(self.root / "locks" / key, "another build of the same stage")
@@ -67,17 +80,18 @@ class Cache:
     def find(self, key: str) -> Path | None:
         """The stored folder, unless it is absent or no longer what was stored."""
         entry = self.root / "stages" / key
-        try:
-            intact = read_json(entry / "entry.json").get("content") == self.fingerprint(entry / "output")
-        except InputError:
+        if entry_facts(entry).get("content") != self.fingerprint(entry / "output"):
             return None
-        return entry / "output" if intact else None
+        # Pruning goes by the last use. In a cache that others own, that cannot be noted.
+        with suppress(OSError):
+            (entry / ENTRY).touch()
+        return entry / "output"
 
     def store(self, key: str, stage: str, folder: Path) -> Path:
         """Move a finished folder in. The rename is atomic, so an entry is whole or absent."""
         entry = self.root / "stages" / key
         staged = folder.with_name(key)
-        write_json(staged / "entry.json", {"stage": stage, "content": self.fingerprint(folder)})
+        write_json(staged / ENTRY, {"stage": stage, "code": code_version(), "content": self.fingerprint(folder)})
         folder.rename(staged / "output")
         shutil.rmtree(entry, ignore_errors=True)
         entry.parent.mkdir(parents=True, exist_ok=True)
@@ -87,9 +101,36 @@ class Cache:
     @contextmanager
     def workspace(self) -> Iterator[Path]:
         """Scratch space on the cache's own disk, which is what makes the rename possible."""
-        (self.root / "work").mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.root / "work", ignore_cleanup_errors=True) as folder:
-            yield Path(folder)
+        work = self.root / "work"
+        work.mkdir(parents=True, exist_ok=True)
+        with self.gate():
+            self.sweep()
+            folder = Path(tempfile.mkdtemp(prefix=WORKSPACE, dir=work))
+            # The system releases it if this process is killed.
+            in_use = FileLock(folder / IN_USE)
+            in_use.acquire()
+        try:
+            yield folder
+        finally:
+            in_use.release()
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def gate(self) -> AbstractContextManager[object]:
+        """No build can start while this is held."""
+        return FileLock(self.root / "locks" / "gate")
+
+    def sweep(self) -> int:
+        """With the gate held, delete what killed builds left. Returns how many builds are running."""
+        running = 0
+        for folder in (self.root / "work").glob(f"{WORKSPACE}*"):
+            try:
+                with FileLock(folder / IN_USE, blocking=False):
+                    pass
+                shutil.rmtree(folder, ignore_errors=True)
+            except OSError as error:
+                # Timeout is one. Any other is a build that has just ended, or another user's.
+                running += isinstance(error, Timeout)
+        return running
 
     def _file_hash(self, path: Path) -> str:
         status = path.stat()
@@ -97,14 +138,6 @@ class Cache:
             return sha256(path)
         identity = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         if identity not in self._hashes:
-            large = status.st_size >= REMEMBER_FROM_BYTES
-            self._hashes[identity] = self._remembered_hash(path, digest(identity)) if large else sha256(path)
+            memo, large = self.root / "hashes" / digest(identity), status.st_size >= REMEMBER_FROM_BYTES
+            self._hashes[identity] = remembered(memo, lambda: sha256(path)) if large else sha256(path)
         return self._hashes[identity]
-
-    def _remembered_hash(self, path: Path, identity: str) -> str:
-        memo = self.root / "hashes" / identity
-        try:
-            return str(read_json(memo))
-        except InputError:
-            write_json(memo, value := sha256(path))
-            return value

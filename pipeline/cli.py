@@ -1,6 +1,7 @@
 """The `voxkiln` command. Imports wait until a command is chosen, so that `--help` is instant."""
 
 import argparse
+import errno
 import importlib
 import io
 import os
@@ -10,6 +11,9 @@ from collections.abc import Callable, Sequence
 EXIT_CODES = "exit codes: 0 done; 1 a check failed; 2 bad input or a missing download or extra; 3 target unavailable"
 # The commands that a plain install lacks.
 EXTRAS = {"build": "build", "check": "train", "eval": "eval", "serve": "serve"}
+EXTRAS |= dict.fromkeys(("reproduce", "publish"), "build")
+FULL_DISK_CURE = "Make room (`voxkiln cache prune`), or move VOXKILN_CACHE or out=. Finished work is kept."
+BUNDLE_HELP = "a folder, or a hub id as OWNER/NAME[@REVISION]"
 SPEAKER_HELP = "a bundle, its hub id, a bare .onnx voice or a catalogue name"
 TARGET_HELP = "where graphs run: NAME, or NAME,GRAPH=NAME to move one graph"
 
@@ -46,7 +50,7 @@ def parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--target", metavar="NAME", help=TARGET_HELP)
 
     verify = command("verify", "Check a bundle's hashes and replay its probes")
-    verify.add_argument("bundle", metavar="BUNDLE")
+    verify.add_argument("bundle", metavar="BUNDLE", help=BUNDLE_HELP)
     verify.add_argument("--target", metavar="NAME", help=TARGET_HELP)
     verify.add_argument("--json", action="store_true", help="print JSON")
 
@@ -82,6 +86,26 @@ def parser() -> argparse.ArgumentParser:
         "--queue", type=at_least(0), default=32, metavar="N", help="requests that may wait; default: %(default)s"
     )
     serve.add_argument("--rate-limit", type=at_least(1), metavar="N", help="requests a minute from one address")
+
+    reproduce = command("reproduce", "Build a bundle again from its manifest, without the cache, and compare the bytes")
+    reproduce.add_argument("bundle", metavar="BUNDLE", help=BUNDLE_HELP)
+    reproduce.add_argument("words", nargs="*", metavar="key=PATH", help="where its local sources are, as source=PATH")
+    reproduce.add_argument("--json", action="store_true", help="print JSON")
+
+    publish = command("publish", "Verify a bundle, and upload it to the Hugging Face Hub with its model card")
+    publish.add_argument("bundle", metavar="BUNDLE", help=BUNDLE_HELP)
+    publish.add_argument("repo", metavar="REPO", help="OWNER/NAME")
+    publish.add_argument("--private", action="store_true", help="upload only to a private repository")
+    publish.add_argument("--dry-run", action="store_true", help="print the files and the card, and upload nothing")
+
+    cache = command("cache", "List or prune what builds and evals keep for the next run")
+    cache.add_argument("action", choices=("list", "prune"))
+    age = cache.add_mutually_exclusive_group()
+    age.add_argument(
+        "--days", type=at_least(0), default=30, metavar="N", help="prune what is unused for N days (%(default)s)"
+    )
+    age.add_argument("--all", action="store_const", const=0, dest="days", help="prune everything")
+    cache.add_argument("--json", action="store_true", help="print JSON")
     return root
 
 
@@ -118,7 +142,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (VoxkilnError, OSError) as error:
         if os.environ.get("VOXKILN_TRACEBACK"):
             raise
-        note(f"error: {error}")
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        note(f"error: {error}\n{FULL_DISK_CURE}" if full else f"error: {error}")
         return error.exit_code if isinstance(error, VoxkilnError) else VoxkilnError.exit_code
     except KeyboardInterrupt:
         note("Interrupted. Finished work is kept for the next run.")

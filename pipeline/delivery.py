@@ -1,12 +1,18 @@
-"""Copy a finished bundle out of the cache into `out=`, whole or not at all."""
+"""Put a bundle and its report in `out=`, whole or not at all, and never in place of a user's own file."""
 
 import shutil
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
+from typing import Any
 
-from voxkiln.pipeline.cache import Cache
+from voxkiln.pipeline.cache import Cache, locked
 from voxkiln.runtime.bundle import MANIFEST, Bundle
+from voxkiln.runtime.console import warn
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import files_under
+from voxkiln.runtime.storage import files_under, read_json, replacing, sha256, write_json
+
+BUNDLE, REPORT = "bundle", "report.json"
 
 
 def check_replaceable(destination: Path) -> None:
@@ -17,27 +23,93 @@ def check_replaceable(destination: Path) -> None:
         ours = {MANIFEST, *Bundle.open(destination).manifest.files} if (destination / MANIFEST).is_file() else set()
     except InputError as error:
         raise InputError(f"{error}\nTo build here, delete {destination} first.") from None
-    if foreign := [name for name in files_under(destination) if name not in ours]:
+    # A link to a disk that is not mounted is a user's file too.
+    present = [*files_under(destination), *(path.name for path in destination.glob("*") if not path.exists())]
+    if foreign := [name for name in present if name not in ours]:
         raise InputError(
             f"{destination} holds files that voxkiln did not write ({', '.join(foreign[:3])}). "
             "Move them or choose another out=."
         )
 
 
-def deliver_bundle(source: Path, destination: Path, cache: Cache) -> None:
-    incoming, outgoing = destination.with_name(".bundle-incoming"), destination.with_name(".bundle-outgoing")
-    for leftover in (incoming, outgoing):
-        shutil.rmtree(leftover, ignore_errors=True)
-    if destination.is_dir() and cache.fingerprint(destination) == cache.fingerprint(source):
-        return
-    check_replaceable(destination)
-    try:
-        # The manifest goes last: a copy that is cut short is then not a bundle.
-        shutil.copytree(source, incoming, ignore=lambda folder, _: [MANIFEST] if Path(folder) == source else [])
-        shutil.copyfile(source / MANIFEST, incoming / MANIFEST)
-        if destination.exists():
-            destination.rename(outgoing)
-        incoming.rename(destination)
-    finally:
-        shutil.rmtree(incoming, ignore_errors=True)
-    shutil.rmtree(outgoing, ignore_errors=True)
+def deliver(out: Path, bundle: Path, report: Path, cache: Cache) -> None:
+    """Copy both folders' content. At no moment does a report.json lie beside a bundle that it is not about."""
+    # In `out`, since two builds may have different caches.
+    with locked(out / ".lock", f"another build into {out}"):
+        # Through a link, so that a bundle kept on another disk stays there.
+        destination = (out / BUNDLE).resolve()
+        incoming, outgoing = (destination.with_name(f".{destination.name}-{way}") for way in ("incoming", "outgoing"))
+        if (outgoing / MANIFEST).is_file() and not destination.exists():
+            outgoing.rename(destination)
+        _remove(incoming)
+        _remove(outgoing)
+        if not destination.is_dir() or cache.fingerprint(destination) != cache.fingerprint(bundle):
+            check_replaceable(destination)
+            try:
+                _copy(bundle, incoming)
+                _withdraw_report(out)
+                if destination.exists():
+                    destination.rename(outgoing)
+                incoming.rename(destination)
+            finally:
+                _remove(incoming)
+            _remove(outgoing)
+        _withdraw_report(out)
+        deliver_report(out, report, manifest=sha256(bundle / MANIFEST))
+
+
+def deliver_report(out: Path, report: Path, manifest: str | None = None) -> None:
+    """report.json notes the hash of each file that came with it, which is how the next run knows them for its own."""
+    files = {name: path for name, path in files_under(report).items() if name != REPORT}
+    hashes, earlier = {name: sha256(path) for name, path in files.items()}, _own_files(out)
+    for name in (*files, REPORT):
+        if name not in earlier and (out / name).exists() and not _has_hash(out / name, hashes.get(name)):
+            _set_aside(out / name)
+    for name, path in files.items():
+        with replacing(out / name) as scratch:
+            shutil.copyfile(path, scratch)
+    write_json(out / REPORT, read_json(report / REPORT) | {"files": hashes, "manifest_sha256": manifest})
+
+
+def report_in(out: Path) -> dict[str, Any]:
+    """Empty unless voxkiln wrote one there."""
+    with suppress(InputError):
+        if isinstance(report := read_json(out / REPORT), dict) and {"verdict", "checks", "bundle"} <= report.keys():
+            return report
+    return {}
+
+
+def _own_files(out: Path) -> list[str]:
+    """Those of the last report that nobody has changed since, with report.json last."""
+    if not (report := report_in(out)):
+        return []
+    hashes = report.get("files", {})
+    return [*(path.name for path in out.iterdir() if _has_hash(path, hashes.get(path.name))), REPORT]
+
+
+def _has_hash(path: Path, expected: str | None) -> bool:
+    return expected is not None and path.is_file() and sha256(path) == expected
+
+
+def _withdraw_report(out: Path) -> None:
+    for name in _own_files(out):
+        (out / name).unlink()
+
+
+def _set_aside(path: Path) -> None:
+    free = next(other for number in count(1) if not (other := path.with_stem(f"{path.stem}.{number}")).exists())
+    path.rename(free)
+    warn(f"{path} is not as voxkiln left it, so it is kept as {free.name}")
+
+
+def _copy(bundle: Path, destination: Path) -> None:
+    """The manifest goes last, so a copy that is cut short is not a bundle."""
+    for name, path in sorted(files_under(bundle).items(), key=lambda item: item[0] == MANIFEST):
+        (destination / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, destination / name)
+
+
+def _remove(folder: Path) -> None:
+    """The manifest goes first, for the same reason."""
+    (folder / MANIFEST).unlink(missing_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,7 +1,9 @@
 """Run a recipe's stages in order, skipping each one whose result is already in the cache."""
 
+import errno
 import os
 import pkgutil
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +16,10 @@ from voxkiln.pipeline.recipe import Recipe, Stage
 from voxkiln.runtime.bundle import Bundle, find_bundle
 from voxkiln.runtime.checks import read_checks
 from voxkiln.runtime.console import note
+from voxkiln.runtime.errors import first_line
 from voxkiln.runtime.storage import digest
+
+FULL_BELOW_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,10 @@ class Result:
 
 def run_stages(recipe: Recipe, cache: Cache, workspace: Path) -> dict[str, Path]:
     """Every stage's folder by its output name. Those that are never cached last as long as `workspace`."""
+    return dict(each_stage(recipe, cache, workspace))
+
+
+def each_stage(recipe: Recipe, cache: Cache, workspace: Path) -> Iterator[tuple[str, Path]]:
     results: dict[str, Result] = {}
     for stage in recipe.stages:
         sources = {argument: results[name] for argument, name in stage.declared.inputs.items() if name in results}
@@ -40,7 +49,7 @@ def run_stages(recipe: Recipe, cache: Cache, workspace: Path) -> dict[str, Path]
         with _environment(recipe.environment):
             folder = job.run() if stage.declared.cache == "never" else job.run_cached(cache)
         results[stage.output] = Result(folder, job.lineage)
-    return {name: result.folder for name, result in results.items()}
+        yield stage.output, folder
 
 
 @contextmanager
@@ -53,6 +62,17 @@ def _environment(values: dict[str, str]) -> Iterator[None]:
         for key in values:
             del os.environ[key]
         os.environ.update(previous)
+
+
+@contextmanager
+def _full_disk_explained(folder: Path, stage: str) -> Iterator[None]:
+    """torch, safetensors and protobuf each report a full disk with an error of their own."""
+    try:
+        yield
+    except Exception as error:
+        if shutil.disk_usage(folder).free < FULL_BELOW_BYTES:
+            raise OSError(errno.ENOSPC, f"The {stage} stage filled the disk ({first_line(error)})") from error
+        raise
 
 
 @dataclass(frozen=True)
@@ -70,13 +90,16 @@ class _Job:
             if stored is not None and self._reusable(stored):
                 note(f"{self.stage.name}: unchanged")
                 return stored
-            return cache.store(key, self.stage.name, self.run())
+            folder = self.run()
+            # Storing what is never reused would only replace a folder that another build may be reading.
+            return cache.store(key, self.stage.name, folder) if self._reusable(folder) else folder
 
     def run(self) -> Path:
         note(f"{self.stage.name}:")
         started = time.monotonic()
         self.folder.mkdir()
-        pkgutil.resolve_name(self.stage.declared.run)(self.stage.options, self.folder, **self.inputs)
+        with _full_disk_explained(self.folder, self.stage.name):
+            pkgutil.resolve_name(self.stage.declared.run)(self.stage.options, self.folder, **self.inputs)
         if find_bundle(self.folder) == self.folder:
             Bundle.open(self.folder).amend(**self._provenance())
         note(f"  done in {time.monotonic() - started:.1f} s")

@@ -2,15 +2,28 @@
 
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
+from voxkiln.runtime import hub
+from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError, ModelFault
 from voxkiln.runtime.storage import files_under, read_json, sha256, write_json
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+
+
+def _inside(name: str) -> str:
+    # Windows rules are the stricter ones: they know drives and both separators.
+    path = PureWindowsPath(name)
+    if path.anchor or ".." in path.parts or not path.parts or "\0" in name:
+        raise ValueError(f"{name!r} points outside the bundle")
+    return name
+
+
+InnerPath = Annotated[str, AfterValidator(_inside)]
 
 
 class FileRecord(BaseModel):
@@ -21,7 +34,7 @@ class FileRecord(BaseModel):
 class Licence(BaseModel):
     covers: str
     terms: str
-    file: str | None = None
+    file: InnerPath | None = None
 
 
 class Manifest(BaseModel):
@@ -38,17 +51,7 @@ class Manifest(BaseModel):
     # The stage runner fills these two in.
     recipe: dict[str, Any] = {}
     versions: dict[str, str] = {}
-    files: dict[str, FileRecord] = {}
-
-    @field_validator("files")
-    @classmethod
-    def _stay_inside(cls, files: dict[str, FileRecord]) -> dict[str, FileRecord]:
-        for name in files:
-            # Windows rules are the stricter ones: they know drives and both separators.
-            path = PureWindowsPath(name)
-            if path.anchor or ".." in path.parts:
-                raise ValueError(f"{name!r} points outside the bundle")
-        return files
+    files: dict[InnerPath, FileRecord] = {}
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,10 @@ class Bundle:
 
     @classmethod
     def open(cls, path: str | Path) -> "Bundle":
-        """Open a bundle, or the `out=` folder that holds one."""
+        """Open a bundle, the `out=` folder that holds one, or one on the hub as `OWNER/NAME[@REVISION]`."""
+        if isinstance(path, str) and is_hub_id(path):
+            repo, _, revision = path.partition("@")
+            path = download_bundle(repo, revision or None).folder
         folder = find_bundle(Path(path).expanduser())
         if folder is None:
             problem = f"has no {MANIFEST}" if Path(path).exists() else "does not exist"
@@ -120,3 +126,19 @@ class Bundle:
 
 def find_bundle(path: Path) -> Path | None:
     return next((folder for folder in (path, path / "bundle") if (folder / MANIFEST).is_file()), None)
+
+
+def is_hub_id(text: str) -> bool:
+    """Where a folder `out` exists, `out/typo` is a mistyped path, and must not fetch a stranger's model."""
+    return hub.REPO_ID.fullmatch(text.partition("@")[0]) is not None and not Path(text.partition("/")[0]).exists()
+
+
+def download_bundle(repo: str, revision: str | None) -> hub.Snapshot:
+    """The manifest, then the files that it lists, all from one commit."""
+    cure = f"{repo} is not a folder here either. Check the name and the connection."
+    snapshot = hub.download(repo, [MANIFEST], revision=revision, cure=cure)
+    files = Bundle.open(snapshot.folder).manifest.files
+    missing = [name for name in files if not (snapshot.folder / name).is_file()]
+    for name in progress(missing, f"files of {repo}", len(missing)):
+        hub.download(repo, [name], revision=snapshot.revision, cure="Run it again to go on from there.")
+    return snapshot

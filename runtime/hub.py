@@ -1,11 +1,14 @@
-"""Downloads from the Hugging Face Hub, pinned to the commit that was really fetched."""
+"""The Hugging Face Hub. Downloads are pinned to the commit that was really fetched."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from voxkiln.runtime.errors import InputError, first_line
+
+REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -18,12 +21,12 @@ class Snapshot:
 
 
 @contextmanager
-def _explained(what: str, cure: str) -> Iterator[None]:
+def _explained(action: str, cure: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The client raises from several unrelated hierarchies.
         cause = error.__cause__ or error
-        raise InputError(f"Could not download {what} ({first_line(cause)}).\n{cure}") from error
+        raise InputError(f"Could not {action} ({first_line(cause)}).\n{cure}") from error
 
 
 def download(repo: str, names: Sequence[str], *, revision: str | None = None, cure: str) -> Snapshot:
@@ -32,7 +35,7 @@ def download(repo: str, names: Sequence[str], *, revision: str | None = None, cu
 
     folder = None
     for name in names:
-        with _explained(f"{name} from {repo}", cure):
+        with _explained(f"download {name} from {repo}", cure):
             path = Path(hf_hub_download(repo, name, revision=folder.name if folder else revision))
         folder = path.parents[name.count("/")]
     if folder is None:
@@ -44,5 +47,19 @@ def download_matching(repo: str, patterns: Sequence[str], *, revision: str | Non
     """Fetch every file that matches a glob pattern."""
     from huggingface_hub import snapshot_download
 
-    with _explained(repo, cure):
+    with _explained(f"download {repo}", cure):
         return Snapshot(Path(snapshot_download(repo, allow_patterns=list(patterns), revision=revision)))
+
+
+def upload(repo: str, files: Mapping[str, Path], message: str, *, private: bool) -> str:
+    """Add `files` in one commit, so that a dropped connection publishes nothing. Returns the commit."""
+    from huggingface_hub import CommitOperationAdd, HfApi
+
+    with _explained(f"upload to {repo}", "Check the connection, and log in with `hf auth login` or set HF_TOKEN."):
+        api = HfApi()
+        api.create_repo(repo, private=private or None, exist_ok=True)
+        # The hub ignores `private` for a repository that is already there.
+        if private and not api.model_info(repo).private:
+            raise PermissionError("it exists and is public, so --private cannot hold")
+        additions = [CommitOperationAdd(name, path) for name, path in files.items()]
+        return str(api.create_commit(repo, additions, commit_message=message).oid)

@@ -5,14 +5,17 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import platformdirs
 
+from voxkiln.runtime.console import warn
 from voxkiln.runtime.errors import InputError, first_line
+
+T = TypeVar("T")
 
 
 def cache_folder() -> Path:
@@ -80,3 +83,17 @@ def read_json(path: Path) -> Any:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON ({first_line(error)}). Mend it or copy it again.") from None
+
+
+def remembered(path: Path, compute: Callable[[], T]) -> T:
+    """A JSON value that is kept at `path`, and computed again if that file is absent or damaged."""
+    with suppress(InputError):
+        entry = read_json(path)
+        if isinstance(entry, dict) and entry.get("digest") == digest(entry.get("value")):
+            return cast(T, entry.get("value"))
+    value = compute()
+    try:
+        write_json(path, {"value": value, "digest": digest(value)})
+    except OSError as error:
+        warn(f"a result was not cached: {error}")
+    return value

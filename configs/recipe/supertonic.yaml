@@ -60,6 +60,7 @@ stages:
   - name: compile
     run: voxkiln.export.supertonic.compilation.compile_graphs
     when_equal: ["${format}", pulsar2]
+    reproducible: false
     inputs: {static: convert}
     options:
       _target_: voxkiln.export.supertonic.options.CompileOptions

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save_file
 
 from voxkiln.export.kokoro import published_onnx
 from voxkiln.export.kokoro.config import Config, read_config
-from voxkiln.export.kokoro.fetch import CHECKPOINT, CONFIG, ONNX, ORIGIN, STAND_IN
+from voxkiln.export.kokoro.fetch import CHECKPOINT, CONFIG, ONNX, SELECTION
 from voxkiln.export.kokoro.graph import weight_shapes, weightless_model
 from voxkiln.export.kokoro.probes import record_probes
 from voxkiln.export.kokoro.stand_in import random_styles, random_weights
@@ -20,6 +20,7 @@ from voxkiln.runtime.engines.kokoro.languages import languages_of
 from voxkiln.runtime.engines.kokoro.package import Shapes, Styles, Weights, styles_from
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import Options
+from voxkiln.runtime.origin import ORIGIN, STAND_IN, Origin
 from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.targets.cpu import Cpu
@@ -40,8 +41,8 @@ class Source:
     def open(cls, folder: Path) -> "Source":
         """The read stage's folder."""
         weights, voices = (dict(sorted(load_file(folder / name).items())) for name in (WEIGHTS, VOICES))
-        found = read_json(folder / ORIGIN)
-        return cls(read_config(folder / CONFIG), weights, voices, found["source"], found["versions"])
+        origin, versions = Origin.read(folder).as_json(), read_json(folder / SELECTION)["versions"]
+        return cls(read_config(folder / CONFIG), weights, voices, origin, versions)
 
     @property
     def languages(self) -> list[str]:
@@ -49,15 +50,15 @@ class Source:
 
 
 def read(options: Options, out: Path, source: Path) -> None:
-    config, found = read_config(source / CONFIG), read_json(source / ORIGIN)
-    made_up = found["source"]["voices"] == STAND_IN
+    config, found = read_config(source / CONFIG), read_json(source / SELECTION)
+    made_up = Origin.read(source).voices == STAND_IN
     voices = {name: random_styles(name) if made_up else _styles(source / "voices", name) for name in found["voices"]}
     weights, run = load_model(source, config)
     save_file(weights, out / WEIGHTS)
     save_file(voices, out / VOICES)
     for probe in progress(record_probes(run, config.vocab, voices), "probes recorded", None):
         probe.save(out, "model")
-    for name in (CONFIG, ORIGIN):
+    for name in (CONFIG, ORIGIN, SELECTION):
         shutil.copyfile(source / name, out / name)
 
 

@@ -12,9 +12,10 @@ from voxkiln.export.omnivoice.stand_in import write_stand_in
 from voxkiln.runtime import hub
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import link, write_json
+from voxkiln.runtime.origin import ORIGIN as ORIGIN
+from voxkiln.runtime.origin import STAND_IN, Origin
+from voxkiln.runtime.storage import link
 
-ORIGIN = "origin.json"
 DOWNLOAD_BYTES = 3.3e9
 CURE = (
     "Copy the repository, with audio_tokenizer/, to a folder on this machine and add source=FOLDER, "
@@ -24,30 +25,30 @@ CURE = (
 
 def fetch(options: FetchOptions, out: Path) -> None:
     source = options.source
-    if options.revision and (source == "stand-in" or isinstance(source, Path)):
+    if options.revision and (source == STAND_IN or isinstance(source, Path)):
         raise InputError("revision= picks a commit on the hub. Leave it out for a folder or the stand-in.")
-    if source == "stand-in":
+    if source == STAND_IN:
         write_stand_in(out)
-        folder, origin = out, {"name": "stand-in"}
+        folder, origin = out, Origin(name=STAND_IN)
     elif isinstance(source, Path):
         if not source.is_dir():
             raise InputError(f"source={source} is a file. Give the folder that holds {WEIGHTS} and audio_tokenizer/.")
-        folder, origin = source, {"folder": source.name}
+        folder, origin = source, Origin(name=source.name)
     else:
         snapshot = _download(source, options.revision)
-        folder, origin = snapshot.folder, {"repo": source, "revision": snapshot.revision}
+        folder, origin = snapshot.folder, Origin(name=source, repo=source, revision=snapshot.revision)
     checkpoint = Checkpoint.open(folder)
     if folder != out:
         for name in (*FILES, *TEXTS):
             if (folder / name).is_file():
                 link(folder / name, out / name)
-    write_json(out / ORIGIN, origin)
+    origin.seal(out, WEIGHTS)
     for line in statement(stand_in=checkpoint.config.stand_in):
         note(f"  {line}")
 
 
 def _download(repo: str, revision: str | None) -> hub.Snapshot:
-    if repo.count("/") != 1 or repo.startswith(("/", ".", "~")):
+    if not hub.REPO_ID.fullmatch(repo):
         raise InputError(f"source={repo} is not a folder, a hub id or stand-in. Check the path.")
     # The smallest file first: a hub that cannot be reached is a likelier fault than a full disk.
     revision = hub.download(repo, FILES[:1], revision=revision, cure=CURE).revision

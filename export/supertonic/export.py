@@ -7,13 +7,14 @@ from typing import Any
 from voxkiln.export.supertonic.conversion import DETAILS
 from voxkiln.export.supertonic.options import ExportOptions
 from voxkiln.export.supertonic.pulsar2_files import instructions
-from voxkiln.export.supertonic.source import LICENCE, ORIGIN, Source
+from voxkiln.export.supertonic.source import LICENCE, Source
 from voxkiln.export.supertonic.utterances import probes
 from voxkiln.runtime.bundle import Bundle, Licence, Manifest
 from voxkiln.runtime.checks import CHECKS
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.layout import Bucket
+from voxkiln.runtime.origin import ORIGIN, Origin
 from voxkiln.runtime.storage import files_under, read_json
 
 # Probes of the dynamic graphs are about this long.
@@ -64,7 +65,7 @@ def export(
         precision=options.own_precision,
         sample_rate=original.host.geometry.sample_rate,
         weights="stand-in" if original.stand_in else "real",
-        source=original.origin,
+        source=Origin.read(source).as_json(),
         licences=[licence],
         details=details,
     )

@@ -1,18 +1,18 @@
 """Find the model on the hub, in a folder or as a stand-in, and refuse it early if it is not Supertonic."""
 
-import re
 from pathlib import Path
 
 from voxkiln.convert.graphs import load, names
 from voxkiln.export.supertonic.options import FetchOptions
-from voxkiln.export.supertonic.source import GRAPHS, LICENCE, ORIGIN, REQUIRED
+from voxkiln.export.supertonic.source import GRAPHS, LICENCE, REQUIRED
 from voxkiln.runtime import hub
 from voxkiln.runtime.bundle import find_bundle
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.host import Host
 from voxkiln.runtime.engines.supertonic.styles import read_style
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import link, sha256, write_json
+from voxkiln.runtime.origin import STAND_IN, Origin
+from voxkiln.runtime.storage import link
 
 REPO, REVISION = "Supertone/supertonic-3", "724fb5abbf5502583fb520898d45929e62f02c0b"
 _CURE = (
@@ -22,7 +22,7 @@ _CURE = (
 
 
 def fetch(options: FetchOptions, out: Path, stand_in: Path | None = None) -> None:
-    folder, origin = (stand_in, {"name": "stand-in"}) if stand_in else _locate(options)
+    folder, origin = (stand_in, Origin(name=STAND_IN)) if stand_in else _locate(options)
     if missing := [name for name in REQUIRED if not (folder / name).is_file()]:
         raise InputError(f"{options.source} has no {missing[0]}. {_CURE}")
     Host(folder.joinpath)
@@ -34,21 +34,21 @@ def fetch(options: FetchOptions, out: Path, stand_in: Path | None = None) -> Non
     for name in (*REQUIRED, LICENCE):
         if (folder / name).is_file():
             link(folder / name, out / name)
-    write_json(out / ORIGIN, {**origin, "sha256": {name: sha256(folder / name) for name in REQUIRED}})
+    origin.seal(out, layout.ESTIMATOR)
 
 
-def _locate(options: FetchOptions) -> tuple[Path, dict[str, str]]:
+def _locate(options: FetchOptions) -> tuple[Path, Origin]:
     source = options.source
     if isinstance(source, Path):
         # People also point at onnx/, where the graphs are.
         folder = source.parent if (source / Path(layout.CONFIG).name).is_file() else find_bundle(source) or source
-        return folder, {"name": folder.name}
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
+        return folder, Origin(name=folder.name)
+    if not hub.REPO_ID.fullmatch(source):
         raise InputError(f"source={source} is neither a folder nor a hub id. {_CURE}")
     revision = options.revision or (REVISION if source == REPO else None)
     patterns = [*REQUIRED, f"{layout.VOICES}/*.json", LICENCE]
     snapshot = hub.download_matching(source, patterns, revision=revision, cure=_CURE)
-    return snapshot.folder, {"name": source, "repo": source, "revision": snapshot.revision}
+    return snapshot.folder, Origin(name=source, repo=source, revision=snapshot.revision)
 
 
 def _check_interface(folder: Path, name: str) -> None:

@@ -16,7 +16,9 @@ SMALLEST_BUCKET = 32
 
 
 def _bucket(value: object) -> tuple[int, int]:
-    sizes = re.fullmatch(r"T?(\d{1,9})(?:(?:x|_?L)(\d{1,9}))?", str(value), re.IGNORECASE)
+    # A manifest holds each as a pair.
+    text = "x".join(map(str, value)) if isinstance(value, list) else str(value)
+    sizes = re.fullmatch(r"T?(\d{1,9})(?:(?:x|_?L)(\d{1,9}))?", text, re.IGNORECASE)
     if sizes is None:
         raise ValueError("write a bucket as 96, or as TOKENSxFRAMES like 128x96")
     bucket = Bucket(int(sizes[1]), int(sizes[2] or sizes[1]))

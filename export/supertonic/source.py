@@ -2,7 +2,6 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.host import Host
@@ -22,7 +21,7 @@ GRAPHS = {
     layout.VOCODER: (("latent",), "wav_tts"),
 }
 REQUIRED = (layout.CONFIG, layout.INDEXER, *GRAPHS)
-ORIGIN, LICENCE = "origin.json", "LICENSE"
+LICENCE = "LICENSE"
 # In tts.json, so that a copied stand-in is still known for one.
 STAND_IN_KEY = "voxkiln_stand_in"
 MAKERS_VOICES = [f"{sex}{number}" for sex in "FM" for number in range(1, 6)]
@@ -34,10 +33,6 @@ class Source:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.host = Host(folder.joinpath)
-
-    @property
-    def origin(self) -> dict[str, Any]:
-        return dict(read_json(self.folder / ORIGIN))
 
     @property
     def stand_in(self) -> bool:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable
-from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from voxkiln.runtime.audio import Audio, fault_in, read_audio, resample, seconds_in
-from voxkiln.runtime.console import note, warn
+from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.omnivoice.codec import Codec
 from voxkiln.runtime.engines.omnivoice.layout import HOP_LENGTH, SAMPLE_RATE
 from voxkiln.runtime.engines.omnivoice.length import has_words, weight
@@ -18,7 +17,7 @@ from voxkiln.runtime.engines.omnivoice.pauses import shorten_pauses
 from voxkiln.runtime.engines.omnivoice.prompt import HAN, Voice
 from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.speaker import Speech
-from voxkiln.runtime.storage import cache_folder, digest, read_json, write_json
+from voxkiln.runtime.storage import cache_folder, digest, remembered
 from voxkiln.runtime.text.files import read_lines
 
 # The makers report worse voices beyond 20 s. A file may be longer by the silence that is cut from it.
@@ -86,14 +85,4 @@ def _how_to_give(path: Path) -> str:
 
 
 def _remembered(key: list[Any], compute: Callable[[], Any]) -> Any:
-    path = cache_folder() / "references" / f"{digest(key)}.json"
-    with suppress(InputError):
-        entry = read_json(path)
-        if isinstance(entry, dict) and entry.get("digest") == digest(entry.get("value")):
-            return entry["value"]
-    value = compute()
-    try:
-        write_json(path, {"value": value, "digest": digest(value)})
-    except OSError as error:
-        warn(f"the reference was not cached: {error}")
-    return value
+    return remembered(cache_folder() / "references" / f"{digest(key)}.json", compute)

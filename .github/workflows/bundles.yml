@@ -1,0 +1,84 @@
+# Builds a bundle of each family, proves it on a second machine, and keeps it with its report.
+name: bundles
+
+on:
+  push:
+    branches: [main]
+  workflow_dispatch:
+    inputs:
+      real_weights:
+        description: Build Supertonic and OmniVoice from their real weights, not from stand-ins
+        type: boolean
+        default: false
+
+permissions:
+  contents: read
+
+env:
+  PIP_CONSTRAINT: ${{ github.workspace }}/constraints.txt
+  STAND_IN: ${{ !inputs.real_weights && 'source=stand-in' || '' }}
+
+jobs:
+  build:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 300
+    strategy: &each-family
+      fail-fast: false
+      matrix:
+        recipe: [vits, kokoro, supertonic, omnivoice]
+    env:
+      RECIPE: ${{ matrix.recipe }}
+    steps:
+      - &checkout
+        uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - &python
+        uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+          cache: pip
+      - &install
+        name: Install everything
+        run: |
+          pip install torch --index-url https://download.pytorch.org/whl/cpu
+          pip install ".[all]"
+      - name: Build, score and verify
+        run: |
+          case "$RECIPE" in
+            kokoro) key=npm_voices=true ;;
+            supertonic | omnivoice) key="$STAND_IN" ;;
+          esac
+          voxkiln build "$RECIPE" ${key:+"$key"} eval.whisper=base eval.count=5 out=out
+          cat out/model-card.md >> "$GITHUB_STEP_SUMMARY"
+      # Also after a failed check, since the report says why.
+      - uses: actions/upload-artifact@v5
+        if: ${{ !cancelled() }}
+        with:
+          name: ${{ matrix.recipe }}
+          path: out
+
+  prove:
+    needs: build
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    strategy: *each-family
+    steps:
+      - *checkout
+      - *python
+      - uses: actions/download-artifact@v6
+        with:
+          name: ${{ matrix.recipe }}
+          path: downloaded
+      - name: Verify with a plain install
+        run: |
+          pip install .
+          voxkiln verify downloaded
+      - *install
+      - name: Reproduce with another hash seed and one thread
+        run: voxkiln reproduce downloaded
+        env:
+          PYTHONHASHSEED: "1"
+          OMP_NUM_THREADS: "1"
+          VOXKILN_THREADS: "1"

@@ -1,0 +1,39 @@
+"""Where a model came from: what every fetch stage records, and a manifest's `source`."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from voxkiln.runtime.storage import files_under, read_json, sha256, write_json
+
+ORIGIN = "origin.json"
+STAND_IN = "stand-in"
+
+
+class Origin(BaseModel):
+    # A hub id, a catalogue name, `stand-in`, or the last part of a local path.
+    name: str
+    # Both are absent for a local source.
+    repo: str | None = None
+    revision: str | None = None
+    # Of the main model file.
+    sha256: str | None = None
+    # The hash of each file that was gathered, by its name in the fetch stage's folder.
+    files: dict[str, str] = {}
+    # Where the voices came from, if they can come from elsewhere than the model.
+    voices: str | None = None
+    # What a trained voice started from.
+    base: "Origin | None" = None
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls.model_validate(read_json(folder / ORIGIN))
+
+    def seal(self, folder: Path, main: str) -> None:
+        """Record the files gathered in `folder`, of which `main` is the model. A fetch stage's last step."""
+        files = {name: sha256(path) for name, path in files_under(folder).items()}
+        write_json(folder / ORIGIN, self.model_copy(update={"sha256": files.get(main), "files": files}).as_json())
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True)
