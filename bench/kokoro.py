@@ -20,6 +20,7 @@ KEYS = ("format=onnx", "npm_voices=true", "languages=en-us")
 def contests(setup: Setup) -> Iterator[Contest]:
     bundles = {
         "voxkiln": setup.bundle("kokoro", "kokoro", *KEYS),
+        "voxkiln, auto": setup.bundle("kokoro-auto", "kokoro", *KEYS, "precision=auto"),
     }
     lossless, python = Bundle.open(bundles["voxkiln"]), setup.peer("bench")
     origin, source = lossless.manifest.source, f"onnx/{ONNX}"

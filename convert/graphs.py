@@ -150,10 +150,14 @@ class Builder:
         return self.graph.opset_imports[""]
 
     def op(self, op_type: str, *inputs: ir.Value | None, **attributes: Any) -> ir.Value:
+        return self.ops(op_type, 1, *inputs, **attributes)[0]
+
+    def ops(self, op_type: str, count: int, *inputs: ir.Value | None, **attributes: Any) -> list[ir.Value]:
+        """A node with `count` outputs."""
         name = self._name(op_type)
-        node = ir.node(op_type, inputs, attributes, name=name, outputs=[ir.Value(name=f"{name}_output")])
-        self.graph.insert_before(self._anchor, node)
-        return node.outputs[0]
+        outputs = [ir.Value(name=f"{name}_output{index or ''}") for index in range(count)]
+        self.graph.insert_before(self._anchor, ir.node(op_type, inputs, attributes, name=name, outputs=outputs))
+        return outputs
 
     def constant(self, content: ArrayLike, dtype: DTypeLike | None = None) -> ir.Value:
         tensor = ir.tensor(np.asarray(content, dtype, order="C"), name=self._name("constant"))

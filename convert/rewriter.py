@@ -64,7 +64,8 @@ class Rewriter:
             raise InputError(self._no_match(rewrite, matches))
         outcome = Outcome(self.label, rewrite.name, matches.count, tuple(matches.refusals), score, limit)
         self.outcomes.append(outcome)
-        note(f"  {self.label}: {rewrite.name}, {matches.count} matched" + (f", {score:.0f} dB" if score else ""))
+        if matches.count or matches.refusals:
+            note(f"  {self.label}: {rewrite.name}, {matches.count} matched" + (f", {score:.0f} dB" if score else ""))
         for refusal in matches.refusals:
             note(f"    refused {refusal}")
         return outcome

@@ -2,6 +2,7 @@
 # Export Kokoro 82M.
 defaults:
   - /build
+  - /precision
   - _self_
 
 out: out/kokoro
@@ -11,7 +12,8 @@ voices: null # a folder of .bin or .pt voices; the default is the source's own
 npm_voices: false # if the source has no voices, take them from the makers' npm package
 languages: null # such as [en,es]; the default is all that have a voice
 format: audiocpp # audiocpp, crispasr or onnx
-precision: null # q8_0 (the default) or bf16 for a GGUF; onnx is fp32
+precision: null # q8_0 (the default) or bf16 for a GGUF; fp32 (the default), fp16, int8 or auto for onnx
+budget: 1.0 # the log-mel distance from the source, in dB, that fp16, int8 and auto may cost
 fast: true # for onnx: rewrite the graph for speed on a CPU; false keeps plain convolutions
 model_spec: null # a JSON file to embed for audio.cpp in place of ours
 
@@ -32,7 +34,7 @@ stages:
     inputs: {source: fetch}
     options:
       _target_: voxkiln.runtime.options.Options
-  - name: export
+  - name: ${stage.float_name}
     run: voxkiln.export.kokoro.export.export
     extra: export
     inputs: {source: read, published: fetch}
@@ -43,7 +45,8 @@ stages:
       precision: ${precision}
       model_spec: ${model_spec}
       fast: ${fast}
-  # Either GGUF is scored beside the float model.
+  - ${stage.precision}
+  # Whatever has lost precision is scored beside the float model.
   - &baseline
     name: baseline
     when_equal: ["${format}", audiocpp]
@@ -56,5 +59,7 @@ stages:
       fast: false
   - <<: *baseline
     when_equal: ["${format}", crispasr]
+  - <<: *baseline
+    when_equal: ["${stage.reduces}", float]
   - ${stage.eval}
   - ${stage.verify}

@@ -2,6 +2,7 @@
 # Export an existing VITS checkpoint or published voice.
 defaults:
   - /build
+  - /precision
   - _self_
 
 out: out/vits
@@ -9,7 +10,8 @@ source: en_US-ljspeech-medium # a catalogue name, an .onnx file or a .ckpt file
 revision: null # of the catalogue
 voice_json: null # the source's JSON, when it does not lie beside it
 format: onnx
-precision: fp32
+precision: fp32 # or fp16, int8, auto
+budget: 0.5 # the log-mel distance from the source, in dB, that fp16, int8 and auto may cost
 fast: true # rewrite the graph for speed on a CPU; false keeps plain convolutions
 
 stages:
@@ -21,7 +23,7 @@ stages:
       source: ${source}
       revision: ${revision}
       voice_json: ${voice_json}
-  - name: export
+  - name: ${stage.float_name}
     run: voxkiln.export.vits.export.export
     extra: export
     inputs: {source: fetch}
@@ -31,5 +33,14 @@ stages:
       format: ${format}
       precision: ${precision}
       fast: ${fast}
+  - ${stage.precision}
+  - name: baseline
+    when: ${stage.reduces}
+    run: voxkiln.export.vits.export.export
+    extra: export
+    inputs: {source: fetch}
+    options:
+      _target_: voxkiln.export.vits.options.ExportOptions
+      fast: false
   - ${stage.eval}
   - ${stage.verify}

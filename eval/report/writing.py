@@ -15,6 +15,7 @@ from voxkiln.eval.report.tables import tables
 from voxkiln.eval.scores import Scores
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.checks import Check, failed
+from voxkiln.runtime.reduced import REDUCTION
 from voxkiln.runtime.storage import replacing, write_json
 
 _NOT_IN_JSON = {
@@ -47,6 +48,7 @@ def write_report(
         "bundle": bundle,
         "verdict": verdict,
         "training": bundle.manifest.details.get("training") if bundle else None,
+        "reduction": bundle.manifest.details.get(REDUCTION) if bundle else None,
         "tables": tables(measured),
         "not_measured": list(dict.fromkeys(reasons)),
     }

@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx
 
-from voxkiln.export.kokoro.fetch import CONFIG, STAND_IN
+from voxkiln.export.kokoro.fetch import CONFIG
 from voxkiln.export.kokoro.float_graph import float_graph
 from voxkiln.export.kokoro.formats import voice_files, write_audiocpp, write_crispasr
 from voxkiln.export.kokoro.graph import weightless_model
@@ -18,6 +18,7 @@ from voxkiln.export.kokoro.pronunciation import as_json, pronunciation_files
 from voxkiln.export.kokoro.source import Source
 from voxkiln.runtime.bundle import Bundle, Licence, Manifest
 from voxkiln.runtime.engines.kokoro.package import GRAPH, SAMPLE_RATE, model_name
+from voxkiln.runtime.origin import STAND_IN
 from voxkiln.runtime.text import espeak
 
 
@@ -27,7 +28,7 @@ def export(options: ExportOptions, out: Path, source: Path, published: Path | No
     versions = kokoro.versions | {"eSpeak NG": espeak.version()}
     details: dict[str, Any] = {"languages": kokoro.languages, "front_end": versions}
     held = licences(())
-    if options.precision == "fp32":
+    if options.precision not in ("q8_0", "bf16"):
         graph, details["rewrites"] = float_graph(kokoro, source, published, fast=options.fast)
         model.write_bytes(graph)
         _write(out, voice_files(kokoro) | {CONFIG: as_json(kokoro.config.model_dump())})
@@ -51,7 +52,8 @@ def _manifest(options: ExportOptions, kokoro: Source, held: list[Licence], detai
     return Manifest(
         family="kokoro",
         format=options.format,
-        precision=options.precision,
+        # The precision stage makes the other ONNX precisions from this one.
+        precision="fp32" if options.format == "onnx" else options.precision,
         sample_rate=SAMPLE_RATE,
         weights="real" if kokoro.origin["name"] != STAND_IN else "stand-in",
         source=kokoro.origin,

@@ -8,7 +8,8 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 from voxkiln.export.kokoro.builder import Builder
 from voxkiln.export.kokoro.config import Config
 from voxkiln.export.kokoro.decoder import Styled, decode
-from voxkiln.runtime.engines.kokoro.package import DURATIONS, PREDICTED, STYLE_WIDTH, Shapes, Weights
+from voxkiln.runtime.engines.kokoro.package import STYLE_WIDTH, Shapes, Weights
+from voxkiln.runtime.reduced import DURATIONS, PREDICTED
 
 OPSET, IR_VERSION = 20, 9
 _LAYER = "bert.encoder.albert_layer_groups.0.albert_layers.0"

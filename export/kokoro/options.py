@@ -18,7 +18,7 @@ class FetchOptions(Options):
 
 class ExportOptions(Options):
     format: Literal["audiocpp", "crispasr", "onnx"] = "audiocpp"
-    precision: Literal["q8_0", "bf16", "fp32"] = "q8_0"
+    precision: Literal["q8_0", "bf16", "fp32", "fp16", "int8", "auto"] = "q8_0"
     model_spec: ExistingPath | None = None
     fast: bool = True
 
@@ -31,13 +31,14 @@ class ExportOptions(Options):
     @field_validator("precision", mode="before")
     @classmethod
     def _as_commonly_written(cls, value: object) -> object:
-        name = str(value).lower()
-        return {"q8": "q8_0", "f32": "fp32"}.get(name, name)
+        # The recipe picks the precision stage by the exact names fp16, int8 and auto, so those have no other spelling.
+        known = {"q8": "q8_0", "q8_0": "q8_0", "bf16": "bf16", "f32": "fp32", "fp32": "fp32"}
+        return known.get(str(value).lower(), value)
 
     @model_validator(mode="after")
     def _suit_the_format(self) -> Self:
-        if (self.format == "onnx") != (self.precision == "fp32"):
-            choices = "fp32" if self.format == "onnx" else "q8_0 or bf16"
+        if (self.format == "onnx") != (self.precision not in ("q8_0", "bf16")):
+            choices = "fp32, fp16, int8 or auto" if self.format == "onnx" else "q8_0 or bf16"
             raise ValueError(f"format={self.format} does not come in precision={self.precision}. Use {choices}")
         if self.model_spec and self.format != "audiocpp":
             raise ValueError(f"model_spec= is for format=audiocpp, not {self.format}")

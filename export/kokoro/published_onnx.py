@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from onnx import numpy_helper
 
 from voxkiln.export.kokoro.builder import ONNX_GATE_ORDER
-from voxkiln.runtime.engines.kokoro.package import PREDICTED, Weights
+from voxkiln.runtime.engines.kokoro.package import Weights
 from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.reduced import PREDICTED
 
 Named = Iterator[tuple[str, NDArray[Any]]]
 

@@ -11,10 +11,9 @@ from voxkiln.convert.one_codebook_table import OneCodebookTable
 from voxkiln.convert.polyphase_conv import PolyphaseConv
 from voxkiln.convert.rewriter import Rewriter
 from voxkiln.export.omnivoice.backbones import bridge_backbone, lean_backbone, lean_head
-from voxkiln.export.omnivoice.checkpoint import CODEC_WEIGHTS, TOKENIZER_CONFIG, WEIGHTS, Checkpoint
+from voxkiln.export.omnivoice.checkpoint import TOKENIZER_CONFIG, Checkpoint
 from voxkiln.export.omnivoice.codec import decoder_graph, encoder_graph
 from voxkiln.export.omnivoice.disk import require_space
-from voxkiln.export.omnivoice.fetch import ORIGIN
 from voxkiln.export.omnivoice.licences import licences, write_licences
 from voxkiln.export.omnivoice.options import ExportOptions
 from voxkiln.export.omnivoice.probing import record_probes
@@ -23,7 +22,8 @@ from voxkiln.runtime.bundle import Bundle, Manifest
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.omnivoice import layout
 from voxkiln.runtime.errors import CheckFailed
-from voxkiln.runtime.storage import read_json, sha256, write_json
+from voxkiln.runtime.origin import Origin
+from voxkiln.runtime.storage import write_json
 
 # A browser fetches and caches each file whole. The bridge expects one, which has to fit an ArrayBuffer.
 LEAN_SHARD_BYTES, BRIDGE_SHARD_BYTES = 256 << 20, 1900 << 20
@@ -70,8 +70,7 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
         precision=options.precision,
         sample_rate=layout.SAMPLE_RATE,
         weights="stand-in" if config.stand_in else "real",
-        source=read_json(source / ORIGIN)
-        | {"sha256": {name: sha256(source / name) for name in (WEIGHTS, CODEC_WEIGHTS)}},
+        source=Origin.read(source).as_json(),
         licences=licences(stand_in=config.stand_in),
         details=details.model_dump() | {"rewrites": rewrites},
     )

@@ -45,7 +45,7 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
     manifest = Manifest(
         family="vits",
         format=options.format,
-        precision=options.precision,
+        precision="fp32",
         sample_rate=voice.sample_rate,
         weights="real",
         source=files.origin,

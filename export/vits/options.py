@@ -13,5 +13,6 @@ class FetchOptions(Options):
 
 class ExportOptions(Options):
     format: Literal["onnx"] = "onnx"
-    precision: Literal["fp32"] = "fp32"
+    # The export itself is always fp32. The precision stage makes the others from it.
+    precision: Literal["fp32", "fp16", "int8", "auto"] = "fp32"
     fast: bool = True

@@ -14,6 +14,7 @@ from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, with_no
 from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.probes import Probe, Tensors
+from voxkiln.runtime.reduced import DURATIONS
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.train.vits.generator import Generator, Spoken
 
@@ -44,7 +45,7 @@ def record_probes(generator: Generator, voice: Voice, source_graph: Path | None)
     for name, inputs in cases.items():
         safe_inputs, spoken = _clear_of_rounding(generator, inputs)
         audio = original(safe_inputs) if original else spoken.audio.numpy().reshape(-1)
-        yield Probe(name, safe_inputs, {"output": audio})
+        yield Probe(name, safe_inputs, {"output": audio, DURATIONS: spoken.durations.ceil().numpy().reshape(-1)})
 
 
 def speak_in_torch(generator: Generator, inputs: Tensors) -> Spoken:

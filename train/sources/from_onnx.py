@@ -9,9 +9,9 @@ from onnx import numpy_helper
 from pydantic import TypeAdapter, ValidationError
 from torch import Tensor
 
-from voxkiln.runtime.engines.vits.noise import read_onnx
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.reduced import read_onnx
 from voxkiln.train.sources.pretrained import Pretrained
 from voxkiln.train.sources.shapes import architecture_of
 

@@ -6,6 +6,7 @@ are dequantised and fed to the bundle's weightless graph, which proves the weigh
 
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,10 +28,8 @@ from voxkiln.runtime.engines.kokoro.languages import (
     languages_of,
 )
 from voxkiln.runtime.engines.kokoro.package import (
-    DURATIONS,
     GRAPH,
     MOST_SYMBOLS,
-    PREDICTED,
     SAMPLE_RATE,
     GgufPackage,
     OnnxPackage,
@@ -43,6 +42,7 @@ from voxkiln.runtime.engines.kokoro.pieces import pieces, symbol_ids
 from voxkiln.runtime.errors import InputError, first_line, unknown
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.probes import Probe, Tensors, read_probes
+from voxkiln.runtime.reduced import DURATIONS, PREDICTED, REDUCTION, Case, Reducible, duration_check, sound_checks
 from voxkiln.runtime.targets import Graph, Placement, Target
 from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance
 from voxkiln.runtime.text.kokoro import front_end
@@ -61,7 +61,7 @@ def package_class(bundle: Bundle) -> type[Package]:
     return PACKAGES[bundle.manifest.format]
 
 
-class KokoroEngine(Engine[Options]):
+class KokoroEngine(Engine[Options], Reducible):
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         super().__init__(bundle, placement)
         self.package = package_class(bundle)(bundle)
@@ -115,9 +115,24 @@ class KokoroEngine(Engine[Options]):
         elif self._program:
             yield from self._replay_natively(self._program, probes)
         else:
-            yield from (check for probe in probes for check in self._replay(probe))
+            reduced = REDUCTION in self.bundle.manifest.details
+            yield from self.reduced_checks() if reduced else (check for p in probes for check in self._replay(p))
             yield from map(self._front_end_check, probes)
         yield from on_files
+
+    @property
+    def model_file(self) -> Path:
+        return self.package.model
+
+    def cases(self) -> list[Case]:
+        probes = sorted(read_probes(self.bundle, "model"), key=lambda probe: probe.outputs["waveform"].size)
+        return [
+            Case(p.name, self._inputs(p) | {DURATIONS: p.outputs[DURATIONS].astype(np.float32)}, p.outputs["waveform"])
+            for p in probes
+        ]
+
+    def _inputs(self, probe: Probe) -> dict[str, NDArray[Any]]:
+        return graph_inputs(probe.inputs["ids"].tolist(), self.package.styles(str(probe.inputs["voice"])))
 
     @cached_property
     def _graph(self) -> Graph:
@@ -165,16 +180,18 @@ class KokoroEngine(Engine[Options]):
 
     def _replay(self, probe: Probe) -> Iterator[Check]:
         target, expected, durations = self.placement.name, probe.outputs["waveform"], probe.outputs[DURATIONS]
-        inputs = graph_inputs(probe.inputs["ids"].tolist(), self.package.styles(str(probe.inputs["voice"])))
+        inputs = self._inputs(probe)
         if isinstance(self.package, GgufPackage):
             outputs = self.run(inputs | {DURATIONS: durations})
-            yield gates.duration_check(probe.name, target, durations, outputs[PREDICTED])
+            yield duration_check(probe.name, target, durations, outputs[PREDICTED])
             how = f" at equal durations; {self.caveat}"
         else:
             outputs, how = self.run(inputs), ""
             gap = abs(outputs["waveform"].size - expected.size)
             yield Check.at_most(f"{probe.name} durations", target, gap, 0, "samples more or fewer than the source")
-        yield from gates.sound_checks(probe.name, target, expected, outputs["waveform"][0], how)
+        yield from sound_checks(
+            probe.name, target, expected, outputs["waveform"][0], SAMPLE_RATE, gates.LARGEST_LOG_MEL_DB, how
+        )
 
     def _replay_natively(self, program: SpeechProgram, probes: list[Probe]) -> Iterator[Check]:
         target = self.placement.name

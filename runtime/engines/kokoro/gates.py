@@ -4,22 +4,16 @@ There is no waveform SNR here. The slightest change of pitch accumulates into ph
 below 0 dB. Spectra and levels at equal durations tell healthy from damaged.
 """
 
-import math
 from collections.abc import Iterable, Iterator
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from voxkiln.runtime.audio import Audio, fault_in
 from voxkiln.runtime.checks import Check
 from voxkiln.runtime.engines.kokoro.package import SAMPLE_RATE, GgufPackage, Package, Shapes
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.measures import log_mel_distance_db, warped_log_mel_db
+from voxkiln.runtime.measures import warped_log_mel_db
+from voxkiln.runtime.reduced import level_gap_db
 
 LARGEST_LOG_MEL_DB = 1.0
-LARGEST_LEVEL_DB = 0.5
-LARGEST_DURATION_SHARE = 0.06
 # Another runtime has its own front end, noise and watermark, so it says the same words slightly differently.
 LARGEST_WARPED_DB = 3.0
 LARGEST_NATIVE_LEVEL_DB = 3.0
@@ -36,18 +30,6 @@ def file_checks(package: Package, shapes: Shapes) -> Iterator[Check]:
         yield Check.without_faults("types", None, _type_faults(package), "each tensor has a type its loader reads")
 
 
-def duration_check(name: str, target: str, expected: NDArray[Any], actual: NDArray[Any]) -> Check:
-    moved = np.abs(actual - expected).sum() / expected.sum()
-    return Check.at_most(f"{name} durations", target, moved, LARGEST_DURATION_SHARE, "share of frames gained or lost")
-
-
-def sound_checks(name: str, target: str, expected: Audio, actual: Audio, how: str) -> Iterator[Check]:
-    """For two takes with equal durations."""
-    distance = log_mel_distance_db(expected, actual, SAMPLE_RATE)
-    yield Check.at_most(f"{name} log-mel", target, distance, LARGEST_LOG_MEL_DB, f"dB from the source{how}")
-    yield Check.at_most(f"{name} level", target, level_gap_db(expected, actual), LARGEST_LEVEL_DB, "dB from the source")
-
-
 def native_checks(name: str, target: str, expected: Audio, actual: Audio) -> Iterator[Check]:
     """For a take by a runtime that chooses its own phonemes and durations."""
     if fault := fault_in(actual):
@@ -58,11 +40,6 @@ def native_checks(name: str, target: str, expected: Audio, actual: Audio) -> Ite
     yield Check.at_most(f"{name} level", target, level, LARGEST_NATIVE_LEVEL_DB, "dB from the source")
     distance = warped_log_mel_db(expected, actual, SAMPLE_RATE)
     yield Check.at_most(f"{name} log-mel", target, distance, LARGEST_WARPED_DB, "dB from the source, aligned in time")
-
-
-def level_gap_db(expected: Audio, actual: Audio) -> float:
-    expected_power, power = (max(float(np.square(take).mean()), 1e-20) for take in (expected, actual))
-    return abs(10 * math.log10(power / expected_power))
 
 
 def _voice_faults(package: Package) -> Iterator[str]:

@@ -16,8 +16,8 @@ from voxkiln.runtime.storage import read_json
 SAMPLE_RATE = 24_000
 # A voice has one style row for each length of input.
 MOST_SYMBOLS, STYLE_WIDTH = 510, 256
-# The weightless graph of a GGUF bundle, its optional input and its second output.
-GRAPH, DURATIONS, PREDICTED = "graph.onnx", "durations", "predicted_durations"
+# The weightless graph of a GGUF bundle. It optionally takes durations, and also gives those that it predicted.
+GRAPH = "graph.onnx"
 # Loaders insist on ALBERT's pooler, which synthesis never uses.
 POOLER = "bert.pooler"
 

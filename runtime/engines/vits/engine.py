@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -12,14 +14,15 @@ from voxkiln.runtime.audio import Audio, silence
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.checks import Check
 from voxkiln.runtime.engines import Engine, Request, TargetPlan
-from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, read_onnx, seeded, with_noise_inputs
+from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, seeded, with_noise_inputs
 from voxkiln.runtime.engines.vits.reader import Reader
-from voxkiln.runtime.engines.vits.tiles import Tiled
+from voxkiln.runtime.engines.vits.tiles import Tiled, stated_parts
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.errors import unknown
 from voxkiln.runtime.measures import largest_error, snr_db
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.probes import Probe, read_probes
+from voxkiln.runtime.reduced import DURATIONS, Case, Reducible, read_onnx
 from voxkiln.runtime.targets import Graph, Placement
 
 MODEL, CONFIG = "model.onnx", "model.onnx.json"
@@ -43,7 +46,12 @@ def graph_inputs(ids: Sequence[int], scales: Sequence[float], speaker: int | Non
     return inputs if speaker is None else inputs | {"sid": np.array([speaker], np.int64)}
 
 
-class VitsEngine(Engine[VitsSettings]):
+def _with_noise(probe: Probe) -> dict[str, NDArray[Any]]:
+    """Inputs for the seeded graph. A probe that has no noise of its own scales this to nothing."""
+    return draw_noise(np.random.default_rng(0), probe.inputs["input"].size) | dict(probe.inputs)
+
+
+class VitsEngine(Engine[VitsSettings], Reducible):
     settings_type = VitsSettings
 
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
@@ -96,10 +104,27 @@ class VitsEngine(Engine[VitsSettings]):
 
     def checks(self) -> Iterator[Check]:
         probes = list(read_probes(self.bundle, "model"))
-        yield from map(self._replay, probes)
+        yield from map(self._replay, probes) if self.bundle.manifest.precision == "fp32" else self.reduced_checks()
         if self._tiled:
             yield self._streaming_check(self._tiled, max(probes, key=lambda probe: probe.outputs["output"].size))
         yield self._reader.check(self.bundle.manifest.details)
+
+    @property
+    def model_file(self) -> Path:
+        return self._model
+
+    def cases(self) -> list[Case]:
+        probes = sorted(read_probes(self.bundle, "model"), key=lambda probe: probe.name != "sentence")
+        return [
+            Case(f"probe {p.name}", {**_with_noise(p), DURATIONS: p.outputs[DURATIONS]}, p.outputs["output"])
+            for p in probes
+        ]
+
+    def repeatable(self, model: onnx.ModelProto) -> onnx.ModelProto:
+        return super().repeatable(seeded(model, self._model))
+
+    def tiled_from(self, model: onnx.ModelProto) -> list[str]:
+        return list(stated_parts(model, self._model))
 
     def _replay(self, probe: Probe) -> Check:
         name, target = f"probe {probe.name}", self.placement.name
@@ -110,7 +135,7 @@ class VitsEngine(Engine[VitsSettings]):
         return Check.at_least(name, target, snr_db(expected, actual), SMALLEST_SNR_DB, "SNR against the source, dB")
 
     def _streaming_check(self, tiled: Tiled, probe: Probe) -> Check:
-        inputs = draw_noise(np.random.default_rng(0), probe.inputs["input"].size) | dict(probe.inputs)
+        inputs = _with_noise(probe)
         error = largest_error(self._run(inputs), np.concatenate(list(tiled.stream(inputs))))
         what = "largest difference between tiles and the whole sentence"
         return Check.at_most("streaming", self.placement.name, error, LARGEST_STREAMING_ERROR, what)

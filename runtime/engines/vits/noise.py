@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from voxkiln.runtime.errors import ModelFault
+from voxkiln.runtime.reduced import read_onnx
 
 # In the order that the graph draws them.
 NOISE_INPUTS = ("duration_noise", "latent_noise")
@@ -21,16 +21,6 @@ def draw_noise(generator: np.random.Generator, id_count: int) -> dict[str, NDArr
     return {
         name: generator.standard_normal(size, dtype=np.float32) for name, size in zip(NOISE_INPUTS, sizes, strict=True)
     }
-
-
-def read_onnx(path: Path) -> onnx.ModelProto:
-    try:
-        model = onnx.load_model_from_string(path.read_bytes())
-    except DecodeError:
-        model = None
-    if model is None or not model.graph.output or not model.opset_import:
-        raise ModelFault(f"{path} is truncated or is not an ONNX model. Download or copy it again.")
-    return model
 
 
 def with_noise_inputs(path: Path) -> bytes:

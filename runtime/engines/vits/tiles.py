@@ -1,6 +1,7 @@
 """Decode a sentence in overlapping tiles, so that its start is heard before its end is computed."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -37,17 +38,12 @@ class Tiled:
     @classmethod
     def open(cls, model: onnx.ModelProto, path: Path, placement: Placement) -> "Tiled | None":
         """None for a graph that does not say where its decoder begins."""
-        stated = next((entry.value for entry in model.metadata_props if entry.key == PARTS), None)
-        if stated is None:
+        if not (reaches := stated_parts(model, path)):
             return None
         extractor, inputs = Extractor(model), [value.name for value in model.graph.input]
         speaker = [name for name in inputs if name == "sid"]
-        try:
-            reaches = TypeAdapter(dict[str, NonNegativeInt]).validate_json(stated)
-            cuts = [(inputs, [*reaches][:1]), *(([a, *speaker], [b]) for a, b in pairwise([*reaches, "output"]))]
-            models = [extractor.extract_model(*cut).SerializeToString() for cut in cuts]
-        except (ValidationError, ValueError, KeyError):
-            raise ModelFault(f"{path} has damaged {PARTS} metadata. Copy or build it again.") from None
+        cuts = [(inputs, [*reaches][:1]), *(([a, *speaker], [b]) for a, b in pairwise([*reaches, "output"]))]
+        models = (extractor.extract_model(*cut).SerializeToString() for cut in cuts)
         front, *graphs = (placement.open("model", part) for part in models)
         return cls(front, [Part(graph, *entry) for graph, entry in zip(graphs, reaches.items(), strict=True)])
 
@@ -63,6 +59,15 @@ class Tiled:
                 (result,) = part.graph.run({part.input: signal, **speaker}).values()
                 tile, offset, margin = result.reshape(1, result.shape[1], last - first, -1), first, margin - part.reach
             yield tile[0, 0, start - offset : end - offset].reshape(-1)
+
+
+def stated_parts(model: onnx.ModelProto, path: Path) -> dict[str, int]:
+    stated = next((entry.value for entry in model.metadata_props if entry.key == PARTS), "{}")
+    with suppress(ValidationError):
+        reaches = TypeAdapter(dict[str, NonNegativeInt]).validate_json(stated)
+        if reaches.keys() <= {value.name for value in model.graph.value_info}:
+            return reaches
+    raise ModelFault(f"{path} has damaged {PARTS} metadata. Copy or build it again.")
 
 
 def spans(frames: int) -> Iterator[tuple[int, int]]:

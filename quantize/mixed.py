@@ -1,0 +1,135 @@
+"""Give each layer of a graph a precision: one for all, or the cheapest mix that stays within a budget."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import onnx_ir as ir
+from onnx_ir.passes.common import RemoveUnusedNodesPass
+
+from voxkiln.quantize.forms import Balance, Builders, Storage, fits_fp16, multiply_in_int8, store
+from voxkiln.quantize.layers import Layer, downstream, find_layers
+from voxkiln.quantize.sensitivity import Judge, arithmetic_damage, calibrate, storage_damage
+from voxkiln.runtime.console import note
+
+# A trial costs as much for a small layer as for a large one, so those below this share of all weights get none.
+SMALLEST_SHARE = 1 / 2000
+# With a shorter side or fewer rows than these, rounding the operands takes as long as the product saves.
+SHORTEST_SIDE, FEWEST_ROWS = 128, 8
+
+
+@dataclass(frozen=True)
+class Mix:
+    storage: Mapping[str, Storage]
+    # The layers that multiply in int8.
+    arithmetic: Mapping[str, Balance] = field(default_factory=dict)
+    # For each layer that is not wholly in int8, why.
+    reasons: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def applied(self, model: ir.Model, builders: Builders) -> ir.Model:
+        edited = model.clone()
+        layers = find_layers(edited)
+        for name, balance in self.arithmetic.items():
+            made: dict[ir.Value | None, Any] = {}
+            for node in layers[name].products:
+                multiply_in_int8(node, balance, builders(node, "int8"), made)
+        for name, storage in self.storage.items():
+            store(layers[name], storage, builders)
+        RemoveUnusedNodesPass()(edited)
+        return edited
+
+
+def uniform(model: ir.Model, storage: Storage) -> Mix:
+    """Every weight is stored so, and everything is still computed in float32."""
+    layers = find_layers(model)
+    too_large = [name for name, layer in layers.items() if storage == "fp16" and not fits_fp16(layer)]
+    reasons = {name: ["it has a value that fp16 cannot hold"] for name in too_large}
+    return Mix({name: "fp32" if name in too_large else storage for name in layers}, reasons=reasons)
+
+
+@dataclass
+class Search:
+    model: ir.Model
+    judge: Judge
+    builders: Builders
+    budget: float
+    # Values after which the graph is run in pieces. Each piece would get its own scale, and so differ from the whole.
+    tiled_from: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        self._layers = find_layers(self.model)
+        self._reasons: dict[str, list[str]] = {}
+
+    def best(self, prefer: Literal["size", "speed"]) -> Mix:
+        """Start from fp16 weights. Spend the budget on what is preferred, and what is left of it on the other."""
+        mix = uniform(self.model, "fp16")
+        if not self._fits(mix):
+            mix = uniform(self.model, "fp32")
+        for step in (self._shrink, self._hasten) if prefer == "size" else (self._hasten, self._shrink):
+            mix = step(mix)
+        return replace(mix, reasons=self._reasons)
+
+    def _shrink(self, mix: Mix) -> Mix:
+        sizes = {name: float(layer.values.size) for name, layer in self._layers.items()}
+        tried = [name for name, size in sizes.items() if size >= SMALLEST_SHARE * sum(sizes.values())]
+        self._explain([name for name in sizes if name not in tried], "its weights are too few to be worth a trial")
+
+        def with_int8(names: Sequence[str]) -> Mix:
+            return replace(mix, storage={**mix.storage, **dict.fromkeys(names, "int8")})
+
+        return self._spend(storage_damage(self.model, tried, self.judge), sizes, with_int8, "weights")
+
+    def _hasten(self, mix: Mix) -> Mix:
+        tiled, wide = downstream(self.model, self.tiled_from), []
+        for name, layer in self._layers.items():
+            if tiled.intersection(layer.products):
+                self._explain([name], "streamed in tiles, which int8 products would set apart from the whole")
+            elif not layer.products:
+                self._explain([name], "not a matrix product, the only kind that is faster in int8")
+            elif _is_wide(layer):
+                wide.append(name)
+            else:
+                self._explain([name], "too narrow for int8 products to be faster")
+        balances, rows = calibrate(self.model, wide, self.judge, self.builders)
+        self._explain([name for name in wide if rows[name] < FEWEST_ROWS], "too few rows for int8 to be faster")
+        balances = {name: balances[name] for name in wide if rows[name] >= FEWEST_ROWS}
+        work = {name: rows[name] * each.columns.size * each.inner.shape[-2] for name, each in balances.items()}
+
+        def with_int8(names: Sequence[str]) -> Mix:
+            return replace(mix, arithmetic={name: balances[name] for name in balances if name in names})
+
+        damage = arithmetic_damage(self.model, balances, self.judge, self.builders)
+        return self._spend(damage, work, with_int8, "products")
+
+    def _spend(
+        self, damage: Mapping[str, float], gain: Mapping[str, float], mixed: Callable[[Sequence[str]], Mix], what: str
+    ) -> Mix:
+        """Take the layers in order of gain for their error, as far as the whole mix is measured to fit."""
+        # Independent errors add as squares.
+        order = sorted(
+            (n for n in damage if damage[n] <= self.budget), key=lambda n: round(damage[n], 3) ** 2 / gain[n]
+        )
+        fitting, failing = (len(order), 0) if not order or self._fits(mixed(order)) else (0, len(order))
+        while failing - fitting > 1:
+            middle = (fitting + failing) // 2
+            fitting, failing = (middle, failing) if self._fits(mixed(order[:middle])) else (fitting, middle)
+        for name in damage.keys() - set(order[:fitting]):
+            verdict = "over the budget" if name not in order else "more than the budget has left"
+            self._explain([name], f"int8 {what} cost {damage[name]:.2f} dB by themselves, {verdict}")
+        return mixed(order[:fitting])
+
+    def _fits(self, mix: Mix) -> bool:
+        damage = self.judge(mix.applied(self.model, self.builders)).damage()
+        stored = sum(storage == "int8" for storage in mix.storage.values())
+        note(f"  int8 in {stored} weights and {len(mix.arithmetic)} products: {damage:.2f} dB")
+        return damage <= self.budget
+
+    def _explain(self, names: Sequence[str], reason: str) -> None:
+        for name in names:
+            self._reasons.setdefault(name, []).append(reason)
+
+
+def _is_wide(layer: Layer) -> bool:
+    """And with one right operand, so that one balance serves all its products."""
+    operands = {(node.inputs[1], node.attributes.get_int("transB", 0)) for node in layer.products}
+    return len(operands) == 1 and min(layer.values.shape[:2]) >= SHORTEST_SIDE
