@@ -12,6 +12,7 @@ from voxkiln.eval.report.writing import write_report
 from voxkiln.eval.takes import Performance, recordings
 from voxkiln.pipeline.assignments import assignments, is_assignment
 from voxkiln.pipeline.compose import compose
+from voxkiln.pipeline.delivery import deliver_report
 from voxkiln.pipeline.outcome import check_line, exit_code
 from voxkiln.pipeline.stages.eval import cloned_references, sentence_set
 from voxkiln.runtime.audio import seconds_in
@@ -53,12 +54,14 @@ def run(arguments: Namespace) -> int:
         baseline = bundles[0] if len(bundles) > 1 else None
         evaluate(performances, panel, scratch, baseline=baseline, gate=options.gate)
         checks = read_checks(scratch)
-        written = write_report(Path(config["out"] or ".").expanduser(), scores=scratch, checks=checks)
+        out = Path(config["out"] or ".").expanduser()
+        written = write_report(scratch / "report", scores=scratch, checks=checks)
+        deliver_report(out, scratch / "report")
     for check in checks:
         if check.status != "passed":
             note(check_line(check))
     for label, path in written.items():
-        print(f"{label}: {path}")
+        print(f"{label}: {out / path.name}")
     return exit_code(checks, None, [])
 
 

@@ -7,6 +7,7 @@ import pytest
 import soundfile
 
 from tests.vits_support import TEXTS, tones, write_corpus
+from voxkiln.train.corpus import screening
 
 
 @pytest.fixture
@@ -56,6 +57,13 @@ def test_coverage_and_what_was_not_checked(voxkiln, folder):
     assert result["coverage"]["counts"]["h"] == 9 and result["unlisted"] == ["wavs/spare.wav"]
     assert set(found(voxkiln, folder)["not_checked"]) == {"phonemes", "transcripts"}
     voxkiln("check", folder, "whisper=base").refused("language=")
+
+
+def test_worker_processes_find_what_threads_do(voxkiln, folder, monkeypatch):
+    (folder / "wavs" / "c1.wav").write_bytes(b"RIFF")
+    in_threads = found(voxkiln, folder, "language=en")
+    monkeypatch.setattr(screening, "PROCESSES_FROM_CLIPS", 9)
+    assert found(voxkiln, folder, "language=en") == in_threads and len(in_threads["rejected"]) == 1
 
 
 def test_the_page_keeps_text_as_text(voxkiln, tmp_path):

@@ -6,16 +6,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 
 import numpy as np
 
 from voxkiln.runtime.audio import Audio, read_audio, read_channels
+from voxkiln.runtime.console import progress
 from voxkiln.runtime.engines.vits.voice import RESERVED
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.train.corpus.reading import Row
-from voxkiln.train.corpus.screening import Accepted, Screening, in_parallel
+from voxkiln.train.corpus.screening import Accepted, Screening, worker_pool
 
 CLIPPED_SHARE = 0.001
 # An outlier is this many robust standard deviations from its speaker's median, and at least the amount below.
@@ -59,14 +61,18 @@ class Coverage:
 
 
 def measure(screening: Screening) -> list[Measured]:
-    def one(clip: Accepted) -> Measured:
-        channels, recorded_rate = read_channels(clip.row.audio)
-        seconds = clip.samples / screening.sample_rate
-        rate = sum(map(str.isalnum, clip.symbols or clip.row.text)) / seconds
-        level = 10 * math.log10(float(np.square(read_audio(clip.audio)[0]).mean()) + 1e-12)
-        return Measured(clip, seconds, rate, level, max(map(_clipped_share, channels.T)), recorded_rate)
+    clips = screening.accepted
+    with worker_pool(len(clips)) as pool:
+        measured = pool.map(partial(_measured, screening.sample_rate), clips, chunksize=16)
+        return list(progress(measured, "measuring clips", len(clips)))
 
-    return in_parallel(one, screening.accepted, "measuring clips")
+
+def _measured(sample_rate: int, clip: Accepted) -> Measured:
+    channels, recorded_rate = read_channels(clip.row.audio)
+    seconds = clip.samples / sample_rate
+    rate = sum(map(str.isalnum, clip.symbols or clip.row.text)) / seconds
+    level = 10 * math.log10(float(np.square(read_audio(clip.audio)[0]).mean()) + 1e-12)
+    return Measured(clip, seconds, rate, level, max(map(_clipped_share, channels.T)), recorded_rate)
 
 
 def _clipped_share(samples: Audio) -> float:

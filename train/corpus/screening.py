@@ -2,14 +2,17 @@
 
 import hashlib
 import io
+import multiprocessing
 import os
+import signal
+import threading
 import wave
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,8 +24,6 @@ from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.train.corpus.options import ClipRules
 from voxkiln.train.corpus.reading import Corpus, Rejection, Row
 
-T = TypeVar("T")
-R = TypeVar("R")
 DEFAULT_SAMPLE_RATE = 22_050
 HOP_LENGTH = 256
 TRIM_FRAME = 512
@@ -31,6 +32,7 @@ MARGIN_SECONDS = 0.1
 # A file this many times the longest clip is refused from its header, unread.
 UNREAD_FACTOR = 3
 LONGEST_TEXT = 5000
+PROCESSES_FROM_CLIPS = 1000
 
 
 @dataclass(frozen=True)
@@ -51,21 +53,60 @@ class Screening:
 
 def screen(corpus: Corpus, rules: ClipRules, front_end: Phonemizer | None) -> Screening:
     """Without a front end, the checks on symbols are left out."""
-    screener = _Screener(rules, front_end)
-    outcomes = in_parallel(screener.outcome, corpus.rows, "reading clips")
+    preparer = _Preparer(rules)
+    # The phonemizer stays in this process, and works while the pool reads ahead.
+    with worker_pool(len(corpus.rows)) as pool:
+        audio = pool.map(preparer.outcome, [row.audio for row in corpus.rows], chunksize=16)
+        outcomes = [
+            _judge(row, stored, preparer.sample_rate, front_end)
+            for row, stored in progress(zip(corpus.rows, audio, strict=True), "reading clips", len(corpus.rows))
+        ]
     rejected = [*corpus.rejected, *(outcome for outcome in outcomes if isinstance(outcome, Rejection))]
     accepted = [outcome for outcome in outcomes if isinstance(outcome, Accepted)]
-    return Screening(screener.sample_rate, accepted, sorted(rejected, key=lambda rejection: rejection.line))
+    return Screening(preparer.sample_rate, accepted, sorted(rejected, key=lambda rejection: rejection.line))
 
 
-def in_parallel(work: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
-    """Threads will do, since hashing, decoding and resampling release the interpreter lock."""
-    # More than the cores, to keep them busy while others wait for the disk.
-    pool = ThreadPoolExecutor(min(16, 3 * (os.cpu_count() or 1)))
+@contextmanager
+def worker_pool(clips: int) -> Iterator[Executor]:
+    """Threads share the interpreter lock for half of a clip's work, but processes take a second to start."""
+    workers = min(8, os.cpu_count() or 1)
+    pool: Executor = ThreadPoolExecutor(workers)
+    if clips >= PROCESSES_FROM_CLIPS:
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _follow_parent)
     try:
-        return list(progress(pool.map(work, items), label, len(items)))
+        yield pool
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _follow_parent() -> None:
+    """Ctrl-C is the parent's to handle, and a worker must not outlive a parent that was killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def leave() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=leave, daemon=True).start()
+
+
+def _judge(row: Row, stored: tuple[Path, int] | str, rate: int, front_end: Phonemizer | None) -> Accepted | Rejection:
+    try:
+        if len(row.text) > LONGEST_TEXT:
+            raise InputError(f"the text has {len(row.text)} characters, more than any clip can say")
+        if isinstance(stored, str):
+            raise InputError(stored)
+        audio, samples = stored
+        symbols = " ".join(front_end.sentences(row.text)) if front_end else ""
+        if not any(map(str.isalnum, symbols if front_end else row.text)):
+            raise InputError("the text has nothing to pronounce")
+        if 2 * len(symbols) + 3 > samples // HOP_LENGTH:
+            seconds = samples / rate
+            raise InputError(f"{len(symbols)} symbols cannot be aligned with {seconds:.1f} s; is it this clip's text?")
+    except InputError as error:
+        return Rejection(row.line, row.id, str(error).rstrip("."))
+    return Accepted(row, symbols, audio, samples)
 
 
 def _store(path: Path, audio: Audio, sample_rate: int) -> None:
@@ -88,36 +129,24 @@ def _stored_samples(path: Path) -> int | None:
         return file.getnframes()
 
 
-class _Screener:
-    def __init__(self, rules: ClipRules, front_end: Phonemizer | None) -> None:
+class _Preparer:
+    def __init__(self, rules: ClipRules) -> None:
         self.sample_rate = rules.sample_rate or DEFAULT_SAMPLE_RATE
         self._rules = rules
-        self._front_end = front_end
         libraries = [metadata.version(name) for name in ("soundfile", "soxr")]
         code = [sha256(Path(function.__code__.co_filename)) for function in (screen, read_audio)]
         self._features = cache_folder() / "features" / digest([libraries, code])[:16]
 
-    def outcome(self, row: Row) -> Accepted | Rejection:
+    def outcome(self, source: Path) -> tuple[Path, int] | str:
+        """The cached file with its number of samples, or what is wrong with the recording."""
         try:
-            return self._accept(row)
+            audio, samples = self._cached_audio(source)
+            self._check_length(samples / self.sample_rate)
         except InputError as error:
-            return Rejection(row.line, row.id, str(error).rstrip("."))
-
-    def _accept(self, row: Row) -> Accepted:
-        if len(row.text) > LONGEST_TEXT:
-            raise InputError(f"the text has {len(row.text)} characters, more than any clip can say")
-        audio, samples = self._cached_audio(row.audio)
-        self._check_length(samples / self.sample_rate)
-        symbols = " ".join(self._front_end.sentences(row.text)) if self._front_end else ""
-        if not any(map(str.isalnum, symbols if self._front_end else row.text)):
-            raise InputError("the text has nothing to pronounce")
-        if 2 * len(symbols) + 3 > samples // HOP_LENGTH:
-            seconds = samples / self.sample_rate
-            raise InputError(f"{len(symbols)} symbols cannot be aligned with {seconds:.1f} s; is it this clip's text?")
-        return Accepted(row, symbols, audio, samples)
+            return str(error)
+        return audio, samples
 
     def _cached_audio(self, source: Path) -> tuple[Path, int]:
-        """The file, and its number of samples."""
         if (seconds := seconds_in(source)) > UNREAD_FACTOR * self._rules.max_seconds:
             self._check_length(seconds)
         cached = self._features / f"{digest([sha256(source), self.sample_rate, self._rules.trim_db])[:32]}.wav"
