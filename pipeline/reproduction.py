@@ -31,12 +31,17 @@ class Rebuild:
         except ValidationError:
             raise InputError(f"The manifest in {bundle.folder} does not say how it was made. Build it again.") from None
         self._usual_places: dict[str, Path] = {}
-        self._config = compose_recipe(self._made.name, {}, allow_demo=False)
-        exporter = next(filter(None, (declared.exported_by for _, declared in self._stages())), None)
-        self.from_checkpoint = exporter is not None
-        if exporter:
-            stages = {"fetch": {"source": self.origin.name}, "export": self._made.stages.get("export", {})}
-            self._made, self._config = Provenance(name=exporter, stages=stages), compose_recipe(exporter, {})
+        # The precision decides what some stages are called.
+        precision = self._made.stages.get("export", {}).get("precision")
+        naming = {"precision": str(precision)} if precision else {}
+        self._config = compose_recipe(self._made.name, naming, allow_demo=False)
+        ran = [declared for _, declared in self._stages()]
+        trainer = next((declared for declared in ran if declared.exported_by), None)
+        self.from_checkpoint = trainer is not None
+        if trainer and trainer.exported_by:
+            later = {declared.name: self._made.stages[declared.name] for declared in ran[ran.index(trainer) + 1 :]}
+            self._made = Provenance(name=trainer.exported_by, stages={"fetch": {"source": self.origin.name}, **later})
+            self._config = compose_recipe(trainer.exported_by, naming)
             self._usual_places["source"] = bundle.folder.absolute().parent / "checkpoints" / Path(self.origin.name).name
 
     def recipe(self, paths: Mapping[str, str]) -> Recipe:

@@ -11,8 +11,7 @@ from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.engines.kokoro.languages import LANGUAGES, VOICE_NAME, language_of, languages_meant, languages_of
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.extras import require_extra
-from voxkiln.runtime.origin import STAND_IN as STAND_IN
-from voxkiln.runtime.origin import Origin
+from voxkiln.runtime.origin import STAND_IN, Origin
 from voxkiln.runtime.storage import link, write_json
 from voxkiln.runtime.text.kokoro import EXTRAS
 

@@ -12,7 +12,6 @@ from voxkiln.export.omnivoice.stand_in import write_stand_in
 from voxkiln.runtime import hub
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.origin import ORIGIN as ORIGIN
 from voxkiln.runtime.origin import STAND_IN, Origin
 from voxkiln.runtime.storage import link
 

@@ -12,7 +12,7 @@ import pytest
 from tests.support import ROOT
 
 pytestmark = pytest.mark.acceptance
-SHORT_DEMO = ("demo.clips=4", "trainer.max_steps=1", "eval.whisper=tiny", "eval.count=2", "eval.dnsmos=false")
+SHORT_DEMO = ("demo.clips=4", "adapt.steps=2", "eval.whisper=tiny", "eval.count=2", "eval.dnsmos=false")
 
 
 @pytest.fixture(scope="module")

@@ -96,11 +96,12 @@ def test_a_manifest_pins_its_revision_and_cannot_name_code_to_run(supertonic_ado
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("family", ["vits", "kokoro", "supertonic", "omnivoice"])
+@pytest.mark.parametrize("family", ["vits", "kokoro", "mixed precision", "supertonic", "omnivoice"])
 def test_another_process_folder_hash_seed_and_thread_count_give_the_same_bytes(family, request, tmp_path):
     bundle, source = {
         "vits": lambda: (request.getfixturevalue("ljspeech_voice"), None),
         "kokoro": lambda: (request.getfixturevalue("kokoro_stand_in")(), None),
+        "mixed precision": lambda: (request.getfixturevalue("kokoro_stand_in")("onnx", "precision=auto"), None),
         "supertonic": lambda: map(request.getfixturevalue, ("supertonic_adopted", "supertonic_source")),
         "omnivoice": lambda: (omnivoice_support.bundle(), omnivoice_support.checkpoint()),
     }[family]()
