@@ -126,7 +126,7 @@ def _stored_samples(path: Path) -> int | None:
     if hashlib.sha256(content[:-32]).digest() != content[-32:]:
         return None
     with wave.open(io.BytesIO(content)) as file:
-        return file.getnframes()
+        return int(file.getnframes())
 
 
 class _Preparer:
