@@ -62,7 +62,7 @@ class TrainerOptions(Options):
 
 
 class AdaptOptions(Options):
-    steps: PositiveInt = 900
+    steps: PositiveInt = 600
     # Of the corpus. More takes longer and helps little.
     max_minutes: PositiveFloat = 5
 
