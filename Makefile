@@ -53,7 +53,7 @@ test: $(READY) ## Tests on tiny models, with no downloads
 	$(ONE_THREAD) $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-real: $(READY) ## Tests on real weights and in other runtimes
-	$(BIN)/pytest -m real $(ARGS)
+	$(ONE_THREAD) $(BIN)/pytest -m real -n 2 --dist loadgroup $(ARGS)
 
 acceptance: $(READY) ## Full-size runs, which take hours
 	$(BIN)/pytest -m acceptance -s $(ARGS)

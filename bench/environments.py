@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from filelock import FileLock
+
 from bench.contest import ROOT
 from voxkiln.runtime.storage import sha256
 
@@ -13,8 +15,9 @@ def peer_python(name: str, *pip_flags: str) -> Path:
     requirements = ROOT / "tests" / "peers" / f"{name}.txt"
     folder = ROOT / "build" / "peers" / name
     python, stamp = folder / "bin" / "python", folder / sha256(requirements)
-    if not stamp.exists():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *pip_flags, "-r", requirements], check=True)
-        stamp.touch()
+    with FileLock(folder.with_suffix(".lock")):
+        if not stamp.exists():
+            subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *pip_flags, "-r", requirements], check=True)
+            stamp.touch()
     return python

@@ -12,6 +12,7 @@ BUILT_IN_SETS = ("standard", "chat", "long")
 LONGEST_SENTENCE = 2000
 # By a line's number of columns: plain text, LJSpeech's two forms, and Seed-TTS without and with a recording.
 _TEXT_COLUMN = {1: 0, 2: 1, 3: 2, 4: 3, 5: 3}
+_HEADINGS = ("text", "transcript", "transcription", "sentence")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ def read_sentences(path: Path) -> list[str]:
     if not rows:
         raise InputError(f"{file} has no sentences. Write one on each line.")
     columns = len(rows[0][1])
+    if columns > 1 and len(rows) > 1 and any(cell.lower() in _HEADINGS for cell in rows[0][1][1:]):
+        del rows[0]
     sentences = []
     for number, cells in rows:
         if len(cells) != columns or columns not in _TEXT_COLUMN:
@@ -59,4 +62,6 @@ def read_sentences(path: Path) -> list[str]:
         if len(text) > LONGEST_SENTENCE:
             raise InputError(f"{file}, line {number}: over {LONGEST_SENTENCE} characters. Split it into lines.")
         sentences.append(" ".join(text.split()))
+    if columns == 3 and len(set(sentences)) * 2 <= len(sentences):
+        raise InputError(f"{file}: the last column repeats like a label ({sentences[0]!r}). Give one sentence a line.")
     return sentences

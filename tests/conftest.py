@@ -1,4 +1,5 @@
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,15 @@ pytest_plugins = [f"tests.{path.stem}" for path in sorted((ROOT / "tests").glob(
 
 settings.register_profile("voxkiln", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("voxkiln")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Real tests run in two processes. Those that share a costly bundle stay together, so that it is built once."""
+    for item in items:
+        if item.get_closest_marker("real"):
+            exported = re.search("kokoro|supertonic|omnivoice|targets|serve|reproduce", item.nodeid.partition("::")[0])
+            item.add_marker(pytest.mark.xdist_group("exports" if exported else "voices"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -156,7 +156,13 @@ def test_forms_of_test_set(tmp_path, content):
 
 
 @pytest.mark.parametrize(
-    ("content", "why"), [("\n \n", "no sentences"), ("One.\nthis|that\n", "line 2"), ("...", "no words")]
+    ("content", "why"),
+    [
+        ("\n \n", "no sentences"),
+        ("One.\nthis|that\n", "line 2"),
+        ("...", "no words"),
+        ("id|text|speaker\n1|Hi.|ann\n2|Go.|ann\n", "like a label"),
+    ],
 )
 def test_a_bad_test_set_is_refused_before_any_work(voxkiln, tmp_path, content, why):
     (tmp_path / "set.txt").write_text(content)
