@@ -39,7 +39,9 @@ def assert_consistent(out):
         assert read_json(out / "report.json")["bundle"]["source"]["name"] == whole(out / "bundle")
 
 
-@pytest.mark.parametrize(("fault", "code"), [("kill", -signal.SIGKILL), ("full disk", 2)])
+@pytest.mark.parametrize(
+    ("fault", "code"), [("kill", -signal.SIGKILL), pytest.param("full disk", 2, marks=pytest.mark.real)]
+)
 def test_a_fault_at_any_change_to_the_disk_loses_nothing(tmp_path, monkeypatch, fault, code):
     command = [sys.executable, "-m", "tests.fakes.faulty_build", fault, tmp_path]
     subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
@@ -74,7 +76,7 @@ def test_a_library_s_own_error_for_a_full_disk_is_told_plainly(voxkiln, tmp_path
     voxkiln("build", "vits", f"out={tmp_path}").refused(errno.ENOSPC, "fetch stage", "cache prune")
 
 
-@pytest.mark.real
+@pytest.mark.acceptance
 def test_a_real_build_killed_in_each_stage_goes_on_to_a_verified_voice(tiny_corpus, tmp_path):
     words = ["build", "voice", f"data={tiny_corpus}", f"out={tmp_path / 'out'}", "trainer.max_steps=3", *QUICK]
     command = [sys.executable, "-m", "voxkiln.pipeline.cli", *words]
@@ -105,7 +107,7 @@ def test_a_dropped_download_leaves_no_bundle_and_a_cached_one_needs_no_hub(mock_
     assert "export: unchanged" in mock_hub.run(*words).err
 
 
-@pytest.mark.real
+@pytest.mark.acceptance
 def test_with_everything_cached_a_real_build_works_offline(ljspeech_voice, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     words = ["build", "vits", f"out={tmp_path}", "eval.whisper=base", "eval.count=1"]

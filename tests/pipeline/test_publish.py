@@ -42,6 +42,7 @@ def test_a_manifest_on_the_hub_cannot_point_outside_its_folder(mock_hub, tiny_vo
     assert all(request.endswith("manifest.json") for request in mock_hub.requests if "/resolve/" in request)
 
 
+@pytest.mark.real
 def test_nothing_is_uploaded_without_a_login_or_against_private(mock_hub, tiny_voice):
     mock_hub.run("publish", tiny_voice, "ann/voice", HF_TOKEN="hf_wrong").refused("HF_TOKEN")
     mock_hub.commit("ann/voice", {})

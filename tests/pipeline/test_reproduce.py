@@ -99,19 +99,19 @@ def test_a_manifest_pins_its_revision_and_cannot_name_code_to_run(supertonic_ado
 @pytest.mark.parametrize("family", ["vits", "kokoro", "mixed precision", "supertonic", "omnivoice"])
 def test_another_process_folder_hash_seed_and_thread_count_give_the_same_bytes(family, request, tmp_path):
     bundle, source = {
-        "vits": lambda: (request.getfixturevalue("ljspeech_voice"), None),
+        "vits": lambda: (request.getfixturevalue("tiny_voice"), None),
         "kokoro": lambda: (request.getfixturevalue("kokoro_stand_in")(), None),
         "mixed precision": lambda: (request.getfixturevalue("kokoro_stand_in")("onnx", "precision=auto"), None),
         "supertonic": lambda: map(request.getfixturevalue, ("supertonic_adopted", "supertonic_source")),
         "omnivoice": lambda: (omnivoice_support.bundle(), omnivoice_support.checkpoint()),
     }[family]()
-    # This process has a random hash seed, and one thread or one for each core.
-    threads = str(os.cpu_count() + 1)
+    # This process has a random hash seed, and a thread for each core unless it was told otherwise.
+    threads = "2" if os.environ.get("VOXKILN_THREADS") == "1" else "1"
     changed = {"PYTHONHASHSEED": "7", "VOXKILN_THREADS": threads, "OMP_NUM_THREADS": threads}
     words = [f"source={shutil.copytree(source, tmp_path / 'moved')}"] if source else []
     done = subprocess.run(
         [sys.executable, "-m", "voxkiln.pipeline.cli", "reproduce", bundle, *words, "--json"],
-        env=os.environ | changed | {"VOXKILN_CACHE": str(tmp_path / "cache"), "OMP_WAIT_POLICY": "passive"},
+        env=os.environ | changed | {"VOXKILN_CACHE": str(tmp_path / "cache")},
         cwd=tmp_path,
         capture_output=True,
         text=True,

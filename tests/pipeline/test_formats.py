@@ -1,0 +1,74 @@
+"""What version 1 of each stored format looked like. The examples hold random weights and synthetic tones.
+
+Never make them again to pass a test: users have such files. A new version adds its own examples.
+"""
+
+import json
+import tarfile
+
+import pytest
+import torch
+
+from tests.support import ROOT, build
+from tests.vits_support import QUICK
+from voxkiln.pipeline.compose import compose_recipe
+from voxkiln.pipeline.recipe import plan
+from voxkiln.pipeline.stages import train
+from voxkiln.runtime import InputError, load, verify
+from voxkiln.runtime.audio import read_audio
+from voxkiln.train.checkpoints import Checkpoints
+from voxkiln.train.prepared import Prepared
+
+_SIZES = "hidden_channels=4 latent_channels=2 filter_channels=4 text_layers=1 posterior_layers=1 decoder_channels=8"
+# What the stored checkpoint's run was started with.
+KEYS = (*QUICK, "held_out=1", *(f"model.{size}" for size in _SIZES.split()))
+
+
+@pytest.fixture
+def stored(tmp_path):
+    def unpack(name):
+        with tarfile.open(ROOT / "tests" / "formats" / f"{name}-1.tar.xz") as archive:
+            archive.extractall(tmp_path / name, filter="data")
+        return tmp_path / name
+
+    return unpack
+
+
+def test_a_stored_bundle_verifies_and_speaks(stored):
+    bundle = stored("bundle")
+    assert verify(bundle).verdict == "verified on cpu"
+    assert load(bundle).speak("Go on.", seed=0).seconds > 0
+
+
+@pytest.mark.real
+def test_a_stored_checkpoint_exports_a_voice_that_sounds_like_the_stored_bundle(stored, tmp_path):
+    again = build("vits", tmp_path / "out", f"source={stored('checkpoint') / 'last.ckpt'}", "until=export")
+    said, before = (load(bundle).speak("Go on.", seed=0).samples for bundle in (again, stored("bundle")))
+    assert said == pytest.approx(before, abs=1e-4) and said.std() > 1e-3
+
+
+def test_a_stored_run_resumes_on_its_stored_data(stored, tmp_path):
+    prepared = Prepared.open(stored("prepared"))
+    assert [len(read_audio(prepared.folder / clip.audio)[0]) for clip in prepared.clips] == [11466, 11466]
+    stored("checkpoint").rename(tmp_path / "checkpoints")
+    keys = dict(word.split("=") for word in (*KEYS, f"data={tmp_path}", f"out={tmp_path}", "trainer.max_steps=2"))
+    (options,) = (
+        stage.options for stage in plan("voice", compose_recipe("voice", keys)).stages if stage.name == "train"
+    )
+    before = Checkpoints(tmp_path / "checkpoints").summary().record
+    train.run(options, tmp_path / "trained", prepared.folder)
+    after = Checkpoints(tmp_path / "checkpoints").summary().record
+    assert (before.steps, after.steps, after.identity) == (1, 2, before.identity)
+    assert not list(tmp_path.glob("checkpoints/earlier-*"))
+
+
+def test_a_newer_version_of_each_is_refused(stored, voxkiln, tmp_path):
+    for file in (stored("bundle") / "manifest.json", stored("prepared") / "prepared.json"):
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 2}))
+    checkpoint = torch.load(file := stored("checkpoint") / "last.ckpt", weights_only=True)
+    checkpoint["voxkiln"]["format_version"] = 2
+    torch.save(checkpoint, file)
+    voxkiln("verify", tmp_path / "bundle").refused("Upgrade")
+    voxkiln("build", "vits", f"source={file}", f"out={tmp_path / 'out'}").refused("Upgrade")
+    with pytest.raises(InputError, match="Upgrade"):
+        Prepared.open(tmp_path / "prepared")
