@@ -20,7 +20,7 @@ precision: fp32 # or fp16, int8, auto
 budget: 0.5 # the log-mel distance from the float voice, in dB, that those three may cost
 fast: true # rewrite the graph for speed on a CPU; false keeps plain convolutions
 adapt:
-  steps: 900
+  steps: 600
   max_minutes: 5 # how much of the corpus to learn from
 demo:
   narrator: null # a voice that speaks a synthetic corpus, in place of data=
