@@ -12,15 +12,15 @@ import pytest
 from tests.support import ROOT
 
 pytestmark = pytest.mark.acceptance
+# pip 23.2 refuses a URL without a host after `name @`.
+GIT_URL = "git+" + ROOT.as_uri().replace("file://", "file://localhost")
 SHORT_DEMO = ("demo.clips=4", "adapt.steps=2", "eval.whisper=tiny", "eval.count=2", "eval.dnsmos=false")
 
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    subprocess.run(
-        [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", f"git+{ROOT.as_uri()}"], cwd=folder, check=True
-    )
+    subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", GIT_URL], cwd=folder, check=True)
     return next(folder.glob("*.whl"))
 
 
@@ -61,7 +61,7 @@ def test_a_plain_install_is_small_and_speaks_a_copied_bundle(wheel, ljspeech_voi
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_the_all_extra_builds_a_voice(way, wheel, tmp_path):
-    place = wheel.as_uri() if way == "wheel" else f"git+{ROOT.as_uri()}"
+    place = wheel.as_uri() if way == "wheel" else GIT_URL
     with installed(tmp_path, f"voxkiln[all] @ {place}", "--no-compile") as run:
         assert "verified on cpu" in run("voxkiln", "build", "voice", *SHORT_DEMO)
         assert "reproduced" in run("voxkiln", "reproduce", "out/demo")
