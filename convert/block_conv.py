@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
-from voxkiln.convert.graphs import Builder
 from voxkiln.convert.rows import Rows, Timeline, blocked, count_to, reshape, rows_at, with_spare_row
 from voxkiln.convert.toom_cook import Transform, cheapest_block, transform
+from voxkiln.convert.writers import Builder
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 import onnx_ir as ir
 
-from voxkiln.convert.graphs import Builder, attribute, constant
+from voxkiln.convert.graphs import attribute, constant
 from voxkiln.convert.rewrite import NodeRewrite, Refusal
+from voxkiln.convert.writers import Builder
 
 HEIGHT = 2
 

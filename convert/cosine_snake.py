@@ -3,9 +3,10 @@
 import numpy as np
 import onnx_ir as ir
 
-from voxkiln.convert.graphs import Builder, attribute, constant, operand, sources
+from voxkiln.convert.graphs import attribute, constant, operand, sources
 from voxkiln.convert.rewrite import Refusal, ShapedRewrite
 from voxkiln.convert.rows import reshape
+from voxkiln.convert.writers import Builder
 
 
 class CosineSnake(ShapedRewrite):

@@ -2,9 +2,10 @@
 
 import onnx_ir as ir
 
-from voxkiln.convert.graphs import Builder, constant, operand
+from voxkiln.convert.graphs import constant, operand
 from voxkiln.convert.padding import EdgePadRewrite, pad_amounts
 from voxkiln.convert.rewrite import Refusal
+from voxkiln.convert.writers import Builder
 
 # "To the end", in a number that also suits compilers with 32-bit indices.
 END = 2**31 - 1

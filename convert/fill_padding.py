@@ -7,9 +7,10 @@ import numpy as np
 import onnx_ir as ir
 from numpy.typing import NDArray
 
-from voxkiln.convert.graphs import Builder, names
+from voxkiln.convert.graphs import names
 from voxkiln.convert.padding import EdgePadRewrite, pad_amounts
 from voxkiln.convert.rewrite import Matches, Refusal
+from voxkiln.convert.writers import Builder
 from voxkiln.runtime.probes import Tensors
 
 

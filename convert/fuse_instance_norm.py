@@ -2,9 +2,10 @@
 
 import onnx_ir as ir
 
-from voxkiln.convert.graphs import Builder, attribute, constant, operand, sources
+from voxkiln.convert.graphs import attribute, constant, operand, sources
 from voxkiln.convert.rewrite import Refusal, ShapedRewrite
 from voxkiln.convert.rows import reshape
+from voxkiln.convert.writers import Builder
 
 
 class FuseInstanceNorm(ShapedRewrite):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 from google.protobuf.message import DecodeError
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import NDArray
 from onnx import ModelProto
 from onnx.reference import ReferenceEvaluator
 from onnx_ir.passes.common import RemoveUnusedNodesPass
@@ -115,7 +115,7 @@ def prune(model: ir.Model) -> None:
 
 
 def share_small_constants(model: ir.Model) -> None:
-    """Store each of a Builder's equal constants once, which shortens loading. Named weights are left alone."""
+    """Store each of a Writer's equal constants once, which shortens loading. Named weights are left alone."""
     first: dict[tuple[object, ...], ir.Value] = {}
     for name, value in model.graph.initializers.items():
         if "/constant_" in name and (tensor := value.const_value) is not None:
@@ -132,48 +132,3 @@ def keep_outputs(model: ir.Model, outputs: Sequence[ir.Value]) -> None:
     prune(model)
     for unused in [value for value in model.graph.inputs if not value.uses() and not value.is_graph_output()]:
         model.graph.inputs.remove(unused)
-
-
-class Builder:
-    """Adds nodes just before `anchor`, named after it so that a viewer shows where they came from."""
-
-    def __init__(self, anchor: ir.Node, purpose: str) -> None:
-        if anchor.graph is None:
-            raise ValueError("the anchor is in no graph")
-        self.graph = anchor.graph
-        self._anchor = anchor
-        self._prefix = f"{anchor.outputs[0].name}/{purpose}"
-        self._count = 0
-
-    @property
-    def opset(self) -> int:
-        return self.graph.opset_imports[""]
-
-    def op(self, op_type: str, *inputs: ir.Value | None, **attributes: Any) -> ir.Value:
-        return self.ops(op_type, 1, *inputs, **attributes)[0]
-
-    def ops(self, op_type: str, count: int, *inputs: ir.Value | None, **attributes: Any) -> list[ir.Value]:
-        """A node with `count` outputs."""
-        name = self._name(op_type)
-        outputs = [ir.Value(name=f"{name}_output{index or ''}") for index in range(count)]
-        self.graph.insert_before(self._anchor, ir.node(op_type, inputs, attributes, name=name, outputs=outputs))
-        return outputs
-
-    def constant(self, content: ArrayLike, dtype: DTypeLike | None = None) -> ir.Value:
-        tensor = ir.tensor(np.asarray(content, dtype, order="C"), name=self._name("constant"))
-        value = ir.val(tensor.name, tensor.dtype, ir.Shape(tensor.shape.numpy()), const_value=tensor)
-        self.graph.register_initializer(value)
-        return value
-
-    def integers(self, *content: int) -> ir.Value:
-        return self.constant(content, np.int64)
-
-    def replace(self, old: ir.Value, new: ir.Value) -> None:
-        """`new` takes over the uses and the name of `old`, which lets the numeric check pair the two."""
-        name, old.name = old.name, self._name("replaced")
-        new.name, new.type, new.shape = name, old.type, old.shape
-        old.replace_all_uses_with(new, replace_graph_outputs=True)
-
-    def _name(self, kind: str) -> str:
-        self._count += 1
-        return f"{self._prefix}/{kind}_{self._count}"

@@ -4,9 +4,10 @@ import numpy as np
 import onnx_ir as ir
 
 from voxkiln.convert.conv_2d import HEIGHT, as_image_conv
-from voxkiln.convert.graphs import Builder, attribute, constant, is_constant
+from voxkiln.convert.graphs import attribute, constant, is_constant
 from voxkiln.convert.rewrite import Matches, ShapedRewrite
 from voxkiln.convert.winograd_conv import FEWEST_CHANNELS
+from voxkiln.convert.writers import Builder
 
 # The kernel works on channels in groups of this many.
 VECTOR = 8

@@ -6,8 +6,9 @@ import numpy as np
 import onnx_ir as ir
 from numpy.typing import NDArray
 
-from voxkiln.convert.graphs import Builder, attribute, constant, describe
+from voxkiln.convert.graphs import attribute, constant, describe
 from voxkiln.convert.rewrite import Matches, Refusal, Rewrite
+from voxkiln.convert.writers import Builder
 
 
 @dataclass(frozen=True)

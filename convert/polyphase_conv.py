@@ -5,8 +5,9 @@ import math
 import numpy as np
 import onnx_ir as ir
 
-from voxkiln.convert.graphs import Builder, attribute, constant, operand
+from voxkiln.convert.graphs import attribute, constant, operand
 from voxkiln.convert.rewrite import NodeRewrite, Refusal
+from voxkiln.convert.writers import Builder
 
 TO_THE_END = np.iinfo(np.int64).max
 

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 import onnx_ir as ir
 from numpy.typing import NDArray
 
-from voxkiln.convert.graphs import Builder, describe, fragile_nodes
+from voxkiln.convert.graphs import describe, fragile_nodes
+from voxkiln.convert.writers import Builder
 from voxkiln.runtime.probes import Tensors
 
 # Float32 rounding alone leaves about 120 dB after a deep network.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import onnx_ir as ir
 
-from voxkiln.convert.graphs import Builder
+from voxkiln.convert.writers import Builder
 
 SPARE_ROW = -1
 

@@ -3,8 +3,8 @@
 import numpy as np
 import onnx_ir as ir
 
-from voxkiln.convert.graphs import Builder
 from voxkiln.convert.rewrite import NodeRewrite, Refusal
+from voxkiln.convert.writers import Builder
 
 # The constants of the usual tanh GELU. The largest error is 3.6e-4, at 1.83.
 SLOPE, CUBIC = 1.1283792, 0.08943

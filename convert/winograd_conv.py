@@ -7,9 +7,10 @@ import onnx_ir as ir
 
 from voxkiln.convert import block_conv
 from voxkiln.convert.comparison import Shapes
-from voxkiln.convert.graphs import Builder, attribute, constant, describe, fragile_nodes, is_constant, operand
+from voxkiln.convert.graphs import attribute, constant, describe, fragile_nodes, is_constant, operand
 from voxkiln.convert.rewrite import Matches, Refusal, Rewrite
 from voxkiln.convert.rows import Layout, Rows, averages, from_signal, reordered, reshape, to_signal
+from voxkiln.convert.writers import Builder
 
 STEPWISE = frozenset({"Add", "Sub", "Mul", "Div", "Sum", "LeakyRelu", "Relu", "Tanh", "Sigmoid", "Sin", "Cos"})
 # Below this, gathering a row costs more than its products save.

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
+from onnx_ir import Value
 
-from voxkiln.export.kokoro.builder import Builder
 from voxkiln.export.kokoro.config import Config, Generator
+from voxkiln.export.kokoro.layers import Layers
 from voxkiln.runtime.engines.kokoro.package import SAMPLE_RATE
 
 HARMONICS, SINE_AMPLITUDE, VOICED_ABOVE_HZ = 9, 0.1, 10
@@ -27,21 +28,21 @@ _GENERATOR = "decoder.generator"
 class Styled:
     """Layers whose normalisation is steered by one half of the style vector."""
 
-    builder: Builder
-    style: str
+    layers: Layers
+    style: Value
     style_width: int
 
-    def scale_and_shift(self, name: str, channels: int) -> tuple[str, str]:
-        b = self.builder
+    def scale_and_shift(self, name: str, channels: int) -> tuple[Value, Value]:
+        b = self.layers
         both = b.reshape(b.linear(f"{name}.fc", self.style, self.style_width, 2 * channels), -1)
-        scale = b.op("Add", b.slice(both, 0, channels, axis=0), b.constant(1))
-        return scale, b.slice(both, channels, 2 * channels, axis=0)
+        scale = b.op("Add", b.slice(both, 0, 0, channels), b.constant(1))
+        return scale, b.slice(both, 0, channels, 2 * channels)
 
-    def instance_norm(self, name: str, x: str, channels: int) -> str:
-        return self.builder.op("InstanceNormalization", x, *self.scale_and_shift(name, channels))
+    def instance_norm(self, name: str, x: Value, channels: int) -> Value:
+        return self.layers.op("InstanceNormalization", x, *self.scale_and_shift(name, channels))
 
-    def residual_block(self, name: str, x: str, inputs: int, outputs: int, *, upsample: bool = False) -> str:
-        b = self.builder
+    def residual_block(self, name: str, x: Value, inputs: int, outputs: int, *, upsample: bool = False) -> Value:
+        b = self.layers
         y = b.op("LeakyRelu", self.instance_norm(f"{name}.norm1", x, inputs), alpha=0.2)
         if upsample:
             x = b.stretch(x, 2)
@@ -55,8 +56,8 @@ class Styled:
             x = b.conv(f"{name}.conv1x1", x, (outputs, inputs, 1), bias=False)
         return b.op("Div", b.op("Add", y, x), b.constant(math.sqrt(2)))
 
-    def snake_block(self, name: str, x: str, channels: int, kernel: int, dilations: Sequence[int]) -> str:
-        b = self.builder
+    def snake_block(self, name: str, x: Value, channels: int, kernel: int, dilations: Sequence[int]) -> Value:
+        b = self.layers
         for index, first_dilation in enumerate(dilations):
             y = x
             for half, dilation in ((1, first_dilation), (2, 1)):
@@ -69,8 +70,8 @@ class Styled:
         return x
 
 
-def decode(timbre: Styled, config: Config, text: str, pitch: str, energy: str) -> str:
-    b, width = timbre.builder, config.decoder_dim
+def decode(timbre: Styled, config: Config, text: Value, pitch: Value, energy: Value) -> Value:
+    b, width = timbre.layers, config.decoder_dim
     contours = [b.conv(f"decoder.{name}_conv", x, (1, 1, 3), stride=2) for name, x in (("F0", pitch), ("N", energy))]
     shortcut = b.conv("decoder.asr_res.0", text, (TEXT_SHORTCUT_WIDTH, config.hidden_dim, 1))
     x = timbre.residual_block("decoder.encode", b.op("Concat", text, *contours, axis=1), config.hidden_dim + 2, width)
@@ -81,8 +82,8 @@ def decode(timbre: Styled, config: Config, text: str, pitch: str, energy: str) -
     return _generate(timbre, config.istftnet, x, pitch)
 
 
-def _generate(timbre: Styled, sizes: Generator, x: str, pitch: str) -> str:
-    b, channels, rows = timbre.builder, sizes.upsample_initial_channel, sizes.gen_istft_n_fft + 2
+def _generate(timbre: Styled, sizes: Generator, x: Value, pitch: Value) -> Value:
+    b, channels, rows = timbre.layers, sizes.upsample_initial_channel, sizes.gen_istft_n_fft + 2
     spectrum = _spectrum(b, sizes, _excitation(b, sizes, pitch))
     blocks = list(zip(sizes.resblock_kernel_sizes, sizes.resblock_dilation_sizes, strict=True))
     for stage, (rate, kernel) in enumerate(zip(sizes.upsample_rates, sizes.upsample_kernel_sizes, strict=True)):
@@ -95,7 +96,7 @@ def _generate(timbre: Styled, sizes: Generator, x: str, pitch: str) -> str:
             source = b.conv(name, spectrum, (channels, rows, 2 * stride), stride=stride, pad=(stride + 1) // 2)
         else:
             source = b.conv(name, spectrum, (channels, rows, 1))
-            x = b.op("Pad", x, b.ints(0, 0, 1, 0, 0, 0), mode="reflect")
+            x = b.op("Pad", x, b.integers(0, 0, 1, 0, 0, 0), mode="reflect")
         name = f"{_GENERATOR}.noise_res.{stage}"
         x = b.op("Add", x, timbre.snake_block(name, source, channels, EXCITATION_KERNELS[stage], (1, 3, 5)))
         branches = [
@@ -104,28 +105,28 @@ def _generate(timbre: Styled, sizes: Generator, x: str, pitch: str) -> str:
         ]
         x = b.scale(b.op("Sum", *branches), 1 / len(branches))
     x = b.conv(f"{_GENERATOR}.conv_post", b.op("LeakyRelu", x, alpha=0.01), (rows, channels, 7))
-    magnitude, phase = b.op("Exp", b.slice(x, 0, rows // 2, axis=1)), b.op("Sin", b.slice(x, rows // 2, rows, axis=1))
+    magnitude, phase = b.op("Exp", b.slice(x, 1, 0, rows // 2)), b.op("Sin", b.slice(x, 1, rows // 2, rows))
     return _overlap_add(b, sizes, magnitude, phase)
 
 
-def _excitation(b: Builder, sizes: Generator, pitch: str) -> str:
+def _excitation(b: Layers, sizes: Generator, pitch: Value) -> Value:
     """A mix of the pitch's harmonics, as [1, samples, 1]."""
     stretch = sizes.samples_per_pitch_value
     hertz = b.op("Mul", pitch, b.constant(np.arange(1, HARMONICS + 1).reshape(1, -1, 1)))
     turns = b.op("Div", hertz, b.constant(SAMPLE_RATE))
     turns = b.op("CumSum", b.op("Sub", turns, b.op("Floor", turns)), b.constant(2, np.int64))
     phase = b.scale(b.scale(turns, 2 * math.pi), stretch)
-    sines = b.op("Sin", b.op("Resize", phase, "", b.constant([1, 1, stretch]), mode="linear"))
+    sines = b.op("Sin", b.op("Resize", phase, None, b.constant([1, 1, stretch]), mode="linear"))
     voiced = b.op("Cast", b.op("Greater", pitch, b.constant(VOICED_ABOVE_HZ)), to=TensorProto.FLOAT)
     sines = b.op("Mul", sines, b.stretch(b.scale(voiced, SINE_AMPLITUDE), stretch))
     mixed = b.linear(f"{_GENERATOR}.m_source.l_linear", b.as_sequence(sines), HARMONICS, 1)
     return b.reshape(b.op("Tanh", mixed), 1, -1, 1)
 
 
-def _spectrum(b: Builder, sizes: Generator, samples: str) -> str:
+def _spectrum(b: Layers, sizes: Generator, samples: Value) -> Value:
     """Rows of magnitudes, then rows of phases."""
     size = sizes.gen_istft_n_fft
-    padded = b.op("Pad", samples, b.ints(0, size // 2, 0, 0, size // 2, 0), mode="reflect")
+    padded = b.op("Pad", samples, b.integers(0, size // 2, 0, 0, size // 2, 0), mode="reflect")
     step, length = b.constant(sizes.gen_istft_hop_size, np.int64), b.constant(size, np.int64)
     bins = b.op("Transpose", b.op("STFT", padded, step, b.constant(_hann(size)), length), perm=(0, 2, 1, 3))
     real, imaginary = (b.op("Gather", bins, b.constant(part, np.int64), axis=3) for part in (0, 1))
@@ -138,7 +139,7 @@ def _spectrum(b: Builder, sizes: Generator, samples: str) -> str:
     return b.op("Concat", magnitude, b.op("Where", b.op("Greater", magnitude, zero), angle, zero), axis=1)
 
 
-def _overlap_add(b: Builder, sizes: Generator, magnitude: str, phase: str) -> str:
+def _overlap_add(b: Layers, sizes: Generator, magnitude: Value, phase: Value) -> Value:
     size = sizes.gen_istft_n_fft
     one_bin_each = np.eye(size // 2 + 1)
     basis = np.fft.irfft(np.concatenate([one_bin_each, 1j * one_bin_each]), size) * _hann(size)

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import numpy_helper
 
-from voxkiln.export.kokoro.builder import ONNX_GATE_ORDER
+from voxkiln.export.kokoro.layers import ONNX_GATE_ORDER
 from voxkiln.runtime.engines.kokoro.package import Weights
 from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.reduced import PREDICTED

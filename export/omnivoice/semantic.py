@@ -5,9 +5,10 @@ import math
 import numpy as np
 import onnx_ir as ir
 
+from voxkiln.convert.writers import TO_THE_END
 from voxkiln.export.omnivoice.architecture import Hubert
 from voxkiln.export.omnivoice.tensors import POSITION_CONV, POSITION_DIRECTION, POSITION_GAIN
-from voxkiln.export.omnivoice.writer import TO_THE_END, GraphWriter
+from voxkiln.export.omnivoice.writer import GraphWriter
 
 # With this many zeros at each end, HuBERT gives exactly two frames for each of the codec's.
 EDGE_SAMPLES = 160

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import onnx_ir as ir
 
 from voxkiln.convert.fast_paths import speed_up
-from voxkiln.convert.graphs import Builder
+from voxkiln.convert.writers import Builder
 from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS
 from voxkiln.runtime.engines.vits.tiles import PARTS
 from voxkiln.runtime.probes import Probe

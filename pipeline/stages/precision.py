@@ -9,7 +9,8 @@ from typing import Any
 
 import onnx_ir as ir
 
-from voxkiln.convert.graphs import Builder, load, serialise
+from voxkiln.convert.graphs import load, serialise
+from voxkiln.convert.writers import Builder
 from voxkiln.pipeline.stages.precision_options import PrecisionOptions
 from voxkiln.quantize.layers import find_layers
 from voxkiln.quantize.mixed import Mix, Search, uniform

@@ -4,7 +4,8 @@ import pytest
 
 from tests.convert_support import graph, noise, operators, run
 from voxkiln.convert.fast_paths import speed_up
-from voxkiln.convert.graphs import Builder, serialise
+from voxkiln.convert.graphs import serialise
+from voxkiln.convert.writers import Builder
 from voxkiln.quantize.forms import as_int8
 from voxkiln.quantize.mixed import Mix, Search, uniform
 from voxkiln.runtime.measures import snr_db
