@@ -9,5 +9,6 @@ THIRTY_SECONDS = (
     "Long before the first train reached the valley, the potters had built their kilns along the river, where the "
     "clay was fine and the wood was cheap, and every autumn, when the harvest was in and the roads were still dry, "
     "they loaded their carts with bowls, jugs and roof tiles, drove them slowly over the pass to the market towns "
-    "in the south, and came home a month later with salt, cloth, iron tools and all the news of the world."
+    "in the south, where they traded from morning until night, sleeping under the carts, eating what they had, "
+    "and came home a month later with salt, cloth, iron tools and all the news of the world."
 )

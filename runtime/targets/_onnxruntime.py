@@ -42,6 +42,8 @@ class OnnxRuntimeTarget(GraphTarget):
         # Failures reach the user once, as our own errors.
         options.log_severity_level = 4
         options.intra_op_num_threads = int(os.environ.get("VOXKILN_THREADS", "0"))
+        # Each graph has threads of its own. Left spinning, they would take the cores from the graph that runs next.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         return options
 
     def open(self, model: Path | bytes, options: onnxruntime.SessionOptions | None = None) -> Session:

@@ -83,7 +83,7 @@ class VitsEngine(Engine[VitsSettings], Reducible):
 
     @cached_property
     def _tiled(self) -> Tiled | None:
-        return Tiled.open(seeded(read_onnx(self._model), self._model), self._model, self.placement)
+        return Tiled.open(read_onnx(self._model), self._model, self.placement)
 
     def stream(self, request: Request[VitsSettings]) -> Iterator[Audio]:
         voice, settings = self._voice, request.settings
@@ -97,7 +97,9 @@ class VitsEngine(Engine[VitsSettings], Reducible):
         )
         generator = np.random.default_rng(request.seed)
         for index, ids in enumerate(self._reader.pieces(request.text)):
-            inputs = graph_inputs(ids, scales, speaker) | draw_noise(generator, len(ids))
+            inputs = graph_inputs(ids, scales, speaker)
+            if self._tiled or request.seed is not None:
+                inputs |= draw_noise(generator, len(ids))
             pieces = self._tiled.stream(inputs) if self._tiled else iter([self._run(inputs)])
             yield np.concatenate([silence(settings.sentence_pause if index else 0, voice.sample_rate), next(pieces)])
             yield from pieces

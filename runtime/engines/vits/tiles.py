@@ -11,6 +11,7 @@ from onnx.utils import Extractor
 from pydantic import NonNegativeInt, TypeAdapter, ValidationError
 
 from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.engines.vits.noise import seeded
 from voxkiln.runtime.errors import ModelFault
 from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets import Graph, Placement
@@ -37,10 +38,10 @@ class Tiled:
 
     @classmethod
     def open(cls, model: onnx.ModelProto, path: Path, placement: Placement) -> "Tiled | None":
-        """None for a graph that does not say where its decoder begins."""
+        """It takes its noise as input. None for a graph that does not say where its decoder begins."""
         if not (reaches := stated_parts(model, path)):
             return None
-        extractor, inputs = Extractor(model), [value.name for value in model.graph.input]
+        extractor, inputs = Extractor(seeded(model, path)), [value.name for value in model.graph.input]
         speaker = [name for name in inputs if name == "sid"]
         cuts = [(inputs, [*reaches][:1]), *(([a, *speaker], [b]) for a, b in pairwise([*reaches, "output"]))]
         models = (extractor.extract_model(*cut).SerializeToString() for cut in cuts)

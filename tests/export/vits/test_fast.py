@@ -17,7 +17,7 @@ from voxkiln.export.vits.probes import speak_in_torch
 from voxkiln.runtime import verify
 from voxkiln.runtime.checks import failed
 from voxkiln.runtime.engines.vits.engine import graph_inputs
-from voxkiln.runtime.engines.vits.noise import draw_noise, seeded
+from voxkiln.runtime.engines.vits.noise import draw_noise
 from voxkiln.runtime.engines.vits.tiles import MOST_FRAMES, PARTS, Tiled, spans
 from voxkiln.runtime.measures import largest_error
 from voxkiln.runtime.probes import Probe
@@ -59,7 +59,7 @@ def voice():
 def test_tiles_of_a_many_voiced_model_with_odd_strides_equal_torch(voice):
     generator, model = voice
     (placement := Placement("cpu", "cpu")).start()
-    tiled = Tiled.open(seeded(onnx.load_from_string(model), Path()), Path(), placement)
+    tiled = Tiled.open(onnx.load_from_string(model), Path(), placement)
     inputs = graph_inputs(range(60), (0.7, 4, 0.1), 2) | draw_noise(np.random.default_rng(0), 60)
     pieces = list(tiled.stream(inputs))
     assert len(pieces) > 2
