@@ -5,7 +5,7 @@ BUNDLE ?= out/demo/bundle
 BIN := $(CURDIR)/.venv/bin
 READY := .venv/.ready
 # Tests run side by side, so each gets one core.
-ONE_THREAD := OMP_NUM_THREADS=1 VOXKILN_THREADS=1
+PYTEST := OMP_NUM_THREADS=1 VOXKILN_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 FOLDERS := configs convert eval export pipeline quantize runtime train
 
 .PHONY: demo install train export-vits export-kokoro export-supertonic export-omnivoice eval verify reproduce test test-real bench acceptance lint help
@@ -50,10 +50,10 @@ else
 endif
 
 test: $(READY) ## Tests on tiny models, with no downloads
-	$(ONE_THREAD) $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-real: $(READY) ## Tests on real weights and in other runtimes
-	$(ONE_THREAD) $(BIN)/pytest -m real -n 2 --dist loadgroup $(ARGS)
+	$(PYTEST) -m real $(ARGS)
 
 acceptance: $(READY) ## Full-size runs, which take hours
 	$(BIN)/pytest -m acceptance -s $(ARGS)

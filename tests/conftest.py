@@ -19,11 +19,12 @@ settings.load_profile("voxkiln")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Real tests run in two processes. Those that share a costly bundle stay together, so that it is built once."""
+    """Tests run in two processes. Those that share costly bundles stay together, so that each is built once."""
     for item in items:
-        if item.get_closest_marker("real"):
-            exported = re.search("kokoro|supertonic|omnivoice|targets|serve|reproduce", item.nodeid.partition("::")[0])
-            item.add_marker(pytest.mark.xdist_group("exports" if exported else "voices"))
+        if re.search("kokoro|supertonic|omnivoice|targets|serve|reproduce|precision", item.nodeid.partition("::")[0]):
+            item.add_marker(pytest.mark.xdist_group("exports"))
+        elif item.get_closest_marker("real") or "tiny_voice" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("voices"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -106,7 +106,7 @@ def test_a_checkpoint_base_needs_no_frozen_phase_and_learns_new_symbols(tiny_voi
 
 def test_a_checkpoint_exports_to_the_same_bytes_and_its_onnx_comes_back(tiny_voice, tmp_path):
     checkpoint = tiny_voice.parent / "checkpoints" / "last.ckpt"
-    again = build("vits", tmp_path / "a", f"source={checkpoint}", "until=export")
+    again = build("vits", tmp_path / "a", f"source={checkpoint}", "until=export", "fast=false")
     assert (again / "model.onnx").read_bytes() == (tiny_voice / "model.onnx").read_bytes()
     report = json.loads((tmp_path / "a" / "report.json").read_text())
     assert report["verdict"] == "not run on its target"

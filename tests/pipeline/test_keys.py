@@ -53,7 +53,7 @@ def test_time_limits(tmp_path, typed, seconds):
         ("eval=none", ["eval.whisper"]),
         ("model=huge", ["huge", "x-low"]),
         ("model.heads=5", ["heads"]),
-        ("language=xx-unheard", ["xx-unheard", "en-us"]),
+        ("language=xx-unheard", ["xx-unheard", "graphemes"]),
         ("language=", ["language is required"]),
         ("phonemizer=guess", ["guess", "espeak"]),
         ("data=no/such/folder", ["data=no/such/folder", "does not exist"]),

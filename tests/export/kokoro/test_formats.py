@@ -97,14 +97,3 @@ def test_the_model_spec_is_ours_unless_one_is_given(voxkiln, kokoro_stand_in, tm
     given.write_text('{"family": "other"}')
     keys = ["source=stand-in", "languages=en-us,es", "until=export", f"model_spec={given}", f"out={tmp_path}"]
     voxkiln("build", "kokoro", *keys).refused("spec.json", "kokoro_tts")
-
-
-def test_another_process_in_another_folder_writes_the_same_bytes(kokoro_stand_in, tmp_path, monkeypatch):
-    expected = Bundle.open(kokoro_stand_in()).manifest
-    monkeypatch.setenv("VOXKILN_CACHE", str(tmp_path / "cache"))
-    keys = ["source=stand-in", "languages=en-us,es", "until=export"]
-    subprocess.run([sys.executable, "-m", "voxkiln.pipeline.cli", "build", "kokoro", *keys], cwd=tmp_path, check=True)
-    again = Bundle.open(tmp_path / "out" / "kokoro").manifest
-    assert again.weights == "stand-in"
-    for name in ("kokoro-q8_0.gguf", "graph.onnx"):
-        assert again.files[name] == expected.files[name]

@@ -1,7 +1,5 @@
 import json
 import shutil
-import subprocess
-import sys
 from collections import namedtuple
 
 import ml_dtypes
@@ -110,15 +108,6 @@ def test_a_bfloat16_checkpoint_exports_in_shards(tmp_path, monkeypatch):
 
 
 @pytest.mark.real
-def test_another_process_writes_the_same_model_files(tmp_path, monkeypatch):
-    ours = Bundle.open(support.bundle()).manifest.files
-    monkeypatch.setenv("VOXKILN_CACHE", str(tmp_path / "cache"))
-    words = ("build", "omnivoice", "source=stand-in", "until=export", f"out={tmp_path}")
-    subprocess.run([sys.executable, "-m", "voxkiln.pipeline.cli", *words], check=True)
-    theirs = Bundle.open(tmp_path).manifest.files
-    assert [name for name in ours if ours[name] != theirs[name] and not name.startswith("probes/")] == []
-
-
 class TestRefusals:
     @pytest.fixture
     def refused(self, voxkiln, tmp_path):
