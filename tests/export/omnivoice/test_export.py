@@ -107,7 +107,6 @@ def test_a_bfloat16_checkpoint_exports_in_shards(tmp_path, monkeypatch):
     assert support.failures(verify(folder, ["cpu"]).checks) == []
 
 
-@pytest.mark.real
 class TestRefusals:
     @pytest.fixture
     def refused(self, voxkiln, tmp_path):
