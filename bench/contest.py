@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from voxkiln.runtime.errors import CheckFailed
 
 ROOT = Path(__file__).parent.parent
 THREAD_VARIABLES = ("VOXKILN_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# A side's threads spin or finish their tiles after it has answered, and would take a core from the next side.
+SETTLING_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,7 @@ def _start(side: Side, python: Path, threads: int) -> subprocess.Popen[str]:
 
 def _run(worker: subprocess.Popen[str], timing: Timing) -> None:
     assert worker.stdin and worker.stdout
+    time.sleep(SETTLING_SECONDS)
     try:
         os.write(worker.stdin.fileno(), b"\n")
         reply = json.loads(worker.stdout.readline())

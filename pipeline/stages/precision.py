@@ -61,10 +61,8 @@ class _Trial:
 
     def __init__(self, engine: Reducible, model: ir.Model, budget: float) -> None:
         self._cases, self._budget, self._sample_rate = engine.cases(), budget, engine.bundle.manifest.sample_rate
-        options = Cpu().session_options()
         # So that the choice, and with it the file, is the same whatever the number of cores.
-        options.intra_op_num_threads = 1
-        self._graph = Cpu().open(engine.repeatable(ir.to_proto(model)).SerializeToString(), options)
+        self._graph = Cpu().open_for_one_core(engine.repeatable(ir.to_proto(model)).SerializeToString())
 
     def outputs(self) -> Iterator[Tensors]:
         return (self._graph.run(case.inputs) for case in self._cases)

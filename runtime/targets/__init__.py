@@ -1,15 +1,19 @@
 """A target opens and runs graphs. Each module here is one target, and exposes its class as `TARGET`."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import NDArray
 
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.plugins import find_plugin
 from voxkiln.runtime.probes import Tensors
+
+# One sentence has no work for more.
+MOST_THREADS = 8
 
 
 class Graph(ABC):
@@ -42,8 +46,25 @@ class GraphTarget(Target):
         """Load a model that the device cannot run, on the processor that drives the device."""
         return self.open(model)
 
+    @property
+    def runs_at_once(self) -> int:
+        """How many runs of a graph from `open_for_one_core` keep the device busy."""
+        return 1
 
-TargetT = TypeVar("TargetT", bound=Target)
+    def open_for_one_core(self, model: Path | bytes) -> Graph:
+        return self.open(model)
+
+
+def stated_threads() -> int | None:
+    text = os.environ.get("VOXKILN_THREADS", "").strip() or "0"
+    if not text.isdecimal():
+        raise InputError(f"VOXKILN_THREADS={text} is not a whole number. Unset it for one thread a core.")
+    return int(text) or None
+
+
+def thread_count() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return stated_threads() or min(usable or 1, MOST_THREADS)
 
 
 def target_class(name: str) -> type[Target]:
@@ -77,15 +98,16 @@ class Placement:
     def name_for(self, graph: str) -> str:
         return self.by_graph.get(graph, self.main)
 
-    def target(self, graph: str, kind: type[TargetT]) -> TargetT:
-        """The target for one graph, which has to be of the kind that can run it."""
-        target = self._started[self.name_for(graph)]
-        if not isinstance(target, kind):
+    def target(self, graph: str) -> Target:
+        return self._started[self.name_for(graph)]
+
+    def graph_target(self, graph: str) -> GraphTarget:
+        if not isinstance(target := self.target(graph), GraphTarget):
             raise InputError(f"Target {self.name_for(graph)} cannot run the {graph} graph. Choose another.")
         return target
 
     def open(self, graph: str, model: Path | bytes) -> Graph:
-        return self.target(graph, GraphTarget).open(model)  # type: ignore[type-abstract]
+        return self.graph_target(graph).open(model)
 
     def describe(self) -> str:
         return "; ".join(target.describe() for target in self._started.values())

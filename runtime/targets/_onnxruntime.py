@@ -1,6 +1,5 @@
 """What the ONNX Runtime targets share."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from voxkiln.runtime.errors import ModelFault, first_line
 from voxkiln.runtime.probes import Tensors
-from voxkiln.runtime.targets import Graph, GraphTarget
+from voxkiln.runtime.targets import Graph, GraphTarget, stated_threads
 
 
 @contextmanager
@@ -41,7 +40,7 @@ class OnnxRuntimeTarget(GraphTarget):
         options = onnxruntime.SessionOptions()
         # Failures reach the user once, as our own errors.
         options.log_severity_level = 4
-        options.intra_op_num_threads = int(os.environ.get("VOXKILN_THREADS", "0"))
+        options.intra_op_num_threads = stated_threads() or 0
         # Each graph has threads of its own. Left spinning, they would take the cores from the graph that runs next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         return options

@@ -57,7 +57,3 @@ class SpeechProgram(Target):
                 outcome = f"exit {finished.returncode}: {last_words or 'no message'}"
                 raise CheckFailed(f"{self.describe()} gave no speech from {model.name} ({outcome}).")
             return resample(*read_audio(output), sample_rate)
-
-
-def thread_count() -> int:
-    return int(os.environ.get("VOXKILN_THREADS", "0")) or min(os.cpu_count() or 1, 8)

@@ -8,7 +8,8 @@ import espeakng_loader
 
 from voxkiln.runtime.errors import TargetUnavailable
 from voxkiln.runtime.gguf_file import GgufFile
-from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance, thread_count
+from voxkiln.runtime.targets import thread_count
+from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance
 
 BACKENDS = ("cpu", "cuda", "vulkan")
 

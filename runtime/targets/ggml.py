@@ -7,7 +7,8 @@ from pathlib import Path
 
 from voxkiln.runtime.errors import InputError, TargetUnavailable
 from voxkiln.runtime.extras import require_extra
-from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance, thread_count
+from voxkiln.runtime.targets import thread_count
+from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance
 
 
 class Ggml(SpeechProgram):

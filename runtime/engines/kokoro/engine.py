@@ -43,7 +43,7 @@ from voxkiln.runtime.errors import InputError, first_line, unknown
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.probes import Probe, Tensors, read_probes
 from voxkiln.runtime.reduced import DURATIONS, PREDICTED, REDUCTION, Case, Reducible, duration_check, sound_checks
-from voxkiln.runtime.targets import Graph, Placement, Target
+from voxkiln.runtime.targets import Graph, Placement
 from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance
 from voxkiln.runtime.text.kokoro import front_end
 
@@ -65,7 +65,7 @@ class KokoroEngine(Engine[Options], Reducible):
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         super().__init__(bundle, placement)
         self.package = package_class(bundle)(bundle)
-        target = placement.target("model", Target)  # type: ignore[type-abstract]
+        target = placement.target("model")
         self._program = target if isinstance(target, SpeechProgram) else None
 
     @classmethod

@@ -9,7 +9,7 @@ from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.engines.omnivoice.layout import Codes, file_names, graph_files, graph_path
 from voxkiln.runtime.errors import VoxkilnError, first_line
-from voxkiln.runtime.targets import Graph, GraphTarget, Placement
+from voxkiln.runtime.targets import Graph, Placement
 
 
 class Codec:
@@ -39,7 +39,7 @@ class Codec:
             if self.notice or name == "cpu":
                 raise
             self.notice = f"the encoder ran on the CPU, since it failed on {name}: {first_line(error)}"
-        self._encoder = self._placement.target("encoder", GraphTarget).open_on_host(model)  # type: ignore[type-abstract]
+        self._encoder = self._placement.graph_target("encoder").open_on_host(model)
         codes = self.encode(audio)
         warn(self.notice)
         return codes

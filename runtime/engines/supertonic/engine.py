@@ -32,7 +32,7 @@ from voxkiln.runtime.engines.supertonic.trimming import trim_quiet
 from voxkiln.runtime.errors import InputError, TargetUnavailable, unknown
 from voxkiln.runtime.options import ExistingPath, Options
 from voxkiln.runtime.probes import read_probes
-from voxkiln.runtime.targets import Graph, GraphTarget, Placement
+from voxkiln.runtime.targets import Graph, Placement
 from voxkiln.runtime.targets._axmodel import SUFFIX, AxmodelTarget
 from voxkiln.runtime.targets.cpu import Cpu
 
@@ -173,4 +173,4 @@ class SupertonicEngine(Engine[SupertonicSettings]):
         return self.placement.open(graph, self.bundle.file(file))
 
     def _compiled(self, graph: str) -> bool:
-        return isinstance(self.placement.target(graph, GraphTarget), AxmodelTarget)  # type: ignore[type-abstract]
+        return isinstance(self.placement.target(graph), AxmodelTarget)

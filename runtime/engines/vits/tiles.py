@@ -1,8 +1,10 @@
 """Decode a sentence in overlapping tiles, so that its start is heard before its end is computed."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -21,6 +23,7 @@ from voxkiln.runtime.targets import Graph, Placement
 PARTS = "decoder_parts"
 # A tile is ready before the last has been played wherever decoding is twice real time. The largest fits the cache.
 FIRST_FRAMES, MOST_FRAMES = 40, 128
+TILES_PER_WORKER = 2
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Tiled:
     # Everything before the decoder.
     front: Graph
     parts: list[Part]
+    # Tiles are decoded side by side, a core to each. A decoder's many small operations share cores poorly.
+    workers: int
 
     @classmethod
     def open(cls, model: onnx.ModelProto, path: Path, placement: Placement) -> "Tiled | None":
@@ -44,22 +49,34 @@ class Tiled:
         extractor, inputs = Extractor(seeded(model, path)), [value.name for value in model.graph.input]
         speaker = [name for name in inputs if name == "sid"]
         cuts = [(inputs, [*reaches][:1]), *(([a, *speaker], [b]) for a, b in pairwise([*reaches, "output"]))]
-        models = (extractor.extract_model(*cut).SerializeToString() for cut in cuts)
-        front, *graphs = (placement.open("model", part) for part in models)
-        return cls(front, [Part(graph, *entry) for graph, entry in zip(graphs, reaches.items(), strict=True)])
+        front, *models = (extractor.extract_model(*cut).SerializeToString() for cut in cuts)
+        target = placement.graph_target("model")
+        parts = [Part(target.open_for_one_core(m), *entry) for m, entry in zip(models, reaches.items(), strict=True)]
+        return cls(target.open(front), parts, target.runs_at_once)
 
     def stream(self, inputs: Tensors) -> Iterator[Audio]:
         (latents,) = self.front.run(inputs).values()
-        speaker, total = {"sid": inputs["sid"]} if "sid" in inputs else {}, latents.shape[2]
-        for start, end in spans(total):
-            # [1, channels, frames, steps of a frame], from frame `offset` on. Each part uses up some of the margin.
-            tile, offset, margin = latents[..., None], 0, sum(part.reach for part in self.parts)
-            for part in self.parts:
-                first, last = max(start - margin, 0), min(end + margin, total)
-                signal = tile[:, :, first - offset : last - offset].reshape(1, tile.shape[1], -1)
-                (result,) = part.graph.run({part.input: signal, **speaker}).values()
-                tile, offset, margin = result.reshape(1, result.shape[1], last - first, -1), first, margin - part.reach
-            yield tile[0, 0, start - offset : end - offset].reshape(-1)
+        decode = partial(self._decode, latents, {"sid": inputs["sid"]} if "sid" in inputs else {})
+        tiles = spans(latents.shape[2], self.workers)
+        if self.workers == 1:
+            yield from map(decode, tiles)
+            return
+        pool = ThreadPoolExecutor(self.workers)
+        try:
+            yield from pool.map(decode, tiles)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _decode(self, latents: Audio, speaker: Tensors, span: tuple[int, int]) -> Audio:
+        (start, end), total = span, latents.shape[2]
+        # [1, channels, frames, steps of a frame], from frame `offset` on. Each part uses up some of the margin.
+        tile, offset, margin = latents[..., None], 0, sum(part.reach for part in self.parts)
+        for part in self.parts:
+            first, last = max(start - margin, 0), min(end + margin, total)
+            signal = tile[:, :, first - offset : last - offset].reshape(1, tile.shape[1], -1)
+            (result,) = part.graph.run({part.input: signal, **speaker}).values()
+            tile, offset, margin = result.reshape(1, result.shape[1], last - first, -1), first, margin - part.reach
+        return tile[0, 0, start - offset : end - offset].reshape(-1)
 
 
 def stated_parts(model: onnx.ModelProto, path: Path) -> dict[str, int]:
@@ -71,10 +88,12 @@ def stated_parts(model: onnx.ModelProto, path: Path) -> dict[str, int]:
     raise ModelFault(f"{path} has damaged {PARTS} metadata. Copy or build it again.")
 
 
-def spans(frames: int) -> Iterator[tuple[int, int]]:
+def spans(frames: int, workers: int = 1) -> Iterator[tuple[int, int]]:
     """A short remainder joins the tile before it, since each tile pays for its overlap."""
+    # Several tiles for each worker let them finish at about the same time.
+    most = MOST_FRAMES if workers == 1 else min(max(frames // (TILES_PER_WORKER * workers), FIRST_FRAMES), MOST_FRAMES)
     start, size = 0, FIRST_FRAMES
     while start < frames:
         end = start + size if frames - start > size * 1.5 else frames
         yield start, end
-        start, size = end, min(2 * size, MOST_FRAMES)
+        start, size = end, min(2 * size, most)
