@@ -13,6 +13,7 @@ from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.engines import Request, engine_class, place
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import parse
+from voxkiln.runtime.text.language_codes import normal_code
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Speaker:
             raise InputError(f"Speed {speed} is out of range. Use {slowest} to {fastest}.", field="speed")
         if seed is not None and seed < 0:
             raise InputError(f"Seed {seed} is negative. Use 0 or more.")
-        code = language.strip().lower().replace("_", "-") if language else None
+        code = normal_code(language) if language else None
         request = Request(text, voice, code, speed, seed, parse(self.engine.settings_type, settings))
         return (Speech(samples, self.sample_rate) for samples in self.engine.stream(request))
 

@@ -5,6 +5,7 @@ from collections import Counter
 
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.vits.voice import BLANK, END, START, Voice
+from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.train.prepared import Clip, Prepared
 
 # Other runtimes take these four ids for granted.
@@ -40,7 +41,7 @@ def _symbols_in(clips: list[Clip]) -> set[str]:
 
 def _inherited(data: Prepared, base: Voice | None) -> set[str]:
     """A published map lists all of IPA, trained or not. It vouches only for what the base's own language needs."""
-    if base and (base.phonemizer, base.language.split("-")[0]) == (data.phonemizer, data.language.split("-")[0]):
+    if base and (base.phonemizer, without_region(base.language)) == (data.phonemizer, without_region(data.language)):
         return base.symbols.keys() - set(base.untrained)
     return set()
 

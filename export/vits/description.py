@@ -10,6 +10,7 @@ from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import write_json
+from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.train.vits.architecture import Architecture
 
 # eSpeak reads numbers out in the voice's own language, whatever that is.
@@ -66,7 +67,7 @@ def front_end_details(voice: Voice) -> dict[str, Any]:
     version = voice.front_end().version
     if voice.phonemizer_version not in (None, version):
         warn(f"the voice was trained with {voice.phonemizer_version}, but this is {version}")
-    built_in = resources.files("voxkiln.configs") / "sentences" / f"{voice.language.split('-')[0]}.txt"
+    built_in = resources.files("voxkiln.configs") / "sentences" / f"{without_region(voice.language)}.txt"
     sentences = built_in.read_text("utf-8").splitlines()[:DRIFT_SENTENCES] if built_in.is_file() else []
     texts = [*probe_texts(voice).values(), voice.probe_words, DATE, *sentences]
     return {

@@ -19,6 +19,7 @@ from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.options import parse
+from voxkiln.runtime.text.language_codes import normal_code, without_region
 from voxkiln.runtime.text.phonemizers import phonemizer
 from voxkiln.train.corpus.findings import Finding, coverage, findings, measure
 from voxkiln.train.corpus.options import CorpusOptions
@@ -36,7 +37,7 @@ def run(arguments: Namespace) -> int:
     out, whisper = given.pop("out", None), given.pop("whisper", "null")
     config = compose_recipe("voice", given, allow_demo=False).values
     options = parse(CorpusOptions, {key: config[key] for key in CorpusOptions.model_fields})
-    language = options.language and options.language.strip().lower().replace("_", "-")
+    language = options.language and normal_code(options.language)
     front_end = phonemizer(options.phonemizer, language) if language else None
     corpus = read_corpus(Path(arguments.corpus).expanduser(), options.metadata)
     panel = Panel(parse(EvalOptions, {"whisper": None if whisper in ("", "null") else whisper}))
@@ -85,6 +86,6 @@ def _disagreements(clips: Sequence[Accepted], panel: Panel, whisper: Whisper, la
 
 def _ordinary_texts(language: str) -> list[str]:
     """Numbers, which a phonemizer reads in its own language, and the built-in sentences where there are some."""
-    file = resources.files("voxkiln.configs") / "sentences" / f"{language.split('-')[0]}.txt"
+    file = resources.files("voxkiln.configs") / "sentences" / f"{without_region(language)}.txt"
     sentences = file.read_text("utf-8").splitlines() if file.is_file() else []
     return ["0, 1 2 3 4 5 6 7 8 9 10 11 12 20 30 100 1000.", "1?", "2!", *sentences]

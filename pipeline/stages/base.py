@@ -21,6 +21,7 @@ from voxkiln.runtime.measures import cosine
 from voxkiln.runtime.options import ExistingPath, ListOf, Options, PathOrName
 from voxkiln.runtime.pitch import voice_pitch
 from voxkiln.runtime.storage import digest, read_json, write_json
+from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.train.corpus.options import MetadataOptions
 from voxkiln.train.corpus.reading import read_corpus
 
@@ -91,7 +92,7 @@ def distance(wanted: Sound, offered: Sound) -> float:
 def _published(language: str, revision: str | None) -> list[str]:
     """Each single speaker once, in the nearest language that has any."""
     solo = [entry for entry in catalogue.entries(revision=revision) if entry.speakers == 1]
-    family = language.replace("_", "-").split("-")[0]
+    family = without_region(language)
     for code in (language, family, FALLBACK_LANGUAGE):
         if entries := [entry for entry in solo if entry.speaks(code)]:
             break

@@ -10,6 +10,7 @@ from itertools import count, takewhile
 import espeakng_loader
 
 from voxkiln.runtime.errors import InputError, unknown
+from voxkiln.runtime.text.language_codes import normal_code
 
 _LOCK = threading.RLock()
 _NO_AUDIO_DEVICE, _NEVER_EXIT = 2, 0x8000
@@ -69,7 +70,7 @@ def _voices_by_code() -> dict[str, str]:
 def voice_for(language: str) -> str:
     """eSpeak's own name for a language code: `en_GB` is `en`, `de-DE` is `de`, `no` is `nb`."""
     voices = _voices_by_code()
-    code = language.strip().lower().replace("_", "-")
+    code = normal_code(language)
     if voice := voices.get(code) or voices.get(re.sub(r"-[a-z]{2}$", "", code)):
         return voice
     raise unknown("language", language, set(voices.values()))

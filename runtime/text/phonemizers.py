@@ -9,6 +9,7 @@ from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.text import espeak, phoonnx
 from voxkiln.runtime.text.custom import Custom
 from voxkiln.runtime.text.front_end import Phonemizer
+from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.splitting import SENTENCE_END, split_after
 
 # Other scripts' clause ends, as the six marks that voices are trained on.
@@ -37,7 +38,7 @@ class Espeak(Phonemizer):
             raise InputError(f"eSpeak cannot read kanji such as {kanji.group()}. Write the text in kana.")
         found = [""]
         # piper-tts 1.8 feeds English voices the glide, so they are trained and tested with it.
-        translate = espeak.clauses_with_glides if self.language.split("-")[0] == "en" else espeak.clauses
+        translate = espeak.clauses_with_glides if without_region(self.language) == "en" else espeak.clauses
         for clause in translate(text, self.language):
             if not clause.phonemes.strip():
                 continue
@@ -111,7 +112,7 @@ def _no_such_language(name: str, language: str, error: InputError) -> InputError
         fitting.insert(0, "espeak")
     cure = f"These values of phonemizer= fit: {', '.join(fitting)}."
     if not phoonnx.installed():
-        cure += f" For {_IN_PHOONNX.get(language.lower().split('-')[0], 'others')}: {phoonnx.INSTALL}"
+        cure += f" For {_IN_PHOONNX.get(without_region(language), 'others')}: {phoonnx.INSTALL}"
     # A slip of the keyboard keeps its suggestion, but eSpeak's whole list would bury the cure.
     near = re.search(r" Did you mean .*", str(error))
     problem = f"Unknown language {language!r} for the phonemizer {name}.{near.group() if near else ''}"

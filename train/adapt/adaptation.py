@@ -14,6 +14,7 @@ from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.pitch import VoicePitch, voice_pitch
 from voxkiln.runtime.storage import digest, replacing
+from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.train.adapt.envelopes import Analyser
 from voxkiln.train.adapt.narration import Ids, length_scale_for, narrate
 from voxkiln.train.adapt.pitch import STAGE, find_handle, push_prior, stride_for, with_stride
@@ -76,7 +77,7 @@ def _check_fit(source: Pretrained, data: Prepared) -> None:
     if len(source.size.upsample_strides) <= STAGE:
         raise InputError(f"{source.path} upsamples in one stage, and mode=adapt needs two. Choose another base=.")
     base = source.voice
-    if (base.language.split("-")[0], base.phonemizer) != (data.language.split("-")[0], data.phonemizer):
+    if (without_region(base.language), base.phonemizer) != (without_region(data.language), data.phonemizer):
         raise InputError(
             f"mode=adapt cannot teach a language or its symbols: the base reads {base.language} with "
             f"{base.phonemizer}. Choose a base in {data.language}, or mode=train."

@@ -10,6 +10,7 @@ from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import digest, write_json
 from voxkiln.runtime.text.front_end import Phonemizer
+from voxkiln.runtime.text.language_codes import normal_code
 from voxkiln.runtime.text.phonemizers import phonemizer
 from voxkiln.train.corpus.options import ClipRules, PrepareOptions
 from voxkiln.train.corpus.reading import SYNTHETIC_NOTICE, read_corpus
@@ -25,7 +26,7 @@ def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthe
     if folder is None:
         raise InputError("data is required: add data=FOLDER.")
     voice = read_source_voice(base) if base else None
-    language = options.language.strip().lower().replace("_", "-")
+    language = normal_code(options.language)
     front_end = _front_end(options.phonemizer, language, voice)
     corpus = read_corpus(folder, options.metadata)
     for remark in corpus.notes[:REJECTIONS_SHOWN]:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.engines.kokoro.languages import VOICE_NAME, languages_of
 from voxkiln.runtime.engines.kokoro.package import MOST_SYMBOLS, STYLE_WIDTH, GgufPackage, Shapes, Styles, styles_from
+from voxkiln.runtime.text.language_codes import without_region
 
 ARCHITECTURE = "kokoro_tts"
 _PLAIN_CONVOLUTION = re.compile(r"_proj\.|\.noise_convs\.")
@@ -36,7 +37,7 @@ def resources_for(language: str) -> list[str]:
     if language == "zh":
         return ["g2p/zh.json"]
     # eSpeak turns to English for foreign words, whatever the language.
-    return [f"espeak-ng-data/{name}" for name in (*_ESPEAK_FILES, f"{language.split('-')[0]}_dict")]
+    return [f"espeak-ng-data/{name}" for name in (*_ESPEAK_FILES, f"{without_region(language)}_dict")]
 
 
 def voice_entry(voice: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from voxkiln.runtime.errors import unknown
+from voxkiln.runtime.text.language_codes import normal_code, without_region
 
 LANGUAGES = {
     "a": "en-us",
@@ -55,10 +56,10 @@ def languages_of(voices: Iterable[str]) -> list[str]:
 
 def languages_meant(code: str) -> list[str]:
     """`en_GB` is British English, `en` is both kinds, and `es-MX` is the only Spanish there is."""
-    code = code.strip().lower().replace("_", "-")
+    code = normal_code(code)
     if code in LANGUAGES.values():
         return [code]
-    family = code.split("-")[0].replace("cmn", "zh")
-    if found := [language for language in LANGUAGES.values() if language.split("-")[0] == family]:
+    family = without_region(code).replace("cmn", "zh")
+    if found := [language for language in LANGUAGES.values() if without_region(language) == family]:
         return found
     raise unknown("language", code, LANGUAGES.values())

@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 
 from voxkiln.runtime.engines.omnivoice.layout import Codes
 from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.text.language_codes import without_region
 
 MARKERS = ("denoise", "lang_start", "lang_end", "instruct_start", "instruct_end", "text_start", "text_end")
 HAN = re.compile("[\u4e00-\u9fff]")
@@ -60,7 +61,7 @@ def languages() -> list[str]:
 def language_code(language: str | None) -> str | None:
     if language is None:
         return None
-    family = language.split("-")[0]
+    family = without_region(language)
     code = _ALIASES.get(family, family)
     if code not in languages():
         raise InputError(

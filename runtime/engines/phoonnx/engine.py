@@ -15,6 +15,7 @@ from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.targets import Placement
 from voxkiln.runtime.text.files import decode
+from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.phoonnx import calling, model_for
 from voxkiln.runtime.text.splitting import split_to_fit
 
@@ -55,8 +56,8 @@ class PhoonnxEngine(Engine[VitsSettings]):
     def stream(self, request: Request[VitsSettings]) -> Iterator[Audio]:
         from phoonnx.config import SynthesisConfig
 
-        language = self.languages[0].split("-")[0]
-        if request.language and language not in ("und", request.language.split("-")[0]):
+        language = without_region(self.languages[0])
+        if request.language and language not in ("und", without_region(request.language)):
             raise unknown("language", request.language, self.languages)
         if request.voice is not None and request.voice not in self.voices:
             raise unknown("voice", request.voice, self.voices)

@@ -11,6 +11,7 @@ from voxkiln.runtime.engines.phoonnx.files import VITS_ENGINES
 from voxkiln.runtime.engines.vits.catalogue import Entry
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.text import phoonnx
+from voxkiln.runtime.text.language_codes import normal_code
 
 SOURCES = ("OVOS", "MMS", "mimic3", "coqui_vits", "coqui_community")
 _HUB_URL = re.compile(r"https://huggingface\.co/(?P<repo>[^/]+/[^/]+)/resolve/main/(?P<file>[^?]+)")
@@ -42,7 +43,7 @@ def has(name: str) -> bool:
 
 
 def entries(language: str | None = None) -> list[Entry]:
-    found = [Entry(name, voice["lang"].lower().replace("_", "-")) for name, voice in sorted(_voices().items())]
+    found = [Entry(name, normal_code(voice["lang"])) for name, voice in sorted(_voices().items())]
     return [entry for entry in found if language is None or entry.speaks(language)]
 
 

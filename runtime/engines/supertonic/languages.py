@@ -6,6 +6,7 @@ from typing import Any
 
 from voxkiln.runtime.engines.supertonic.text import EXPRESSION_TAG
 from voxkiln.runtime.errors import unknown
+from voxkiln.runtime.text.language_codes import without_region
 
 LANGUAGES = (
     *("en", "ko", "ja", "ar", "bg", "cs", "da", "de", "el", "es", "et", "fi", "fr", "hi", "hr", "hu"),
@@ -28,7 +29,7 @@ _LEAST_SHARE_OF_LETTERS = 0.25
 def choose_language(asked: str | None, text: str) -> str:
     if asked in (None, "auto"):
         return detect_language(text)
-    code = str(asked).split("-")[0]
+    code = without_region(str(asked))
     code = _COUNTRY_CODES.get(code, code)
     if code not in (*LANGUAGES, UNSPECIFIED):
         raise unknown("language", code, (*LANGUAGES, UNSPECIFIED))

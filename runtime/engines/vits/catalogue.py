@@ -8,6 +8,7 @@ from pathlib import Path
 from voxkiln.runtime import hub
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.storage import read_json
+from voxkiln.runtime.text.language_codes import normal_code, without_region
 
 CATALOGUE = "rhasspy/piper-voices"
 MODEL_CARD = "MODEL_CARD"
@@ -28,8 +29,8 @@ class Entry:
 
     def speaks(self, language: str) -> bool:
         """`en` takes every English voice, `en_GB` the British ones, and `english` is understood too."""
-        wanted = language.strip().lower().replace("_", "-")
-        return wanted in (self.language, self.language.split("-")[0], self.language_name.lower())
+        wanted = normal_code(language)
+        return wanted in (self.language, without_region(self.language), self.language_name.lower())
 
 
 def is_name(text: str) -> bool:
@@ -43,7 +44,7 @@ def entries(language: str | None = None, revision: str | None = None) -> list[En
         found = [
             Entry(
                 name=name,
-                language=voice["language"]["code"].lower().replace("_", "-"),
+                language=normal_code(voice["language"]["code"]),
                 language_name=voice["language"]["name_english"],
                 quality=voice["quality"],
                 speakers=voice["num_speakers"],

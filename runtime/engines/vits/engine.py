@@ -24,6 +24,7 @@ from voxkiln.runtime.options import Options
 from voxkiln.runtime.probes import Probe, read_probes
 from voxkiln.runtime.reduced import DURATIONS, Case, Reducible, read_onnx
 from voxkiln.runtime.targets import Graph, Placement
+from voxkiln.runtime.text.language_codes import without_region
 
 MODEL, CONFIG = "model.onnx", "model.onnx.json"
 SMALLEST_SNR_DB = 65.0
@@ -87,7 +88,7 @@ class VitsEngine(Engine[VitsSettings], Reducible):
 
     def stream(self, request: Request[VitsSettings]) -> Iterator[Audio]:
         voice, settings = self._voice, request.settings
-        if request.language and request.language.split("-")[0] != voice.language.split("-")[0]:
+        if request.language and without_region(request.language) != without_region(voice.language):
             raise unknown("language", request.language, self.languages)
         speaker = self._speaker(request.voice)
         scales = (

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.text.front_end import Phonemizer
+from voxkiln.runtime.text.language_codes import normal_code
 from voxkiln.runtime.text.phonemizers import phonemizer
 
 BLANK, START, END = RESERVED = ("_", "^", "$")
@@ -144,7 +145,7 @@ def _from_json(content: dict[str, Any]) -> Voice:
     inference = content.get("inference", {})
     return Voice(
         sample_rate=content["audio"]["sample_rate"],
-        language=language.lower().replace("_", "-"),
+        language=normal_code(language),
         phonemizer_language=spoken_as,
         symbols=symbols,
         speakers=content.get("speaker_id_map") or {str(number): number for number in range(count) if count > 1},
