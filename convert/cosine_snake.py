@@ -5,7 +5,6 @@ import onnx_ir as ir
 
 from voxkiln.convert.graphs import attribute, constant, operand, sources
 from voxkiln.convert.rewrite import Refusal, ShapedRewrite
-from voxkiln.convert.rows import reshape
 from voxkiln.convert.writers import Builder
 
 
@@ -30,7 +29,7 @@ class CosineSnake(ShapedRewrite):
         if len(shape := self.shape(weight)) != 3 or self.shape(alpha) != (1, shape[1], 1):
             raise Refusal("it does not have one α for each channel of a 1-D signal")
         doubled = build.op("Add", alpha, alpha)
-        affine = (build.op("Mul", value, reshape(build, doubled, -1)) for value in norm.inputs[1:])
+        affine = (build.op("Mul", value, build.reshape(doubled, -1)) for value in norm.inputs[1:])
         angle = build.op("InstanceNormalization", norm.inputs[0], *affine, epsilon=attribute(norm, "epsilon", 1e-5))
         front, back = attribute(node, "pads", [0, 0])
         wave = build.op("Sub", angle, build.op("Cos", angle))

@@ -4,7 +4,6 @@ import onnx_ir as ir
 
 from voxkiln.convert.graphs import attribute, constant, operand, sources
 from voxkiln.convert.rewrite import Refusal, ShapedRewrite
-from voxkiln.convert.rows import reshape
 from voxkiln.convert.writers import Builder
 
 
@@ -25,7 +24,7 @@ class FuseInstanceNorm(ShapedRewrite):
         shape = self.shape(signal)
         if len(shape) != 3 or {self.shape(scale), self.shape(shift)} != {(1, shape[1], 1)}:
             raise Refusal("its scale and shift are not one value for each channel")
-        operands = (reshape(build, value, shape[1]) for value in (scale, shift))
+        operands = (build.reshape(value, shape[1]) for value in (scale, shift))
         build.replace(node.outputs[0], build.op("InstanceNormalization", signal, *operands, epsilon=epsilon))
 
 

@@ -7,9 +7,7 @@ import onnx_ir as ir
 
 from voxkiln.convert.graphs import attribute, constant, operand
 from voxkiln.convert.rewrite import NodeRewrite, Refusal
-from voxkiln.convert.writers import Builder
-
-TO_THE_END = np.iinfo(np.int64).max
+from voxkiln.convert.writers import TO_THE_END, Builder
 
 
 class PolyphaseConv(NodeRewrite):

@@ -67,7 +67,7 @@ def blocked(build: Builder, timeline: Timeline, steps: int, width: int, lead: in
     numbers = count_to(build, build.op("Mul", blocks, build.integers(span)))
 
     def shuffled(shape: list[int], order: list[int]) -> ir.Value:
-        return reshape(build, build.op("Transpose", reshape(build, numbers, *shape), perm=order), -1)
+        return build.reshape(build.op("Transpose", build.reshape(numbers, *shape), perm=order), -1)
 
     times = shuffled([-1, steps, width], [1, 2, 0] if phases else [1, 0, 2])
     rows = shuffled([steps, width, -1], [2, 0, 1]) if phases else shuffled([steps, -1, width], [1, 0, 2])
@@ -101,18 +101,11 @@ def averages(build: Builder, layout: Layout, *values: ir.Value) -> list[ir.Value
     length, groups = layout.timeline.length, layout.span
     share = build.op("Reciprocal", build.op("Cast", length, to=ir.DataType.FLOAT))
     table = build.op("Pad", build.op("Expand", share, length), build.integers(layout.lead, groups))
-    weights = reshape(build, build.op("GatherElements", table, layout.times), groups, 1, -1)
+    weights = build.reshape(build.op("GatherElements", table, layout.times), groups, 1, -1)
     size = build.op("Div", build.op("Shape", layout.times), build.integers(groups))
-    sums = (build.op("MatMul", weights, reshape(build, value, groups, size, -1)) for value in values)
+    sums = (build.op("MatMul", weights, build.reshape(value, groups, size, -1)) for value in values)
     return [build.op("ReduceSum", partial, build.integers(0), keepdims=0) for partial in sums]
 
 
 def count_to(build: Builder, end: ir.Value) -> ir.Value:
     return build.op("Range", build.constant(0, "int64"), build.op("Squeeze", end), build.constant(1, "int64"))
-
-
-def reshape(build: Builder, value: ir.Value, *shape: int | ir.Value) -> ir.Value:
-    if all(isinstance(size, int) for size in shape):
-        return build.op("Reshape", value, build.constant(shape, "int64"))  # type: ignore[arg-type]
-    sizes = (build.integers(size) if isinstance(size, int) else size for size in shape)
-    return build.op("Reshape", value, build.op("Concat", *sizes, axis=0))

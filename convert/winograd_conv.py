@@ -9,7 +9,7 @@ from voxkiln.convert import block_conv
 from voxkiln.convert.comparison import Shapes
 from voxkiln.convert.graphs import attribute, constant, describe, fragile_nodes, is_constant, operand
 from voxkiln.convert.rewrite import Matches, Refusal, Rewrite
-from voxkiln.convert.rows import Layout, Rows, averages, from_signal, reordered, reshape, to_signal
+from voxkiln.convert.rows import Layout, Rows, averages, from_signal, reordered, to_signal
 from voxkiln.convert.writers import Builder
 
 STEPWISE = frozenset({"Add", "Sub", "Mul", "Div", "Sum", "LeakyRelu", "Relu", "Tanh", "Sigmoid", "Sin", "Cos"})
@@ -94,9 +94,9 @@ class _Walk:
 
     def _pointwise(self, node: ir.Node, build: Builder, channels: int) -> Rows:
         data = self._native[node.inputs[0]]
-        weight = build.op("Transpose", reshape(build, node.inputs[1], channels, -1))  # type: ignore[arg-type]
-        value = build.op("Gemm", reshape(build, data.value, -1, data.channels), weight, *node.inputs[2:])
-        return Rows(reshape(build, value, -1, data.layout.timeline.batch, channels), data.layout, channels)
+        weight = build.op("Transpose", build.reshape(node.inputs[1], channels, -1))
+        value = build.op("Gemm", build.reshape(data.value, -1, data.channels), weight, *node.inputs[2:])
+        return Rows(build.reshape(value, -1, data.layout.timeline.batch, channels), data.layout, channels)
 
     def _stepwise(self, node: ir.Node, build: Builder) -> list[Rows]:
         # The newest layout is the likeliest to be asked for again.
@@ -107,7 +107,7 @@ class _Walk:
             if value not in self._native and math.prod(shape) == 1 and is_constant(value):
                 operands.append(value)
             elif value not in self._native and shape[2] == 1:
-                operands.append(reshape(build, value, 1, -1, shape[1]))
+                operands.append(build.reshape(value, 1, -1, shape[1]))
             elif len(self._shape(value)) == 3:
                 operands.append(self._rows(build, value, latest.layout).value)
             else:
@@ -127,7 +127,7 @@ class _Walk:
         data = self._native[node.inputs[0]]
         if data not in self._moments:
             moments = averages(build, data.layout, data.value, build.op("Mul", data.value, data.value))
-            mean, power = (reshape(build, moment, 1, -1, data.channels) for moment in moments)
+            mean, power = (build.reshape(moment, 1, -1, data.channels) for moment in moments)
             self._moments[data] = mean, build.op("Relu", build.op("Sub", power, build.op("Mul", mean, mean)))
         mean, variance = self._moments[data]
         deviation = build.op("Sqrt", build.op("Add", variance, build.constant(attribute(node, "epsilon", 1e-5), "f4")))

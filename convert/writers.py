@@ -46,8 +46,12 @@ class Writer(ABC):
         self.graph.register_initializer(value)
         return value
 
-    def reshape(self, value: ir.Value, *dims: int) -> ir.Value:
-        return self.op("Reshape", value, self.integers(*dims))
+    def reshape(self, value: ir.Value | None, *dims: int | ir.Value) -> ir.Value:
+        """A size that is known only at run time is an int64 tensor of one element."""
+        if len(fixed := [size for size in dims if isinstance(size, int)]) == len(dims):
+            return self.op("Reshape", value, self.integers(*fixed))
+        sizes = (self.integers(size) if isinstance(size, int) else size for size in dims)
+        return self.op("Reshape", value, self.op("Concat", *sizes, axis=0))
 
     def transpose(self, value: ir.Value, *order: int) -> ir.Value:
         return self.op("Transpose", value, perm=list(order))

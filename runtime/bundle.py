@@ -1,24 +1,23 @@
 """A bundle is one folder that works when copied alone. `manifest.json` says what is in it."""
 
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from voxkiln.runtime import hub
 from voxkiln.runtime.console import progress
-from voxkiln.runtime.errors import InputError, ModelFault
-from voxkiln.runtime.storage import files_under, read_json, sha256, write_json
+from voxkiln.runtime.errors import InputError, ModelFault, damaged
+from voxkiln.runtime.options import first_fault
+from voxkiln.runtime.storage import files_under, leaves_its_folder, read_json, sha256, write_json
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 
 
 def _inside(name: str) -> str:
-    # Windows rules are the stricter ones: they know drives and both separators.
-    path = PureWindowsPath(name)
-    if path.anchor or ".." in path.parts or not path.parts or "\0" in name:
+    if leaves_its_folder(name):
         raise ValueError(f"{name!r} points outside the bundle")
     return name
 
@@ -62,9 +61,8 @@ class Bundle:
     @classmethod
     def open(cls, path: str | Path) -> "Bundle":
         """Open a bundle, the `out=` folder that holds one, or one on the hub as `OWNER/NAME[@REVISION]`."""
-        if isinstance(path, str) and is_hub_id(path):
-            repo, _, revision = path.partition("@")
-            path = download_bundle(repo, revision or None).folder
+        if isinstance(path, str) and (published := hub.location(path)):
+            path = download_bundle(*published).folder
         folder = find_bundle(Path(path).expanduser())
         if folder is None:
             problem = f"has no {MANIFEST}" if Path(path).exists() else "does not exist"
@@ -81,9 +79,7 @@ class Bundle:
         try:
             return cls(folder, Manifest.model_validate(content))
         except ValidationError as error:
-            fault = error.errors()[0]
-            key = ".".join(map(str, fault["loc"]))
-            raise InputError(f"{file} is damaged at {key}: {fault['msg']}. Copy or build it again.") from None
+            raise damaged(file, first_fault(error)) from None
 
     @classmethod
     def seal(cls, folder: Path, manifest: Manifest) -> "Bundle":
@@ -126,11 +122,6 @@ class Bundle:
 
 def find_bundle(path: Path) -> Path | None:
     return next((folder for folder in (path, path / "bundle") if (folder / MANIFEST).is_file()), None)
-
-
-def is_hub_id(text: str) -> bool:
-    """Where a folder `out` exists, `out/typo` is a mistyped path, and must not fetch a stranger's model."""
-    return hub.REPO_ID.fullmatch(text.partition("@")[0]) is not None and not Path(text.partition("/")[0]).exists()
 
 
 def download_bundle(repo: str, revision: str | None) -> hub.Snapshot:

@@ -48,6 +48,16 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} {name!r}. {cure}", field=kind)
 
 
+def damaged(file: object, cause: str | BaseException) -> ModelFault:
+    cause = cause if isinstance(cause, str) else first_line(cause)
+    return ModelFault(f"{file} is damaged: {cause}. Copy or build it again.")
+
+
+def nothing_to_speak(text: str, language: str | None = None) -> InputError:
+    cure = f"Give words in {language}." if language else "Give some words."
+    return InputError(f"There is nothing to speak in {text[:60]!r}. {cure}")
+
+
 @contextmanager
 def concerning(field: str) -> Iterator[None]:
     """Lay bad input in this block to one field of the request."""
@@ -56,6 +66,11 @@ def concerning(field: str) -> Iterator[None]:
     except InputError as error:
         error.field = field
         raise
+
+
+def name_characters(characters: list[str]) -> str:
+    named = [f"{item!r} (U+{ord(item):04X})" for item in characters[:8]]
+    return ", ".join(named) + (f" and {len(characters) - 8} more" if len(characters) > 8 else "")
 
 
 def first_line(error: BaseException) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 from gguf import GGML_QUANT_SIZES, GGUF_DEFAULT_ALIGNMENT, GGMLQuantizationType, GGUFValueType, dequantize
 from numpy.typing import NDArray
 
-from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.errors import ModelFault, damaged, first_line
 
 _NUMBERS = {
     "UINT8": "<u1",
@@ -64,8 +64,8 @@ class GgufFile:
         except ValueError as error:
             raise self.damaged(first_line(error)) from None
 
-    def damaged(self, reason: str) -> InputError:
-        return InputError(f"{self.path} is damaged: {reason}. Copy or build it again.")
+    def damaged(self, reason: str) -> ModelFault:
+        return damaged(self.path, reason)
 
     def get(self, key: str, type: str) -> Any:
         """The value of a key that has to be there, with exactly this type."""

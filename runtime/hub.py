@@ -20,6 +20,15 @@ class Snapshot:
         return self.folder.name
 
 
+def location(text: str) -> tuple[str, str | None] | None:
+    """The repository and the revision, if `text` is OWNER/NAME[@REVISION].
+
+    Where a folder `out` exists, `out/typo` is a mistyped path, and must not fetch a stranger's model.
+    """
+    repo, _, revision = text.partition("@")
+    return (repo, revision or None) if REPO_ID.fullmatch(repo) and not Path(repo.partition("/")[0]).exists() else None
+
+
 @contextmanager
 def _explained(action: str, cure: str) -> Iterator[None]:
     try:

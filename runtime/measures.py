@@ -40,6 +40,14 @@ def cosine(reference: NDArray[Any], actual: NDArray[Any]) -> float:
     return float(left @ right) / lengths if lengths else math.nan
 
 
+def level_gap_db(reference: NDArray[Any], actual: NDArray[Any]) -> float:
+    """How much louder or quieter `actual` is. NaN if a value is not finite."""
+    powers = [float(np.square(take, dtype=np.float64).mean()) for take in (reference, actual)]
+    if not all(map(math.isfinite, powers)):
+        return math.nan
+    return abs(10 * math.log10(max(powers[1], 1e-20) / max(powers[0], 1e-20)))
+
+
 def mel_power(audio: Audio, sample_rate: int, fft: int, hop: int, bands: int) -> Audio:
     """[frames, bands], as librosa's melspectrogram gives it."""
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(audio, fft // 2), fft)[::hop]
@@ -68,10 +76,14 @@ def warped_log_mel_db(reference: Audio, actual: Audio, sample_rate: int) -> floa
         costs = np.abs(columns - row).mean(axis=1, dtype=np.float64)
         # A diagonal step counts twice, so that every path has the same total weight.
         entered = np.minimum(totals[:-1] + 2 * costs, totals[1:] + costs)
-        # Steps along the row, as a running minimum instead of a loop.
-        along = np.cumsum(costs)
-        totals = np.append(np.inf, np.minimum.accumulate(entered - along) + along)
+        totals = np.append(np.inf, cheapest_along(entered, costs))
     return max(0.0, float(totals[-1] / (len(rows) + len(columns))))
+
+
+def cheapest_along(entered: NDArray[np.float64], steps: NDArray[np.float64]) -> NDArray[np.float64]:
+    """One row of time warping, without a loop: each cell is entered at its price, or stepped to from its left."""
+    along = np.cumsum(steps)
+    return np.asarray(np.minimum.accumulate(entered - along) + along)
 
 
 @cache

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from voxkiln.runtime.errors import InputError, unknown
+from voxkiln.runtime.storage import read_json
 
 
 class Options(BaseModel):
@@ -36,6 +37,7 @@ def _path_if_present(value: object) -> object:
 
 
 T = TypeVar("T")
+ModelT = TypeVar("ModelT", bound=BaseModel)
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 # `[a,b]`, `a,b` or a YAML list.
@@ -44,6 +46,21 @@ ListOf = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 ExistingPath = Annotated[Path, AfterValidator(_existing)]
 # A Path when it exists on disk; otherwise a hub id or catalogue name.
 PathOrName = Annotated[str | Path, BeforeValidator(_path_if_present)]
+
+
+def first_fault(error: ValidationError) -> str:
+    """Where a file's content first departs from its model, and how."""
+    fault = error.errors()[0]
+    key = ".".join(map(str, fault["loc"])) or "the top level"
+    return f"at {key}, {fault['msg'].removeprefix('Value error, ')}"
+
+
+def read_as(kind: type[ModelT], path: Path, what: str) -> ModelT:
+    """A JSON file. `what` completes "PATH is not"."""
+    try:
+        return kind.model_validate(read_json(path))
+    except ValidationError as error:
+        raise InputError(f"{path} is not {what}: {first_fault(error)}.") from None
 
 
 def parse(kind: type[OptionsT], values: Mapping[str, Any], key_for: Callable[[str], str] = str) -> OptionsT:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxkiln.runtime.bundle import Bundle
-from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.errors import InputError, damaged
 
 Tensors = Mapping[str, NDArray[Any]]
 
@@ -43,5 +43,5 @@ def read_probes(bundle: Bundle, group: str) -> Iterator[Probe]:
                     for side in ("in.", "out.")
                 )
         except (ValueError, zipfile.BadZipFile) as error:
-            raise InputError(f"{path} is damaged ({first_line(error)}). Build the bundle again.") from None
+            raise damaged(path, error) from None
         yield Probe(path.stem, inputs, outputs)

@@ -3,7 +3,6 @@
 Subtracting waveforms says nothing there, since one duration that rounds the other way shifts everything after it.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
@@ -20,7 +18,8 @@ from voxkiln.runtime.audio import Audio
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.checks import Check
 from voxkiln.runtime.errors import ModelFault
-from voxkiln.runtime.measures import log_mel_distance_db
+from voxkiln.runtime.measures import level_gap_db, log_mel_distance_db
+from voxkiln.runtime.onnx_file import read_onnx
 from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets import Placement
 
@@ -78,16 +77,6 @@ class Reducible(ABC):
             yield from case.checks(graph.run(case.inputs), self.placement.name, manifest.sample_rate, budget)
 
 
-def read_onnx(path: Path) -> onnx.ModelProto:
-    try:
-        model = onnx.load_model_from_string(path.read_bytes())
-    except DecodeError:
-        model = None
-    if model is None or not model.graph.output or not model.opset_import:
-        raise ModelFault(f"{path} is truncated or is not an ONNX model. Download or copy it again.")
-    return model
-
-
 def with_durations_input(model: onnx.ModelProto, path: Path) -> onnx.ModelProto:
     """The durations become an input, and what the graph would have chosen an output. Edits `model` in place."""
     graph = model.graph
@@ -126,8 +115,3 @@ def sound_checks(
     distance = log_mel_distance_db(expected, actual, sample_rate)
     yield Check.at_most(f"{name} log-mel", target, distance, largest_db, f"dB from the source{how}")
     yield Check.at_most(f"{name} level", target, level_gap_db(expected, actual), LARGEST_LEVEL_DB, "dB from the source")
-
-
-def level_gap_db(expected: Audio, actual: Audio) -> float:
-    expected_power, power = (max(float(np.square(take).mean()), 1e-20) for take in (expected, actual))
-    return abs(10 * math.log10(power / expected_power))

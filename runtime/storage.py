@@ -7,7 +7,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar, cast
 
 import platformdirs
@@ -48,6 +48,13 @@ def files_under(folder: Path) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
+def leaves_its_folder(name: str) -> bool:
+    """Whether a relative path that came from a file could lead elsewhere, or names nothing."""
+    # Windows rules are the stricter ones: they know drives and both separators.
+    path = PureWindowsPath(name)
+    return bool(path.anchor) or ".." in path.parts or not path.parts or "\0" in name
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block succeeds."""
@@ -67,6 +74,14 @@ def link(source: Path, destination: Path) -> None:
         destination.symlink_to(source.resolve())
     except OSError:
         shutil.copyfile(source, destination)
+
+
+def hard_link(source: Path, destination: Path) -> None:
+    """Like `link`, but it keeps its content when `source` is replaced."""
+    try:
+        destination.hardlink_to(source)
+    except OSError:
+        shutil.copy2(source, destination)
 
 
 def write_json(path: Path, value: object) -> None:

@@ -1,6 +1,5 @@
 """`out/checkpoints/`, where a training run lives outside the cache."""
 
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import read_json, replacing, sha256, write_json
+from voxkiln.runtime.storage import hard_link, read_json, replacing, sha256, write_json
 from voxkiln.train.record import Record
 
 
@@ -59,10 +58,7 @@ class Checkpoints:
         if record.best is None or record.best.step != record.steps:
             return
         with replacing(self.best) as scratch:
-            try:
-                scratch.hardlink_to(self.last)
-            except OSError:
-                shutil.copy2(self.last, scratch)
+            hard_link(self.last, scratch)
 
     def set_aside(self) -> Path:
         """Make room for a new run without deleting the old one."""

@@ -25,7 +25,7 @@ stages:
     extra: export
     cache: never
     options:
-      _target_: voxkiln.export.omnivoice.options.FetchOptions
+      _target_: voxkiln.export.sources.SourceOptions
       source: ${source}
       revision: ${revision}
   - name: export

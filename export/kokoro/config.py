@@ -4,10 +4,9 @@ import math
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_validator
+from pydantic import BaseModel, Field, PositiveInt, model_validator
 
-from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import read_json
+from voxkiln.runtime.options import read_as
 
 # Each symbol's position is its id. `_` marks the pad and the ids that were never trained.
 _SYMBOLS = (
@@ -70,9 +69,4 @@ class Config(BaseModel):
 
 
 def read_config(path: Path) -> Config:
-    try:
-        return Config.model_validate(read_json(path))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        key = ".".join(map(str, fault["loc"])) or "the top"
-        raise InputError(f"{path.resolve()} is not a Kokoro config at {key}: {fault['msg']}.") from None
+    return read_as(Config, path.resolve(), "a Kokoro config")

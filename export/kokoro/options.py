@@ -4,12 +4,11 @@ from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from voxkiln.runtime.options import ExistingPath, ListOf, Options, PathOrName
+from voxkiln.export.sources import SourceOptions
+from voxkiln.runtime.options import ExistingPath, ListOf, Options
 
 
-class FetchOptions(Options):
-    source: PathOrName
-    revision: str | None = None
+class FetchOptions(SourceOptions):
     voices: ExistingPath | None = None
     # None is every language that has a voice.
     languages: ListOf[str] | None = None

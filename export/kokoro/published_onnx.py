@@ -3,28 +3,19 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import numpy_helper
 
 from voxkiln.export.kokoro.layers import ONNX_GATE_ORDER
 from voxkiln.runtime.engines.kokoro.package import Weights
-from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.reduced import PREDICTED
 
 Named = Iterator[tuple[str, NDArray[Any]]]
-
-
-def load_model(path: Path) -> onnx.ModelProto:
-    try:
-        return onnx.load(path, format="protobuf", load_external_data=False)
-    except DecodeError as error:
-        raise InputError(f"{path.resolve()} is not an ONNX model ({first_line(error)}). Copy it again.") from None
 
 
 def recover_weights(model: onnx.ModelProto) -> Weights:

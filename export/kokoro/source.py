@@ -19,6 +19,7 @@ from voxkiln.runtime.console import progress
 from voxkiln.runtime.engines.kokoro.languages import languages_of
 from voxkiln.runtime.engines.kokoro.package import Shapes, Styles, Weights, styles_from
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.onnx_file import read_onnx
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.origin import ORIGIN, STAND_IN, Origin
 from voxkiln.runtime.probes import Tensors
@@ -66,7 +67,7 @@ def load_model(fetched: Path, config: Config) -> tuple[Weights, Callable[[Tensor
     """The weights, and the float model to compare with: the source's own graph where it has one."""
     shapes = weight_shapes(config)
     if (fetched / ONNX).exists():
-        model = published_onnx.load_model(fetched / ONNX)
+        model = read_onnx((fetched / ONNX).resolve())
         weights = _checked(published_onnx.recover_weights(model), shapes, fetched / ONNX)
         return weights, Cpu().open(published_onnx.with_durations_output(model)).run
     if (fetched / CHECKPOINT).exists():

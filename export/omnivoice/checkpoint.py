@@ -3,12 +3,10 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import ml_dtypes  # noqa: F401 - teaches numpy bfloat16, in which fine-tunes are often saved
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from voxkiln.export.omnivoice.architecture import CodecConfig, ModelConfig
@@ -16,12 +14,11 @@ from voxkiln.export.omnivoice.tensors import Shapes, codec_shapes, model_shapes
 from voxkiln.runtime.engines.omnivoice.layout import TOKENIZER
 from voxkiln.runtime.engines.omnivoice.prompt import Prompter
 from voxkiln.runtime.errors import InputError, first_line
-from voxkiln.runtime.storage import read_json
+from voxkiln.runtime.options import read_as
 
 CONFIG, WEIGHTS, TOKENIZER_CONFIG = "config.json", "model.safetensors", "tokenizer_config.json"
 CODEC_CONFIG, CODEC_WEIGHTS = f"audio_tokenizer/{CONFIG}", f"audio_tokenizer/{WEIGHTS}"
 FILES = (CONFIG, TOKENIZER, TOKENIZER_CONFIG, CODEC_CONFIG, CODEC_WEIGHTS, WEIGHTS)
-ConfigT = TypeVar("ConfigT", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,8 @@ class Checkpoint:
     def open(cls, folder: Path) -> "Checkpoint":
         if missing := [name for name in FILES if not (folder / name).is_file()]:
             raise InputError(f"{folder} lacks {', '.join(missing)}. Give a whole copy of the OmniVoice repository.")
-        config, codec = _read_config(ModelConfig, folder / CONFIG), _read_config(CodecConfig, folder / CODEC_CONFIG)
+        what = "an OmniVoice config that voxkiln can export"
+        config, codec = read_as(ModelConfig, folder / CONFIG, what), read_as(CodecConfig, folder / CODEC_CONFIG, what)
         if codec.codebook_size != config.audio_mask_id:
             raise InputError(f"The codec in {folder} has {codec.codebook_size} codes, and the model has other ones.")
         weights = Weights(folder / WEIGHTS, model_shapes(config))
@@ -80,13 +78,3 @@ class Checkpoint:
         codec_weights.check()
         prompter = Prompter(folder / TOKENIZER, config.llm_config.vocab_size)
         return cls(folder, config, codec, weights, codec_weights, prompter)
-
-
-def _read_config(kind: type[ConfigT], path: Path) -> ConfigT:
-    try:
-        return kind.model_validate(read_json(path))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        where = ".".join(map(str, fault["loc"])) or "the top level"
-        reason = fault["msg"].removeprefix("Value error, ")
-        raise InputError(f"{path} is not an OmniVoice config that voxkiln can export. At {where}: {reason}.") from None

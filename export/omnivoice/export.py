@@ -42,8 +42,7 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
     note("  running the float reference")
     decoder = Rewriter("decoder", load(serialise(decoder_graph(checkpoint))), record_probes(checkpoint, out))
     for rewrite in (OneCodebookTable(), PolyphaseConv()):
-        rewrite.smallest_snr_db = REWRITE_SNR_DB
-        decoder.apply(rewrite)
+        decoder.apply(rewrite, smallest_snr_db=REWRITE_SNR_DB)
     note(f"  writing {checkpoint.weights.parameters / 1e6:.3g} M parameters in {options.precision}, and the codec")
     # The bridge reads each codec graph as a single file.
     codec_shards = LEAN_SHARD_BYTES if options.format == "lean" else None

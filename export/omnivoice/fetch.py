@@ -7,8 +7,8 @@ from huggingface_hub import constants, try_to_load_from_cache
 from voxkiln.export.omnivoice.checkpoint import FILES, WEIGHTS, Checkpoint
 from voxkiln.export.omnivoice.disk import require_space
 from voxkiln.export.omnivoice.licences import TEXTS, statement
-from voxkiln.export.omnivoice.options import FetchOptions
 from voxkiln.export.omnivoice.stand_in import write_stand_in
+from voxkiln.export.sources import SourceOptions, download
 from voxkiln.runtime import hub
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
@@ -22,10 +22,8 @@ CURE = (
 )
 
 
-def fetch(options: FetchOptions, out: Path) -> None:
+def fetch(options: SourceOptions, out: Path) -> None:
     source = options.source
-    if options.revision and (source == STAND_IN or isinstance(source, Path)):
-        raise InputError("revision= picks a commit on the hub. Leave it out for a folder or the stand-in.")
     if source == STAND_IN:
         write_stand_in(out)
         folder, origin = out, Origin(name=STAND_IN)
@@ -34,8 +32,8 @@ def fetch(options: FetchOptions, out: Path) -> None:
             raise InputError(f"source={source} is a file. Give the folder that holds {WEIGHTS} and audio_tokenizer/.")
         folder, origin = source, Origin(name=source.name)
     else:
-        snapshot = _download(source, options.revision)
-        folder, origin = snapshot.folder, Origin(name=source, repo=source, revision=snapshot.revision)
+        folder, origin = _download(*options.on_the_hub(CURE))
+
     checkpoint = Checkpoint.open(folder)
     if folder != out:
         for name in (*FILES, *TEXTS):
@@ -46,11 +44,9 @@ def fetch(options: FetchOptions, out: Path) -> None:
         note(f"  {line}")
 
 
-def _download(repo: str, revision: str | None) -> hub.Snapshot:
-    if not hub.REPO_ID.fullmatch(repo):
-        raise InputError(f"source={repo} is not a folder, a hub id or stand-in. Check the path.")
+def _download(repo: str, revision: str | None) -> tuple[Path, Origin]:
     # The smallest file first: a hub that cannot be reached is a likelier fault than a full disk.
     revision = hub.download(repo, FILES[:1], revision=revision, cure=CURE).revision
     if not isinstance(try_to_load_from_cache(repo, WEIGHTS, revision=revision), str):
         require_space(Path(constants.HF_HUB_CACHE), DOWNLOAD_BYTES, f"Downloading {repo}", "HF_HOME")
-    return hub.download_matching(repo, [*FILES, *TEXTS], revision=revision, cure=CURE)
+    return download(repo, revision, [*FILES, *TEXTS], CURE)

@@ -1,15 +1,10 @@
-"""The options of the OmniVoice stages."""
+"""The options of the OmniVoice export."""
 
 from typing import Literal
 
 from pydantic import NonNegativeInt
 
-from voxkiln.runtime.options import Options, PathOrName
-
-
-class FetchOptions(Options):
-    source: PathOrName
-    revision: str | None = None
+from voxkiln.runtime.options import Options
 
 
 class ExportOptions(Options):

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from voxkiln.convert.graphs import load, names
+from voxkiln.export.sources import download
 from voxkiln.export.supertonic.options import FetchOptions
 from voxkiln.export.supertonic.source import GRAPHS, LICENCE, REQUIRED
-from voxkiln.runtime import hub
 from voxkiln.runtime.bundle import find_bundle
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.host import Host
@@ -43,12 +43,9 @@ def _locate(options: FetchOptions) -> tuple[Path, Origin]:
         # People also point at onnx/, where the graphs are.
         folder = source.parent if (source / Path(layout.CONFIG).name).is_file() else find_bundle(source) or source
         return folder, Origin(name=folder.name)
-    if not hub.REPO_ID.fullmatch(source):
-        raise InputError(f"source={source} is neither a folder nor a hub id. {_CURE}")
-    revision = options.revision or (REVISION if source == REPO else None)
+    repo, revision = options.on_the_hub(_CURE)
     patterns = [*REQUIRED, f"{layout.VOICES}/*.json", LICENCE]
-    snapshot = hub.download_matching(source, patterns, revision=revision, cure=_CURE)
-    return snapshot.folder, Origin(name=source, repo=source, revision=snapshot.revision)
+    return download(repo, revision or (REVISION if repo == REPO else None), patterns, _CURE)
 
 
 def _check_interface(folder: Path, name: str) -> None:

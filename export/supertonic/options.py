@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainValidator, field_serializer, field_validator, model_validator
 
+from voxkiln.export.sources import SourceOptions
 from voxkiln.runtime.engines.supertonic.layout import LONGEST, Bucket
 from voxkiln.runtime.errors import TargetUnavailable
-from voxkiln.runtime.options import ExistingPath, ListOf, Options, PathOrName
+from voxkiln.runtime.options import ExistingPath, ListOf, Options
 from voxkiln.runtime.storage import digest
 from voxkiln.runtime.targets.pulsar2 import Pulsar2Command
 
@@ -32,9 +33,7 @@ class StandInOptions(Options):
     simplify: bool = True
 
 
-class FetchOptions(Options):
-    source: PathOrName
-    revision: str | None = None
+class FetchOptions(SourceOptions):
     styles: ExistingPath | None = None
 
 

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from voxkiln.export.vits.options import FetchOptions
-from voxkiln.runtime.bundle import download_bundle, find_bundle, is_hub_id
+from voxkiln.runtime import hub
+from voxkiln.runtime.bundle import download_bundle, find_bundle
 from voxkiln.runtime.engines.vits.catalogue import CATALOGUE, download
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.origin import Origin
@@ -30,9 +31,9 @@ def _locate(options: FetchOptions) -> tuple[Path, Origin]:
     if isinstance(source, Path):
         model = _local_model(source)
         return model, Origin(name=model.name)
-    if is_hub_id(source):
-        repo, _, revision = source.partition("@")
-        snapshot = download_bundle(repo, options.revision or revision or None)
+    if published := hub.location(source):
+        repo, revision = published
+        snapshot = download_bundle(repo, options.revision or revision)
         return _local_model(snapshot.folder), Origin(name=repo, repo=repo, revision=snapshot.revision)
     model, revision = download(source, options.revision)
     return model, Origin(name=source, repo=CATALOGUE, revision=revision)

@@ -1,13 +1,11 @@
 """Trace a generator into Piper's ONNX interface, and simplify the result."""
 
-import io
-import warnings
-
 import onnx
 import onnxsim
 import torch
 from torch import Tensor, nn
 
+from voxkiln.export.tracing import trace
 from voxkiln.train.vits.generator import Generator
 
 OPSET = 17
@@ -39,22 +37,9 @@ def to_onnx(generator: Generator, metadata: dict[str, str]) -> onnx.ModelProto:
     if generator.size.speakers > 1:
         example["sid"] = torch.tensor([0])
     axes = {name: {0: "batch"} for name in example if name != "scales"}
-    traced = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        # The newer exporter cannot size a tensor by predicted durations.
-        torch.onnx.export(
-            _PiperInterface(generator).eval(),
-            tuple(example.values()),
-            traced,  # type: ignore[arg-type]
-            dynamo=False,
-            opset_version=OPSET,
-            input_names=list(example),
-            output_names=["output"],
-            dynamic_axes=axes | {"input": {0: "batch", 1: "ids"}, "output": {0: "batch", 3: "samples"}},
-            # Otherwise equal weights are merged under one name.
-            keep_initializers_as_inputs=True,
-        )
-    model = onnx.load_model_from_string(traced.getvalue())
+    axes |= {"input": {0: "batch", 1: "ids"}, "output": {0: "batch", 3: "samples"}}
+    # Unless they are inputs, equal weights are merged under one name.
+    model = trace(_PiperInterface(generator), example, "output", axes, OPSET, weights_as_inputs=True)
     _restore_names(model.graph)
     real_inputs = [value for value in model.graph.input if value.name in example]
     del model.graph.input[:]

@@ -17,8 +17,9 @@ from voxkiln.quantize.mixed import Mix, Search, uniform
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.onnx_file import read_onnx
 from voxkiln.runtime.probes import Tensors
-from voxkiln.runtime.reduced import REDUCTION, Case, Reducible, read_onnx
+from voxkiln.runtime.reduced import REDUCTION, Case, Reducible
 from voxkiln.runtime.speaker import Speaker
 from voxkiln.runtime.targets.cpu import Cpu
 

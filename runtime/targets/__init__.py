@@ -8,7 +8,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.errors import InputError, TargetUnavailable
+from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.plugins import find_plugin
 from voxkiln.runtime.probes import Tensors
 
@@ -53,6 +54,14 @@ class GraphTarget(Target):
 
     def open_for_one_core(self, model: Path | bytes) -> Graph:
         return self.open(model)
+
+
+def version_for_target(name: str, library: str) -> str:
+    """Of a library in the extra that has the target's name."""
+    try:
+        return require_extra(name, f"Target {name}")[library]
+    except InputError as error:
+        raise TargetUnavailable(str(error)) from None
 
 
 def stated_threads() -> int | None:

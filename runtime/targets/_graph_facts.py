@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 from onnx import TensorProto
 
-from voxkiln.runtime.errors import CheckFailed, InputError, first_line
+from voxkiln.runtime.errors import CheckFailed, ModelFault, first_line
 
 _WHOLE_NUMBERS = frozenset({TensorProto.BOOL, TensorProto.INT32, TensorProto.INT64})
 # Shape inference needs the content of shapes and axes only.
@@ -34,7 +34,7 @@ class GraphFacts:
                     weight.ClearField("raw_data")
             graph = onnx.shape_inference.infer_shapes(proto).graph
         except Exception as error:  # Protobuf and ONNX raise unrelated errors.
-            raise InputError(f"{label} is not a readable ONNX file ({first_line(error)}). Copy it again.") from None
+            raise ModelFault(f"{label} is not a readable ONNX file ({first_line(error)}). Copy it again.") from None
         types = {
             info.name: info.type.tensor_type.elem_type for info in (*graph.input, *graph.value_info, *graph.output)
         }

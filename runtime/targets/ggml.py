@@ -5,9 +5,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from voxkiln.runtime.errors import InputError, TargetUnavailable
-from voxkiln.runtime.extras import require_extra
-from voxkiln.runtime.targets import thread_count
+from voxkiln.runtime.targets import thread_count, version_for_target
 from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance
 
 
@@ -16,10 +14,7 @@ class Ggml(SpeechProgram):
     unreadable = ("ja", "zh")
 
     def __init__(self) -> None:
-        try:
-            self._version = require_extra("ggml", "Target ggml")["crispasr"]
-        except InputError as error:
-            raise TargetUnavailable(str(error)) from None
+        self._version = version_for_target("ggml", "crispasr")
         # Its default front end downloads dictionaries, and without them falls back to letter rules.
         self.environment = {"CRISPASR_KOKORO_G2P": "espeak-only"}
 

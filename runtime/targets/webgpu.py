@@ -11,8 +11,7 @@ import onnxruntime
 from onnx import TensorProto, helper
 
 from voxkiln.runtime.errors import InputError, TargetUnavailable
-from voxkiln.runtime.extras import require_extra
-from voxkiln.runtime.targets import Graph
+from voxkiln.runtime.targets import Graph, version_for_target
 from voxkiln.runtime.targets._graph_facts import GraphFacts
 from voxkiln.runtime.targets._onnxruntime import OnnxRuntimeTarget, Session, explained
 from voxkiln.runtime.targets._vulkan import vulkan_devices
@@ -55,10 +54,7 @@ class WebGpu(OnnxRuntimeTarget):
     providers = ()
 
     def __init__(self) -> None:
-        try:
-            self._version = require_extra("webgpu", "Target webgpu")["onnxruntime-ep-webgpu"]
-        except InputError as error:
-            raise TargetUnavailable(str(error)) from None
+        self._version = version_for_target("webgpu", "onnxruntime-ep-webgpu")
         if not _devices() or not self._can_add(TensorProto.FLOAT):
             raise TargetUnavailable(f"Target webgpu found no adapter. {SOFTWARE_CURE}")
         self._has_fp16 = self._can_add(TensorProto.FLOAT16)

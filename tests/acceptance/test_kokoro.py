@@ -16,6 +16,7 @@ from voxkiln.export.kokoro.probes import record_probe
 from voxkiln.runtime import hub, load
 from voxkiln.runtime.engines.kokoro.package import SAMPLE_RATE, graph_inputs
 from voxkiln.runtime.measures import log_mel_distance_db
+from voxkiln.runtime.onnx_file import read_onnx
 from voxkiln.runtime.reduced import DURATIONS
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.targets.cpu import Cpu
@@ -80,7 +81,7 @@ def test_both_precisions_are_understood_as_well_as_the_float_model(voxkiln, koko
 
 def test_both_precisions_are_near_the_published_graph_on_twenty_sentences(kokoro):
     model = hub.download(REPO, ["onnx/model.onnx"], cure="").folder / "onnx" / "model.onnx"
-    published = Cpu().open(published_onnx.with_durations_output(published_onnx.load_model(model)))
+    published = Cpu().open(published_onnx.with_durations_output(read_onnx(model)))
     engines = [load(kokoro("audiocpp", precision)).engine for precision in PRECISIONS]
     styles, vocabulary = engines[0].package.styles("af_heart"), engines[0].package.vocabulary
     distances = []

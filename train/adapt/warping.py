@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from voxkiln.runtime.measures import cheapest_along
 from voxkiln.train.adapt.envelopes import cosine_basis
 
 # Speakers differ most in the top bands and in the finer shape, and sounds differ in the rest.
@@ -21,9 +22,7 @@ def match_frames(ours: Tensor, theirs: Tensor) -> tuple[Tensor, Tensor]:
     totals[0, 0] = 0
     for row, cost in enumerate(costs):
         entered = np.minimum(totals[row, :-1], totals[row, 1:] + holding) + cost
-        # Steps along the row, as a running minimum instead of a loop.
-        along = np.cumsum(cost + holding)
-        totals[row + 1, 1:] = np.minimum.accumulate(entered - along) + along
+        totals[row + 1, 1:] = cheapest_along(entered, cost + holding)
 
     sums, counts = np.zeros(len(costs)), np.zeros(len(costs))
     row, column = costs.shape

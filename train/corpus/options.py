@@ -1,11 +1,11 @@
 """The options of the prepare stage, which `check` shares."""
 
-from pathlib import PureWindowsPath
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
 
 from voxkiln.runtime.options import ExistingPath, ListOf, Options
+from voxkiln.runtime.storage import leaves_its_folder
 from voxkiln.train.corpus.table import DELIMITERS
 
 
@@ -25,7 +25,7 @@ class MetadataOptions(Options):
     @classmethod
     def _is_inside(cls, file: str | None) -> str | None:
         # The stage is keyed on the folder's content, so a file elsewhere could change unseen.
-        if file and (PureWindowsPath(file).anchor or ".." in PureWindowsPath(file).parts):
+        if file and leaves_its_folder(file):
             raise ValueError("give a path inside the corpus folder, relative to it")
         return file
 

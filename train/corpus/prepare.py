@@ -1,6 +1,5 @@
 """The prepare stage: a corpus in, clips ready for training out."""
 
-import shutil
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import digest, write_json
+from voxkiln.runtime.storage import digest, hard_link, write_json
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.runtime.text.language_codes import normal_code
 from voxkiln.runtime.text.phonemizers import phonemizer
@@ -108,10 +107,7 @@ def _adopt(entry: Accepted, out: Path, held_out: bool) -> Clip:
     audio = out / "audio" / entry.audio.name
     audio.parent.mkdir(exist_ok=True)
     if not audio.exists():
-        try:
-            audio.hardlink_to(entry.audio)
-        except OSError:
-            shutil.copyfile(entry.audio, audio)
+        hard_link(entry.audio, audio)
     return Clip(
         id=entry.row.id,
         text=entry.row.text,

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.reduced import read_onnx
+from voxkiln.runtime.onnx_file import read_onnx
 from voxkiln.train.sources.pretrained import Pretrained
 from voxkiln.train.sources.shapes import architecture_of
 

@@ -1,8 +1,6 @@
 """Write a stand-in as a folder that the makers' package loads."""
 
-import io
 import json
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +14,7 @@ from voxkiln.export.supertonic.source import GRAPHS, MAKERS_VOICES, STAND_IN_KEY
 from voxkiln.export.supertonic.stand_in.estimator import CHANNELS, TEXT, Estimator
 from voxkiln.export.supertonic.stand_in.text import DurationPredictor, TextEncoder, indexer
 from voxkiln.export.supertonic.stand_in.vocoder import HOP, LATENT, STACKING, Vocoder
+from voxkiln.export.tracing import trace
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.styles import SHAPES
 from voxkiln.runtime.storage import write_json
@@ -67,29 +66,16 @@ def _write_voices(folder: Path) -> None:
 
 def _export(module: nn.Module, out: Path, file: str, *, simplify: bool = False) -> None:
     inputs, output = GRAPHS[file]
-    example = tuple(
-        torch.ones(
+    example = {
+        name: torch.ones(
             [_TRACED_AT[size] if isinstance(size, str) else size for size in _SHAPES[name]],
             dtype=torch.int64 if name == "text_ids" else torch.float32,
         )
         for name in inputs
-    )
+    }
     axes = {
         name: {axis: size for axis, size in enumerate(_SHAPES[name]) if isinstance(size, str)}
         for name in (*inputs, output)
     }
-    buffer = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        # The release's names come from the TorchScript exporter.
-        torch.onnx.export(
-            module.eval(),
-            example,
-            buffer,  # type: ignore[arg-type]
-            input_names=list(inputs),
-            output_names=[output],
-            dynamic_axes=axes,
-            opset_version=19,
-            dynamo=False,
-        )
-    model = onnx.load_from_string(buffer.getvalue())
+    model = trace(module, example, output, axes, opset=19)
     onnx.save(simplified(model) if simplify else model, out / file)

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.engines.kokoro.languages import VOICE_NAME, languages_of
 from voxkiln.runtime.engines.kokoro.package import MOST_SYMBOLS, STYLE_WIDTH, GgufPackage, Shapes, Styles, styles_from
+from voxkiln.runtime.storage import leaves_its_folder
 from voxkiln.runtime.text.language_codes import without_region
 
 ARCHITECTURE = "kokoro_tts"
@@ -122,7 +122,7 @@ class AudioCppPackage(GgufPackage):
         ):
             raise self.file.damaged("the offsets of its embedded files do not match their data")
         # audio.cpp unpacks these to disk.
-        if len(set(names)) < len(names) or any(map(_escapes, names)):
+        if len(set(names)) < len(names) or any(leaves_its_folder(name) or ":" in name for name in names):
             raise self.file.damaged("an embedded file's name is repeated or is not a relative path")
         return {name: content[start:end] for name, (start, end) in zip(names, pairwise(offsets), strict=True)}
 
@@ -142,8 +142,3 @@ class AudioCppPackage(GgufPackage):
         if not isinstance(content, dict):
             raise self.file.damaged(f"{label} is not a JSON object")
         return content
-
-
-def _escapes(name: str) -> bool:
-    path = PureWindowsPath(name)
-    return bool(path.anchor) or ".." in path.parts or ":" in name

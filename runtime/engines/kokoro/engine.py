@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
 
 from voxkiln.runtime.audio import Audio
@@ -39,7 +38,8 @@ from voxkiln.runtime.engines.kokoro.package import (
     graph_inputs,
 )
 from voxkiln.runtime.engines.kokoro.pieces import pieces, symbol_ids
-from voxkiln.runtime.errors import InputError, first_line, unknown
+from voxkiln.runtime.errors import InputError, unknown
+from voxkiln.runtime.onnx_file import read_onnx
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.probes import Probe, Tensors, read_probes
 from voxkiln.runtime.reduced import DURATIONS, PREDICTED, REDUCTION, Case, Reducible, duration_check, sound_checks
@@ -144,11 +144,7 @@ class KokoroEngine(Engine[Options], Reducible):
         """The weights that the graph takes as inputs. Only their names have dots."""
         if not isinstance(self.package, GgufPackage):
             return {}
-        path = self.bundle.file(GRAPH)
-        try:
-            inputs = onnx.load(path, load_external_data=False).graph.input
-        except Exception as error:  # Protobuf's own class depends on which implementation is installed.
-            raise InputError(f"{path} is damaged ({first_line(error)}). Copy or build it again.") from None
+        inputs = read_onnx(self.bundle.file(GRAPH)).graph.input
         dimensions = {entry.name: entry.type.tensor_type.shape.dim for entry in inputs if "." in entry.name}
         return {name: tuple(size.dim_value for size in sizes) for name, sizes in dimensions.items()}
 

@@ -10,8 +10,7 @@ from voxkiln.runtime.audio import Audio, fault_in
 from voxkiln.runtime.checks import Check
 from voxkiln.runtime.engines.kokoro.package import SAMPLE_RATE, GgufPackage, Package, Shapes
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.measures import warped_log_mel_db
-from voxkiln.runtime.reduced import level_gap_db
+from voxkiln.runtime.measures import level_gap_db, warped_log_mel_db
 
 LARGEST_LOG_MEL_DB = 1.0
 # Another runtime has its own front end, noise and watermark, so it says the same words slightly differently.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxkiln.runtime.bundle import Bundle
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.errors import ModelFault, damaged
 from voxkiln.runtime.gguf_file import GgufFile, StoredTensor
 from voxkiln.runtime.storage import read_json
 
@@ -29,10 +29,10 @@ Shapes = dict[str, tuple[int, ...]]
 def styles_from(content: bytes, label: object) -> Styles:
     """A voice, from little-endian float32 rows."""
     if len(content) != MOST_SYMBOLS * STYLE_WIDTH * 4:
-        raise InputError(f"{label} is not a Kokoro voice, which is {MOST_SYMBOLS} x {STYLE_WIDTH} float32 values.")
+        raise ModelFault(f"{label} is not a Kokoro voice, which is {MOST_SYMBOLS} x {STYLE_WIDTH} float32 values.")
     styles = np.frombuffer(content, "<f4").reshape(MOST_SYMBOLS, STYLE_WIDTH)
     if not np.isfinite(styles).all():
-        raise InputError(f"{label} has values that are not finite. Copy it again.")
+        raise damaged(label, "it has values that are not finite")
     return styles
 
 

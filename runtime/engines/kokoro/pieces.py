@@ -1,17 +1,14 @@
 """Cut a text of any length into pieces that the model can take, one at a time and losing nothing."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 from voxkiln.runtime.console import warn
-from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.text.splitting import SENTENCE_END, split_after, split_to_fit
+from voxkiln.runtime.errors import name_characters, nothing_to_speak
+from voxkiln.runtime.text.splitting import PROSE_SENTENCE_END, split_after, split_to_fit
 
-# A title or an initial, whose dot does not end the sentence.
-_ABBREVIATION = re.compile(r"\b(?:[A-HJ-Z]|Mrs?|Ms|Dra?|Prof|St|Sra?|Sig|Mme)\. \Z")
 # Text this much longer than the limit is split without being read first, which keeps the work linear.
 CHARACTERS_PER_SYMBOL = 4
 
@@ -39,19 +36,19 @@ def pieces(text: str, front_end: Callable[[str], str], vocabulary: Mapping[str, 
         for part in split_to_fit(sentence, fits):
             symbols = read(part)
             if absent := set(filter(_would_be_missed, symbols)) - vocabulary.keys() - reported:
-                warn(f"Kokoro cannot speak {', '.join(f'{c} (U+{ord(c):04X})' for c in sorted(absent))}; left out")
+                warn(f"Kokoro cannot speak {name_characters(sorted(absent))}; left out")
                 reported |= absent
             if any(symbol.isalpha() and symbol in vocabulary for symbol in symbols):
                 anything_spoken = True
                 yield Piece(" ".join(part.split()), symbol_ids(symbols, vocabulary))
     if not anything_spoken:
-        raise InputError(f"There is nothing to speak in {text[:60]!r}. Give words in the voice's language.")
+        raise nothing_to_speak(text, "the voice's language")
 
 
 def _sentences(text: str) -> Iterator[str]:
     parts: list[str] = []
-    for part in split_after(text, SENTENCE_END):
-        if parts and not part[0].islower() and not _ABBREVIATION.search(parts[-1]):
+    for part in split_after(text, PROSE_SENTENCE_END):
+        if parts and not part[0].islower():
             yield "".join(parts)
             parts = []
         parts.append(part)

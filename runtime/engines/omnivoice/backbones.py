@@ -11,7 +11,8 @@ from voxkiln.runtime.engines.omnivoice import layout
 from voxkiln.runtime.engines.omnivoice.decoding import Backbone, Cache, Floats, guided_choice
 from voxkiln.runtime.engines.omnivoice.layout import Codes, Details
 from voxkiln.runtime.engines.omnivoice.prompt import Prompt
-from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.errors import damaged
+from voxkiln.runtime.onnx_file import read_onnx
 from voxkiln.runtime.targets import Graph, Placement
 
 NO_TEXT = np.empty(0, np.int64)
@@ -46,7 +47,7 @@ class LeanBackbone(_GraphBackbone):
         try:
             self._text_table = np.load(table, mmap_mode="r", allow_pickle=False)
         except ValueError as error:
-            raise InputError(f"{table} is damaged ({first_line(error)}). Copy or build it again.") from None
+            raise damaged(table, error) from None
 
     def whole(self, prompt: Prompt, target: Codes) -> tuple[Any, Cache]:
         outputs = self._run(prompt.ids, np.hstack([prompt.reference, target]), prompt.rows, Cache(self._zeros(0), 0))
@@ -68,7 +69,7 @@ class LeanBackbone(_GraphBackbone):
 
     @cached_property
     def _opened_head(self) -> Graph:
-        head = onnx.load(self._head_file)
+        head = read_onnx(self._head_file)
         head.graph.output.append(onnx.helper.make_tensor_value_info(layout.HEAD_LOGITS, onnx.TensorProto.FLOAT, None))
         return self._placement.open("backbone", head.SerializeToString())
 

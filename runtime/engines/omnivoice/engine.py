@@ -20,7 +20,7 @@ from voxkiln.runtime.engines.omnivoice.instruct import instruction
 from voxkiln.runtime.engines.omnivoice.layout import FRAME_RATE, POSITIONS, SAMPLE_RATE, TOKENIZER, Codes, Details
 from voxkiln.runtime.engines.omnivoice.pauses import fade, shorten_pauses
 from voxkiln.runtime.engines.omnivoice.prompt import TAGS, Prompter, Voice, language_code, languages
-from voxkiln.runtime.errors import InputError, TargetUnavailable, concerning
+from voxkiln.runtime.errors import InputError, TargetUnavailable, concerning, nothing_to_speak
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.probes import read_probes
 from voxkiln.runtime.targets import Placement
@@ -86,7 +86,7 @@ class OmniVoiceEngine(Engine[OmniVoiceSettings]):
         """Each piece's codes, with the level of the recording that is being cloned."""
         settings, text = request.settings, " ".join(request.text.split())
         if not length.has_words(text):
-            raise InputError(f"There is nothing to speak in {text[:60]!r}. Give some words.")
+            raise nothing_to_speak(text)
         with concerning("language"):
             language = language_code(request.language)
         with concerning("instruct"):

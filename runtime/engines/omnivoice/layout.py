@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
 from voxkiln.runtime.bundle import MANIFEST, Bundle
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.errors import InputError, damaged
+from voxkiln.runtime.options import first_fault
 
 SAMPLE_RATE, HOP_LENGTH, FRAME_RATE = 24000, 960, 25
 # The rows of the rotary tables, and so the most text and audio that one pass can hold.
@@ -73,4 +74,4 @@ class Details(BaseModel):
         try:
             return cls.model_validate(manifest.details)
         except ValidationError as error:
-            raise InputError(f"{path} is damaged at details.{error.errors()[0]['loc'][0]}. Build it again.") from None
+            raise damaged(path, f"in details, {first_fault(error)}") from None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from voxkiln.runtime.engines.omnivoice.layout import Codes
-from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.errors import InputError, ModelFault, first_line
 from voxkiln.runtime.text.language_codes import without_region
 
 MARKERS = ("denoise", "lang_start", "lang_end", "instruct_start", "instruct_end", "text_start", "text_end")
@@ -81,10 +81,10 @@ class Prompter:
         try:
             self._tokenizer = Tokenizer.from_file(str(tokenizer))
         except Exception as error:  # The library raises plain Exception.
-            raise InputError(f"{tokenizer} is not a tokenizer ({first_line(error)}). Copy it again.") from None
+            raise ModelFault(f"{tokenizer} is not a tokenizer ({first_line(error)}). Copy it again.") from None
         self._markers = {marker: self._tokenizer.token_to_id(f"<|{marker}|>") for marker in MARKERS}
         if None in self._markers.values() or self._tokenizer.get_vocab_size() > vocabulary:
-            raise InputError(f"{tokenizer} does not belong to this model. Use the one from the same checkpoint.")
+            raise ModelFault(f"{tokenizer} does not belong to this model. Use the one from the same checkpoint.")
         # A marker that someone types is text.
         self._tokenizer.encode_special_tokens = True
 

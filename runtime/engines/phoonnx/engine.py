@@ -11,7 +11,7 @@ from voxkiln.runtime.checks import Check
 from voxkiln.runtime.engines import Engine, Request, TargetPlan
 from voxkiln.runtime.engines.phoonnx import files
 from voxkiln.runtime.engines.vits.engine import CONFIG, MODEL, VitsSettings
-from voxkiln.runtime.errors import InputError, unknown
+from voxkiln.runtime.errors import InputError, nothing_to_speak, unknown
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.targets import Placement
 from voxkiln.runtime.text.files import decode
@@ -76,7 +76,7 @@ class PhoonnxEngine(Engine[VitsSettings]):
                 yield np.concatenate([silence(pause or 0, self.bundle.manifest.sample_rate), chunk.audio_float_array])
                 pause = request.settings.sentence_pause
         if pause is None:
-            raise InputError(f"There is nothing to speak in {request.text[:60]!r}.", field="text")
+            raise nothing_to_speak(request.text)
 
     def checks(self) -> Iterator[Check]:
         yield Check("probes", self.placement.name, "not_run", reason="a bare voice has no probes")

@@ -27,9 +27,9 @@ from voxkiln.runtime.engines.supertonic.sampling import (
 )
 from voxkiln.runtime.engines.supertonic.splitting import ends_sentence, split_text
 from voxkiln.runtime.engines.supertonic.styles import Style, read_style
-from voxkiln.runtime.engines.supertonic.text import has_speech, is_invisible, name_characters
+from voxkiln.runtime.engines.supertonic.text import has_speech, is_invisible
 from voxkiln.runtime.engines.supertonic.trimming import trim_quiet
-from voxkiln.runtime.errors import InputError, TargetUnavailable, unknown
+from voxkiln.runtime.errors import InputError, TargetUnavailable, name_characters, nothing_to_speak, unknown
 from voxkiln.runtime.options import ExistingPath, Options
 from voxkiln.runtime.probes import read_probes
 from voxkiln.runtime.targets import Graph, Placement
@@ -140,7 +140,7 @@ class SupertonicEngine(Engine[SupertonicSettings]):
         # A space, so that the words on either side do not become one.
         text = text.translate({ord(character): " " if character in visible else None for character in absent})
         if not has_speech(text):
-            raise InputError(f"There is nothing to speak in {request.text[:60]!r}. Give some words.")
+            raise nothing_to_speak(request.text)
         return text, language
 
     def _style(self, voice: str | None, file: Path | None) -> Style:

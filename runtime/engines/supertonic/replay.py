@@ -10,7 +10,7 @@ from voxkiln.runtime.engines.supertonic.host import Condition, Floats, Host
 from voxkiln.runtime.engines.supertonic.layout import STEPS
 from voxkiln.runtime.engines.supertonic.sampling import Estimator, Vocoder
 from voxkiln.runtime.engines.supertonic.styles import Style
-from voxkiln.runtime.measures import cosine, snr_db
+from voxkiln.runtime.measures import cosine, level_gap_db, snr_db
 from voxkiln.runtime.probes import Probe
 
 # For graphs that are the source's own, on another machine.
@@ -61,9 +61,7 @@ class Replay:
         yield from self._quantised("vocoder", self.probe.outputs["audio"], vocoder(self.latent(STEPS)), VOCODER_COSINE)
 
     def _quantised(self, part: str, expected: Floats, actual: Floats, limit: float) -> Iterator[Check]:
-        likeness = cosine(expected, actual)
-        with np.errstate(all="ignore"):
-            level = float(abs(20 * np.log10(np.linalg.norm(actual) / np.linalg.norm(expected))))
+        likeness, level = cosine(expected, actual), level_gap_db(expected, actual)
         yield Check.at_least(self._name(f"{part} cosine"), self.target, likeness, limit, "cosine with the source")
         yield Check.at_most(self._name(f"{part} level"), self.target, level, LARGEST_LEVEL_ERROR_DB, "level error, dB")
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.errors import InputError, damaged, name_characters
 from voxkiln.runtime.storage import read_json
 
 # Such as <laugh>. To the model they are plain characters.
@@ -42,16 +42,11 @@ def is_invisible(character: str) -> bool:
     return unicodedata.category(character) == "Cf" or ord(character) in _VARIATION_SELECTORS
 
 
-def name_characters(characters: list[str]) -> str:
-    named = [f"{item!r} (U+{ord(item):04X})" for item in characters[:8]]
-    return ", ".join(named) + (f" and {len(characters) - 8} more" if len(characters) > 8 else "")
-
-
 class Indexer:
     def __init__(self, path: Path) -> None:
         table = read_json(path)
         if not isinstance(table, list) or not all(isinstance(index, int) for index in table):
-            raise InputError(f"{path} is not a list of token ids by code point. Copy it again.")
+            raise damaged(path, "it is not a list of token ids by code point")
         # The table has -1 for an unknown character, which the model would read as its last token.
         self._ids = {chr(point): index for point, index in enumerate(table) if index >= 0}
 

@@ -20,9 +20,10 @@ from voxkiln.runtime.engines.vits.tiles import Tiled, stated_parts
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.errors import unknown
 from voxkiln.runtime.measures import largest_error, snr_db
+from voxkiln.runtime.onnx_file import read_onnx
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.probes import Probe, read_probes
-from voxkiln.runtime.reduced import DURATIONS, Case, Reducible, read_onnx
+from voxkiln.runtime.reduced import DURATIONS, Case, Reducible
 from voxkiln.runtime.targets import Graph, Placement
 from voxkiln.runtime.text.language_codes import without_region
 

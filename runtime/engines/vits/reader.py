@@ -5,7 +5,7 @@ from typing import Any
 from voxkiln.runtime.checks import Check
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.engines.vits.voice import RESERVED, Voice
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.errors import nothing_to_speak
 from voxkiln.runtime.text.splitting import split_to_fit
 
 # Attention is quadratic in the length, and voices are trained on clips well under this.
@@ -25,7 +25,7 @@ class Reader:
         sentences = self._front_end.sentences(text)
         symbols = set("".join(sentences))
         if not any(symbol.isalnum() for symbol in symbols & self._voice.symbols.keys()):
-            raise InputError(f"There is nothing to speak in {text[:60]!r}. Give words in {self._voice.language}.")
+            raise nothing_to_speak(text, self._voice.language)
         if absent := sorted(symbols - (self._voice.symbols.keys() - set(RESERVED))):
             warn(f"this voice has no symbol for {' '.join(absent)}; left out")
         if untrained := sorted(symbols & set(self._voice.untrained)):

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.options import first_fault
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.runtime.text.language_codes import normal_code
@@ -115,8 +116,7 @@ def read_voice(path: Path) -> Voice:
     except KeyError as error:
         raise InputError(f"{path} lacks the key {error}. Use the JSON that came with the voice.") from None
     except ValidationError as error:
-        fault = error.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
+        raise InputError(f"{path} is not a voice description: {first_fault(error)}.") from None
     except (TypeError, AttributeError, ValueError):
         raise InputError(f"{path} is not a Piper or phoonnx voice description.") from None
     if absent := [symbol for symbol in (BLANK, START, END) if symbol not in voice.symbols]:

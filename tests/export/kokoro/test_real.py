@@ -10,7 +10,7 @@ from tests.support import damaged_copy
 from voxkiln.eval.accuracy import word_errors
 from voxkiln.eval.recogniser import Whisper
 from voxkiln.export.kokoro.config import VOCABULARY
-from voxkiln.export.kokoro.published_onnx import load_model, recover_weights
+from voxkiln.export.kokoro.published_onnx import recover_weights
 from voxkiln.runtime import hub, load
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.engines.kokoro import gates
@@ -18,6 +18,7 @@ from voxkiln.runtime.engines.kokoro.audiocpp import AudioCppPackage
 from voxkiln.runtime.engines.kokoro.engine import GRAPH_GAIN
 from voxkiln.runtime.engines.kokoro.languages import PUBLISHED_VOICES
 from voxkiln.runtime.gguf_file import GgufFile
+from voxkiln.runtime.onnx_file import read_onnx
 from voxkiln.runtime.probes import read_probes
 from voxkiln.runtime.storage import read_json
 
@@ -62,7 +63,7 @@ def test_q8_matches_the_published_model_in_all_nine_languages(voxkiln, default):
 
 def test_ggml_speaks_and_the_same_gates_catch_its_buzz(voxkiln, british, tmp_path):
     # The source's own values: the buzz is their low bits, read as F16.
-    source = load_model(hub.download(REPO, ["onnx/model.onnx"], cure="").folder / "onnx" / "model.onnx")
+    source = read_onnx(hub.download(REPO, ["onnx/model.onnx"], cure="").folder / "onnx" / "model.onnx")
     mix = recover_weights(source)["decoder.generator.m_source.l_linear.weight"]
     buzzing = damaged_copy(british, tmp_path, change_tensor("dec.gen.m_source.weight", lambda _: mix, "F32"))
     code, verdict, checks = verify(voxkiln, buzzing)
