@@ -10,7 +10,7 @@ from voxkiln.eval.likeness import distance_db, voice_print
 from voxkiln.eval.panel import Panel
 from voxkiln.eval.scores import Comparison, Result, Scores
 from voxkiln.eval.scoring import ACCURACY, mean, score_performance
-from voxkiln.eval.takes import Performance
+from voxkiln.eval.takes import Performance, Take
 from voxkiln.runtime.checks import Check, write_checks
 from voxkiln.runtime.console import note
 from voxkiln.runtime.measures import cosine
@@ -93,7 +93,9 @@ def _add_speaker_similarity(scored: Sequence[Scored], panel: Panel) -> None:
         if isinstance(encoder, str):
             result.not_measured["Speaker similarity"] = encoder
             continue
-        wanted, heard = (voice_print(subject.takes, encoder, panel) for subject in (reference, performance))
+        wanted, heard = (
+            voice_print(map(Take.speech, subject.takes), encoder, panel) for subject in (reference, performance)
+        )
         if wanted is not None and heard is not None:
             result.speaker_similarity = cosine(wanted, heard)
 

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from voxkiln.eval.panel import Panel
 from voxkiln.eval.scorers.speaker import SpeakerEncoder
-from voxkiln.eval.takes import Take
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio import fault_in, resample
 from voxkiln.runtime.measures import warped_log_mel_db
@@ -21,10 +20,11 @@ def distance_db(reference: Speech, speech: Speech) -> float:
     return warped_log_mel_db(left, right, rate)
 
 
-def voice_print(takes: Iterable[Take], encoder: SpeakerEncoder, panel: Panel) -> NDArray[np.float64] | None:
-    """The mean speaker embedding of the takes that hold any sound."""
-    clips = (speech for speech in (take.speech() for take in takes) if not fault_in(speech.samples))
+def voice_print(clips: Iterable[Speech], encoder: SpeakerEncoder, panel: Panel) -> NDArray[np.float64] | None:
+    """The mean speaker embedding of the clips that hold any sound."""
     embeddings = [
-        panel.cached("Speaker similarity", encoder.description, clip, partial(encoder.score, clip)) for clip in clips
+        panel.cached("Speaker similarity", encoder.description, clip, partial(encoder.score, clip))
+        for clip in clips
+        if not fault_in(clip.samples)
     ]
     return np.mean(embeddings, axis=0) if embeddings else None

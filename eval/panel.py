@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -13,13 +13,20 @@ from voxkiln.eval.scorers import utmos
 from voxkiln.eval.scorers.distill_mos import DistillMos
 from voxkiln.eval.scorers.dnsmos import Dnsmos
 from voxkiln.eval.scorers.speaker import SpeakerEncoder
-from voxkiln.runtime import Speech
+from voxkiln.runtime import Speech, measures
+from voxkiln.runtime.audio import fault_in
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import cache_folder, digest, remembered
+from voxkiln.runtime.storage import cache_folder, digest, remembered, sha256
 
 T = TypeVar("T")
-# Raise it when a scorer's code changes what it gives for the same model and audio.
-CACHE_VERSION = 1
+
+
+@cache
+def _code_version() -> str:
+    """Of what stands between a clip and its score. Edits elsewhere keep the scores, which are slow to make."""
+    folder = Path(__file__).parent
+    files = [folder / "recogniser.py", *sorted((folder / "scorers").glob("*.py"))]
+    return digest([sha256(file) for file in (*files, Path(measures.__file__))])
 
 
 class Panel:
@@ -52,9 +59,10 @@ class Panel:
         return Dnsmos() if self._options.dnsmos else "eval.dnsmos is false"
 
     @cached_property
-    def distill_mos(self) -> DistillMos | str:
+    def distill_mos(self) -> DistillMos | str | None:
+        """None unless it was asked for."""
         try:
-            return DistillMos() if self._options.distill_mos else "eval.distill_mos is false"
+            return DistillMos() if self._options.distill_mos else None
         except InputError as error:
             return str(error)
 
@@ -86,9 +94,16 @@ class Panel:
         self.used["Text normalisation"] = f"voxkiln's rules, version {normalisation.VERSION}"
         return whisper
 
+    def heard(self, whisper: Whisper, speech: Speech, language: str) -> str:
+        """Whisper invents words for silence, so a faulty take counts as nothing heard."""
+        if fault_in(speech.samples):
+            return ""
+        listen = partial(whisper.transcribe, speech, language)
+        return self.cached("Recogniser", whisper.description, speech, listen, language)
+
     def cached(self, role: str, description: str, speech: Speech, measure: Callable[[], T], language: str = "") -> T:
         self.used[role] = description
         audio = hashlib.sha256(speech.samples.tobytes()).hexdigest()
-        key = digest([CACHE_VERSION, description, language, audio, speech.sample_rate])
+        key = digest([_code_version(), description, language, audio, speech.sample_rate])
         file = cache_folder() / "scores" / key[:2] / f"{key}.json"
         return remembered(file, measure)

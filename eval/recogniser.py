@@ -2,6 +2,8 @@
 
 import logging
 import os
+from functools import cached_property
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from voxkiln.runtime import Speech, hub
 from voxkiln.runtime.audio import resample
 from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.extras import require_extra
-from voxkiln.runtime.storage import digest, sha256
+from voxkiln.runtime.storage import digest, read_json, sha256
 
 RATE = 16_000
 WINDOW_SECONDS = 30
@@ -19,39 +21,56 @@ WINDOW_SECONDS = 30
 
 class Whisper:
     def __init__(self, model: str | Path) -> None:
+        self.name, self._folder = _locate(model)
+        # OpenAI's own load when first used, which a cached score never does. Any other may be broken: tell that now.
+        if model not in WHISPER_SIZES:
+            _ = self._loaded
+
+    @cached_property
+    def description(self) -> str:
+        return f"{self.name}, transformers {metadata.version('transformers')}, fp32 on {self._device}"
+
+    def knows(self, language: str) -> bool:
+        file = self._folder / "generation_config.json"
+        known = (read_json(file).get("lang_to_id") if file.is_file() else None) or ["<|en|>"]
+        return f"<|{family(language)}|>" in known
+
+    @cached_property
+    def _device(self) -> str:
+        import torch
+
+        return "cuda" if torch.cuda.is_available() else "cpu"
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        """The processor and the model."""
         import torch
         import transformers
 
-        self.name, folder = _locate(model)
         transformers.logging.set_verbosity(logging.ERROR)
         transformers.logging.disable_progress_bar()
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
         try:
-            self._processor: Any = transformers.WhisperProcessor.from_pretrained(folder)
+            processor = transformers.WhisperProcessor.from_pretrained(self._folder)
             kind: Any = transformers.WhisperForConditionalGeneration
-            self._model, loaded = kind.from_pretrained(
-                folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
+            model, loaded = kind.from_pretrained(
+                self._folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
             )
         except Exception as error:  # Each file has its own library, with its own errors.
-            raise InputError(f"{folder} is not a usable Whisper model ({first_line(error)}).") from error
+            raise InputError(f"{self._folder} is not a usable Whisper model ({first_line(error)}).") from error
         if missing := sorted(loaded["missing_keys"]):
-            raise InputError(f"{folder} lacks the tensor {missing[0]}. Download the model again.")
-        self._model.to(self._device).eval()
-        self.description = f"{self.name}, transformers {transformers.__version__}, fp32 on {self._device}"
-
-    def knows(self, language: str) -> bool:
-        known = getattr(self._model.generation_config, "lang_to_id", None) or ["<|en|>"]
-        return f"<|{family(language)}|>" in known
+            raise InputError(f"{self._folder} lacks the tensor {missing[0]}. Download the model again.")
+        return processor, model.to(self._device).eval()
 
     def transcribe(self, speech: Speech, language: str | None) -> str:
         """With no language, Whisper detects it."""
+        processor, model = self._loaded
         audio = resample(speech.samples, speech.sample_rate, RATE)
         # By default the processor silently cuts a clip off at one window.
         long = speech.seconds > WINDOW_SECONDS
         whole = {"truncation": False, "padding": "longest"} if long else {}
-        features = self._processor(audio, sampling_rate=RATE, return_tensors="pt", return_attention_mask=True, **whole)
-        multilingual = getattr(self._model.generation_config, "is_multilingual", False)
-        tokens = self._model.generate(
+        features = processor(audio, sampling_rate=RATE, return_tensors="pt", return_attention_mask=True, **whole)
+        multilingual = getattr(model.generation_config, "is_multilingual", False)
+        tokens = model.generate(
             **features.to(self._device),
             **({"language": language and family(language), "task": "transcribe"} if multilingual else {}),
             return_timestamps=long,
@@ -59,7 +78,7 @@ class Whisper:
             # Bad audio sends Whisper into loops. No script needs more tokens a second than this.
             max_new_tokens=min(440, 16 + round(speech.seconds * 24)),
         )
-        return str(self._processor.batch_decode(tokens, skip_special_tokens=True)[0]).strip()
+        return str(processor.batch_decode(tokens, skip_special_tokens=True)[0]).strip()
 
 
 def transcribe_reference(speech: Speech, language: str | None) -> str:

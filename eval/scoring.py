@@ -74,12 +74,7 @@ class _Judge:
         whisper, language = self._whisper, self._performance.language
         if isinstance(whisper, str):
             return
-        # Whisper invents words for silence, so a faulty take counts as nothing heard.
-        score.heard = ""
-        if not score.fault:
-            score.heard = self._panel.cached(
-                "Recogniser", whisper.description, speech, lambda: whisper.transcribe(speech, language), language
-            )
+        score.heard = self._panel.heard(whisper, speech, language)
         texts = (score.text, score.heard, language)
         score.words, score.characters = word_errors(*texts), character_errors(*texts)
         score.differences = differences(*texts)
@@ -90,5 +85,5 @@ class _Judge:
             score.utmos = cached("UTMOS", utmos.description, speech, lambda: utmos.score(speech))
         if not isinstance(dnsmos, str):
             score.dnsmos, score.dnsmos_p808 = cached("DNSMOS", dnsmos.description, speech, lambda: dnsmos.score(speech))
-        if not isinstance(distill := self._distill, str):
+        if (distill := self._distill) and not isinstance(distill, str):
             score.distill_mos = cached("Distill-MOS", distill.description, speech, lambda: distill.score(speech))

@@ -138,7 +138,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         if extra := EXTRAS.get(arguments.command):
             require_extra(extra, f"voxkiln {arguments.command}")
         module = importlib.import_module(f"voxkiln.pipeline.commands.{arguments.command}")
-        return int(module.run(arguments))
+        code = int(module.run(arguments))
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:
+        # As in `voxkiln voices | head`. Python would otherwise fail again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (VoxkilnError, OSError) as error:
         if os.environ.get("VOXKILN_TRACEBACK"):
             raise

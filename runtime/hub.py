@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from voxkiln.runtime.errors import InputError, first_line
 
 REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+QUIET_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,22 @@ def download_matching(repo: str, patterns: Sequence[str], *, revision: str | Non
     from huggingface_hub import snapshot_download
 
     with _explained(f"download {repo}", cure):
-        return Snapshot(Path(snapshot_download(repo, allow_patterns=list(patterns), revision=revision)))
+        folder = snapshot_download(repo, allow_patterns=list(patterns), revision=revision, tqdm_class=_patient_bar())
+        return Snapshot(Path(folder))
+
+
+def _patient_bar() -> Any:
+    """The client draws three bars even when every file is cached. These appear only for a real wait."""
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class PatientBar(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"delay": QUIET_SECONDS})  # type: ignore[no-untyped-call]
+
+        def display(self, *arguments: Any, **options: Any) -> Any:
+            return self.format_dict["elapsed"] >= QUIET_SECONDS and super().display(*arguments, **options)
+
+    return PatientBar
 
 
 def upload(repo: str, files: Mapping[str, Path], message: str, *, private: bool) -> str:

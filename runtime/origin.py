@@ -33,7 +33,10 @@ class Origin(BaseModel):
     def seal(self, folder: Path, main: str) -> None:
         """Record the files gathered in `folder`, of which `main` is the model. A fetch stage's last step."""
         files = {name: sha256(path) for name, path in files_under(folder).items()}
-        write_json(folder / ORIGIN, self.model_copy(update={"sha256": files.get(main), "files": files}).as_json())
+        self.model_copy(update={"sha256": files.get(main), "files": files}).save(folder)
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / ORIGIN, self.as_json())
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(exclude_defaults=True)

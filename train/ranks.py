@@ -15,6 +15,7 @@ from typing import Any, Protocol
 
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import CheckFailed, InputError, VoxkilnError
+from voxkiln.train.orphans import end_with_parent
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 DEFAULT_PORT = 29500
@@ -121,21 +122,14 @@ def _serve_rank(
     # A terminal or a scheduler signals every process, and the parent passes that on once.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    # An orphan would go on writing checkpoints under the run that replaces it.
+    end_with_parent()
     os.environ.update(meeting, NODE_RANK=str(rank.node), LOCAL_RANK=str(rank.device))
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // rank.devices)))
     try:
         work(rank, stop)
     except (VoxkilnError, OSError, KeyboardInterrupt) as error:
         errors.put(error)
-
-
-def _end_with_parent() -> None:
-    """An orphan would go on writing checkpoints under the run that replaces it."""
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
 
 
 def _meeting_point(nodes: int) -> dict[str, str]:

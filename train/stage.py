@@ -5,7 +5,8 @@ from pathlib import Path
 
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import digest, link, write_json
+from voxkiln.runtime.origin import Origin
+from voxkiln.runtime.storage import digest, link
 from voxkiln.train.checkpoints import Checkpoints
 from voxkiln.train.options import TrainOptions
 from voxkiln.train.prepared import Prepared
@@ -19,7 +20,7 @@ def train(options: TrainOptions, out: Path, data: Prepared, base: Path | None, j
     trainer, adapting = options.trainer, _adapting(options, base)
     origin = SourceFiles(base).origin if base else None
     # Without defaults, so that a field added to Architecture later leaves this as it is.
-    model = origin["sha256"] if origin else options.model.model_dump(mode="json", exclude_defaults=True)
+    model = origin.sha256 if origin else options.model.model_dump(mode="json", exclude_defaults=True)
     identity = digest([data.identity, model, *([options.adapt.model_dump(), trainer.seed] if adapting else [])])
     run = Run(options, data, base, Checkpoints(options.checkpoints.expanduser()), identity, judge)
     if node_number(trainer.nodes):
@@ -103,6 +104,6 @@ def _hand_on(run: Run, out: Path) -> None:
 
     files, base = SourceFiles(out), SourceFiles(run.base) if run.base else None
     link(chosen, out / CHECKPOINT)
-    write_json(files.origin_json, {"name": chosen.name, "sha256": summary.sha256, "base": base and base.origin})
+    Origin(name=chosen.name, sha256=summary.sha256, base=base.origin if base else None).save(out)
     if base and base.model_card.exists():
         link(base.model_card, files.model_card)

@@ -51,7 +51,7 @@ def from_base(base: Path, discriminator_shrink: int, data: Prepared, identity: s
     initial = generator.state_dict()
     weights = source.generator | _speaker_weights(source, voice, initial)
     weights[EMBEDDING] = torch.cat([source.generator[EMBEDDING], initial[EMBEDDING][source.size.symbols :]])
-    record = new_record(data, identity, SourceFiles(base).origin["name"])
+    record = new_record(data, identity, SourceFiles(base).origin.name)
     record.fresh = sorted(source.load_into(generator, weights, optional=TRAINING_ONLY))
     record.fresh_discriminators = not source.discriminators
     record.frozen = bool(record.fresh)

@@ -55,8 +55,8 @@ def _manifest(options: ExportOptions, kokoro: Source, held: list[Licence], detai
         # The precision stage makes the other ONNX precisions from this one.
         precision="fp32" if options.format == "onnx" else options.precision,
         sample_rate=SAMPLE_RATE,
-        weights="real" if kokoro.origin["name"] != STAND_IN else "stand-in",
-        source=kokoro.origin,
+        weights="real" if kokoro.origin.name != STAND_IN else "stand-in",
+        source=kokoro.origin.as_json(),
         licences=held,
         details=details,
     )

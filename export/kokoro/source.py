@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
@@ -34,7 +33,7 @@ class Source:
     config: Config
     weights: Weights
     voices: dict[str, Styles]
-    origin: dict[str, Any]
+    origin: Origin
     # Of the libraries that pronounce its languages.
     versions: dict[str, str]
 
@@ -42,7 +41,7 @@ class Source:
     def open(cls, folder: Path) -> "Source":
         """The read stage's folder."""
         weights, voices = (dict(sorted(load_file(folder / name).items())) for name in (WEIGHTS, VOICES))
-        origin, versions = Origin.read(folder).as_json(), read_json(folder / SELECTION)["versions"]
+        origin, versions = Origin.read(folder), read_json(folder / SELECTION)["versions"]
         return cls(read_config(folder / CONFIG), weights, voices, origin, versions)
 
     @property

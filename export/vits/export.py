@@ -48,7 +48,7 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
         precision="fp32",
         sample_rate=voice.sample_rate,
         weights="real",
-        source=files.origin,
+        source=files.origin.as_json(),
         licences=[_licence(files)],
         details=details,
     )
@@ -59,8 +59,8 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
 
 def _licence(files: SourceFiles) -> Licence:
     origin = files.origin
-    base = origin.get("base") or origin
+    base = origin.base or origin
     terms = "those of the recordings that it was trained on"
-    if "repo" in base:
-        terms += f", and the MODEL_CARD of {base['name']} in huggingface.co/{base['repo']}"
+    if base.repo:
+        terms += f", and the MODEL_CARD of {base.name} in huggingface.co/{base.repo}"
     return Licence(covers="the voice", terms=terms, file=files.model_card.name if files.model_card.exists() else None)

@@ -3,7 +3,6 @@
 import json
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from functools import partial
 from importlib import resources
 from pathlib import Path
 
@@ -76,9 +75,7 @@ def _recogniser(panel: Panel, language: str | None, phonemizer_name: str) -> Whi
 
 def _disagreements(clips: Sequence[Accepted], panel: Panel, whisper: Whisper, language: str) -> Iterator[Finding]:
     for clip in progress(clips, "transcribing", len(clips)):
-        speech = Speech(*read_audio(clip.audio))
-        listen = partial(whisper.transcribe, speech, language)
-        heard = panel.cached("Recognition", whisper.description, speech, listen, language)
+        heard = panel.heard(whisper, Speech(*read_audio(clip.audio)), language)
         errors = character_errors(clip.row.text, heard, language)
         if errors.edits > max(3, LARGEST_CHARACTER_ERROR * errors.length):
             yield Finding.about(clip.row, "transcript", f"Whisper heard {heard!r}")

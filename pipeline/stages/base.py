@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from voxkiln.eval.scorers.speaker import SpeakerEncoder
+from voxkiln.eval.likeness import voice_print
+from voxkiln.eval.options import EvalOptions
+from voxkiln.eval.panel import Panel
 from voxkiln.export.vits import fetch as fetching
 from voxkiln.export.vits.options import FetchOptions
 from voxkiln.runtime import Speech, hub, load
@@ -52,10 +54,8 @@ def choose(options: ChooseOptions, out: Path, synthesized: Path | None = None) -
     if (folder := options.data or synthesized) is None:
         raise InputError("data is required: add data=FOLDER.")
     rows = sorted(read_corpus(folder, options.metadata).rows, key=lambda row: digest(row.id))[:CLIPS_HEARD]
-    encoder = None
-    with suppress(InputError):
-        encoder = SpeakerEncoder()
-    if (wanted := _sound([clip for row in rows if (clip := _recording(row.audio))], encoder)) is None:
+    panel = Panel(EvalOptions())
+    if (wanted := _sound([clip for row in rows if (clip := _recording(row.audio))], panel)) is None:
         raise InputError(f"base=auto hears no voice in {folder}. `voxkiln check {folder}` shows what is wrong.")
     text = " ".join(row.text[:LONGEST_TEXT] for row in rows[:SENTENCES_SPOKEN])
 
@@ -63,7 +63,7 @@ def choose(options: ChooseOptions, out: Path, synthesized: Path | None = None) -
     distances = {}
     for candidate in progress(candidates, "listening to voices", len(candidates)):
         try:
-            if sound := _sound([_sample(candidate, text, options.revision)], encoder):
+            if sound := _sound([_sample(candidate, text, options.revision)], panel):
                 distances[str(candidate)] = distance(wanted, sound)
                 note(f"  {candidate}: {sound.hertz:.0f} Hz, distance {distances[str(candidate)]:.2f}")
         except InputError as error:
@@ -123,9 +123,9 @@ def _recording(path: Path) -> Speech | None:
     return None
 
 
-def _sound(clips: Sequence[Speech], encoder: SpeakerEncoder | None) -> Sound | None:
+def _sound(clips: Sequence[Speech], panel: Panel) -> Sound | None:
     clips = [clip for clip in clips if not fault_in(clip.samples)]
     if (pitch := voice_pitch((resample(clip.samples, clip.sample_rate, RATE) for clip in clips), RATE)) is None:
         return None
-    voice_print = np.mean([encoder.score(clip) for clip in clips], axis=0) if encoder else None
-    return Sound(pitch.hertz, voice_print)
+    encoder = panel.speaker
+    return Sound(pitch.hertz, None if isinstance(encoder, str) else voice_print(clips, encoder, panel))

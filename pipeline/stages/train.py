@@ -1,25 +1,26 @@
 """The train stage: the trainer, with eval's scorers as the judge of its checkpoints."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from voxkiln.eval.accuracy import character_errors, pooled_rate
 from voxkiln.eval.options import ALL, EvalOptions
+from voxkiln.eval.panel import Panel
 from voxkiln.eval.penalties import sound_penalties
-from voxkiln.runtime.audio import fault_in
+from voxkiln.eval.recogniser import Whisper
+from voxkiln.pipeline.cache import locked
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.extras import require_extra
 from voxkiln.train.options import TrainOptions
 from voxkiln.train.prepared import Prepared
+from voxkiln.train.ranks import node_number
 from voxkiln.train.run import Attempt
 from voxkiln.train.stage import train
-
-if TYPE_CHECKING:
-    from voxkiln.eval.recogniser import Whisper
 
 
 class TrainStageOptions(TrainOptions):
@@ -39,23 +40,22 @@ class ListeningJudge:
         spoken, recorded = [attempt.spoken for attempt in attempts], [attempt.recorded for attempt in attempts]
         penalties = sound_penalties(spoken, recorded, hop_length)
         if whisper := self._whisper:
-            from voxkiln.eval.accuracy import character_errors, pooled_rate
-
-            # Whisper invents words for silence.
-            heard = ["" if fault_in(clip.samples) else whisper.transcribe(clip, self.language) for clip in spoken]
+            heard = (self._panel.heard(whisper, clip, self.language) for clip in spoken)
             errors = (character_errors(a.text, text, self.language) for a, text in zip(attempts, heard, strict=True))
             penalties["characters"] = min(1.0, pooled_rate(errors) or 0.0)
         return penalties
 
     @cached_property
-    def _whisper(self) -> "Whisper | None":
+    def _panel(self) -> Panel:
+        return Panel(self.options)
+
+    @cached_property
+    def _whisper(self) -> Whisper | None:
         try:
             require_extra("eval", "Judging")
         except InputError:
             return None
-        from voxkiln.eval.panel import Panel
-
-        whisper = Panel(self.options).recogniser_for(self.language)
+        whisper = self._panel.recogniser_for(self.language)
         return None if isinstance(whisper, str) else whisper
 
 
@@ -66,4 +66,7 @@ def run(options: TrainStageOptions, out: Path, prepared: Path, base: Path | None
         # Eval would find this out only after the training.
         if (voice,) != ALL and voice not in voices:
             raise unknown("eval.voice", str(voice), voices)
-    train(options, out, data, base, ListeningJudge(options.eval, data.language))
+    # Beside the checkpoints, since two builds may have different caches. Only the first machine writes there.
+    lock = locked(options.checkpoints.expanduser() / ".lock", f"another run in {options.checkpoints}")
+    with nullcontext() if node_number(options.trainer.nodes) else lock:
+        train(options, out, data, base, ListeningJudge(options.eval, data.language))

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from voxkiln.runtime.audio import WRITABLE_SUFFIXES
+from voxkiln.runtime.audio import READABLE_SUFFIXES
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError, ModelFault, unknown
 from voxkiln.runtime.serve.lanes import Lane
@@ -80,10 +80,10 @@ def recordings_in(folder: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     # Names that start with a dot are the shadows that macOS leaves in archives.
     for path in sorted(folder.absolute().glob("[!.]*")):
-        if path.suffix.lower() in WRITABLE_SUFFIXES and found.setdefault(path.stem, path) != path:
+        if path.suffix.lower() in READABLE_SUFFIXES and found.setdefault(path.stem, path) != path:
             raise InputError(f"{found[path.stem].name} and {path.name} would both be voice {path.stem}. Rename one.")
     if not found:
-        raise InputError(f"{folder} holds no recording. Add {', '.join(WRITABLE_SUFFIXES)} files.")
+        raise InputError(f"{folder} holds no recording. Add {', '.join(READABLE_SUFFIXES)} files.")
     return found
 
 

@@ -14,14 +14,17 @@ import torch
 from tests.support import build, unavailable
 from tests.vits_support import QUICK, noisy_voice
 from voxkiln.eval.accuracy import pooled_rate, word_errors
+from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.recogniser import Whisper
 from voxkiln.eval.scorers.dnsmos import Dnsmos
 from voxkiln.eval.scorers.speaker import SpeakerEncoder
 from voxkiln.eval.scorers.utmos import Utmos
 from voxkiln.eval.takes import Take
+from voxkiln.pipeline.stages.train import ListeningJudge
 from voxkiln.runtime import InputError, Speech
 from voxkiln.runtime.audio import resample
 from voxkiln.train.corpus.reading import read_corpus
+from voxkiln.train.run import Attempt
 
 pytestmark = pytest.mark.real
 
@@ -35,6 +38,17 @@ def clips(shared_data):
 def noisy(speech):
     noise = np.random.default_rng(0).standard_normal(len(speech.samples), np.float32)
     return Speech(speech.samples + 0.3 * speech.samples.std() * noise, speech.sample_rate)
+
+
+def test_the_judge_of_checkpoints_ranks_worse_speech_lower(clips):
+    text, recorded = clips[1]
+    judge = ListeningJudge(EvalOptions(whisper="base"), "en")
+    backwards = Speech(recorded.samples[::-1].copy(), recorded.sample_rate)
+    same, hissing, garbled = (
+        judge.penalties([Attempt(text, spoken, recorded)], 256) for spoken in (recorded, noisy(recorded), backwards)
+    )
+    assert sum(same.values()) < sum(hissing.values()) and sum(same.values()) < 0.2 < sum(garbled.values())
+    assert same["characters"] < 0.1 and garbled["characters"] > 0.5
 
 
 def test_a_clip_over_30_seconds_is_heard_whole(clips):

@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -59,3 +61,12 @@ def test_prune_leaves_a_running_build_alone(voxkiln, cache, counts):
     with Cache(cache).workspace() as workspace:
         voxkiln("cache", "prune", "--all").refused("A build is using")
         assert workspace.is_dir() and counts("list") == {"stages": 2, "work": 1}
+
+
+def test_a_reader_that_has_left_is_no_error():
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "voxkiln.pipeline.cli", "cache", "list"]
+    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 
 from tests.fakes.faulty_build import build, recipe
 from tests.hub_support import contents
@@ -149,6 +150,17 @@ def test_builds_at_once_share_work_and_leave_whole_bundles(tmp_path, capsys):
     assert whole(tmp_path / "a" / "bundle") == whole(tmp_path / "b" / "bundle") == "one"
     assert (tmp_path / "c" / "report.json").exists() and capsys.readouterr().err.count("write: unchanged") == 1
     assert_consistent(tmp_path / "c")
+
+
+def test_training_waits_for_another_run_in_its_folder(tiny_corpus, tmp_path):
+    words = ("voice", f"out={tmp_path}", f"data={tiny_corpus}", "until=train", "mode=adapt", *QUICK)
+    with FileLock(tmp_path / "checkpoints" / ".lock") as other_run:
+        command = [sys.executable, "-m", "voxkiln.pipeline.cli", "build", *words]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            waited = any("waiting for another run" in line for line in process.stderr)
+            other_run.release()
+            # Once it has the folder it gets as far as missing its base, which is quicker than training.
+            assert waited and "base=auto" in process.stderr.read()
 
 
 def test_a_users_files_in_out_are_never_lost(tmp_path):

@@ -8,7 +8,8 @@ import pytest
 from tests import omnivoice_support
 from tests.hub_support import contents
 from tests.support import damaged_copy
-from voxkiln.runtime.bundle import Bundle, is_hub_id
+from voxkiln.runtime import hub
+from voxkiln.runtime.bundle import Bundle
 
 
 def test_a_published_bundle_comes_back_whole_and_then_works_offline(mock_hub, tiny_voice, tmp_path):
@@ -34,6 +35,13 @@ def test_a_revision_is_kept_to_and_weights_in_side_files_load(mock_hub):
     assert outcome.code == 0, outcome.out + outcome.err
 
 
+def test_a_published_voice_is_a_source_at_its_revision(mock_hub, tiny_voice, tmp_path):
+    first = mock_hub.commit("ann/voice", contents(tiny_voice))
+    mock_hub.commit("ann/voice", {"manifest.json": b"{}"})
+    outcome = mock_hub.run("build", "vits", f"source=ann/voice@{first}", f"out={tmp_path}", "until=fetch")
+    assert outcome.code == 0 and any(request.endswith(f"{first}/model.onnx") for request in mock_hub.requests)
+
+
 def test_a_manifest_on_the_hub_cannot_point_outside_its_folder(mock_hub, tiny_voice):
     manifest = json.loads((tiny_voice / "manifest.json").read_text())
     manifest["files"]["../escape"] = manifest["files"]["model.onnx"]
@@ -53,8 +61,9 @@ def test_nothing_is_uploaded_without_a_login_or_against_private(mock_hub, tiny_v
 def test_a_mistyped_path_is_not_a_hub_id(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "out").mkdir()
-    assert is_hub_id("ann/voice") and is_hub_id("ann/voice@refs/pr/1")
-    assert not any(map(is_hub_id, ["out/typo", "./voice", "../voice", "~/voice", "/ann/voice", "a/b/c", "voice"]))
+    assert hub.location("ann/voice") == ("ann/voice", None)
+    assert hub.location("ann/voice@refs/pr/1") == ("ann/voice", "refs/pr/1")
+    assert not any(map(hub.location, ["out/typo", "./voice", "../voice", "~/voice", "/ann/voice", "a/b/c", "voice"]))
 
 
 class TestWithoutUploading:

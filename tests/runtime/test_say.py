@@ -67,3 +67,8 @@ def test_a_truncated_model_and_a_bad_suffix_are_named(voxkiln, tiny_voice, tmp_p
     copy = shutil.copytree(tiny_voice, tmp_path / "copy")
     (copy / "model.onnx").write_bytes(b"short")
     voxkiln("say", copy, "Hi", "-o", tmp_path / "a.wav").refused("model.onnx", "5 bytes")
+
+
+def test_a_bad_thread_count_is_named(voxkiln, tiny_voice, tmp_path, monkeypatch):
+    monkeypatch.setenv("VOXKILN_THREADS", "all")
+    voxkiln("say", tiny_voice, "Go on.", "-o", tmp_path / "a.wav").refused("VOXKILN_THREADS=all")

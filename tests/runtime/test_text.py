@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.text import espeak
 from voxkiln.runtime.text.phonemizers import phonemizer
-from voxkiln.runtime.text.splitting import split_to_fit
+from voxkiln.runtime.text.splitting import PROSE_SENTENCE_END, split_after, split_to_fit
 
 
 @pytest.mark.parametrize(
@@ -60,3 +60,8 @@ def test_splitting_loses_nothing_and_every_piece_fits(text, limit):
 def test_splitting_prefers_sentences_to_clauses():
     pieces = split_to_fit("Yes. One two, three four", lambda piece: len(piece) <= 20)
     assert list(pieces) == ["Yes. ", "One two, three four"]
+
+
+def test_a_title_or_an_initial_ends_no_sentence():
+    pieces = split_after("Prof. J. Lee came. Plan B! So did I. Ask the Dr.\n\nYes.", PROSE_SENTENCE_END)
+    assert pieces == ["Prof. J. Lee came. ", "Plan B! ", "So did I. ", "Ask the Dr.\n\n", "Yes."]

@@ -12,11 +12,15 @@ from tests.vits_support import QUICK, UNSCORED, tones, write_corpus
 from voxkiln.pipeline.stages import base
 from voxkiln.runtime import hub, load
 from voxkiln.runtime.engines.vits import catalogue
-from voxkiln.runtime.pitch import voice_pitch
+from voxkiln.runtime.errors import CheckFailed
+from voxkiln.runtime.pitch import VoicePitch, voice_pitch
+from voxkiln.train.adapt import adaptation
 from voxkiln.train.adapt.envelopes import BANDS, Analyser
-from voxkiln.train.adapt.pitch import PitchHandle, stride_for, with_stride
+from voxkiln.train.adapt.pitch import PitchHandle, Prior, search, stride_for, with_stride
+from voxkiln.train.adapt.retuning import retune
 from voxkiln.train.adapt.timbre import convert_envelopes
 from voxkiln.train.adapt.warping import match_frames
+from voxkiln.train.spectra import Spectra
 from voxkiln.train.vits.architecture import Architecture
 from voxkiln.train.vits.generator import Generator
 
@@ -71,6 +75,46 @@ def test_a_new_stride_changes_only_the_frame_length(stride):
     audio = with_stride(generator, stride).dec(latents, None)
     assert audio.shape[2] == 6 * 32 * stride
     assert stride != 8 or torch.equal(audio, generator.dec(latents, None))
+
+
+@pytest.mark.parametrize(("hertz", "spread"), [(190, 5), (120, 2.5)])
+def test_the_search_finds_the_median_and_the_range_of_a_made_up_voice(hertz, spread):
+    def heard(shift, widening):
+        return VoicePitch(150 * np.exp(0.1 * shift + 0.004 * shift * abs(shift)), 1, 3 * (1 + 0.13 * widening))
+
+    found = heard(*search(heard, np.log(hertz), spread, upwards=hertz > 150))
+    assert (found.hertz, found.range_semitones) == pytest.approx((hertz, spread), rel=0.02)
+
+
+def test_a_voice_whose_pitch_does_not_follow_is_left_alone():
+    assert search(lambda *_: VoicePitch(150, 1, 3), np.log(200), 5, upwards=True) == (0, 0)
+
+
+def test_setting_the_prior_starts_from_the_original_each_time():
+    generator = Generator(Architecture(hidden_channels=8, latent_channels=8, filter_channels=8, decoder_channels=16))
+    generator.eval().requires_grad_(False)
+    handle = PitchHandle(torch.randn(8), torch.randn(8), torch.randn(8), 0, 0, 0)
+
+    def mean():
+        return generator.enc_p(torch.arange(5)[None], torch.ones(1, 1, 5))[1][0].T
+
+    before, prior = mean(), Prior(generator, handle)
+    prior.set(9, 9)
+    prior.set(2, 0.5)
+    pushed = 2 + 0.5 * (before - handle.centre) @ handle.weights
+    torch.testing.assert_close(mean(), before + torch.outer(pushed, handle.direction), atol=1e-4, rtol=1e-4)
+
+
+def test_retuning_stops_when_it_diverges():
+    decoder = Generator(Architecture(hidden_channels=8, latent_channels=8, filter_channels=8, decoder_channels=16)).dec
+    with pytest.raises(CheckFailed, match="diverged at step 0"):
+        retune(decoder, torch.full((8, 30, 8), torch.nan), torch.randn(30, 256), Spectra(RATE, 256), 2)
+
+
+def test_a_base_that_is_too_far_away_is_warned_of(voxkiln, tiny_voice, tiny_corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(adaptation, "voice_pitch", lambda *_: VoicePitch(900, 1, 3))
+    words = (f"out={tmp_path}", f"data={tiny_corpus}", f"base={tiny_voice}", "mode=adapt", "adapt.steps=1", *QUICK)
+    assert "choose a closer base" in voxkiln("build", "voice", *words, "until=train").err
 
 
 def test_an_adaptation_is_labelled_kept_and_can_be_trained_on(voxkiln, tiny_voice, tiny_corpus, tmp_path):

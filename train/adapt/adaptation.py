@@ -58,7 +58,7 @@ def adapt(run: Run) -> None:
     inputs, audio = _lessons(base, adapted, voice, sentences, recordings, min(steps, TIMBRE_STEPS))
     retune(adapted.dec, inputs, audio, Spectra(voice.sample_rate, adapted.size.hop_length), steps)
 
-    record = new_record(data, run.identity, SourceFiles(run.base).origin["name"])
+    record = new_record(data, run.identity, SourceFiles(run.base).origin.name)
     record.adaptation, record.device, record.steps = facts, "the CPU", steps
     record.seconds = time.monotonic() - started
     record.caveat = (

@@ -5,8 +5,7 @@ stride takes the rest, by playing everything faster or slower.
 """
 
 import math
-from collections.abc import Sequence
-from copy import deepcopy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,7 +28,13 @@ OUTLIER = 0.55
 TAIL_PERCENT = 2
 RIDGE_PENALTY = 30.0
 ROUNDS = 4
-WIDEST_RANGE_FACTOR = 2.2
+NARROWEST_RANGE_FACTOR, WIDEST_RANGE_FACTOR = 0.5, 2.2
+# One shift shows how much the pitch follows. Below this slope it does not, and the prior is left alone.
+TRIAL_SHIFT, LEAST_SLOPE = 1.5, 0.01
+# Pitch and range both answer more steeply than near the start.
+SHIFT_DAMPING, WIDENING_DAMPING = 0.8, 0.6
+# A semitone of range against a semitone of median.
+RANGE_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -105,6 +110,24 @@ def with_stride(generator: Generator, stride: int) -> Generator:
     return copy.eval()
 
 
+class Prior:
+    """Edits a voice in place. Each `set` starts again from the weights that it came with."""
+
+    def __init__(self, generator: Generator, handle: PitchHandle) -> None:
+        projection, channels = generator.enc_p.proj, generator.size.latent_channels
+        assert projection.bias is not None
+        self._handle = handle
+        self._weight, self._bias = projection.weight[:channels, :, 0], projection.bias[:channels]
+        self._original = self._weight.clone(), self._bias.clone()
+
+    def set(self, shift: float, widening: float) -> None:
+        # mean + direction * (shift + widening * predicted pitch) is linear, so it folds into the projection.
+        handle, (weight, bias) = self._handle, self._original
+        offset = shift + widening * handle.weights @ (bias - handle.centre)
+        self._bias.copy_(bias + handle.direction * offset)
+        self._weight.copy_(weight + widening * torch.outer(handle.direction, handle.weights @ weight))
+
+
 def push_prior(
     generator: Generator,
     handle: PitchHandle,
@@ -115,42 +138,37 @@ def push_prior(
     range_semitones: float,
 ) -> tuple[float, float]:
     """Change the voice in place to speak at that median and range. Returns the shift and widening that did it."""
-    projection, channels = generator.enc_p.proj, generator.size.latent_channels
-    original = deepcopy(projection)
-    assert projection.bias is not None and original.bias is not None
-    weight, bias = original.weight[:channels, :, 0], original.bias[:channels]
-
-    def apply(shift: float, widening: float) -> None:
-        # mean + direction * (shift + widening * predicted pitch) is linear, so it folds into the projection.
-        assert projection.bias is not None
-        offset = shift + widening * handle.weights @ (bias - handle.centre)
-        projection.bias[:channels] = bias + handle.direction * offset
-        projection.weight[:channels, :, 0] = weight + widening * torch.outer(handle.direction, handle.weights @ weight)
+    prior = Prior(generator, handle)
 
     def heard(shift: float, widening: float) -> VoicePitch | None:
-        apply(shift, widening)
+        prior.set(shift, widening)
         takes = (narrate(generator, ids, scales, seed).audio for seed, ids in enumerate(sentences))
         return voice_pitch(takes, sample_rate)
 
-    goal = math.log(min(max(hertz, math.exp(handle.lowest)), math.exp(handle.highest)))
-    trial = math.copysign(1.5, goal - handle.median)
+    goal = min(max(math.log(hertz), handle.lowest), handle.highest)
+    prior.set(*(best := search(heard, goal, range_semitones, upwards=goal >= handle.median)))
+    return best
+
+
+def search(
+    heard: Callable[[float, float], VoicePitch | None], goal: float, range_semitones: float, *, upwards: bool
+) -> tuple[float, float]:
+    """The shift and widening that come nearest. `goal` is a natural log of hertz."""
+    trial = TRIAL_SHIFT if upwards else -TRIAL_SHIFT
     start, moved = heard(0, 0), heard(trial, 0)
     slope = math.log(moved.hertz / start.hertz) / trial if start and moved else 0
-    if start is None or slope < 0.01:
-        apply(0, 0)
+    if start is None or slope < LEAST_SLOPE:
         return 0, 0
     wanted_range = min(range_semitones, WIDEST_RANGE_FACTOR * start.range_semitones)
     shift = widening = 0.0
     best, now = (math.inf, shift, widening), start
     for _ in progress(range(ROUNDS), "tuning the pitch", ROUNDS):
-        # Both answers are steeper than near the start, hence the damping.
-        shift += 0.8 * (goal - math.log(now.hertz)) / slope
-        widening += 0.6 * (wanted_range - now.range_semitones) / max(start.range_semitones, 1) / slope
-        widening = max(widening, -0.5 / slope)
+        shift += SHIFT_DAMPING * (goal - math.log(now.hertz)) / slope
+        widening += WIDENING_DAMPING * (wanted_range - now.range_semitones) / max(start.range_semitones, 1) / slope
+        widening = max(widening, (NARROWEST_RANGE_FACTOR - 1) / slope)
         if (result := heard(shift, widening)) is None:
             break
         now = result
-        miss = abs(goal - math.log(now.hertz)) * 12 / math.log(2) + abs(wanted_range - now.range_semitones) / 2
-        best = min(best, (miss, shift, widening))
-    apply(*best[1:])
+        semitones_off = abs(goal - math.log(now.hertz)) * 12 / math.log(2)
+        best = min(best, (semitones_off + RANGE_WEIGHT * abs(wanted_range - now.range_semitones), shift, widening))
     return best[1:]

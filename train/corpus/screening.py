@@ -5,7 +5,6 @@ import io
 import multiprocessing
 import os
 import signal
-import threading
 import wave
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
@@ -23,6 +22,7 @@ from voxkiln.runtime.storage import cache_folder, digest, replacing, sha256
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.train.corpus.options import ClipRules
 from voxkiln.train.corpus.reading import Corpus, Rejection, Row
+from voxkiln.train.orphans import end_with_parent
 
 DEFAULT_SAMPLE_RATE = 22_050
 HOP_LENGTH = 256
@@ -80,15 +80,9 @@ def worker_pool(clips: int) -> Iterator[Executor]:
 
 
 def _follow_parent() -> None:
-    """Ctrl-C is the parent's to handle, and a worker must not outlive a parent that was killed."""
+    # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def leave() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=leave, daemon=True).start()
+    end_with_parent()
 
 
 def _judge(row: Row, stored: tuple[Path, int] | str, rate: int, front_end: Phonemizer | None) -> Accepted | Rejection:

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from voxkiln.runtime.origin import ORIGIN
-from voxkiln.runtime.storage import read_json
+from voxkiln.runtime.origin import Origin
 
 ONNX, CHECKPOINT = "model.onnx", "model.ckpt"
 
@@ -34,10 +32,5 @@ class SourceFiles:
         return self.folder / "MODEL_CARD"
 
     @property
-    def origin_json(self) -> Path:
-        return self.folder / ORIGIN
-
-    @property
-    def origin(self) -> dict[str, Any]:
-        """At least `name` and `sha256`."""
-        return dict(read_json(self.origin_json))
+    def origin(self) -> Origin:
+        return Origin.read(self.folder)

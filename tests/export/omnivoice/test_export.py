@@ -154,7 +154,7 @@ class TestRefusals:
         refused("k2-fsa/OmniVoice", "k2-fsa/OmniVoice", "source=FOLDER")
 
     def test_a_mistyped_folder(self, refused, tmp_path):
-        refused(tmp_path / "absent", "not a folder")
+        refused(tmp_path / "absent", "does not exist")
 
 
 def test_a_hub_snapshot_is_pinned_and_brings_its_licence(voxkiln, tmp_path, monkeypatch):

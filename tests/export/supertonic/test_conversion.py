@@ -147,7 +147,7 @@ def test_an_operator_that_the_card_lacks_stops_the_build(voxkiln, supertonic_sou
         ("buckets=[]", "buckets"),
         ("format=gguf", "pulsar2"),
         ("precision=fp32", "u16"),
-        ("source=./nowhere", "neither a folder nor a hub id"),
+        ("source=./nowhere", "not a hub id"),
     ],
 )
 def test_bad_options_are_refused_before_any_work(voxkiln, tmp_path, word, cause):

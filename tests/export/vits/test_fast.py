@@ -56,13 +56,15 @@ def voice():
     return generator, serialise(model)
 
 
-def test_tiles_of_a_many_voiced_model_with_odd_strides_equal_torch(voice):
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_tiles_of_a_many_voiced_model_with_odd_strides_equal_torch(voice, threads, monkeypatch):
+    monkeypatch.setenv("VOXKILN_THREADS", threads)
     generator, model = voice
     (placement := Placement("cpu", "cpu")).start()
     tiled = Tiled.open(onnx.load_from_string(model), Path(), placement)
     inputs = graph_inputs(range(60), (0.7, 4, 0.1), 2) | draw_noise(np.random.default_rng(0), 60)
     pieces = list(tiled.stream(inputs))
-    assert len(pieces) > 2
+    assert len(pieces) > 2 and tiled.workers == int(threads)
     assert largest_error(speak_in_torch(generator, inputs).audio.numpy().ravel(), np.concatenate(pieces)) < 1e-5
 
 
@@ -98,9 +100,10 @@ def test_the_reach_is_what_the_gradient_shows(sizes):
     assert 0 <= reach(size, range(1)) + reach(size, range(1, stages)) - affected.abs().max() <= 2
 
 
-def test_spans_cover_every_frame_once_and_stay_bounded():
+@pytest.mark.parametrize("workers", [1, 2, 8])
+def test_spans_cover_every_frame_once_and_stay_bounded(workers):
     for frames in (1, 32, 48, 49, 97, 5000):
-        found = list(spans(frames))
+        found = list(spans(frames, workers))
         assert [frame for span in found for frame in range(*span)] == list(range(frames))
         assert max(end - start for start, end in found) <= 1.5 * MOST_FRAMES
 

@@ -11,6 +11,7 @@ import soundfile
 from tests.serve_support import scripted, serve_command
 from tests.support import damaged_copy
 from voxkiln.pipeline.commands.serve import listings
+from voxkiln.runtime import InputError
 from voxkiln.runtime.serve.models import Listing, opened
 
 
@@ -83,3 +84,9 @@ def test_what_stops_the_start_is_named(voxkiln, tiny_voice, recordings, tmp_path
         serve(tiny_voice, "--port", taken.getsockname()[1]).refused("--port")
     with pytest.raises(SystemExit):
         serve(tiny_voice, "--rate-limit", 0)
+
+
+def test_a_damaged_gguf_bundle_stops_the_start_too(kokoro_stand_in, tmp_path):
+    copy = damaged_copy(kokoro_stand_in(), tmp_path, lambda copy: (copy / "graph.onnx").write_text("no"))
+    with pytest.raises(InputError, match=r"graph\.onnx"), opened([Listing("kokoro", copy)], {}, 1):
+        pass
