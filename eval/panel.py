@@ -13,7 +13,7 @@ from voxkiln.eval.scorers import utmos
 from voxkiln.eval.scorers.distill_mos import DistillMos
 from voxkiln.eval.scorers.dnsmos import Dnsmos
 from voxkiln.eval.scorers.speaker import SpeakerEncoder
-from voxkiln.runtime import Speech, measures
+from voxkiln.runtime import Speech, audio, measures
 from voxkiln.runtime.audio import fault_in
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import cache_folder, digest, remembered, sha256
@@ -25,8 +25,8 @@ T = TypeVar("T")
 def _code_version() -> str:
     """Of what stands between a clip and its score. Edits elsewhere keep the scores, which are slow to make."""
     folder = Path(__file__).parent
-    files = [folder / "recogniser.py", *sorted((folder / "scorers").glob("*.py"))]
-    return digest([sha256(file) for file in (*files, Path(measures.__file__))])
+    files = [folder / "recogniser.py", folder / "languages.py", *sorted((folder / "scorers").glob("*.py"))]
+    return digest([sha256(file) for file in (*files, Path(audio.__file__), Path(measures.__file__))])
 
 
 class Panel:
@@ -46,13 +46,12 @@ class Panel:
         if source is None:
             return "eval.utmos is null"
         try:
-            file = utmos.locate(source)
+            return utmos.Utmos(utmos.locate(source))
         except InputError as error:
-            # Only the default may be missing. What the user asked for by name has to work.
+            # Only the default may be missing or unusable. What the user asked for by name has to work.
             if source != UTMOS_REPO:
                 raise
             return " ".join(str(error).split()).rstrip(".")
-        return utmos.Utmos(file)
 
     @cached_property
     def dnsmos(self) -> Dnsmos | str:
@@ -103,7 +102,7 @@ class Panel:
 
     def cached(self, role: str, description: str, speech: Speech, measure: Callable[[], T], language: str = "") -> T:
         self.used[role] = description
-        audio = hashlib.sha256(speech.samples.tobytes()).hexdigest()
-        key = digest([_code_version(), description, language, audio, speech.sample_rate])
+        clip = hashlib.sha256(speech.samples.tobytes()).hexdigest()
+        key = digest([_code_version(), description, language, clip, speech.sample_rate])
         file = cache_folder() / "scores" / key[:2] / f"{key}.json"
         return remembered(file, measure)

@@ -118,6 +118,17 @@ def at_least(smallest: int) -> Callable[[str], int]:
     return whole_number
 
 
+def _reader_left() -> bool:
+    """As in `voxkiln voices | head`. Any other broken pipe is an error."""
+    try:
+        print(flush=True)
+    except BrokenPipeError:
+        # Python would otherwise fail again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return True
+    return False
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A redirected Windows console cannot encode every clip's name.
@@ -141,11 +152,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         code = int(module.run(arguments))
         sys.stdout.flush()
         return code
-    except BrokenPipeError:
-        # As in `voxkiln voices | head`. Python would otherwise fail again as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except (VoxkilnError, OSError) as error:
+        if isinstance(error, BrokenPipeError) and _reader_left():
+            return 141
         if os.environ.get("VOXKILN_TRACEBACK"):
             raise
         full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

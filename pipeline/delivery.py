@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from voxkiln.pipeline.cache import Cache, locked
+from voxkiln.pipeline.cache import Cache
 from voxkiln.runtime.bundle import MANIFEST, Bundle
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.errors import InputError
@@ -34,28 +34,26 @@ def check_replaceable(destination: Path) -> None:
 
 def deliver(out: Path, bundle: Path, report: Path, cache: Cache) -> None:
     """Copy both folders' content. At no moment does a report.json lie beside a bundle that it is not about."""
-    # In `out`, since two builds may have different caches.
-    with locked(out / ".lock", f"another build into {out}"):
-        # Through a link, so that a bundle kept on another disk stays there.
-        destination = (out / BUNDLE).resolve()
-        incoming, outgoing = (destination.with_name(f".{destination.name}-{way}") for way in ("incoming", "outgoing"))
-        if (outgoing / MANIFEST).is_file() and not destination.exists():
-            outgoing.rename(destination)
-        _remove(incoming)
+    # Through a link, so that a bundle kept on another disk stays there.
+    destination = (out / BUNDLE).resolve()
+    incoming, outgoing = (destination.with_name(f".{destination.name}-{way}") for way in ("incoming", "outgoing"))
+    if (outgoing / MANIFEST).is_file() and not destination.exists():
+        outgoing.rename(destination)
+    _remove(incoming)
+    _remove(outgoing)
+    if not destination.is_dir() or cache.fingerprint(destination) != cache.fingerprint(bundle):
+        check_replaceable(destination)
+        try:
+            _copy(bundle, incoming)
+            _withdraw_report(out)
+            if destination.exists():
+                destination.rename(outgoing)
+            incoming.rename(destination)
+        finally:
+            _remove(incoming)
         _remove(outgoing)
-        if not destination.is_dir() or cache.fingerprint(destination) != cache.fingerprint(bundle):
-            check_replaceable(destination)
-            try:
-                _copy(bundle, incoming)
-                _withdraw_report(out)
-                if destination.exists():
-                    destination.rename(outgoing)
-                incoming.rename(destination)
-            finally:
-                _remove(incoming)
-            _remove(outgoing)
-        _withdraw_report(out)
-        deliver_report(out, report, manifest=sha256(bundle / MANIFEST))
+    _withdraw_report(out)
+    deliver_report(out, report, manifest=sha256(bundle / MANIFEST))
 
 
 def deliver_report(out: Path, report: Path, manifest: str | None = None) -> None:

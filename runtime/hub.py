@@ -36,8 +36,9 @@ def _explained(action: str, cure: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The client raises from several unrelated hierarchies.
-        cause = error.__cause__ or error
-        raise InputError(f"Could not {action} ({first_line(cause)}).\n{cure}") from error
+        # The client writes "None" where the hub gave no reason.
+        cause = first_line(error.__cause__ or error).removesuffix(": None")
+        raise InputError(f"Could not {action} ({cause}).\n{cure}") from error
 
 
 def download(repo: str, names: Sequence[str], *, revision: str | None = None, cure: str) -> Snapshot:

@@ -1,4 +1,4 @@
-# Builds a bundle of each family, proves it on a second machine, and keeps it with its report.
+# Builds a bundle of each family, verifies and reproduces it on a second machine, and keeps it with its report.
 name: bundles
 
 on:
@@ -41,15 +41,26 @@ jobs:
       - &install
         name: Install everything
         run: |
-          pip install torch --index-url https://download.pytorch.org/whl/cpu
+          pip install --no-deps torch --index-url https://download.pytorch.org/whl/cpu
           pip install ".[all]"
+      - uses: mamba-org/setup-micromamba@v2
+        if: ${{ matrix.recipe == 'omnivoice' }}
+      - name: Install a software WebGPU adapter
+        if: ${{ matrix.recipe == 'omnivoice' }}
+        run: |
+          sudo apt-get update -q && sudo apt-get install -qy libvulkan1
+          source .ci/setup/omnivoice.sh
+          echo "VK_ICD_FILENAMES=$VK_ICD_FILENAMES" >> "$GITHUB_ENV"
+      # Without require=, a target that is missing would not fail the job. No runner has Supertonic's.
       - name: Build, score and verify
         run: |
           case "$RECIPE" in
-            kokoro) key=npm_voices=true ;;
-            supertonic | omnivoice) key="$STAND_IN" ;;
+            vits) keys=(require=cpu) ;;
+            kokoro) keys=(npm_voices=true format=crispasr languages=en require=ggml) ;;
+            supertonic) keys=(${STAND_IN:+"$STAND_IN"}) ;;
+            omnivoice) keys=(${STAND_IN:+"$STAND_IN"} require=webgpu) ;;
           esac
-          voxkiln build "$RECIPE" ${key:+"$key"} eval.whisper=base eval.count=5 out=out
+          voxkiln build "$RECIPE" "${keys[@]}" eval.whisper=base eval.count=5 out=out
           cat out/model-card.md >> "$GITHUB_STEP_SUMMARY"
       # Also after a failed check, since the report says why.
       - uses: actions/upload-artifact@v5
@@ -71,7 +82,7 @@ jobs:
         with:
           name: ${{ matrix.recipe }}
           path: downloaded
-      - name: Verify with a plain install
+      - name: Verify on the CPU with a plain install
         run: |
           pip install .
           voxkiln verify downloaded

@@ -18,7 +18,7 @@ from voxkiln.pipeline.runner import run_stages
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.checks import failed, read_checks
 from voxkiln.runtime.console import note
-from voxkiln.runtime.storage import cache_folder, digest
+from voxkiln.runtime.storage import cache_folder
 from voxkiln.runtime.verification import Verification
 
 
@@ -51,8 +51,8 @@ def build(recipe: Recipe) -> int:
         print("This machine's part is done. The first machine writes the bundle.")
         return 0
     check_replaceable(recipe.out / BUNDLE)
-    out_lock = cache.root / "locks" / digest(str(recipe.out.resolve()))
-    with locked(out_lock, f"another build into {recipe.out}"), cache.workspace() as workspace:
+    # In `out`, since builds with different caches also share its checkpoints.
+    with locked(recipe.out / ".lock", f"another build into {recipe.out}"), cache.workspace() as workspace:
         outputs = run_stages(recipe, cache, workspace)
         if "bundle" not in outputs:
             print("Stopped before there was a bundle. Run again without until= to go on from here.")

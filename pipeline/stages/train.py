@@ -1,7 +1,6 @@
 """The train stage: the trainer, with eval's scorers as the judge of its checkpoints."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +12,10 @@ from voxkiln.eval.options import ALL, EvalOptions
 from voxkiln.eval.panel import Panel
 from voxkiln.eval.penalties import sound_penalties
 from voxkiln.eval.recogniser import Whisper
-from voxkiln.pipeline.cache import locked
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.extras import require_extra
 from voxkiln.train.options import TrainOptions
 from voxkiln.train.prepared import Prepared
-from voxkiln.train.ranks import node_number
 from voxkiln.train.run import Attempt
 from voxkiln.train.stage import train
 
@@ -66,7 +63,4 @@ def run(options: TrainStageOptions, out: Path, prepared: Path, base: Path | None
         # Eval would find this out only after the training.
         if (voice,) != ALL and voice not in voices:
             raise unknown("eval.voice", str(voice), voices)
-    # Beside the checkpoints, since two builds may have different caches. Only the first machine writes there.
-    lock = locked(options.checkpoints.expanduser() / ".lock", f"another run in {options.checkpoints}")
-    with nullcontext() if node_number(options.trainer.nodes) else lock:
-        train(options, out, data, base, ListeningJudge(options.eval, data.language))
+    train(options, out, data, base, ListeningJudge(options.eval, data.language))

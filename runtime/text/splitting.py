@@ -10,7 +10,7 @@ SENTENCE_END = re.compile(rf"(?<![.!?…।])[.!?…।]+[{_CLOSERS}]*\s+|[。�
 # The dot of a title or an initial does not end a sentence of words. Phonemes have neither.
 _TITLES = ("[A-HJ-Z]", "Mr", "Mrs", "Ms", "Dr", "Dra", "Prof", "St", "Sr", "Sra", "Sig", "Mme")
 _AFTER_A_TITLE = "|".join(rf"(?<=\b{title})" for title in _TITLES)
-PROSE_SENTENCE_END = re.compile(rf"(?!(?:{_AFTER_A_TITLE})\. \S)(?:{SENTENCE_END.pattern})")
+PROSE_SENTENCE_END = re.compile(rf"(?!(?:{_AFTER_A_TITLE})\.[^\S\n]*+\n?+[^\S\n]*+\S)(?:{SENTENCE_END.pattern})")
 CLAUSE_END = re.compile(rf"(?<![,;:])[,;:]+[{_CLOSERS}]*\s+|[，、；：—]+[{_CLOSERS}]*\s*")
 WORD_END = re.compile(r"\s+")
 BREAKS = (SENTENCE_END, CLAUSE_END, WORD_END)

@@ -16,7 +16,6 @@ import pytest
 
 from tests.support import ROOT
 
-pytestmark = pytest.mark.acceptance
 # A page may use what those before it built. The last of the first changes the environment's packages.
 JOURNEYS = {
     "voices": "README python serving reproducing new-voice adapting corpora training using-voices kokoro eval "
@@ -43,6 +42,11 @@ def commands(block):
 def on_other_pages():
     pages = (path.stem for path in (ROOT / "docs").glob("*.md"))
     return {command for page in pages for kind, block in blocks(page) if kind == "sh" for command in commands(block)}
+
+
+def answers(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Reader:
@@ -75,12 +79,12 @@ class Reader:
         return code, output
 
     def serve(self, command, port):
+        assert not answers(port), f"port {port} is taken"
         server = self.start(command)
         self.stack.callback(lambda: server.poll() is None and (os.killpg(server.pid, signal.SIGTERM), server.wait()))
         while server.poll() is None:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    return
+            if answers(port):
+                return
             time.sleep(0.5)
         self.failures.append(command)
 
@@ -119,6 +123,7 @@ def test_every_page_with_commands_is_on_a_journey():
     assert pages | {"README"} == set(" ".join(JOURNEYS.values()).split())
 
 
+@pytest.mark.acceptance
 @pytest.mark.parametrize(
     "page",
     [pytest.param(page, marks=pytest.mark.xdist_group(name)) for name in JOURNEYS for page in JOURNEYS[name].split()],

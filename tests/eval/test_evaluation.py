@@ -15,7 +15,7 @@ from voxkiln.eval.report.writing import write_report
 from voxkiln.eval.sentences import read_sentences
 from voxkiln.eval.takes import Performance, Take
 from voxkiln.eval.voicing import frame_buzz
-from voxkiln.runtime import Speech
+from voxkiln.runtime import InputError, Speech
 from voxkiln.runtime.checks import read_checks
 from voxkiln.runtime.pitch import voice_pitch
 
@@ -204,3 +204,11 @@ def test_a_mistake_in_evals_keys_is_refused_before_training(voxkiln, tiny_corpus
 def test_bundles_with_nothing_in_common_are_not_shown_as_compared(stage):
     checks = stage.run(stage.performance("q8", [0], voice="ann"), stage.performance("float", [0], voice="bo"))
     assert checks["q8 loses no words"] == "not_run"
+
+
+def test_default_utmos_weights_that_do_not_fit_are_not_measured_and_named_ones_are_refused(tmp_path, monkeypatch):
+    (file := tmp_path / "other.pt").write_text("not a state dict")
+    monkeypatch.setattr("voxkiln.eval.scorers.utmos.locate", lambda _: file)
+    assert "not a UTMOS state dict" in Panel(EvalOptions()).utmos
+    with pytest.raises(InputError, match="not a UTMOS state dict"):
+        Panel(EvalOptions(utmos=str(file))).load_users_own()

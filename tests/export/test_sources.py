@@ -22,4 +22,6 @@ def test_a_path_takes_no_revision_and_a_mistyped_one_is_not_downloaded(voxkiln, 
     monkeypatch.chdir(tmp_path)
     (tmp_path / "models").mkdir()
     voxkiln("build", family, "source=models", "revision=v1").refused("revision=")
-    voxkiln("build", family, "source=models/typo", "until=fetch").refused("models/typo does not exist")
+    voxkiln("build", family, "source=models/typo", "until=fetch").refused(
+        "models/typo does not exist", "The folder models"
+    )

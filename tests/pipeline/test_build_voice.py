@@ -121,7 +121,7 @@ def test_a_truncated_model_leaves_no_bundle(voxkiln, tiny_voice, tmp_path, name)
     cut.write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
     json_key = f"voice_json={tiny_voice / 'model.onnx.json'}"
     voxkiln("build", "vits", f"source={cut}", json_key, f"out={tmp_path / 'out'}").refused(cut, "truncated")
-    assert not (tmp_path / "out").exists()
+    assert not (tmp_path / "out" / "bundle").exists()
 
 
 def test_a_failed_download_says_what_to_do(voxkiln, tmp_path, monkeypatch):

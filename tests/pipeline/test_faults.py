@@ -96,7 +96,7 @@ def test_a_dropped_download_leaves_no_bundle_and_a_cached_one_needs_no_hub(mock_
     words = ("build", "supertonic", "source=ann/model", "format=onnx", "until=export", f"out={tmp_path / 'out'}")
     mock_hub.dropping = {"onnx/vocoder.onnx"}
     mock_hub.run(*words).refused("Could not download ann/model")
-    assert not (tmp_path / "out").exists()
+    assert not (tmp_path / "out" / "bundle").exists()
     mock_hub.run(*words, HF_HUB_OFFLINE="1").refused("ann/model")
     mock_hub.dropping.clear()
     assert mock_hub.run(*words).code == 0
@@ -152,15 +152,13 @@ def test_builds_at_once_share_work_and_leave_whole_bundles(tmp_path, capsys):
     assert_consistent(tmp_path / "c")
 
 
-def test_training_waits_for_another_run_in_its_folder(tiny_corpus, tmp_path):
-    words = ("voice", f"out={tmp_path}", f"data={tiny_corpus}", "until=train", "mode=adapt", *QUICK)
-    with FileLock(tmp_path / "checkpoints" / ".lock") as other_run:
-        command = [sys.executable, "-m", "voxkiln.pipeline.cli", "build", *words]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-            waited = any("waiting for another run" in line for line in process.stderr)
-            other_run.release()
-            # Once it has the folder it gets as far as missing its base, which is quicker than training.
-            assert waited and "base=auto" in process.stderr.read()
+def test_a_build_does_no_work_while_one_with_another_cache_has_its_folder(tmp_path, capsys):
+    with ThreadPoolExecutor(1) as pool, FileLock(tmp_path / "out" / ".lock"):
+        waiting, said = pool.submit(build_with_report, recipe(tmp_path / "out", "mine")), ""
+        while "waiting for another build" not in said and not waiting.done():
+            said += capsys.readouterr().err
+        assert not waiting.done() and "write:" not in said
+    assert waiting.result() == 0 and whole(tmp_path / "out" / "bundle") == "mine"
 
 
 def test_a_users_files_in_out_are_never_lost(tmp_path):

@@ -63,5 +63,5 @@ def test_splitting_prefers_sentences_to_clauses():
 
 
 def test_a_title_or_an_initial_ends_no_sentence():
-    pieces = split_after("Prof. J. Lee came. Plan B! So did I. Ask the Dr.\n\nYes.", PROSE_SENTENCE_END)
-    assert pieces == ["Prof. J. Lee came. ", "Plan B! ", "So did I. ", "Ask the Dr.\n\n", "Yes."]
+    pieces = split_after("Prof.  J.\nLee came. Plan B! So did I. Ask the Dr.\n\nYes.", PROSE_SENTENCE_END)
+    assert pieces == ["Prof.  J.\nLee came. ", "Plan B! ", "So did I. ", "Ask the Dr.\n\n", "Yes."]

@@ -116,7 +116,7 @@ def test_a_checkpoint_that_holds_code_is_refused_unrun(build, folder, tmp_path):
     [
         ("kokoro-v1_0.pth", b"PK\x03\x04 cut short", ["kokoro-v1_0.pth", "not a PyTorch file"]),
         ("model.onnx", b"version https://git-lfs", ["model.onnx", "not an ONNX model"]),
-        ("model.onnx", onnx.ModelProto(ir_version=9).SerializeToString(), ["lacks the tensor bert."]),
+        ("model.onnx", onnx.ModelProto(ir_version=9).SerializeToString(), ["model.onnx", "truncated"]),
         ("second.pth", b"", ["second.pth", "one file"]),
         ("config.json", b'{"hidden_dim": "wide"}', ["config.json", "hidden_dim"]),
         ("voices/af_short.bin", bytes(1024), ["af_short.bin", "510 x 256"]),
