@@ -89,6 +89,9 @@ class Reader:
         self.failures.append(command)
 
     def type(self, command):
+        if "docker run" in command:
+            # A test has no business with the machine's Docker.
+            return self.lacking.append(f"{command} (Axera's image; not typed)")
         if port := next((port for start, port in SERVERS.items() if command.startswith(start)), None):
             return self.serve(command, port)
         # A hub that has refused a model is not asked for it again.
