@@ -17,7 +17,6 @@ from voxkiln.runtime.engines.omnivoice.backbones import BridgeBackbone
 from voxkiln.runtime.errors import CheckFailed
 from voxkiln.runtime.measures import snr_db
 from voxkiln.runtime.probes import read_probes
-from voxkiln.runtime.targets import GraphTarget
 from voxkiln.runtime.targets.chromium import Chromium
 
 DETERMINANT = serialise(graph("g (float[2,2] x) => (float[] y) { twice = Add(x, x)\n y = Det(twice) }", 17))
@@ -58,7 +57,7 @@ def speaker(request):
 
 @pytest.fixture
 def target(speaker):
-    return speaker.engine.placement.target("backbone", GraphTarget)
+    return speaker.engine.placement.graph_target("backbone")
 
 
 @pytest.mark.real

@@ -14,7 +14,6 @@ from voxkiln.runtime import verify
 from voxkiln.runtime.audio import fault_in
 from voxkiln.runtime.engines.omnivoice.gates import backbone_checks
 from voxkiln.runtime.errors import CheckFailed
-from voxkiln.runtime.targets import GraphTarget
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +65,7 @@ def test_a_backbone_moved_to_the_cpu_is_not_verified(speaker):
 def test_compute_that_falls_back_to_the_cpu_fails(speaker, kind):
     model = graph(f"g ({kind}[3,3] x) => ({kind}[] y) {{ twice = Add(x, x)\n y = Det(twice) }}", 17)
     with pytest.raises(CheckFailed, match="fell back from WebGPU to the CPU"):
-        speaker.engine.placement.target("backbone", GraphTarget).open(serialise(model))
+        speaker.engine.placement.graph_target("backbone").open(serialise(model))
 
 
 def add_outlier(tensors):
