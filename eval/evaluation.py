@@ -12,7 +12,7 @@ from voxkiln.eval.scores import Comparison, Result, Scores
 from voxkiln.eval.scoring import ACCURACY, mean, score_performance
 from voxkiln.eval.takes import Performance, Take
 from voxkiln.runtime.checks import Check, write_checks
-from voxkiln.runtime.console import note
+from voxkiln.runtime.console import counted, note
 from voxkiln.runtime.measures import cosine
 
 Scored = tuple[Performance, Result]
@@ -106,4 +106,4 @@ def _summary(result: Result) -> str:
     if result.cost:
         figures.append(f"real-time factor {result.cost.real_time_factor:.2f}")
     who = " ".join(filter(None, (result.name, result.voice, result.language)))
-    return f"{who}, {len(result.sentences)} sentences: {', '.join(figures)}"
+    return f"{who}, {counted(len(result.sentences), 'sentence')}: {', '.join(figures)}"

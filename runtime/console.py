@@ -21,6 +21,10 @@ def warn(message: str) -> None:
     note(f"warning: {message}")
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
 def progress(items: Iterable[T], label: str, total: int | None) -> Iterator[T]:
     """A bar on a terminal, and an occasional line in a log."""
     if sys.stderr.isatty():

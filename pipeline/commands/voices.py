@@ -6,7 +6,7 @@ from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from voxkiln.runtime.console import note, warn
+from voxkiln.runtime.console import counted, note, warn
 from voxkiln.runtime.engines.phoonnx import index
 from voxkiln.runtime.engines.phoonnx.files import SIDE_FILES
 from voxkiln.runtime.engines.vits import catalogue
@@ -49,7 +49,7 @@ def _list(language: str | None, *, as_json: bool) -> None:
     for entry in found:
         size = round(entry.bytes / 1e6) if entry.bytes else ""
         print(f"{entry.name:{width}}  {entry.language:8}  {entry.speakers or '':>8}  {size:>4}  {entry.language_name}")
-    note(f"{len(found)} voices, each under its own licence. `voxkiln voices NAME` downloads one.")
+    note(f"{counted(len(found), 'voice')}. Each has its own licence. `voxkiln voices NAME` downloads one.")
 
 
 def _download(name: str, output: str | None) -> Path:

@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from voxkiln.runtime.console import counted
 from voxkiln.runtime.storage import replacing
 from voxkiln.train.corpus.findings import RARE_BELOW, Coverage, Finding, Measured
 from voxkiln.train.corpus.reading import Corpus, Rejection
@@ -74,7 +75,7 @@ class Survey:
         for kind, group in self.by_kind.items():
             yield from _some([f"{kind}: line {finding.line} ({finding.id}): {finding.detail}" for finding in group])
         yield from _some([f"no line names {name}" for name in self.unlisted])
-        yield from _some([f"speaker {name}: {len(lengths)} clips" for name, lengths in self.speakers.items()])
+        yield from _some([f"speaker {name}: {counted(len(clips), 'clip')}" for name, clips in self.speakers.items()])
         if self.coverage and self.coverage.missing:
             yield f"symbols that no clip has: {' '.join(map(visible, self.coverage.missing))}"
         if self.coverage and self.coverage.rare:
