@@ -13,6 +13,8 @@ from voxkiln.pipeline.cli import main
 # Each family keeps its fixtures in its own module.
 pytest_plugins = [f"tests.{path.stem}" for path in sorted((ROOT / "tests").glob("*_support.py"))]
 
+TIME_LIMITS = {"real": 20 * 60, "acceptance": 6 * 3600}
+
 settings.register_profile("voxkiln", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("voxkiln")
 
@@ -21,6 +23,9 @@ settings.load_profile("voxkiln")
 def pytest_collection_modifyitems(items):
     """Tests run in two processes. Those that share costly bundles stay together, so that each is built once."""
     for item in items:
+        for tier, seconds in TIME_LIMITS.items():
+            if item.get_closest_marker(tier):
+                item.add_marker(pytest.mark.timeout(seconds))
         if re.search("kokoro|supertonic|omnivoice|targets|serve|reproduce|precision", item.nodeid.partition("::")[0]):
             item.add_marker(pytest.mark.xdist_group("exports"))
         elif item.get_closest_marker("real") or "tiny_voice" in item.fixturenames:

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import queue
 import shutil
 import signal
 import subprocess
@@ -152,12 +153,13 @@ def test_builds_at_once_share_work_and_leave_whole_bundles(tmp_path, capsys):
     assert_consistent(tmp_path / "c")
 
 
-def test_a_build_does_no_work_while_one_with_another_cache_has_its_folder(tmp_path, capsys):
+def test_a_build_does_no_work_while_one_with_another_cache_has_its_folder(tmp_path, cache, monkeypatch):
+    notices = queue.Queue()
+    monkeypatch.setattr("voxkiln.pipeline.cache.note", notices.put)
     with ThreadPoolExecutor(1) as pool, FileLock(tmp_path / "out" / ".lock"):
-        waiting, said = pool.submit(build_with_report, recipe(tmp_path / "out", "mine")), ""
-        while "waiting for another build" not in said and not waiting.done():
-            said += capsys.readouterr().err
-        assert not waiting.done() and "write:" not in said
+        waiting = pool.submit(build_with_report, recipe(tmp_path / "out", "mine"))
+        assert "waiting for another build" in notices.get(timeout=60)
+        assert not waiting.done() and not list(cache.glob("stages/*"))
     assert waiting.result() == 0 and whole(tmp_path / "out" / "bundle") == "mine"
 
 

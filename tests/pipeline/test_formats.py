@@ -16,6 +16,7 @@ from voxkiln.pipeline.recipe import plan
 from voxkiln.pipeline.stages import train
 from voxkiln.runtime import InputError, load, verify
 from voxkiln.runtime.audio import read_audio
+from voxkiln.runtime.verification import NOT_RUN
 from voxkiln.train.checkpoints import Checkpoints
 from voxkiln.train.prepared import Prepared
 
@@ -27,30 +28,53 @@ KEYS = (*QUICK, "held_out=1", *(f"model.{size}" for size in _SIZES.split()))
 @pytest.fixture
 def stored(tmp_path):
     def unpack(name):
-        with tarfile.open(ROOT / "tests" / "formats" / f"{name}-1.tar.xz") as archive:
+        with tarfile.open(ROOT / "tests" / "formats" / f"{name}.tar.xz") as archive:
             archive.extractall(tmp_path / name, filter="data")
         return tmp_path / name
 
     return unpack
 
 
-def test_a_stored_bundle_verifies_and_speaks(stored):
-    bundle = stored("bundle")
-    assert verify(bundle).verdict == "verified on cpu"
-    assert load(bundle).speak("Go on.", seed=0).seconds > 0
+def assert_opens_whole(bundle, verdict):
+    verification = verify(bundle, ["cpu"])
+    assert verification.verdict == verdict and verification.ran_on("cpu")
+    assert load(bundle).speak("Go on.", seed=0).samples.std() > 1e-3
+
+
+@pytest.mark.parametrize("name", ["bundle-1", "bundle-1-vits-fp16", "bundle-1-kokoro-int8"])
+def test_a_stored_bundle_verifies_and_speaks(stored, name):
+    assert_opens_whole(stored(name), "verified on cpu")
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("keys", "verdict"),
+    [
+        ("kokoro languages=en-us format=audiocpp", NOT_RUN),
+        ("kokoro languages=en-us format=crispasr precision=bf16", NOT_RUN),
+        ("kokoro languages=en-us format=onnx", "verified on cpu"),
+        ("supertonic stand_in.width=16 format=onnx", "verified on cpu"),
+        ("supertonic stand_in.width=16 buckets=40 calibration_utterances=1", NOT_RUN),
+        ("omnivoice format=lean", NOT_RUN),
+        ("omnivoice format=bridge", NOT_RUN),
+    ],
+)
+def test_a_stand_in_built_by_the_first_release_verifies_and_speaks(released_voxkiln, tmp_path, keys, verdict):
+    released_voxkiln("build", *keys.split(), "source=stand-in", "until=export", f"out={tmp_path}")
+    assert_opens_whole(tmp_path / "bundle", verdict)
 
 
 @pytest.mark.real
 def test_a_stored_checkpoint_exports_a_voice_that_sounds_like_the_stored_bundle(stored, tmp_path):
-    again = build("vits", tmp_path / "out", f"source={stored('checkpoint') / 'last.ckpt'}", "until=export")
-    said, before = (load(bundle).speak("Go on.", seed=0).samples for bundle in (again, stored("bundle")))
+    again = build("vits", tmp_path / "out", f"source={stored('checkpoint-1') / 'last.ckpt'}", "until=export")
+    said, before = (load(bundle).speak("Go on.", seed=0).samples for bundle in (again, stored("bundle-1")))
     assert said == pytest.approx(before, abs=1e-4) and said.std() > 1e-3
 
 
 def test_a_stored_run_resumes_on_its_stored_data(stored, tmp_path):
-    prepared = Prepared.open(stored("prepared"))
+    prepared = Prepared.open(stored("prepared-1"))
     assert [len(read_audio(prepared.folder / clip.audio)[0]) for clip in prepared.clips] == [11466, 11466]
-    stored("checkpoint").rename(tmp_path / "checkpoints")
+    stored("checkpoint-1").rename(tmp_path / "checkpoints")
     keys = dict(word.split("=") for word in (*KEYS, f"data={tmp_path}", f"out={tmp_path}", "trainer.max_steps=2"))
     (options,) = (
         stage.options for stage in plan("voice", compose_recipe("voice", keys)).stages if stage.name == "train"
@@ -63,12 +87,12 @@ def test_a_stored_run_resumes_on_its_stored_data(stored, tmp_path):
 
 
 def test_a_newer_version_of_each_is_refused(stored, voxkiln, tmp_path):
-    for file in (stored("bundle") / "manifest.json", stored("prepared") / "prepared.json"):
+    for file in (stored("bundle-1") / "manifest.json", stored("prepared-1") / "prepared.json"):
         file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 2}))
-    checkpoint = torch.load(file := stored("checkpoint") / "last.ckpt", weights_only=True)
+    checkpoint = torch.load(file := stored("checkpoint-1") / "last.ckpt", weights_only=True)
     checkpoint["voxkiln"]["format_version"] = 2
     torch.save(checkpoint, file)
-    voxkiln("verify", tmp_path / "bundle").refused("Upgrade")
+    voxkiln("verify", tmp_path / "bundle-1").refused("Upgrade")
     voxkiln("build", "vits", f"source={file}", f"out={tmp_path / 'out'}").refused("Upgrade")
     with pytest.raises(InputError, match="Upgrade"):
-        Prepared.open(tmp_path / "prepared")
+        Prepared.open(tmp_path / "prepared-1")
