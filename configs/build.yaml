@@ -10,6 +10,7 @@ stage:
   eval:
     name: eval
     run: voxkiln.pipeline.stages.eval.run
+    stale_if: voxkiln.pipeline.stages.eval.can_measure_more
     extra: eval
     optional_extras: [ja, similarity, distillmos]
     inputs: {bundle: bundle, baseline: baseline, prepared: prepare}

@@ -15,6 +15,7 @@ audio:
   trim_db: 40 # cut edges this far below the loudest frame; null keeps them
   min_seconds: 0.5
   max_seconds: 20
+  check_fit: true # stop before training where the texts do not fit the recordings
 
 stage:
   prepare:

@@ -71,7 +71,7 @@ def _paired_by_language(entries: Sequence[Scored], baselines: Sequence[Scored]) 
             continue
         source, source_result = max(matches, key=lambda entry: entry[0].language == performance.language)
         for index, score in enumerate(result.sentences):
-            if not score.fault and not source_result.sentences[index].fault:
+            if score.audible and source_result.sentences[index].audible:
                 score.log_mel_db = distance_db(source.takes[index].speech(), performance.takes[index].speech())
         result.log_mel_db = mean(score.log_mel_db for score in result.sentences)
         by_language.setdefault(result.language, []).append((result, source_result))
@@ -103,6 +103,8 @@ def _add_speaker_similarity(scored: Sequence[Scored], panel: Panel) -> None:
 def _summary(result: Result) -> str:
     rates = [f"{name} {rate:.1%}" for name, rate in (("WER", result.wer), ("CER", result.cer)) if rate is not None]
     figures = rates or [f"{ACCURACY} not measured ({result.not_measured.get(ACCURACY, 'no transcript')})"]
+    if refused := sum(score.refusal is not None for score in result.sentences):
+        figures.append(f"{refused} refused for a sound that the voice lacks")
     if result.cost:
         figures.append(f"real-time factor {result.cost.real_time_factor:.2f}")
     who = " ".join(filter(None, (result.name, result.voice, result.language)))

@@ -46,13 +46,13 @@ class Gallery:
 
     def _kept(self, exhibit: Exhibit) -> Exhibit:
         for score in exhibit.takes.values():
-            if not score.fault and not score.audio:
+            if score.audible and not score.audio:
                 take, score.audio = self._takes[id(score)]
                 take.speech().save(self._out / score.audio)
         return exhibit
 
 
 def _error_rate(score: SentenceScore) -> float:
-    if score.fault:
+    if not score.audible:
         return 1.0
     return score.errors.edits / max(1, score.errors.length) if score.errors else 0.0

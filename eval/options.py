@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, NonNegativeInt, PositiveInt, field_validator
 
-from voxkiln.eval.sentences import BUILT_IN_SETS, read_sentences
+from voxkiln.eval.sentences import BUILT_IN_SETS
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import ListOf, Options, PathOrName
 from voxkiln.runtime.targets import Placement
@@ -27,6 +27,11 @@ def _one_file(value: object) -> object:
     return [value] if isinstance(value, str) and Path(value).is_file() else value
 
 
+def _recording_or_name(value: object) -> object:
+    # A speaker may well have the name of a folder.
+    return file.absolute() if isinstance(value, str) and (file := Path(value).expanduser()).is_file() else value
+
+
 class EvalOptions(Options):
     # None skips a scorer, and the report says so.
     whisper: PathOrName | None = "small"
@@ -36,7 +41,9 @@ class EvalOptions(Options):
     sentences: PathOrName = "standard"
     count: PositiveInt | None = 20
     # Empty is the bundle's default.
-    voice: Annotated[ListOf[PathOrName] | None, BeforeValidator(_one_file)] = None
+    voice: Annotated[
+        ListOf[Annotated[str | Path, BeforeValidator(_recording_or_name)]] | None, BeforeValidator(_one_file)
+    ] = None
     language: ListOf[str] | None = None
     target: str | None = None
     seed: NonNegativeInt = 0
@@ -45,9 +52,7 @@ class EvalOptions(Options):
     @field_validator("sentences")
     @classmethod
     def _has_sentences(cls, choice: str | Path) -> str | Path:
-        if isinstance(choice, Path):
-            read_sentences(choice)
-        elif choice not in BUILT_IN_SETS:
+        if isinstance(choice, str) and choice not in BUILT_IN_SETS:
             raise InputError(f"eval.sentences={choice} is neither a file nor one of {', '.join(BUILT_IN_SETS)}.")
         return choice
 

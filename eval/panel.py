@@ -19,6 +19,7 @@ from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import cache_folder, digest, remembered, sha256
 
 T = TypeVar("T")
+UNDOWNLOADED = "Could not download"
 
 
 @cache

@@ -1,5 +1,6 @@
 """Have a bundle speak a test set in a fresh process, where cold start and peak memory are its own."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
+from voxkiln.eval.names import short_names
 from voxkiln.eval.options import ALL, EvalOptions
 from voxkiln.eval.scores import Cost
 from voxkiln.eval.sentences import SentenceSet
@@ -17,7 +19,7 @@ from voxkiln.eval.takes import Performance, Take
 from voxkiln.runtime import Speaker, load
 from voxkiln.runtime.audio import Audio
 from voxkiln.runtime.console import progress
-from voxkiln.runtime.errors import CheckFailed, InputError, TargetUnavailable, VoxkilnError
+from voxkiln.runtime.errors import CheckFailed, InputError, TargetUnavailable, Unspeakable, VoxkilnError, first_line
 from voxkiln.runtime.storage import read_json, write_json
 
 _ERRORS = {kind.exit_code: kind for kind in (CheckFailed, InputError, TargetUnavailable)}
@@ -96,7 +98,7 @@ def _performance(
         label=speaker.label,
         language=language,
         takes=[],
-        voice=Path(voice).name if voice else None,
+        voice=short_names(filter(os.path.isfile, order.voices)).get(voice or "", voice),
         target=speaker.target,
         stand_in=bundle.stand_in,
         hop_length=bundle.manifest.details.get("hop_length"),
@@ -107,20 +109,28 @@ def _performance(
     def speak(index: int) -> _Timed:
         started = time.perf_counter()
         # One seed per sentence, so that every bundle gets the same noise for it.
-        stream = speaker.stream(texts[index], voice=voice, language=language, seed=order.seed * 1_000_003 + index)
-        pieces = [(piece.samples, time.perf_counter() - started) for piece in stream]
+        request = speaker.request(texts[index], voice=voice, language=language, seed=order.seed * 1_000_003 + index)
+        # Straight from the engine, since silence is for the gates to judge.
+        pieces = [(samples, time.perf_counter() - started) for samples in speaker.engine.stream(request)]
         return _Timed(np.concatenate([samples for samples, _ in pieces]), pieces[0][1], pieces[-1][1])
 
-    cold = speak(0)
     folder.mkdir()
-    firsts, lasts, sample_count = [], [], 0
-    for index in progress(range(len(texts)), f"{order.name} speaks {language}", len(texts)):
-        take = speak(index)
-        np.save(folder / f"{index}.npy", take.samples)
-        performance.takes.append(Take(text=texts[index], file=folder / f"{index}.npy", sample_rate=speaker.sample_rate))
-        firsts.append(take.seconds_to_first)
-        lasts.append(take.seconds_to_last)
-        sample_count += len(take.samples)
+    cold, firsts, lasts, sample_count = None, [], [], 0
+    for index, text in enumerate(progress(texts, f"{order.name} speaks {language}", len(texts))):
+        performance.takes.append(take := Take(text=text, file=folder / f"{index}.npy", sample_rate=speaker.sample_rate))
+        try:
+            cold = cold or speak(index)
+            timed = speak(index)
+        except Unspeakable as error:
+            take.refusal = first_line(error)
+            np.save(take.file, np.zeros(0, np.float32))
+            continue
+        np.save(take.file, timed.samples)
+        firsts.append(timed.seconds_to_first)
+        lasts.append(timed.seconds_to_last)
+        sample_count += len(timed.samples)
+    if cold is None:
+        return performance
     performance.cost = Cost(
         bytes=sum(record.bytes for name, record in bundle.manifest.files.items() if not name.startswith("probes/")),
         # Engines open graphs when first needed, so loading includes what the first call costs over its repeat.

@@ -27,6 +27,8 @@ class SentenceScore(BaseModel):
     # Relative to the scores' folder. Only the takes that the report shows keep their audio.
     audio: str | None = None
     fault: str | None = None
+    # Why the voice would not say it. Every word then counts as an error.
+    refusal: str | None = None
     heard: str | None = None
     words: Errors | None = None
     characters: Errors | None = None
@@ -36,6 +38,10 @@ class SentenceScore(BaseModel):
     dnsmos_p808: float | None = None
     distill_mos: float | None = None
     log_mel_db: float | None = None
+
+    @property
+    def audible(self) -> bool:
+        return not (self.fault or self.refusal)
 
     @property
     def errors(self) -> Errors | None:

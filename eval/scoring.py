@@ -60,10 +60,11 @@ class _Judge:
 
     def score(self, take: Take) -> SentenceScore:
         speech = take.speech()
-        score = SentenceScore(text=take.text, seconds=speech.seconds, fault=fault_in(speech.samples))
+        score = SentenceScore(text=take.text, seconds=speech.seconds, refusal=take.refusal)
+        score.fault = None if take.refusal else fault_in(speech.samples)
         if take.text:
             self._recognise(speech, score)
-        if not score.fault:
+        if score.audible:
             self._rate(speech, score)
             self.pitches.append(track_pitch(speech.samples, speech.sample_rate))
             if hop_length := self._performance.hop_length:

@@ -17,6 +17,8 @@ class Take(BaseModel):
     file: Path
     # Set for raw samples in a .npy file, which keeps NaN and overshoot for the scorers to see.
     sample_rate: int | None = None
+    # Why the voice would not say it. The file is then empty.
+    refusal: str | None = None
 
     def speech(self) -> Speech:
         return Speech(np.load(self.file), self.sample_rate) if self.sample_rate else Speech(*read_audio(self.file))

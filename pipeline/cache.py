@@ -3,7 +3,6 @@
 import importlib
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -15,15 +14,11 @@ from filelock import FileLock, Timeout
 
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import digest, files_under, read_json, remembered, sha256, write_json
+from voxkiln.runtime.storage import digest, files_under, read_json, remembered_sha256, sha256, write_json
 
 CODE_FOLDERS = ("configs", "convert", "eval", "export", "pipeline", "quantize", "runtime", "train")
 ENTRY, WORKSPACE, IN_USE = "entry.json", "voxkiln-build-", ".in-use"
 HASHING_THREADS = 8
-# Below this, hashing a file is about as quick as looking its hash up.
-REMEMBER_FROM_BYTES = 1 << 20
-# A file written this recently could change again without its time stamp moving.
-SETTLED_AFTER_SECONDS = 2
 
 
 @cache
@@ -62,17 +57,16 @@ def entry_facts(entry: Path) -> dict[str, Any]:
 class Cache:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._hashes: dict[tuple[int, ...], str] = {}
 
     def fingerprint(self, path: Path, ignoring: Path | None = None) -> str:
         """The hash of a file's or a folder's content, less anything under `ignoring`."""
         if path.is_file():
-            return self._file_hash(path)
+            return remembered_sha256(path)
         files = files_under(path)
         if ignoring is not None and ignoring != path and ignoring.is_relative_to(path):
             files = {name: file for name, file in files.items() if not file.is_relative_to(ignoring)}
         with ThreadPoolExecutor(HASHING_THREADS) as pool:
-            return digest(dict(zip(files, pool.map(self._file_hash, files.values()), strict=True)))
+            return digest(dict(zip(files, pool.map(remembered_sha256, files.values()), strict=True)))
 
     def lock(self, key: str) -> AbstractContextManager[None]:
         return locked(self.root / "locks" / key, "another build of the same stage")
@@ -131,13 +125,3 @@ class Cache:
                 # Timeout is one. Any other is a build that has just ended, or another user's.
                 running += isinstance(error, Timeout)
         return running
-
-    def _file_hash(self, path: Path) -> str:
-        status = path.stat()
-        if time.time() - status.st_ctime < SETTLED_AFTER_SECONDS:
-            return sha256(path)
-        identity = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        if identity not in self._hashes:
-            memo, large = self.root / "hashes" / digest(identity), status.st_size >= REMEMBER_FROM_BYTES
-            self._hashes[identity] = remembered(memo, lambda: sha256(path)) if large else sha256(path)
-        return self._hashes[identity]

@@ -7,6 +7,7 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 EXIT_CODES = "exit codes: 0 done; 1 a check failed; 2 bad input or a missing download or extra; 3 target unavailable"
 # The commands that a plain install lacks.
@@ -80,6 +81,9 @@ def parser() -> argparse.ArgumentParser:
     serve.add_argument(
         "--target", action="append", default=[], metavar="NAME", help=f"{TARGET_HELP}; MODEL:NAME is for one model"
     )
+    serve.add_argument(
+        "--allow-host", action="append", default=[], metavar="NAME", help="a name by which a proxy asks for this server"
+    )
     serve.add_argument("--voices", metavar="FOLDER", help="recordings to clone, each known by its file's name")
     serve.add_argument("--max-characters", type=at_least(1), default=4096, metavar="N", help="default: %(default)s")
     serve.add_argument(
@@ -95,7 +99,11 @@ def parser() -> argparse.ArgumentParser:
     publish = command("publish", "Verify a bundle, and upload it to the Hugging Face Hub with its model card")
     publish.add_argument("bundle", metavar="BUNDLE", help=BUNDLE_HELP)
     publish.add_argument("repo", metavar="REPO", help="OWNER/NAME")
-    publish.add_argument("--private", action="store_true", help="upload only to a private repository")
+    seen = publish.add_mutually_exclusive_group()
+    seen.add_argument("--private", action="store_true", default=None, help="refuse a repository that is public already")
+    seen.add_argument(
+        "--public", action="store_false", dest="private", default=None, help="make a new repository public, not private"
+    )
     publish.add_argument("--dry-run", action="store_true", help="print the files and the card, and upload nothing")
 
     cache = command("cache", "List or prune what builds and evals keep for the next run")
@@ -129,6 +137,18 @@ def _reader_left() -> bool:
     return False
 
 
+def _cure(error: OSError) -> str:
+    from voxkiln.runtime.storage import CACHE_CURE, UNWRITABLE, cache_folder
+
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"\n{FULL_DISK_CURE}"
+    if error.errno in UNWRITABLE and isinstance(error.filename, str | os.PathLike):
+        path, cache = Path(error.filename), cache_folder()
+        if path.is_relative_to(cache) or cache.is_relative_to(path):
+            return f"\n{CACHE_CURE}"
+    return ""
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A redirected Windows console cannot encode every clip's name.
@@ -144,8 +164,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     from voxkiln.runtime.console import note
     from voxkiln.runtime.errors import VoxkilnError
     from voxkiln.runtime.extras import require_extra
+    from voxkiln.runtime.storage import require_utf8
 
     try:
+        for word in sys.argv[1:] if argv is None else argv:
+            require_utf8(word)
         if extra := EXTRAS.get(arguments.command):
             require_extra(extra, f"voxkiln {arguments.command}")
         module = importlib.import_module(f"voxkiln.pipeline.commands.{arguments.command}")
@@ -157,8 +180,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 141
         if os.environ.get("VOXKILN_TRACEBACK"):
             raise
-        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        note(f"error: {error}\n{FULL_DISK_CURE}" if full else f"error: {error}")
+        note(f"error: {error}{_cure(error) if isinstance(error, OSError) else ''}")
         return error.exit_code if isinstance(error, VoxkilnError) else VoxkilnError.exit_code
     except KeyboardInterrupt:
         note("Interrupted. Finished work is kept for the next run.")

@@ -10,7 +10,7 @@ from typing import Any, cast
 import hydra
 from omegaconf import DictConfig, OmegaConf
 
-from voxkiln.pipeline.experiments import read_experiment
+from voxkiln.pipeline.experiments import Value, read_experiment
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError, unknown
 
@@ -48,7 +48,7 @@ def compose_recipe(recipe: str, given: Mapping[str, str], *, allow_demo: bool = 
     return config
 
 
-def with_experiment(given: Mapping[str, str]) -> dict[str, str]:
+def with_experiment(given: Mapping[str, str]) -> Mapping[str, Value]:
     """The keys of `experiment=NAME` or `experiment=FILE`, with the command line's over them."""
     rest = {key: value for key, value in given.items() if key != "experiment"}
     if (choice := given.get("experiment", "")) in ("", "null"):
@@ -60,12 +60,12 @@ def with_experiment(given: Mapping[str, str]) -> dict[str, str]:
     return read_experiment(path) | rest
 
 
-def compose(name: str, given: Mapping[str, str]) -> Config:
+def compose(name: str, given: Mapping[str, Value]) -> Config:
     # Hydra users name a class as `phonemizer._target_`. Here the name itself is the value.
     given = {key.removesuffix("._target_"): value for key, value in given.items()}
     with hydra.initialize_config_module(CONFIGS, version_base="1.3"):
         config = hydra.compose(name)
-        chosen = {group: given[group] for group in GROUPS if group in given and group in config}
+        chosen = {group: str(given[group]) for group in GROUPS if group in given and group in config}
         for group, choice in chosen.items():
             if choice not in choices(group):
                 raise unknown(group, choice, choices(group))
@@ -79,7 +79,8 @@ def compose(name: str, given: Mapping[str, str]) -> Config:
             if children := [leaf for leaf in keys if leaf.startswith(f"{key}.")]:
                 raise InputError(f"{key} is a group of keys. Set one of: {', '.join(children)}.")
             raise _unknown_key(key, keys)
-        OmegaConf.update(config, key, None if value in ("", "null") else _literal(value), merge=False)
+        plain = list(map(_literal, value)) if isinstance(value, list) else _literal(value)
+        OmegaConf.update(config, key, None if value in ("", "null") else plain, merge=False)
     return Config(_plain(config, resolve=True), _plain(config))
 
 

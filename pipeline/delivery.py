@@ -2,17 +2,26 @@
 
 import shutil
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from voxkiln.pipeline.cache import Cache
 from voxkiln.runtime.bundle import MANIFEST, Bundle
-from voxkiln.runtime.console import warn
+from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import files_under, read_json, replacing, sha256, write_json
+from voxkiln.runtime.storage import (
+    files_under,
+    hard_link,
+    read_json,
+    remembered_sha256,
+    replacing,
+    set_aside,
+    sha256,
+    unused_name,
+    write_json,
+)
 
-BUNDLE, REPORT = "bundle", "report.json"
+BUNDLE, FAILED, EDITED, REPORT = "bundle", "failed", "edited", "report.json"
 
 
 def check_replaceable(destination: Path) -> None:
@@ -45,6 +54,7 @@ def deliver(out: Path, bundle: Path, report: Path, cache: Cache) -> None:
         check_replaceable(destination)
         try:
             _copy(bundle, incoming)
+            _keep_edits(out, destination)
             _withdraw_report(out)
             if destination.exists():
                 destination.rename(outgoing)
@@ -59,14 +69,24 @@ def deliver(out: Path, bundle: Path, report: Path, cache: Cache) -> None:
 def deliver_report(out: Path, report: Path, manifest: str | None = None) -> None:
     """report.json notes the hash of each file that came with it, which is how the next run knows them for its own."""
     files = {name: path for name, path in files_under(report).items() if name != REPORT}
-    hashes, earlier = {name: sha256(path) for name, path in files.items()}, _own_files(out)
+    hashes, earlier = {name: sha256(path) for name, path in files.items()}, own_files(out)
     for name in (*files, REPORT):
         if name not in earlier and (out / name).exists() and not _has_hash(out / name, hashes.get(name)):
-            _set_aside(out / name)
+            set_aside(out / name)
     for name, path in files.items():
         with replacing(out / name) as scratch:
             shutil.copyfile(path, scratch)
     write_json(out / REPORT, read_json(report / REPORT) | {"files": hashes, "manifest_sha256": manifest})
+
+
+def withdraw(out: Path) -> None:
+    """Take back a whole delivery, less what the user has added or edited."""
+    with suppress(InputError, OSError):
+        check_replaceable(out / BUNDLE)
+        _keep_edits(out, out / BUNDLE)
+        _withdraw_report(out)
+        _remove(out / BUNDLE)
+        out.rmdir()
 
 
 def report_in(out: Path) -> dict[str, Any]:
@@ -77,7 +97,7 @@ def report_in(out: Path) -> dict[str, Any]:
     return {}
 
 
-def _own_files(out: Path) -> list[str]:
+def own_files(out: Path) -> list[str]:
     """Those of the last report that nobody has changed since, with report.json last."""
     if not (report := report_in(out)):
         return []
@@ -90,14 +110,24 @@ def _has_hash(path: Path, expected: str | None) -> bool:
 
 
 def _withdraw_report(out: Path) -> None:
-    for name in _own_files(out):
+    for name in own_files(out):
         (out / name).unlink()
 
 
-def _set_aside(path: Path) -> None:
-    free = next(other for number in count(1) if not (other := path.with_stem(f"{path.stem}.{number}")).exists())
-    path.rename(free)
-    warn(f"{path} is not as voxkiln left it, so it is kept as {free.name}")
+def _keep_edits(out: Path, bundle: Path) -> None:
+    """Before a bundle is replaced. With its manifest edited, nothing says which other files are still ours."""
+    if not (bundle / MANIFEST).is_file():
+        return
+    files, delivered = files_under(bundle), report_in(out).get("manifest_sha256")
+    if delivered in (None, sha256(bundle / MANIFEST)):
+        listed = Bundle.open(bundle).manifest.files
+        files = {n: path for n, path in files.items() if n in listed and remembered_sha256(path) != listed[n].sha256}
+    folder = unused_name(out / EDITED)
+    for name, path in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        hard_link(path.resolve(), folder / name)
+    if files:
+        note(f"{bundle} is not as voxkiln left it, so {', '.join(list(files)[:3])} stay in {folder}")
 
 
 def _copy(bundle: Path, destination: Path) -> None:

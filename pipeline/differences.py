@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.gguf_file import GgufFile
 from voxkiln.runtime.measures import EXACT_DB, snr_db
+from voxkiln.runtime.probes import read_array, read_arrays
 
 # Probes and calibration data: a float model's outputs, whose last digits depend on the processor and the threads.
 MEASURED_SUFFIXES = (".npz", ".tar")
@@ -48,13 +49,12 @@ def worst_array(old: Path, new: Path) -> tuple[float, str]:
 
 def _arrays(path: Path) -> Iterator[tuple[str, NDArray[Any]]]:
     if path.suffix == ".npz":
-        with np.load(path, allow_pickle=False) as arrays:
-            yield from ((name, arrays[name]) for name in sorted(arrays))
+        yield from sorted(read_arrays(path).items())
         return
     with tarfile.open(path) as archive:
         for member in archive:
             if content := archive.extractfile(member):
-                yield member.name, np.load(io.BytesIO(content.read()), allow_pickle=False)
+                yield member.name, read_array(io.BytesIO(content.read()))
 
 
 def _first_unequal(kind: str, old: Mapping[str, Any], new: Mapping[str, Any], equal: Callable[..., bool]) -> str | None:

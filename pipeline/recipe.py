@@ -37,6 +37,8 @@ class Declaration(Options):
     only_for: str | None = None
     # `passed` reuses a result only if all its checks passed, so a target installed since gets its turn.
     cache: Literal["always", "passed", "never"] = "always"
+    # A function (options, stored folder): whether what could not be downloaded then can be now.
+    stale_if: str | None = None
     # False for a stage that `voxkiln reproduce` leaves out, since its files are beyond our control.
     reproducible: bool = True
     # For a stage that `voxkiln reproduce` never runs again: the recipe that takes its checkpoint as `source=`.

@@ -87,7 +87,7 @@ class _Job:
         key = self._key(cache)
         with cache.lock(key):
             stored = cache.find(key)
-            if stored is not None and self._reusable(stored):
+            if stored is not None and self._reusable(stored) and not self._stale(stored):
                 note(f"{self.stage.name}: unchanged")
                 return stored
             folder = self.run()
@@ -107,6 +107,10 @@ class _Job:
 
     def _reusable(self, stored: Path) -> bool:
         return self.stage.declared.cache == "always" or all(check.status == "passed" for check in read_checks(stored))
+
+    def _stale(self, stored: Path) -> bool:
+        test = self.stage.declared.stale_if
+        return test is not None and bool(pkgutil.resolve_name(test)(self.stage.options, stored))
 
     def _key(self, cache: Cache) -> str:
         def content(path: Path) -> str:

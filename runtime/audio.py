@@ -11,11 +11,13 @@ import soxr
 from numpy.typing import NDArray
 
 from voxkiln.runtime.errors import InputError, first_line
-from voxkiln.runtime.storage import replacing
+from voxkiln.runtime.storage import replacing, require_utf8
 
 Audio = NDArray[np.float32]
 # Peak level below which a clip holds nothing to hear: -60 dBFS.
 SILENCE = 1e-3
+# Over all channels: 12 minutes of stereo at 48 kHz. Silence compresses so well that a file's size says nothing.
+MOST_SAMPLES = 70_000_000
 WRITABLE_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
 READABLE_SUFFIXES = (*WRITABLE_SUFFIXES, ".m4a", ".opus", ".aiff", ".aif")
 
@@ -27,13 +29,19 @@ def read_channels(path: Path) -> tuple[Audio, int]:
             from av import AudioResampler
 
             as_float = AudioResampler(format="fltp")
-            parts = [part for frame in track.container.decode(track) for part in as_float.resample(frame)]
-            return np.concatenate([part.to_ndarray() for part in parts], axis=1, dtype=np.float32).T, track.rate
-    try:
-        channels, sample_rate = soundfile.read(path, dtype="float32", always_2d=True)
-    except soundfile.LibsndfileError as error:
-        raise _unreadable(path, error.error_string) from None
-    return channels, sample_rate
+            parts, samples = [], 0
+            for part in (part for frame in track.container.decode(track) for part in as_float.resample(frame)):
+                parts.append(part.to_ndarray())
+                _check_size(path, samples := samples + parts[-1].size)
+            return np.concatenate(parts, axis=1, dtype=np.float32).T, track.rate
+    with _sound_file(path) as file:
+        _check_size(path, file.frames * file.channels)
+        return file.read(dtype="float32", always_2d=True), file.samplerate
+
+
+def _check_size(path: Path, samples: int) -> None:
+    if samples > MOST_SAMPLES:
+        raise InputError(f"{path.name} decodes to over {MOST_SAMPLES:,} samples, which is the limit. Split it.")
 
 
 def read_audio(path: Path) -> tuple[Audio, int]:
@@ -54,8 +62,16 @@ def seconds_in(path: Path) -> float:
     if _is_mp4(path):
         with _mp4_track(path) as track:
             return float((track.duration or 0) * track.time_base)
+    with _sound_file(path) as file:
+        return float(file.frames / file.samplerate)
+
+
+@contextmanager
+def _sound_file(path: Path) -> Iterator[soundfile.SoundFile]:
+    require_utf8(path)
     try:
-        return float(soundfile.info(path).duration)
+        with soundfile.SoundFile(path) as file:
+            yield file
     except soundfile.LibsndfileError as error:
         raise _unreadable(path, error.error_string) from None
 
@@ -100,7 +116,8 @@ def fault_in(audio: Audio) -> str | None:
     """Why this cannot be speech, if it plainly cannot."""
     if not np.isfinite(audio).all():
         return "the audio has samples that are not finite"
-    if np.abs(audio).max(initial=0) < SILENCE:
+    # A constant offset is as silent as zeros are.
+    if not audio.size or np.ptp(audio) < 2 * SILENCE:
         return "the audio is silent"
     return None
 

@@ -9,9 +9,11 @@ from voxkiln.runtime.engines.phoonnx import index
 from voxkiln.runtime.engines.phoonnx.files import SIDE_FILES, sample_rate_in
 from voxkiln.runtime.engines.vits import catalogue
 from voxkiln.runtime.engines.vits.engine import CONFIG, MODEL
-from voxkiln.runtime.engines.vits.voice import follows_piper, read_voice
+from voxkiln.runtime.engines.vits.voice import LARGEST_JSON_BYTES, follows_piper, read_voice
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import read_json
+from voxkiln.runtime.storage import read_json, require_utf8
+
+LONGEST_HOP = 8192
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,9 @@ class BareVoice(Bundle):
 
     def file(self, name: str) -> Path:
         return self.paths[name]
+
+    def check_hashes(self) -> None:
+        pass
 
     @property
     def label(self) -> str:
@@ -58,11 +63,16 @@ def _described(model: Path, name: str, overrides: dict[str, str] | None = None) 
     config = next((path for path in candidates if path.is_file()), None)
     if config is None:
         raise InputError(f"{model} needs the JSON that came with it, as {model.name}.json or config.json beside it.")
-    content = read_json(config)
+    content = read_json(config, LARGEST_JSON_BYTES)
     if not isinstance(content, dict):
         raise InputError(f"{config} is not a voice description. Use the JSON that came with the voice.")
+    require_utf8(model)
+    if not isinstance(hop_length := content.get("hop_length") or 256, int) or not 0 < hop_length <= LONGEST_HOP:
+        raise InputError(
+            f"{config}: hop_length has to be from 1 to {LONGEST_HOP}. Use the JSON that came with the voice."
+        )
     paths = {MODEL: model, CONFIG: config}
-    details: dict[str, Any] = {"bare": True, "hop_length": content.get("hop_length", 256)}
+    details: dict[str, Any] = {"bare": True, "hop_length": hop_length}
     if follows_piper(content) and not overrides:
         family, sample_rate = "vits", read_voice(config).sample_rate
     else:

@@ -7,13 +7,21 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from voxkiln.runtime import hub
-from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError, ModelFault, damaged
 from voxkiln.runtime.options import first_fault
-from voxkiln.runtime.storage import files_under, leaves_its_folder, read_json, sha256, write_json
+from voxkiln.runtime.storage import (
+    files_under,
+    leaves_its_folder,
+    read_json,
+    remembered_sha256,
+    require_utf8,
+    sha256,
+    write_json,
+)
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+HIGHEST_SAMPLE_RATE = 192_000
 
 
 def _inside(name: str) -> str:
@@ -41,7 +49,7 @@ class Manifest(BaseModel):
     family: str
     format: str
     precision: str
-    sample_rate: int = Field(gt=0)
+    sample_rate: int = Field(gt=0, le=HIGHEST_SAMPLE_RATE)
     weights: Literal["real", "stand-in"]
     source: dict[str, Any]
     licences: list[Licence]
@@ -67,6 +75,7 @@ class Bundle:
         if folder is None:
             problem = f"has no {MANIFEST}" if Path(path).exists() else "does not exist"
             raise InputError(f"{path} {problem}. Give a bundle folder written by `voxkiln build`.")
+        require_utf8(folder)
         file = folder / MANIFEST
         content = read_json(file)
         version = content.get("format_version") if isinstance(content, dict) else None
@@ -108,6 +117,15 @@ class Bundle:
             raise ModelFault(f"{path} has {size} bytes instead of {record.bytes}. Copy or build it again.")
         return path
 
+    def check_hashes(self) -> None:
+        """Of all that could change the speech. A file that is absent is told by whatever needs it."""
+        exempt = {licence.file for licence in self.manifest.licences}
+        for name, record in self.manifest.files.items():
+            if name in exempt or name.startswith("probes/") or not (self.folder / name).is_file():
+                continue
+            if remembered_sha256(self.file(name)) != record.sha256:
+                raise damaged(self.folder / name, "its hash is not the one in the manifest")
+
     @property
     def stand_in(self) -> bool:
         return self.manifest.weights == "stand-in"
@@ -129,7 +147,6 @@ def download_bundle(repo: str, revision: str | None) -> hub.Snapshot:
     cure = f"{repo} is not a folder here either. Check the name and the connection."
     snapshot = hub.download(repo, [MANIFEST], revision=revision, cure=cure)
     files = Bundle.open(snapshot.folder).manifest.files
-    missing = [name for name in files if not (snapshot.folder / name).is_file()]
-    for name in progress(missing, f"files of {repo}", len(missing)):
-        hub.download(repo, [name], revision=snapshot.revision, cure="Run it again to go on from there.")
+    if missing := [name for name in files if not (snapshot.folder / name).is_file()]:
+        hub.download(repo, missing, revision=snapshot.revision, cure="Run it again to go on from there.")
     return snapshot

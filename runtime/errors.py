@@ -30,6 +30,14 @@ class ModelFault(InputError):
     """A model's file is damaged or does not run. No other request would do better."""
 
 
+class DownloadFailed(InputError):
+    """It may work another time, so nothing that follows from it is kept for good."""
+
+
+class Unspeakable(InputError):
+    """A text needs a sound that the voice lacks, and has nothing near."""
+
+
 class TargetUnavailable(VoxkilnError):
     """This machine lacks the runtime or the hardware."""
 

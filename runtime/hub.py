@@ -1,16 +1,19 @@
 """The Hugging Face Hub. Downloads are pinned to the commit that was really fetched."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.console import note, progress
+from voxkiln.runtime.errors import DownloadFailed, InputError, VoxkilnError, first_line
+from voxkiln.runtime.storage import UNWRITABLE
 
 REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 QUIET_SECONDS = 3
+LOG_IN = "log in with `hf auth login`, or set HF_TOKEN."
 
 
 @dataclass(frozen=True)
@@ -25,43 +28,80 @@ class Snapshot:
 def location(text: str) -> tuple[str, str | None] | None:
     """The repository and the revision, if `text` is OWNER/NAME[@REVISION].
 
-    Where a folder `out` exists, `out/typo` is a mistyped path, and must not fetch a stranger's model.
+    `out/typo`, and a name under any folder that is here, is a mistyped path. It must not fetch a stranger's model.
     """
     repo, _, revision = text.partition("@")
-    return (repo, revision or None) if REPO_ID.fullmatch(repo) and not Path(repo.partition("/")[0]).exists() else None
+    is_path = _is_output(repo) or Path(repo.partition("/")[0]).exists()
+    return (repo, revision or None) if REPO_ID.fullmatch(repo) and not is_path else None
+
+
+def _is_output(repo: str) -> bool:
+    return repo.lower().startswith("out/")
 
 
 @contextmanager
-def _explained(action: str, cure: str) -> Iterator[None]:
+def explained(action: str, cure: str) -> Iterator[None]:
     try:
         yield
+    except VoxkilnError:
+        raise
     except Exception as error:  # The client raises from several unrelated hierarchies.
+        cause = error.__cause__ or error
+        statuses = {getattr(getattr(each, "response", None), "status_code", None) for each in (error, cause)}
+        if isinstance(error, OSError) and error.filename and error.errno in UNWRITABLE:
+            cure = "Set HF_HOME to a folder that you can write to."
+        elif (statuses & {401, 403} or type(error).__name__ == "RepositoryNotFoundError") and LOG_IN not in cure:
+            cure = f"If it is private or gated, get access and {LOG_IN} {cure}"
         # The client writes "None" where the hub gave no reason.
-        cause = first_line(error.__cause__ or error).removesuffix(": None")
-        raise InputError(f"Could not {action} ({cause}).\n{cure}") from error
+        raise DownloadFailed(f"Could not {action} ({first_line(cause).removesuffix(': None')}).\n{cure}") from error
 
 
 def download(repo: str, names: Sequence[str], *, revision: str | None = None, cure: str) -> Snapshot:
     """Fetch the named files, all from one commit. `cure` says what to do when that fails."""
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import LocalEntryNotFoundError
 
-    folder = None
-    for name in names:
-        with _explained(f"download {name} from {repo}", cure):
-            path = Path(hf_hub_download(repo, name, revision=folder.name if folder else revision))
-        folder = path.parents[name.count("/")]
-    if folder is None:
+    earlier = _announced(repo, names)
+    snapshot = None
+    for name in progress(names, f"files of {repo}", len(names)):
+        with explained(f"download {name} from {repo}", cure):
+            try:
+                path = Path(hf_hub_download(repo, name, revision=snapshot.revision if snapshot else revision))
+            except LocalEntryNotFoundError:
+                # Offline, the client looks only in the newest commit that it has heard of.
+                if earlier and revision is None:
+                    return earlier
+                raise
+        snapshot = Snapshot(path.parents[name.count("/")])
+    if snapshot is None:
         raise ValueError("nothing to download")
-    return Snapshot(folder)
+    return snapshot
 
 
 def download_matching(repo: str, patterns: Sequence[str], *, revision: str | None = None, cure: str) -> Snapshot:
     """Fetch every file that matches a glob pattern."""
     from huggingface_hub import snapshot_download
 
-    with _explained(f"download {repo}", cure):
+    _announced(repo, ())
+    with explained(f"download {repo}", cure):
         folder = snapshot_download(repo, allow_patterns=list(patterns), revision=revision, tqdm_class=_patient_bar())
         return Snapshot(Path(folder))
+
+
+def _announced(repo: str, names: Sequence[str]) -> Snapshot | None:
+    """The latest download that has these files. Where there is none, the user hears that the hub is asked."""
+    from huggingface_hub import constants
+    from huggingface_hub.file_download import repo_folder_name
+
+    if _is_output(repo):
+        raise InputError(f"{repo} does not exist here. Check the path, and the folder that you are in.")
+    snapshots = Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=repo, repo_type="model"), "snapshots").glob("*")
+    whole = [folder for folder in snapshots if all((folder / name).is_file() for name in names)]
+    if whole:
+        return Snapshot(max(whole, key=lambda folder: folder.stat().st_mtime))
+    what = f"{Path(names[0]).name if len(names) == 1 else f'{len(names)} files'} of {repo}" if names else repo
+    note(f"  downloading {what} from the Hugging Face Hub")
+    return None
 
 
 def _patient_bar() -> Any:
@@ -76,17 +116,3 @@ def _patient_bar() -> Any:
             return self.format_dict["elapsed"] >= QUIET_SECONDS and super().display(*arguments, **options)
 
     return PatientBar
-
-
-def upload(repo: str, files: Mapping[str, Path], message: str, *, private: bool) -> str:
-    """Add `files` in one commit, so that a dropped connection publishes nothing. Returns the commit."""
-    from huggingface_hub import CommitOperationAdd, HfApi
-
-    with _explained(f"upload to {repo}", "Check the connection, and log in with `hf auth login` or set HF_TOKEN."):
-        api = HfApi()
-        api.create_repo(repo, private=private or None, exist_ok=True)
-        # The hub ignores `private` for a repository that is already there.
-        if private and not api.model_info(repo).private:
-            raise PermissionError("it exists and is public, so --private cannot hold")
-        additions = [CommitOperationAdd(name, path) for name, path in files.items()]
-        return str(api.create_commit(repo, additions, commit_message=message).oid)

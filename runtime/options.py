@@ -1,5 +1,6 @@
 """Typed options. Values arrive as the text a person typed, and the field's type decides what it means."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -7,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from voxkiln.runtime.errors import InputError, unknown
-from voxkiln.runtime.storage import read_json
+from voxkiln.runtime.storage import read_json, require_utf8
 
 
 class Options(BaseModel):
@@ -16,23 +17,27 @@ class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
+_LIST_ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)')\s*(?=,|$)|([^,]+)""")
+
+
 def _as_list(value: object) -> object:
     if not isinstance(value, str):
         return value
-    items = (item.strip().strip("'\"") for item in value.strip().removeprefix("[").removesuffix("]").split(","))
-    return [item for item in items if item]
+    items = _LIST_ITEM.findall(value.strip().removeprefix("[").removesuffix("]"))
+    return list(filter(None, (double or single or bare.strip() for double, single, bare in items)))
 
 
 def _existing(path: Path) -> Path:
     path = path.expanduser()
     if not path.exists():
         raise ValueError(f"{path} does not exist. Check the path")
+    require_utf8(path.absolute())
     return path.absolute()
 
 
 def _path_if_present(value: object) -> object:
     if isinstance(value, str) and value and Path(value).expanduser().exists():
-        return Path(value).expanduser().absolute()
+        return _existing(Path(value))
     return value
 
 
@@ -40,7 +45,7 @@ T = TypeVar("T")
 ModelT = TypeVar("ModelT", bound=BaseModel)
 OptionsT = TypeVar("OptionsT", bound=Options)
 
-# `[a,b]`, `a,b` or a YAML list.
+# `[a,b]`, `a,b` or a YAML list. Quotes keep a comma inside an item.
 ListOf = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 # Stages are keyed on the content of a Path option, and manifests keep only its last part.
 ExistingPath = Annotated[Path, AfterValidator(_existing)]

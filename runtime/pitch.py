@@ -11,6 +11,7 @@ from voxkiln.runtime.audio import Audio
 
 LOWEST_HZ, HIGHEST_HZ = 60, 500
 WINDOW_SECONDS, STEP_SECONDS = 0.05, 0.01
+FRAMES_AT_ONCE = 500
 # A frame is voiced above this autocorrelation peak, and only within 20 dB of the loud frames.
 VOICED_ABOVE, LOUD_WITHIN = 0.45, 0.01
 
@@ -52,7 +53,10 @@ def track_pitch(audio: Audio, sample_rate: int, step: int | None = None) -> Pitc
     padded = np.pad(audio, (max(0, size - step) // 2, size))
     frames = sliding_window_view(padded, size)[::step][: max(1, len(audio) // step)]
     window = np.hanning(size).astype(np.float32)
-    correlation = _autocorrelation((frames - frames.mean(axis=1, keepdims=True)) * window)
+    blocks = (frames[start : start + FRAMES_AT_ONCE] for start in range(0, len(frames), FRAMES_AT_ONCE))
+    correlation = np.concatenate(
+        [_autocorrelation((block - block.mean(axis=1, keepdims=True)) * window)[:, :size].copy() for block in blocks]
+    )
     energy = correlation[:, :1]
     lags = np.arange(sample_rate // HIGHEST_HZ, sample_rate // LOWEST_HZ + 1)
     taper = _autocorrelation(window)

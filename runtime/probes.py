@@ -1,18 +1,23 @@
 """Probes: real inputs with the source float model's outputs, recorded at export and replayed by verify."""
 
+import math
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.errors import InputError, damaged
 
 Tensors = Mapping[str, NDArray[Any]]
+# Of one probe, unpacked.
+LARGEST_BYTES = 256_000_000
 
 
 @dataclass(frozen=True)
@@ -36,12 +41,35 @@ def read_probes(bundle: Bundle, group: str) -> Iterator[Probe]:
     if not names:
         raise InputError(f"{bundle.folder} has no probes for {group}. Build it again.")
     for path in map(bundle.file, names):
-        try:
-            with np.load(path, allow_pickle=False) as archive:
-                inputs, outputs = (
-                    {key.removeprefix(side): archive[key] for key in archive if key.startswith(side)}
-                    for side in ("in.", "out.")
-                )
-        except (ValueError, zipfile.BadZipFile) as error:
-            raise damaged(path, error) from None
+        arrays = read_arrays(path)
+        inputs, outputs = (
+            {key.removeprefix(side): array for key, array in arrays.items() if key.startswith(side)}
+            for side in ("in.", "out.")
+        )
         yield Probe(path.stem, inputs, outputs)
+
+
+def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
+    """An .npz file. `np.load` would set aside whatever size a few bytes of header declare."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+            _check_size(sum(member.file_size for member in members))
+            return {member.filename.removesuffix(".npy"): read_array(archive.open(member)) for member in members}
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise damaged(path, error) from None
+
+
+def read_array(stream: IO[bytes]) -> NDArray[Any]:
+    """One .npy file. Raises ValueError."""
+    with stream:
+        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(stream)
+        _check_size(math.prod(shape) * dtype.itemsize)
+        stream.seek(0)
+        return npy.read_array(stream, allow_pickle=False)
+
+
+def _check_size(size: int) -> None:
+    if size > LARGEST_BYTES:
+        raise ValueError(f"it declares {size // 10**6:,} MB, and the limit is {LARGEST_BYTES // 10**6} MB")

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from voxkiln.runtime.audio import Audio, write_audio
+from voxkiln.runtime.audio import Audio, fault_in, write_audio
 from voxkiln.runtime.bare import open_bare
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.engines import Request, engine_class, place
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.errors import InputError, ModelFault
 from voxkiln.runtime.options import parse
 from voxkiln.runtime.text.language_codes import normal_code
 
@@ -38,6 +38,7 @@ class Speaker:
     def __init__(self, bundle: Bundle, target: str | None = None) -> None:
         self.bundle = bundle
         self._placement = place(bundle, target)
+        bundle.check_hashes()
         try:
             self._placement.start()
             self.engine = engine_class(bundle)(bundle, self._placement)
@@ -76,6 +77,29 @@ class Speaker:
         **settings: object,
     ) -> Iterator[Speech]:
         """Speech in pieces of about a sentence. `settings` are the family's own."""
+        request = self.request(text, voice=voice, language=language, speed=speed, seed=seed, **settings)
+        return self._audible(self.engine.stream(request))
+
+    def _audible(self, pieces: Iterator[Audio]) -> Iterator[Speech]:
+        heard = False
+        for samples in pieces:
+            if not np.isfinite(samples).all():
+                raise ModelFault(f"{self.bundle.folder} gives samples that are not finite. Copy or build it again.")
+            heard = heard or not fault_in(samples)
+            yield Speech(samples, self.sample_rate)
+        if not heard:
+            raise InputError("The voice gives only silence for this text. Give some words, or run `voxkiln verify`.")
+
+    def request(
+        self,
+        text: str,
+        *,
+        voice: str | None = None,
+        language: str | None = None,
+        speed: float = 1.0,
+        seed: int | None = None,
+        **settings: object,
+    ) -> Request[Any]:
         if not text.strip():
             raise InputError("The text is empty. Give something to say.")
         slowest, fastest = self.engine.speeds
@@ -84,8 +108,7 @@ class Speaker:
         if seed is not None and seed < 0:
             raise InputError(f"Seed {seed} is negative. Use 0 or more.")
         code = normal_code(language) if language else None
-        request = Request(text, voice, code, speed, seed, parse(self.engine.settings_type, settings))
-        return (Speech(samples, self.sample_rate) for samples in self.engine.stream(request))
+        return Request(text, voice, code, speed, seed, parse(self.engine.settings_type, settings))
 
     def speak(
         self,

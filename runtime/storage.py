@@ -1,21 +1,33 @@
 """Hashing files, and writing them so that a kill never leaves half of one."""
 
+import errno
 import hashlib
 import json
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
+from itertools import count
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar, cast
 
 import platformdirs
 
-from voxkiln.runtime.console import warn
+from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.errors import InputError, first_line
 
 T = TypeVar("T")
+
+LARGEST_JSON_BYTES, DEEPEST_JSON = 100_000_000, 32
+# Below this, hashing a file is about as quick as looking its hash up.
+REMEMBER_FROM_BYTES = 1 << 20
+# A file written this recently could change again without its time stamp moving.
+SETTLED_AFTER_SECONDS = 2
+UNWRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENOENT)
+CACHE_CURE = "Set VOXKILN_CACHE to a folder that you can write to."
 
 
 def cache_folder() -> Path:
@@ -25,6 +37,20 @@ def cache_folder() -> Path:
 def sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def remembered_sha256(path: Path) -> str:
+    """Read again only when the file has been touched."""
+    status = path.stat()
+    if time.time() - max(status.st_ctime, status.st_mtime) < SETTLED_AFTER_SECONDS:
+        return sha256(path)
+    stamp = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _settled_sha256(path, stamp, status.st_size >= REMEMBER_FROM_BYTES)
+
+
+@lru_cache(maxsize=1 << 18)
+def _settled_sha256(path: Path, stamp: tuple[int, ...], large: bool) -> str:
+    return remembered(cache_folder() / "hashes" / digest(stamp), lambda: sha256(path)) if large else sha256(path)
 
 
 def digest(value: object) -> str:
@@ -84,20 +110,54 @@ def hard_link(source: Path, destination: Path) -> None:
         shutil.copy2(source, destination)
 
 
+def unused_name(path: Path) -> Path:
+    """`card.md` becomes `card.1.md`, or the next number that is free."""
+    return next(other for number in count(1) if not (other := path.with_stem(f"{path.stem}.{number}")).exists())
+
+
+def set_aside(path: Path) -> None:
+    """Make room for a file of ours where the user has one."""
+    path.rename(free := unused_name(path))
+    note(f"{path} is not as voxkiln left it, so it is kept as {free.name}")
+
+
+def require_size(path: Path, most_bytes: int, cure: str) -> None:
+    if (size := path.stat().st_size) > most_bytes:
+        raise InputError(f"{path} has {size / 1e6:.1f} MB, and the limit is {most_bytes / 1e6:g} MB. {cure}")
+
+
+def require_utf8(path: str | Path) -> None:
+    """Python can open any name, but ONNX Runtime cannot, and JSON cannot hold it."""
+    if (shown := os.fsencode(path).decode(errors="backslashreplace")) != str(path):
+        raise InputError(f"{shown} is not UTF-8. If it is a file or a folder, rename it.")
+
+
 def write_json(path: Path, value: object) -> None:
     with replacing(path) as scratch:
         text = json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False)
         scratch.write_text(text + "\n", encoding="utf-8", newline="\n")
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, most_bytes: int = LARGEST_JSON_BYTES) -> Any:
     try:
-        # Given bytes, json detects UTF-16 and a byte order mark, which Windows editors add.
-        return json.loads(path.read_bytes())
+        require_size(path, most_bytes, "Check that it is the right file.")
+        return parse_json(path.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON ({first_line(error)}). Mend it or copy it again.") from None
+
+
+def parse_json(content: str | bytes) -> Any:
+    """Raises ValueError for nesting that would overflow the stack here, or in whatever walks the result."""
+    with suppress(RecursionError):
+        # Given bytes, json detects UTF-16 and a byte order mark, which Windows editors add.
+        level = [value := json.loads(content)]
+        for _ in range(DEEPEST_JSON + 1):
+            if not (nested := [item for item in level if isinstance(item, dict | list)]):
+                return value
+            level = [inner for item in nested for inner in (item.values() if isinstance(item, dict) else item)]
+    raise ValueError(f"it is nested over {DEEPEST_JSON} levels deep")
 
 
 def remembered(path: Path, compute: Callable[[], T]) -> T:
@@ -110,5 +170,5 @@ def remembered(path: Path, compute: Callable[[], T]) -> T:
     try:
         write_json(path, {"value": value, "digest": digest(value)})
     except OSError as error:
-        warn(f"a result was not cached: {error}")
+        warn(f"a result was not cached ({error}). {CACHE_CURE}")
     return value

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from voxkiln.runtime.audio import fault_in
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.checks import Check, failed
 from voxkiln.runtime.engines import engine_class, place
@@ -13,6 +14,7 @@ from voxkiln.runtime.speaker import Speaker
 from voxkiln.runtime.storage import sha256
 
 NOT_RUN = "not run on its target"
+AUDIBLE = "audible"
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def verify(path: str | Path, targets: Sequence[str] = ()) -> Verification:
         place(bundle, target)
     count = len(bundle.manifest.files)
     files = Check.without_faults("hashes", None, _changed_files(bundle), f"{count} files match the manifest")
-    checks = [files]
+    checks = [files] if files.status == "failed" else [files, _audible(bundle)]
     for target in wanted:
         if files.status == "failed":
             checks.append(Check("probes", target, "not_run", reason="the files are damaged"))
@@ -77,6 +79,17 @@ def _changed_files(bundle: Bundle) -> Iterator[str]:
             yield f"{name} is missing"
         elif sha256(bundle.folder / name) != record.sha256:
             yield f"{name} has changed"
+
+
+def _audible(bundle: Bundle) -> Check:
+    """Silence equals silence, so a faithful export of a dead model passes every other check."""
+    try:
+        speech = engine_class(bundle).probed_speech(bundle)
+    except VoxkilnError as error:
+        # Replaying them fails, and says so.
+        return Check(AUDIBLE, None, "not_run", reason=str(error))
+    faults = (f"{fault} for probe {name}" for name, audio in speech.items() if (fault := fault_in(audio)))
+    return Check.without_faults(AUDIBLE, None, faults, "the speech that the probes are held to is not silent")
 
 
 def _replay(bundle: Bundle, target: str) -> Iterator[Check]:

@@ -34,7 +34,8 @@ class MockHub(ThreadingHTTPServer):
     def commit(self, repo, files):
         commits = self.repos.setdefault(repo, {})
         name = _hash(f"{repo} {len(commits)}".encode())[:40]
-        commits[name] = {**next(reversed(commits.values()), {}), **files}
+        merged = {**next(reversed(commits.values()), {}), **files}
+        commits[name] = {path: content for path, content in merged.items() if content is not None}
         return name
 
     def at(self, repo, revision="main"):
@@ -48,7 +49,7 @@ class MockHub(ThreadingHTTPServer):
 
         variables = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
         variables |= {"HF_ENDPOINT": self.url, "HF_HOME": str(self.home), "HF_TOKEN": TOKEN, "no_proxy": "127.0.0.1"}
-        variables |= {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1", **environment}
+        variables |= {"HF_HUB_DISABLE_XET": "1", **environment}
         command = [sys.executable, "-m", "voxkiln.pipeline.cli", *map(str, words)]
         done = subprocess.run(command, env=variables, cwd=self.home, capture_output=True, text=True, timeout=300)
         return Outcome(done.returncode, done.stdout, done.stderr)
@@ -125,7 +126,8 @@ class _Handler(BaseHTTPRequestHandler):
         lines, hub = [json.loads(line) for line in self.body.splitlines()], self.server
         added = [line["value"] for line in lines if line["key"] in ("file", "lfsFile")]
         files = {f["path"]: hub.blobs[f["oid"]] if "oid" in f else base64.b64decode(f["content"]) for f in added}
-        name = hub.commit(repo, files)
+        deleted = {line["value"]["path"]: None for line in lines if line["key"] == "deletedFile"}
+        name = hub.commit(repo, files | deleted)
         self.reply({"commitUrl": f"{hub.url}/{repo}/commit/{name}", "commitOid": name})
 
     def resolve(self, repo, revision, name):

@@ -1,5 +1,7 @@
 """VITS voices that are made once for all tests. The tiny corpus is synthetic tones, not speech."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import onnx
 import pytest
@@ -114,3 +116,8 @@ def noisy_voice(bundle, folder, amount):
         onnx.save(model, copy / "model.onnx")
 
     return damaged_copy(bundle, folder, damage)
+
+
+def fake_whisper(hear, name="fake recogniser"):
+    """A fake that knows every language, and gives `hear(speech)`."""
+    return SimpleNamespace(name=name, description=name, knows=lambda _: True, transcribe=lambda speech, _: hear(speech))

@@ -1,16 +1,13 @@
 """The symbols and speakers that a voice will have once it is trained on a corpus."""
 
-import re
-from collections import Counter
-
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.vits.voice import BLANK, END, START, Voice
 from voxkiln.runtime.text.language_codes import without_region
+from voxkiln.runtime.text.scripts import main_script
 from voxkiln.train.prepared import Clip, Prepared
 
 # Other runtimes take these four ids for granted.
 FIRST_SYMBOLS = {BLANK: 0, START: 1, END: 2, " ": 3}
-PROBE_WORDS = 24
 
 
 def voice_for(data: Prepared, base: Voice | None) -> Voice:
@@ -29,7 +26,7 @@ def voice_for(data: Prepared, base: Voice | None) -> Voice:
         phonemizer_version=data.phonemizer_version,
         symbols=symbols,
         untrained="".join(sorted(symbol for symbol in symbols.keys() - trained if len(symbol) == 1)),
-        probe_words=_probe_words(data.clips),
+        script=main_script("".join(clip.text for clip in data.clips)),
         speakers={name: index for index, name in enumerate(data.speakers)},
         **(base.model_dump(include={"noise_scale", "length_scale", "noise_w"}) if base else {}),
     )
@@ -44,13 +41,3 @@ def _inherited(data: Prepared, base: Voice | None) -> set[str]:
     if base and (base.phonemizer, without_region(base.language)) == (data.phonemizer, without_region(data.language)):
         return base.symbols.keys() - set(base.untrained)
     return set()
-
-
-def _probe_words(clips: list[Clip]) -> str:
-    """The commonest words that each bring a new letter: wide enough to show drift, and no sentence of the corpus."""
-    counts = Counter(word for clip in clips for word in re.split(r"[\s.,;:!?\"“”。，、！？]+", clip.text))
-    words: list[str] = []
-    for word in sorted(counts, key=lambda word: (-counts[word], word)):
-        if len(words) < PROBE_WORDS and any(map(str.isalnum, set(word[:12]) - set("".join(words)))):
-            words.append(word[:12])
-    return " ".join(words)

@@ -1,11 +1,13 @@
 """`out/checkpoints/`, where a training run lives outside the cache."""
 
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import hard_link, read_json, replacing, sha256, write_json
 from voxkiln.train.record import Record
@@ -30,6 +32,10 @@ class Checkpoints:
         return self.folder / "best.ckpt"
 
     @property
+    def latest(self) -> Path:
+        return self.last if self.last.exists() else self.best
+
+    @property
     def tensorboard(self) -> Path:
         return self.folder / "tensorboard"
 
@@ -38,27 +44,48 @@ class Checkpoints:
         checkpoint = checkpoint or self.last
         if not checkpoint.is_file():
             return None
-        status, copy = checkpoint.stat(), checkpoint.with_suffix(".json")
-        stamp = [status.st_size, status.st_mtime_ns]
         with suppress(InputError, ValidationError):
-            stored = Summary.model_validate(read_json(copy))
-            if stored.stamp == stamp:
+            stored = Summary.model_validate(read_json(checkpoint.with_suffix(".json")))
+            if stored.stamp == _stamp(checkpoint):
                 return stored
         from voxkiln.train.sources.from_checkpoint import OWN_KEY, load_checkpoint
 
         content = load_checkpoint(checkpoint)
         if OWN_KEY not in content:
             raise InputError(f"voxkiln did not write {checkpoint}. Move it elsewhere, and start from it with base=.")
-        summary = Summary(stamp=stamp, sha256=sha256(checkpoint), record=content[OWN_KEY]["record"])
-        write_json(copy, summary.model_dump())
-        return summary
+        return _summarised(checkpoint, Record.model_validate(content[OWN_KEY]["record"]))
 
-    def keep_if_best(self, record: Record) -> None:
-        """`record` is the last checkpoint's. Doing it again mends a run that was killed between the two files."""
-        if record.best is None or record.best.step != record.steps:
-            return
-        with replacing(self.best) as scratch:
-            hard_link(self.last, scratch)
+    def saved(self, record: Record) -> None:
+        """The last checkpoint has just been written, with this record."""
+        if not record.awaits_judging:
+            _summarised(self.last, record)
+            self._keep_if_best(record)
+
+    def _keep_if_best(self, record: Record) -> None:
+        if record.best and record.best.step == record.steps and not record.checkpoints_since_best:
+            with replacing(self.best) as scratch:
+                hard_link(self.last, scratch)
+            shutil.copyfile(self.last.with_suffix(".json"), self.best.with_suffix(".json"))
+
+    def mend(self, record: Record) -> None:
+        """After a kill between the two files, or the loss of the last. `record` is that of `latest`."""
+        if not self.last.exists():
+            note(f"  {self.last} is missing, so the run goes on from {self.best.name}")
+            hard_link(self.best, self.last)
+        elif (best := self.summary(self.best)) is None or best.record.steps < record.steps:
+            self._keep_if_best(record)
+
+    def amend_last(self, record: Record) -> None:
+        """The same weights, with what has been learnt about them since they were saved."""
+        import torch
+
+        from voxkiln.train.sources.from_checkpoint import OWN_KEY, load_checkpoint
+
+        content = load_checkpoint(self.last, mapped=False)
+        content[OWN_KEY]["record"] = record.model_dump()
+        with replacing(self.last) as scratch, scratch.open("wb") as stream:
+            torch.save(content, stream)
+        self.saved(record)
 
     def set_aside(self) -> Path:
         """Make room for a new run without deleting the old one."""
@@ -75,3 +102,14 @@ class Checkpoints:
             if path.exists():
                 path.rename(earlier / path.name)
         return earlier
+
+
+def _stamp(checkpoint: Path) -> list[int]:
+    status = checkpoint.stat()
+    return [status.st_size, status.st_mtime_ns]
+
+
+def _summarised(checkpoint: Path, record: Record) -> Summary:
+    summary = Summary(stamp=_stamp(checkpoint), sha256=sha256(checkpoint), record=record)
+    write_json(checkpoint.with_suffix(".json"), summary.model_dump())
+    return summary

@@ -1,5 +1,9 @@
 """How a run is doing on the held-out clips, told to the terminal, TensorBoard and the record."""
 
+from functools import partial
+from pathlib import Path
+
+import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from voxkiln.runtime import Speech
@@ -7,7 +11,9 @@ from voxkiln.runtime.console import note
 from voxkiln.train.batches import Clips
 from voxkiln.train.module import VitsModule
 from voxkiln.train.record import HeldOut, Judged
-from voxkiln.train.run import Attempt, Judge
+from voxkiln.train.run import Attempt, Run
+from voxkiln.train.sources.from_checkpoint import read_checkpoint_voice
+from voxkiln.train.vits.generator import Generator
 
 SAMPLES_LOGGED = 3
 # Enough to tell checkpoints apart, and few enough for a recogniser on a CPU.
@@ -15,18 +21,21 @@ CLIPS_JUDGED = 12
 
 
 class Examiner:
-    def __init__(self, module: VitsModule, held_out: Clips, judge: Judge, board: SummaryWriter) -> None:
+    def __init__(self, module: VitsModule, held_out: Clips, run: Run, board: SummaryWriter) -> None:
         self._module, self._record = module, module.record
         self._held_out = held_out
-        self._judge = judge
+        self._judge, self._checkpoints = run.judge, run.checkpoints
         self._board = board
+
+    @property
+    def can_judge(self) -> bool:
+        return len(self._held_out) > 0
 
     def log(self, group: str, values: dict[str, float]) -> None:
         for name, value in values.items():
             self._board.add_scalar(f"{group}/{name}", value, self._record.steps)
 
-    def examine(self, when: str, *, as_candidate: bool = False) -> None:
-        """A candidate for the best checkpoint also speaks the sentences from their text, before the judge."""
+    def examine(self, when: str) -> None:
         if not len(self._held_out):
             return
         record = self._record
@@ -35,24 +44,49 @@ class Examiner:
         record.held_out.append(HeldOut(when=when, step=record.steps, losses=losses))
         note(f"  held-out loss {when}, step {record.steps}: {figures(losses)}")
         self.log("held_out", losses)
-        attempts = self._attempts(CLIPS_JUDGED if as_candidate else SAMPLES_LOGGED)
-        for clip, attempt in list(attempts.items())[:SAMPLES_LOGGED]:
-            audio = attempt.spoken
-            self._board.add_audio(f"held_out/{clip}", audio.samples, record.steps, audio.sample_rate)
-        if as_candidate:
-            penalties = self._judge.penalties(list(attempts.values()), self._module.spectra.hop_length)
-            record.consider(judged := Judged(step=record.steps, judge=self._judge.name, penalties=penalties))
-            shown = {"total": judged.total, **penalties}
-            note(f"  penalty {figures(shown)}{'; the best so far' if record.best == judged else ''}")
-            self.log("penalty", shown)
+        for clip, attempt in self._attempts(self._module.model_g, SAMPLES_LOGGED).items():
+            self._board.add_audio(f"held_out/{clip}", attempt.spoken.samples, record.steps, attempt.spoken.sample_rate)
 
-    def _attempts(self, most: int) -> dict[str, Attempt]:
+    def judge(self, generator: Generator) -> None:
+        """The last checkpoint's, once that is safely on disk: a scorer can fail, or run out of memory."""
+        record, checkpoints = self._record, self._checkpoints
+        kept = checkpoints.summary(checkpoints.best)
+        if kept is None:
+            record.best = None
+        elif record.best is None or (record.best.step, record.best.judge) != (kept.record.steps, self._judge.name):
+            record.best = self._judged(self.stored(checkpoints.best), kept.record.steps)
+            note(f"  {checkpoints.best.name} is judged again, by {self._judge.name}: penalty {record.best.total:.2f}")
+        record.consider(judged := self._judged(generator, record.steps))
+        shown = {"total": judged.total, **judged.penalties}
+        note(f"  penalty {figures(shown)}{'; the best so far' if record.best is judged else ''}")
+        self.log("penalty", shown)
+
+    def stored(self, checkpoint: Path) -> Generator:
+        generator = read_checkpoint_voice(checkpoint, self._module.voice).speaking_generator()
+        return generator.to(self._module.settings.device)
+
+    def _judged(self, generator: Generator, step: int) -> Judged:
+        attempts = self._attempts(generator, CLIPS_JUDGED)
+        penalties = self._judge.penalties(list(attempts.values()), self._module.spectra.hop_length)
+        return Judged(step=step, judge=self._judge.name, penalties=penalties)
+
+    @torch.no_grad()
+    def _attempts(self, generator: Generator, most: int) -> dict[str, Attempt]:
         """Spread over the held-out clips, and so over their speakers."""
-        clips, rate, attempts = self._held_out, self._module.voice.sample_rate, {}
+        clips, voice, training, attempts = self._held_out, self._module.voice, generator.training, {}
+        tensor = partial(torch.tensor, device=next(generator.parameters()).device)
+        scales = tensor([voice.noise_scale, voice.length_scale, voice.noise_w])
+        generator.eval()
         for number in range(0, len(clips), -(-len(clips) // most)):
             clip = clips.clips[number]
-            spoken = self._module.sample(clip.symbols, clips.speaker(number))
-            attempts[clip.id] = Attempt(clip.text, Speech(spoken, rate), Speech(clips.recording(number), rate))
+            ids = voice.ids(clip.symbols)
+            torch.manual_seed(0)
+            audio = generator.speak(tensor([ids]), tensor([len(ids)]), scales, tensor([clips.speaker(number)])).audio
+            spoken, recorded = audio[0, 0].cpu().numpy(), clips.recording(number)
+            attempts[clip.id] = Attempt(
+                clip.text, Speech(spoken, voice.sample_rate), Speech(recorded, voice.sample_rate)
+            )
+        generator.train(training)
         return attempts
 
 

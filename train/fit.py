@@ -21,7 +21,7 @@ from voxkiln.train.batches import BucketedBatches, Clips, load_batches, share_of
 from voxkiln.train.defaults import Settings, device_for, settings_for
 from voxkiln.train.examiner import Examiner
 from voxkiln.train.module import VitsModule
-from voxkiln.train.parallel import AveragingStrategy, all_equal, joined
+from voxkiln.train.parallel import AveragingStrategy, all_equal, joined, largest
 from voxkiln.train.posterior_fit import fit_posterior
 from voxkiln.train.ranks import Flag, Rank
 from voxkiln.train.run import Run
@@ -73,11 +73,6 @@ def _fit(run: Run, rank: Rank, stop: Flag) -> None:
     record, settings = start.record, settings_for(options.trainer, start.record)
     if not (all_equal(int(run.identity[:12], 16)) and all_equal(record.steps)):
         raise InputError("The machines see different data or checkpoints. Put data= and out= on a shared disk.")
-    if why := record.why_finished(settings.max_steps, settings.max_time, options.trainer.patience):
-        note(f"  {why}")
-        return
-    record.device = settings.device_name
-    note(f"  {f'resuming at step {record.steps}' if resuming else 'starting'} {_plan(settings, rank)}")
 
     hop, frames = start.generator.size.hop_length, options.trainer.segment_frames
     clips, held_out = (Clips(data, start.voice, hop, frames, held_out=choice) for choice in (False, True))
@@ -89,7 +84,17 @@ def _fit(run: Run, rank: Rank, stop: Flag) -> None:
 
     first = rank.number == 0
     with SummaryWriter(checkpoints.tensorboard) if first else nullcontext() as board:
-        examiner = Examiner(module, held_out, run.judge, board) if board else None
+        examiner = Examiner(module, held_out, run, board) if board else None
+        if examiner and record.awaits_judging:
+            examiner.judge(examiner.stored(checkpoints.last))
+            checkpoints.amend_last(record)
+        # Only the first process knows whether that used up the patience.
+        why = record.why_finished(settings.max_steps, settings.max_time, options.trainer.patience) if first else None
+        if any(largest(why is not None)):
+            note(f"  {why}")
+            return
+        record.device = settings.device_name
+        note(f"  {f'resuming at step {record.steps}' if resuming else 'starting'} {_plan(settings, rank)}")
         supervisor = Supervisor(module, examiner, checkpoints, stop)
         if first and not resuming and "enc_q.shortcut.weight" in record.fresh:
             module.to(settings.device).eval()

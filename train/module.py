@@ -1,6 +1,5 @@
 """The Lightning module: one adversarial step, and the held-out loss."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import lightning
@@ -8,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn.utils import parametrize
 
-from voxkiln.runtime.audio import Audio
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import CheckFailed
 from voxkiln.train.batches import Batch, Clips
@@ -145,17 +143,6 @@ class VitsModule(lightning.LightningModule):
             rows.append({"total": self._total(losses), **losses})
         self.model_g.train()
         return {name: float(torch.stack([row[name] for row in rows]).mean()) for name in rows[0]}
-
-    @torch.no_grad()
-    def sample(self, symbols: Iterable[str], speaker: int) -> Audio:
-        self.model_g.eval()
-        torch.manual_seed(0)
-        ids = torch.tensor([self.voice.ids(symbols)], device=self.device)
-        scales = torch.tensor([self.voice.noise_scale, self.voice.length_scale, self.voice.noise_w], device=self.device)
-        count, who = (torch.tensor([value], device=self.device) for value in (ids.shape[1], speaker))
-        audio = self.model_g.speak(ids, count, scales, who).audio
-        self.model_g.train()
-        return audio[0, 0].cpu().numpy()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[OWN_KEY] = own_part(self.model_g.size, self.voice, self.record)

@@ -1,5 +1,6 @@
 """Prepared data: trimmed audio at one rate, with the symbols of each clip."""
 
+import sys
 from pathlib import Path
 
 from pydantic import BaseModel, Field
@@ -36,7 +37,7 @@ class Prepared(BaseModel):
 
     @classmethod
     def open(cls, folder: Path) -> "Prepared":
-        content = read_json(folder / INDEX)
+        content = read_json(folder / INDEX, most_bytes=sys.maxsize)
         if content["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder} was prepared by a newer voxkiln. Upgrade it.")
         return cls(folder=folder, **content)

@@ -43,12 +43,16 @@ class Record(BaseModel):
     held_out: list[HeldOut] = []
     best: Judged | None = None
     checkpoints_since_best: int = 0
+    # Saved as a candidate for the best, and not yet judged.
+    awaits_judging: bool = False
     # What mode=adapt measured and set. None for a trained voice.
     adaptation: dict[str, float] | None = None
     caveat: str | None = None
 
     def consider(self, judged: Judged) -> None:
-        if self.best is None or self.best.judge != judged.judge or judged.total < self.best.total:
+        """`best` has to be by the same judge."""
+        self.awaits_judging = False
+        if self.best is None or judged.total < self.best.total:
             self.best, self.checkpoints_since_best = judged, 0
         else:
             self.checkpoints_since_best += 1

@@ -25,7 +25,10 @@ class Judge(Protocol):
 
     @property
     def name(self) -> str:
-        """Penalties are comparable only under one name."""
+        """Penalties are comparable only under one name. Raises InputError if a scorer cannot be had."""
+
+    def check_transcripts(self, data: Prepared) -> None:
+        """Raise InputError if the recordings say other rows' texts."""
 
     def penalties(self, attempts: Sequence[Attempt], hop_length: int) -> dict[str, float]:
         """Weighted so that the smallest sum is the best voice."""

@@ -1,10 +1,11 @@
 """Start, resume or skip a run, and hand on the checkpoint to export. torch is imported only if there is work."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from voxkiln.runtime.console import note, warn
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.errors import DownloadFailed, InputError
 from voxkiln.runtime.origin import Origin
 from voxkiln.runtime.storage import digest, link
 from voxkiln.train.checkpoints import Checkpoints
@@ -33,15 +34,23 @@ def train(options: TrainOptions, out: Path, data: Prepared, base: Path | None, j
     elif adapting:
         from voxkiln.train.adapt.adaptation import adapt
 
+        # Adapting needs no recogniser, so it goes on without one.
+        with suppress(DownloadFailed):
+            judge.check_transcripts(data)
         adapt(run)
     # Other machines wait to be told that there is nothing to do.
     elif (
         record
         and trainer.nodes == 1
+        and not record.awaits_judging
         and (why := record.why_finished(trainer.max_steps, trainer.max_time, trainer.patience))
     ):
         note(f"  {why}")
     else:
+        if data.split(held_out=True):
+            note(f"  checkpoints are judged by {judge.name}")
+        if record is None:
+            judge.check_transcripts(data)
         try:
             run_ranks(partial(_fit, run), trainer.nodes, trainer.devices)
         except KeyboardInterrupt:
@@ -72,16 +81,16 @@ def _adapting(options: TrainOptions, base: Path | None) -> bool:
 def _earlier_record(run: Run) -> Record | None:
     """Of the run to go on with. Any other is set aside if that loses only minutes, or if the user said so."""
     checkpoints = run.checkpoints
-    summary = None if run.options.restart else checkpoints.summary()
+    summary = None if run.options.restart else checkpoints.summary(checkpoints.latest)
     if summary and summary.record.identity == run.identity:
-        checkpoints.keep_if_best(summary.record)
+        checkpoints.mend(summary.record)
         return summary.record
     if summary and summary.record.adaptation is None:
         raise InputError(
-            f"{checkpoints.last} was trained on other data or another model. Add restart=true to start over, "
+            f"{checkpoints.latest} was trained on other data or another model. Add restart=true to start over, "
             "or choose another out= and carry on from it with base=."
         )
-    if checkpoints.last.exists():
+    if checkpoints.latest.exists():
         if run.base and SourceFiles(run.base).model.parent == checkpoints.folder.resolve():
             raise InputError(f"Starting over would move the base out of {checkpoints.folder}. Choose another out=.")
         note(f"  the earlier run is now in {checkpoints.set_aside()}")

@@ -56,9 +56,16 @@ class Supervisor(lightning.Callback):
         on_step = options.checkpoint_steps is not None and record.steps % options.checkpoint_steps == 0
         if not (trainer.should_stop or on_step or now - self._last_saved >= options.checkpoint_every):
             return
+        examiner = self._examiner
         # A scheduler that sends SIGTERM does not wait long.
-        if self._examiner and not interrupted:
-            self._examiner.examine("latest", as_candidate=not record.frozen)
+        record.awaits_judging = examiner is not None and examiner.can_judge and not (record.frozen or interrupted)
+        self._save(trainer)
+        if interrupted:
+            return
+        if examiner:
+            examiner.examine("latest")
+            if record.awaits_judging:
+                examiner.judge(self._module.model_g)
         self._save(trainer)
         if any(largest(self._examiner is not None and record.out_of_patience(options.patience))):
             note(f"  stopping early: trainer.patience={options.patience} checkpoints in a row were no better")
@@ -82,4 +89,4 @@ class Supervisor(lightning.Callback):
         self._record.caveat = self._record.honest_caveat()
         with replacing(self._checkpoints.last) as scratch:
             trainer.save_checkpoint(scratch, weights_only=False)
-        self._checkpoints.keep_if_best(self._record)
+        self._checkpoints.saved(self._record)

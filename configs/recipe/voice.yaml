@@ -66,6 +66,7 @@ stages:
   - name: choose_base
     when_equal: ["${base}", auto]
     run: voxkiln.pipeline.stages.base.choose
+    stale_if: voxkiln.pipeline.stages.base.can_hear_more
     extra: train
     optional_extras: [similarity]
     inputs: {synthesized: synthesize}
@@ -110,6 +111,7 @@ stages:
       trainer: ${trainer}
       checkpoints: ${out}/checkpoints
       restart: ${restart}
+      check_fit: ${audio.check_fit}
   - name: ${stage.float_name}
     run: voxkiln.export.vits.export.export
     extra: export

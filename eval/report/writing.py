@@ -1,6 +1,5 @@
 """Write the report in its three forms."""
 
-import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -10,14 +9,16 @@ from pathlib import Path
 import jinja2
 
 from voxkiln.eval.report import media
+from voxkiln.eval.report.card import CARD, model_card
 from voxkiln.eval.report.plot import trade_off_plot
 from voxkiln.eval.report.tables import tables
 from voxkiln.eval.scores import Scores
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.checks import Check, failed
 from voxkiln.runtime.reduced import REDUCTION
-from voxkiln.runtime.storage import replacing, write_json
+from voxkiln.runtime.storage import write_json
 
+SAMPLE = "sample.wav"
 _NOT_IN_JSON = {
     "worst": True,
     "samples": True,
@@ -56,27 +57,12 @@ def write_report(
     if scores:
         page.filters["sound"] = lambda name: media.sound_url(scores / name)
         page.filters["spectrogram"] = lambda name: media.spectrogram_url(scores / name)
-    _render(page, "page.html", out / "report.html", context | {"plot": trade_off_plot(measured.results)})
-    card = jinja2.Environment(finalize=_as_markdown_text, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    _render(card, "model-card.txt", out / "model-card.md", context)
+    template = page.from_string((resources.files(__package__) / "page.html").read_text("utf-8"))
+    (out / "report.html").write_text(template.render(context, plot=trade_off_plot(measured.results)) + "\n", "utf-8")
+    (out / CARD).write_text(model_card(measured, checks, bundle, verdict), "utf-8", newline="\n")
 
     written = {}
     takes = [take.audio for exhibit in measured.samples for take in exhibit.takes.values() if take.audio]
     if bundle and scores and takes:
-        with replacing(out / "sample.wav") as scratch:
-            shutil.copyfile(scores / takes[0], scratch)
-        written["sample"] = out / "sample.wav"
-    elif bundle:
-        # It would be the last bundle's.
-        (out / "sample.wav").unlink(missing_ok=True)
+        written["sample"] = shutil.copyfile(scores / takes[0], out / SAMPLE)
     return written | {"report": out / "report.html"}
-
-
-def _render(environment: jinja2.Environment, template: str, path: Path, context: dict[str, object]) -> None:
-    source = (resources.files("voxkiln.eval.report") / template).read_text("utf-8")
-    with replacing(path) as scratch:
-        scratch.write_text(environment.from_string(source).render(context) + "\n", "utf-8")
-
-
-def _as_markdown_text(value: object) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", " ".join(str(value).split()))

@@ -15,7 +15,7 @@ from voxkiln.runtime.bundle import Bundle, Licence, Manifest
 from voxkiln.runtime.checks import failed
 from voxkiln.runtime.engines.vits.engine import MODEL
 from voxkiln.runtime.errors import CheckFailed
-from voxkiln.runtime.verification import verify
+from voxkiln.runtime.verification import AUDIBLE, verify
 from voxkiln.train.sources.files import SourceFiles
 from voxkiln.train.sources.reading import read_source
 
@@ -53,7 +53,8 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
         details=details,
     )
     Bundle.seal(out, manifest)
-    if faults := failed(verify(out).checks):
+    # A silent source is exported faithfully. It fails later, with a report.
+    if faults := [check for check in failed(verify(out).checks) if check.name != AUDIBLE]:
         raise CheckFailed(f"The export does not match {files.model}: {faults[0].name}: {faults[0].reason}.")
 
 

@@ -10,9 +10,10 @@ from voxkiln.eval.report.writing import write_report
 from voxkiln.pipeline.assignments import assignments, sweep
 from voxkiln.pipeline.cache import Cache, locked
 from voxkiln.pipeline.compose import compose_recipe
-from voxkiln.pipeline.delivery import BUNDLE, check_replaceable, deliver
+from voxkiln.pipeline.delivery import BUNDLE, FAILED, check_replaceable, deliver, withdraw
 from voxkiln.pipeline.launchers import split_launch
 from voxkiln.pipeline.outcome import check_line, exit_code
+from voxkiln.pipeline.overlap import check_build_out, check_out, paths_in
 from voxkiln.pipeline.recipe import Recipe, plan
 from voxkiln.pipeline.runner import run_stages
 from voxkiln.runtime.bundle import Bundle
@@ -37,7 +38,8 @@ def run(arguments: Namespace) -> int:
     recipes = [plan(arguments.recipe, each) for each in configs]
     if launch is None:
         return max([build(recipe) for recipe in recipes])
-    codes = launch.run([partial(build, recipe) for recipe in recipes], Path(config.values["out"]).expanduser() / "jobs")
+    check_out(out := Path(config.values["out"]).expanduser())
+    codes = launch.run([partial(build, recipe) for recipe in recipes], out / "jobs")
     for recipe, code in zip(recipes, codes, strict=True):
         print(f"{recipe.out}: exit code {code}")
     return max(codes)
@@ -50,7 +52,9 @@ def build(recipe: Recipe) -> int:
             run_stages(part, cache, workspace)
         print("This machine's part is done. The first machine writes the bundle.")
         return 0
-    check_replaceable(recipe.out / BUNDLE)
+    check_build_out(recipe.out, paths_in([stage.options for stage in recipe.stages]))
+    for out in (recipe.out, recipe.out / FAILED):
+        check_replaceable(out / BUNDLE)
     # In `out`, since builds with different caches also share its checkpoints.
     with locked(recipe.out / ".lock", f"another build into {recipe.out}"), cache.workspace() as workspace:
         outputs = run_stages(recipe, cache, workspace)
@@ -66,11 +70,15 @@ def _conclude(recipe: Recipe, outputs: dict[str, Path], cache: Cache, report: Pa
     verification = Verification(bundle, read_checks(outputs["verify"])) if "verify" in outputs else None
     verdict = Verification(bundle, failed(checks) or (verification.checks if verification else [])).verdict
     written = write_report(report, scores=outputs.get("eval"), bundle=bundle, checks=checks, verdict=verdict)
-    deliver(recipe.out, bundle.folder, report, cache)
+    unproven = any(verification is None or not verification.ran_on(target) for target in recipe.require)
+    out = recipe.out / FAILED if failed(checks) or (unproven and (recipe.out / BUNDLE).is_dir()) else recipe.out
+    deliver(out, bundle.folder, report, cache)
+    if out == recipe.out and verification:
+        withdraw(out / FAILED)
     for check in checks:
         if check.status != "passed":
             note(check_line(check))
     print(f"{bundle.label}: {verdict}")
     for label, path in {"bundle": Path(BUNDLE), **written}.items():
-        print(f"{label}: {recipe.out / path.name}")
+        print(f"{label}: {out / path.name}")
     return exit_code(checks, verification, recipe.require)

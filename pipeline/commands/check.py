@@ -12,6 +12,7 @@ from voxkiln.eval.panel import Panel
 from voxkiln.eval.recogniser import Whisper
 from voxkiln.pipeline.assignments import assignments
 from voxkiln.pipeline.compose import compose_recipe
+from voxkiln.pipeline.overlap import check_out
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio import read_audio
 from voxkiln.runtime.console import note, progress
@@ -34,6 +35,9 @@ LARGEST_CHARACTER_ERROR = 0.2
 def run(arguments: Namespace) -> int:
     given = assignments(arguments.words)
     out, whisper = given.pop("out", None), given.pop("whisper", "null")
+    page = Path(out or DEFAULT_OUT).expanduser() / PAGE if out or not arguments.json else None
+    if page:
+        check_out(page.parent)
     config = compose_recipe("voice", given, allow_demo=False).values
     options = parse(CorpusOptions, {key: config[key] for key in CorpusOptions.model_fields})
     language = options.language and normal_code(options.language)
@@ -45,6 +49,8 @@ def run(arguments: Namespace) -> int:
     screening = screen(corpus, options.audio, front_end)
     clips = measure(screening)
     found, not_checked = findings(clips, screening.sample_rate), {}
+    if misfit := screening.misfit:
+        found += [Finding.about(row, "misfit", misfit.detail) for row in misfit.rows]
     if front_end is None:
         not_checked["phonemes"] = "add language=CODE"
     if isinstance(recogniser, str):
@@ -58,8 +64,7 @@ def run(arguments: Namespace) -> int:
     print(json.dumps(survey.as_json(), indent=2) if arguments.json else "\n".join(survey.lines()))
     if not clips:
         raise InputError(f"{corpus.metadata} has no usable rows: {screening.rejected[0]}.")
-    if out or not arguments.json:
-        page = Path(out or DEFAULT_OUT).expanduser() / PAGE
+    if page:
         survey.write_page(page)
         note(f"page: {page}")
     return 0

@@ -1,5 +1,6 @@
 """`voxkiln eval`: score bundles and recordings side by side. The first bundle is the baseline."""
 
+import math
 import tempfile
 from argparse import Namespace
 from pathlib import Path
@@ -14,6 +15,7 @@ from voxkiln.pipeline.assignments import assignments, is_assignment
 from voxkiln.pipeline.compose import compose
 from voxkiln.pipeline.delivery import deliver_report
 from voxkiln.pipeline.outcome import check_line, exit_code
+from voxkiln.pipeline.overlap import check_report_out
 from voxkiln.pipeline.stages.eval import cloned_references, sentence_set
 from voxkiln.runtime.audio import seconds_in
 from voxkiln.runtime.bundle import find_bundle
@@ -24,6 +26,8 @@ from voxkiln.runtime.options import parse
 from voxkiln.runtime.speaker import open_bundle
 from voxkiln.train.corpus.options import MetadataOptions
 from voxkiln.train.corpus.reading import METADATA, Rejection, find_metadata, read_corpus
+
+LONGEST_CLIP_SECONDS = 180
 
 
 def run(arguments: Namespace) -> int:
@@ -41,6 +45,8 @@ def run(arguments: Namespace) -> int:
     config = compose("eval", given).values
     options = parse(EvalOptions, config["eval"], "eval.{}".format)
 
+    check_report_out(out := Path(config["out"] or ".").expanduser())
+    sentences = sentence_set(options, metadata=metadata)
     folders = {name: Path(name).expanduser() for name in names}
     bundles = [name for name, folder in folders.items() if _speaks(name, folder, metadata)]
     corpora = [_corpus(name, folder, metadata, options) for name, folder in folders.items() if name not in bundles]
@@ -48,13 +54,12 @@ def run(arguments: Namespace) -> int:
     with tempfile.TemporaryDirectory() as folder:
         scratch, performances = Path(folder), []
         for number, name in enumerate(bundles):
-            performances += perform(name, name, options.target, options, sentence_set(options), scratch / str(number))
+            performances += perform(name, name, options.target, options, sentences, scratch / str(number))
         performances += corpora
         performances += cloned_references(options, performances[0].language)
         baseline = bundles[0] if len(bundles) > 1 else None
         evaluate(performances, panel, scratch, baseline=baseline, gate=options.gate)
         checks = read_checks(scratch)
-        out = Path(config["out"] or ".").expanduser()
         written = write_report(scratch / "report", scores=scratch, checks=checks)
         deliver_report(out, scratch / "report")
     for check in checks:
@@ -80,13 +85,20 @@ def _corpus(name: str, folder: Path, metadata: MetadataOptions, options: EvalOpt
     corpus = read_corpus(folder, metadata)
     if not options.language or len(options.language) > 1 or options.language == ALL:
         raise InputError(f"Scoring the recordings in {folder} needs their one language: add language=CODE.")
-    clips, rejected = [], list(corpus.rejected)
+    clips: list[tuple[str, Path]] = []
+    rejected = list(corpus.rejected)
     for row in corpus.rows:
         try:
-            seconds_in(row.audio)
-            clips.append((row.text, row.audio))
+            seconds = seconds_in(row.audio)
         except InputError as error:
             rejected.append(Rejection(row.line, row.id, str(error)))
+            continue
+        if seconds > LONGEST_CLIP_SECONDS and len(clips) < (options.count or math.inf):
+            raise InputError(
+                f"{corpus.metadata}, line {row.line}: {row.audio.name} lasts {seconds:.0f} s, "
+                f"and the limit is {LONGEST_CLIP_SECONDS}. Split it."
+            )
+        clips.append((row.text, row.audio))
     for rejection in rejected:
         warn(f"left out {corpus.metadata}, {rejection}")
     if not clips:

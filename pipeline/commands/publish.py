@@ -1,23 +1,26 @@
 """`voxkiln publish`: upload a bundle that has earned it, with its model card."""
 
-import tempfile
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from rich.filesize import decimal
 
-from voxkiln.eval.report.writing import write_report
-from voxkiln.pipeline.delivery import REPORT, report_in
+from voxkiln.eval.report.card import CARD, edited_card, model_card
+from voxkiln.eval.scores import Scores
+from voxkiln.pipeline.delivery import FAILED, REPORT, report_in
 from voxkiln.pipeline.outcome import check_line
+from voxkiln.pipeline.uploading import upload
 from voxkiln.runtime import hub
 from voxkiln.runtime.bundle import MANIFEST, Bundle
-from voxkiln.runtime.checks import failed
-from voxkiln.runtime.console import warn
+from voxkiln.runtime.checks import Check, failed
+from voxkiln.runtime.console import note
+from voxkiln.runtime.engines.vits.engine import CONFIG
+from voxkiln.runtime.engines.vits.voice import CORPUS_WORDS, OWN_KEY
 from voxkiln.runtime.errors import CheckFailed, InputError
-from voxkiln.runtime.storage import sha256
+from voxkiln.runtime.storage import read_json, sha256
+from voxkiln.runtime.text.files import decode
 from voxkiln.runtime.verification import NOT_RUN, verify
-
-CARD = "model-card.md"
 
 
 def run(arguments: Namespace) -> int:
@@ -26,35 +29,54 @@ def run(arguments: Namespace) -> int:
     bundle = Bundle.open(arguments.bundle)
     if bundle.stand_in:
         raise InputError(f"{arguments.bundle} is a stand-in with random weights. Build it from the real source.")
-    with tempfile.TemporaryDirectory() as scratch:
-        verdict, card = _judged(bundle, Path(scratch))
-        if verdict == NOT_RUN:
-            warn(f"the bundle was {NOT_RUN}, and its card says so")
-        # Not the report, which holds recordings and sentences that its owner may not want to share.
-        files = {name: bundle.file(name) for name in bundle.manifest.files}
-        files |= {MANIFEST: bundle.folder / MANIFEST, "README.md": card}
-        if arguments.dry_run:
-            for name, path in files.items():
-                print(f"{decimal(path.stat().st_size):>10}  {name}")
-            print(f"\n{card.read_text('utf-8', 'replace')}\nDry run: nothing was uploaded to {arguments.repo}.")
-            return 0
-        commit = hub.upload(arguments.repo, files, f"{bundle.label}: {verdict}", private=arguments.private)
-    print(f"{bundle.label}: {verdict}\npublished: {arguments.repo}@{commit}")
+    verdict, card = _judged(bundle)
+    _refuse_corpus_words(bundle)
+    if verdict == NOT_RUN:
+        note(f"The bundle was {NOT_RUN}, and its card says so.")
+    # Not the report, which holds recordings and sentences that its owner may not want to share.
+    files = {name: bundle.file(name) for name in bundle.manifest.files} | {MANIFEST: bundle.folder / MANIFEST}
+    if arguments.dry_run:
+        for name, path in files.items():
+            print(f"{decimal(path.stat().st_size):>10}  {name}")
+        print(f"{decimal(len(card.encode())):>10}  README.md")
+        print(f"\n{card}\nDry run: nothing was uploaded to {arguments.repo}.")
+        return 0
+    done = upload(arguments.repo, files, card, f"{bundle.label}: {verdict}", private=arguments.private)
+    note(f"{arguments.repo} is {'private. Its settings on the hub can make it public' if done.private else 'public'}.")
+    print(f"{bundle.label}: {verdict}\npublished: {arguments.repo}@{done.commit}")
     return 0
 
 
-def _judged(bundle: Bundle, scratch: Path) -> tuple[str, Path]:
-    """The verdict and the card. Those of the build know the scores, and targets that this machine may lack."""
+def _refuse_corpus_words(bundle: Bundle) -> None:
+    if bundle.manifest.family == "vits" and read_json(bundle.file(CONFIG)).get(OWN_KEY, {}).get(CORPUS_WORDS):
+        raise InputError(
+            f"{bundle.folder} holds words of its corpus as probes, so it is not published.\n"
+            "Export it again without them: repeat its build, or run `voxkiln build vits source=THIS out=ELSEWHERE`."
+        )
+
+
+def _judged(bundle: Bundle) -> tuple[str, str]:
+    """The verdict and the card. The build's report knows the scores, and targets that this machine may lack."""
     out = bundle.folder.absolute().parent
-    report = report_in(out)
-    if report.get("manifest_sha256") != sha256(bundle.folder / MANIFEST):
-        report = {}
-    if report.get("verdict") == "failed":
-        raise CheckFailed(f"{bundle.folder} failed when it was built, so it is not published. See {out / REPORT}.")
+    for folder in (out / FAILED, out):
+        if (report := _report_about(bundle, folder)).get("verdict") == "failed":
+            raise CheckFailed(f"{bundle.folder} failed in its build, so it is not published. See {folder / REPORT}.")
     verification = verify(bundle.folder)
     if faults := failed(verification.checks):
         raise CheckFailed(f"{bundle.folder} fails verification, so it is not published.\n{check_line(faults[0])}")
-    if report and (out / CARD).is_file() and (report["verdict"] != NOT_RUN or verification.verdict == NOT_RUN):
-        return report["verdict"], out / CARD
-    write_report(scratch, scores=None, bundle=bundle, checks=verification.checks, verdict=verification.verdict)
-    return verification.verdict, scratch / CARD
+
+    scores, built = Scores.model_validate(report), [Check(**fields) for fields in report.get("checks", ())]
+    verdict, checks = report.get("verdict", NOT_RUN), built
+    if verdict == NOT_RUN:
+        repeated = {check.name for check in verification.checks} | {"probes"}
+        verdict = verification.verdict
+        checks = [*(check for check in built if check.name not in repeated), *verification.checks]
+    if report and (file := out / CARD).is_file() and sha256(file) != report.get("files", {}).get(CARD):
+        reasons = [*(c.reason for c in built), *(why for r in scores.results for why in r.not_measured.values())]
+        return verdict, edited_card(decode(file.read_bytes(), str(file)).replace("\r\n", "\n"), verdict, reasons)
+    return verdict, model_card(scores, checks, bundle, verdict)
+
+
+def _report_about(bundle: Bundle, folder: Path) -> dict[str, Any]:
+    report = report_in(folder)
+    return report if report.get("manifest_sha256") == sha256(bundle.folder / MANIFEST) else {}

@@ -8,6 +8,7 @@ from voxkiln.pipeline.assignments import assignments
 from voxkiln.runtime import load
 from voxkiln.runtime.audio import write_pieces
 from voxkiln.runtime.console import note, progress
+from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import parse
 from voxkiln.runtime.serve.client import request_speech
 from voxkiln.runtime.serve.names import model_name
@@ -28,6 +29,9 @@ def run(arguments: Namespace) -> int:
         return 0
     with load(arguments.bundle, arguments.target) as speaker:
         settings = parse(speaker.engine.settings_type, assignments(arguments.words))
+        read = [Path(arguments.voice or "").expanduser(), *(value for _, value in settings if isinstance(value, Path))]
+        if output.is_file() and any(file.is_file() and output.samefile(file) for file in read):
+            raise InputError(f"-o {output} would replace a file that this command reads. Choose another name.")
         pieces = speaker.stream(text, **given, **settings.model_dump(exclude_unset=True))
         samples = (piece.samples for piece in progress(pieces, "sentences spoken", None))
         seconds = write_pieces(output, samples, speaker.sample_rate)

@@ -27,12 +27,13 @@ def run(arguments: Namespace) -> int:
     with listen(arguments.host, arguments.port) as listener, opened(wanted, recordings, limits.queue) as models:
         if not key and not is_loopback(listener):
             warn(f"anyone who can reach this machine can use the server. Set {KEY_VARIABLE} to require a key.")
+        hosts = [arguments.host, *arguments.allow_host] if is_loopback(listener) or arguments.allow_host else None
         log_requests()
         # uvicorn raises the signal again once it has stopped, and the models still have to be closed then.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             note(f"Serving on {url_of(listener)} (try /webui)")
-            server_for(create_app(models, limits, key)).run([listener])
+            server_for(create_app(models, limits, key, hosts)).run([listener])
     return 0
 
 

@@ -11,7 +11,7 @@ from voxkiln.runtime.engines.phoonnx import index
 from voxkiln.runtime.engines.phoonnx.files import SIDE_FILES
 from voxkiln.runtime.engines.vits import catalogue
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import replacing
+from voxkiln.runtime.storage import replacing, set_aside, sha256
 from voxkiln.runtime.text import phoonnx
 
 
@@ -60,6 +60,8 @@ def _download(name: str, output: str | None) -> Path:
     folder = Path(output).expanduser() / name.replace("/", "--")
     for file in (model.name, f"{model.name}.json", f"{model.stem}.json", "config.json", "MODEL_CARD", *SIDE_FILES):
         if model.with_name(file).is_file():
+            if (folder / file).exists() and sha256(folder / file) != sha256(model.with_name(file)):
+                set_aside(folder / file)
             with replacing(folder / file) as scratch:
                 shutil.copyfile(model.with_name(file), scratch)
     return folder / model.name

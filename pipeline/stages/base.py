@@ -18,7 +18,7 @@ from voxkiln.runtime import Speech, hub, load
 from voxkiln.runtime.audio import fault_in, read_audio, resample, seconds_in
 from voxkiln.runtime.console import note, progress, warn
 from voxkiln.runtime.engines.vits import catalogue
-from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.errors import DownloadFailed, InputError, first_line
 from voxkiln.runtime.measures import cosine
 from voxkiln.runtime.options import ExistingPath, ListOf, Options, PathOrName
 from voxkiln.runtime.pitch import voice_pitch
@@ -60,7 +60,7 @@ def choose(options: ChooseOptions, out: Path, synthesized: Path | None = None) -
     text = " ".join(row.text[:LONGEST_TEXT] for row in rows[:SENTENCES_SPOKEN])
 
     candidates = options.candidates or _published(options.language, options.revision)
-    distances = {}
+    distances, undownloaded = {}, []
     for candidate in progress(candidates, "listening to voices", len(candidates)):
         try:
             if sound := _sound([_sample(candidate, text, options.revision)], panel):
@@ -68,11 +68,20 @@ def choose(options: ChooseOptions, out: Path, synthesized: Path | None = None) -
                 note(f"  {candidate}: {sound.hertz:.0f} Hz, distance {distances[str(candidate)]:.2f}")
         except InputError as error:
             warn(f"{candidate} is left out: {first_line(error)}")
+            undownloaded += [candidate] if isinstance(error, DownloadFailed) else []
     if not distances:
         raise InputError("base=auto could hear none of its candidates. Check the connection, or give base=VOICE.")
     closest = min(distances, key=distances.__getitem__)
     note(f"  base={closest} is the closest to the recordings, at {wanted.hertz:.0f} Hz")
-    write_json(out / CHOICE, {"base": closest, "distances": distances})
+    write_json(out / CHOICE, {"base": closest, "distances": distances, "undownloaded": undownloaded})
+
+
+def can_hear_more(options: ChooseOptions, stored: Path) -> bool:
+    """Only the first is tried, since each try can be a long wait offline."""
+    for candidate in read_json(stored / CHOICE)["undownloaded"][:1]:
+        with suppress(DownloadFailed):
+            return bool(catalogue.download(candidate, options.revision))
+    return False
 
 
 def fetch(options: FetchOptions, out: Path, choice: Path | None = None) -> None:

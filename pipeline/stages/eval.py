@@ -2,22 +2,37 @@
 
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import resources
 from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
 
 from voxkiln.eval.evaluation import evaluate
+from voxkiln.eval.names import short_names
 from voxkiln.eval.options import EvalOptions
-from voxkiln.eval.panel import Panel
+from voxkiln.eval.panel import UNDOWNLOADED, Panel
 from voxkiln.eval.performer import perform
+from voxkiln.eval.scorers import utmos
+from voxkiln.eval.scores import Scores
 from voxkiln.eval.sentences import SentenceSet
 from voxkiln.eval.takes import Performance, recordings
 from voxkiln.runtime.console import warn
+from voxkiln.runtime.errors import DownloadFailed
 from voxkiln.runtime.options import Options
+from voxkiln.train.corpus.options import MetadataOptions
+from voxkiln.train.corpus.sentences import read_sentences
 from voxkiln.train.prepared import Prepared
 
 
 class EvalStageOptions(EvalOptions):
     baseline_name: str = "float source"
+
+    @model_validator(mode="after")
+    def _sentences_are_readable(self) -> Self:
+        sentence_set(self)
+        return self
 
 
 class ForecastOptions(Options):
@@ -44,6 +59,16 @@ def run(
         evaluate(performances, panel, out, baseline=options.baseline_name if baseline else None, gate=options.gate)
 
 
+def can_measure_more(options: EvalStageOptions, stored: Path) -> bool:
+    """UTMOS is the one scorer whose failed download does not stop a build."""
+    results = Scores.open(stored).results
+    if options.utmos is None or not any(UNDOWNLOADED in result.not_measured.get("UTMOS", "") for result in results):
+        return False
+    with suppress(DownloadFailed):
+        return bool(utmos.locate(options.utmos))
+    return False
+
+
 def forecast(options: ForecastOptions, out: Path) -> None:
     """Before training costs hours, refuse what eval would refuse and say what it will not measure."""
     sentence_set(options.eval).sentences(options.language)
@@ -52,12 +77,16 @@ def forecast(options: ForecastOptions, out: Path) -> None:
         warn(f"WER and CER will not be measured: {why}. Likeness to the held-out clips will be.")
 
 
-def sentence_set(options: EvalOptions, fallback: Sequence[str] = ()) -> SentenceSet:
+def sentence_set(
+    options: EvalOptions, fallback: Sequence[str] = (), metadata: MetadataOptions | None = None
+) -> SentenceSet:
     choice, built_in = options.sentences, Path(str(resources.files("voxkiln.configs") / "sentences"))
-    return SentenceSet(choice if isinstance(choice, Path) else None, str(choice), options.count, built_in, fallback)
+    given = read_sentences(choice, metadata)[: options.count] if isinstance(choice, Path) else None
+    return SentenceSet(given, str(choice), options.count, built_in, fallback)
 
 
 def cloned_references(options: EvalOptions, language: str) -> list[Performance]:
     """A voice given as a file is cloned from it, so that file is what the speech should sound like."""
     files = [voice for voice in options.voice or () if isinstance(voice, Path) and voice.is_file()]
-    return [recordings(f"reference {file.name}", language, [("", file)]) for file in files]
+    names = short_names(map(str, files))
+    return [recordings(f"reference {names[str(file)]}", language, [("", file)]) for file in files]

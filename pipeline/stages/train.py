@@ -1,7 +1,8 @@
 """The train stage: the trainer, with eval's scorers as the judge of its checkpoints."""
 
+import difflib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 
@@ -12,26 +13,66 @@ from voxkiln.eval.options import ALL, EvalOptions
 from voxkiln.eval.panel import Panel
 from voxkiln.eval.penalties import sound_penalties
 from voxkiln.eval.recogniser import Whisper
+from voxkiln.runtime import Speech
+from voxkiln.runtime.audio import read_audio
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.extras import require_extra
+from voxkiln.runtime.storage import digest
+from voxkiln.train.corpus.misfit import MISFIT_CURE
 from voxkiln.train.options import TrainOptions
 from voxkiln.train.prepared import Prepared
 from voxkiln.train.run import Attempt
 from voxkiln.train.stage import train
 
+CLIPS_HEARD = 5
+# Shares of a text's characters.
+CLEARLY_RIGHT, CLEARLY_WRONG = 0.3, 0.6
+
 
 class TrainStageOptions(TrainOptions):
     eval: EvalOptions = Field(exclude=True)
+    check_fit: bool = Field(True, exclude=True)
 
 
 @dataclass(frozen=True)
 class ListeningJudge:
     options: EvalOptions
     language: str
+    check_fit: bool = True
+
+    def __getstate__(self) -> dict[str, object]:
+        """Each training process loads its own models."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def name(self) -> str:
         return f"signal measures and {self._whisper.name}" if self._whisper else "signal measures"
+
+    def check_transcripts(self, data: Prepared) -> None:
+        """Lengths cannot tell sentences of one length apart. A poor recogniser matches no text, and so blames none."""
+        if not self.check_fit or data.synthetic or data.phonemizer == "phonemes" or not (whisper := self._whisper):
+            return
+        texts, wrong, right = [clip.text for clip in data.clips], [], 0
+        for clip in sorted(data.clips, key=lambda clip: digest(clip.id))[:CLIPS_HEARD]:
+            heard = self._panel.heard(whisper, Speech(*read_audio(data.folder / clip.audio)), self.language)
+            if self._misheard(clip.text, heard) < CLEARLY_RIGHT:
+                right += 1
+            elif (others := difflib.get_close_matches(heard, texts, 1)) and self._misheard(
+                others[0], heard
+            ) < CLEARLY_RIGHT:
+                wrong += [(clip, others[0])] if self._misheard(clip.text, heard) > CLEARLY_WRONG else []
+            if max(right, len(wrong)) > CLIPS_HEARD // 2:
+                break
+        if len(wrong) > max(right, 1):
+            clip, said = wrong[0]
+            raise InputError(
+                f"Most texts do not fit their recordings: {clip.id} says {said[:50]!r}, not {clip.text[:50]!r}.\n"
+                + MISFIT_CURE
+            )
+
+    def _misheard(self, text: str, heard: str) -> float:
+        errors = character_errors(text, heard, self.language)
+        return errors.edits / max(1, errors.length)
 
     def penalties(self, attempts: Sequence[Attempt], hop_length: int) -> dict[str, float]:
         spoken, recorded = [attempt.spoken for attempt in attempts], [attempt.recorded for attempt in attempts]
@@ -63,4 +104,4 @@ def run(options: TrainStageOptions, out: Path, prepared: Path, base: Path | None
         # Eval would find this out only after the training.
         if (voice,) != ALL and voice not in voices:
             raise unknown("eval.voice", str(voice), voices)
-    train(options, out, data, base, ListeningJudge(options.eval, data.language))
+    train(options, out, data, base, ListeningJudge(options.eval, data.language, options.check_fit))

@@ -90,6 +90,11 @@ class Engine(ABC, Generic[SettingsT]):
     def checks(self) -> Iterator[Check]:
         """Replay the bundle's probes on this placement, naming `placement.name` as each check's target."""
 
+    @classmethod
+    @abstractmethod
+    def probed_speech(cls, bundle: Bundle) -> dict[str, Audio]:
+        """What the source model said, by probe. A target that passes the checks says the same."""
+
 
 def engine_class(bundle: Bundle) -> type[Engine[Any]]:
     found: type[Engine[Any]] = find_plugin(__name__, "model family", bundle.manifest.family).ENGINE

@@ -1,7 +1,7 @@
 """The web application: who may ask, and the routes that speak."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 
 from voxkiln.runtime.serve.bodies import SpeechBody, TtsBotBody, described, read_body
 from voxkiln.runtime.serve.encoding import FORMATS
+from voxkiln.runtime.serve.hosts import HostGuard
 from voxkiln.runtime.serve.limits import Limits, RateLimit
 from voxkiln.runtime.serve.listings import health_details, listing_routes
 from voxkiln.runtime.serve.models import Model
@@ -46,9 +47,14 @@ class _Door:
             raise Refusal(429, "rate_limit_exceeded", "Too many requests. Try again shortly.", retry_after=wait)
 
 
-def create_app(models: Sequence[Model], limits: Limits, key: str | None = None) -> FastAPI:
+def create_app(
+    models: Sequence[Model], limits: Limits, key: str | None = None, hosts: Collection[str] | None = ()
+) -> FastAPI:
+    """`hosts` are the names to answer to besides loopback's. None is any."""
     # FastAPI's own pages of documentation load their scripts from the internet.
     app = FastAPI(title="voxkiln", version=metadata.version("voxkiln"), docs_url=None, redoc_url=None)
+    if hosts is not None:
+        app.add_middleware(HostGuard, hosts)
     door = _Door(key, limits.requests_per_minute)
     # HTTPBearer only puts the key in the schema.
     keyed = [Depends(door.require_key), *([Depends(HTTPBearer(auto_error=False))] if key else [])]

@@ -13,6 +13,7 @@ import numpy as np
 from voxkiln.runtime.audio import Audio
 from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.serve.names import KEY_VARIABLE, SPEECH_ROUTE, api_key
+from voxkiln.runtime.storage import parse_json
 
 _SECONDS_TO_CONNECT = 10
 _CONNECTIONS = {"http": http.client.HTTPConnection, "https": http.client.HTTPSConnection}
@@ -69,7 +70,7 @@ def _reason(reply: http.client.HTTPResponse) -> str:
     if reply.status == 401:
         return f"it wants its key. Set {KEY_VARIABLE}."
     try:
-        return str(json.loads(reply.read(1 << 16))["error"]["message"])
+        return str(parse_json(reply.read(1 << 16))["error"]["message"])
     except (ValueError, KeyError, TypeError):
         return f"{reply.reason}. Is `voxkiln serve` running there?"
 

@@ -11,6 +11,7 @@ import espeakng_loader
 
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.text.language_codes import normal_code
+from voxkiln.runtime.text.splitting import WORD_END, split_to_fit
 
 _LOCK = threading.RLock()
 _NO_AUDIO_DEVICE, _NEVER_EXIT = 2, 0x8000
@@ -18,6 +19,11 @@ _UTF8, _IPA, _TIED = 1, 2, 1 << 7
 _SEPARATOR = "\t"
 _SLOT_END = re.compile("([ \t])")
 _LANGUAGE_SWITCH = re.compile(r"\([^)]*\)")
+# eSpeak holds 200 phonemes of a word, and 1,000 phonemes and 300 words of a clause. Its own pauses and marks count
+# too, so these, in characters of IPA, leave room.
+LONGEST_WORD, LONGEST_CLAUSE, MOST_WORDS = 110, 700, 200
+_ANY_WORD = re.compile(r"[^\W_]+|\S")
+_JOINT = re.compile(r"[-/_]+")
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,33 @@ def voice_for(language: str) -> str:
     if voice := voices.get(code) or voices.get(re.sub(r"-[a-z]{2}$", "", code)):
         return voice
     raise unknown("language", language, set(voices.values()))
+
+
+def within_buffers(text: str, language: str) -> str:
+    """The same words, with a break wherever a word or a clause would be too long for eSpeak, which drops the rest."""
+
+    def words_fit(piece: str) -> bool:
+        return all(len(word) < LONGEST_WORD for clause in clauses(piece, language) for word in clause.phonemes.split())
+
+    def clause_fits(clause: Clause) -> bool:
+        return len(clause.phonemes) < LONGEST_CLAUSE and len(_ANY_WORD.findall(clause.text)) < MOST_WORDS
+
+    def broken(word: re.Match[str]) -> str:
+        if words_fit(word[0]):
+            return word[0]
+        # Halves of a long code would be read as two huge numbers.
+        spelt = re.sub(r"(?<=\d)(?=\d)", " ", word[0]).split()
+        return " ".join(piece for part in spelt for piece in split_to_fit(part, words_fit, (_JOINT,)))
+
+    def mended(clause: Clause) -> str:
+        if clause_fits(clause) and max(map(len, clause.phonemes.split()), default=0) < LONGEST_WORD:
+            return clause.text
+        spaced = re.sub(r"\S+", broken, clause.text)
+        pieces = split_to_fit(spaced, lambda piece: all(map(clause_fits, clauses(piece, language))), (WORD_END, _JOINT))
+        # An empty line ends a clause, and adds no punctuation.
+        return "".join(f"{piece}\n\n" for piece in pieces)
+
+    return "".join(map(mended, clauses(text, language)))
 
 
 def clauses(text: str, language: str, tie: str | None = None) -> list[Clause]:

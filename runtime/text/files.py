@@ -5,6 +5,9 @@ import re
 from pathlib import Path
 
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.storage import require_size
+
+LARGEST_BYTES, MOST_LINES = 100_000_000, 500_000
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _MARKS = (
@@ -41,5 +44,10 @@ def read_lines(
     path: Path, encoding: str | None = None, *, encoding_key: str | None = None, strip: bool = True
 ) -> list[tuple[int, str]]:
     """The lines that are not blank, with their numbers as an editor shows them."""
-    lines = re.split(r"\r\r?\n|\r|\n", decode(path.read_bytes(), str(path), encoding, encoding_key=encoding_key))
+    cure = "Check that it is the right file, or split it."
+    require_size(path, LARGEST_BYTES, cure)
+    text = decode(path.read_bytes(), str(path), encoding, encoding_key=encoding_key)
+    lines = re.split(r"\r\r?\n|\r|\n", text, maxsplit=MOST_LINES)
+    if len(lines) > MOST_LINES and lines[-1]:
+        raise InputError(f"{path} has over {MOST_LINES:,} lines, which is the limit. {cure}")
     return [(number, line.strip() if strip else line) for number, line in enumerate(lines, start=1) if line.strip()]

@@ -25,6 +25,8 @@ class Espeak(Phonemizer):
     """Piper's convention: IPA in NFD, with the punctuation that ends each clause."""
 
     phoneme_type, alphabet = "espeak", "ipa"
+    # Tones, and the ASCII marks that some languages leave unconverted.
+    modifiers = "0123456789#"
 
     def __init__(self, language: str) -> None:
         super().__init__(espeak.voice_for(language))
@@ -32,6 +34,9 @@ class Espeak(Phonemizer):
     @property
     def version(self) -> str:
         return f"eSpeak NG {espeak.version()}"
+
+    def read(self, text: str) -> list[str]:
+        return self.sentences(espeak.within_buffers(text, self.language))
 
     def sentences(self, text: str) -> list[str]:
         if self.language == "ja" and (kanji := _KANJI.search(text)):

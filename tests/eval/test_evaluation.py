@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,12 +13,12 @@ from voxkiln.eval.likeness import distance_db
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.panel import Panel
 from voxkiln.eval.report.writing import write_report
-from voxkiln.eval.sentences import read_sentences
 from voxkiln.eval.takes import Performance, Take
 from voxkiln.eval.voicing import frame_buzz
 from voxkiln.runtime import InputError, Speech
 from voxkiln.runtime.checks import read_checks
 from voxkiln.runtime.pitch import voice_pitch
+from voxkiln.train.corpus.sentences import read_sentences
 
 RATE = 22050
 TEXTS = [f"{letter}o red fox ran far off to its own den" for letter in "bcdfghjklmnpqrstvwxz"]
@@ -146,6 +147,9 @@ def test_sentences_stay_text_in_the_page_and_the_card(stage, tmp_path):
         "\ufeffOne two.\r\n\r\n  Three.  \r\n",
         "a|One two.\nb|Three.\n",
         "a|1 2.|One two.\nb|Three.|\n",
+        "a|One two.|ann|2.5\nb|Three.|ann|1.5\n",
+        "id|text|speaker\n1|One two.|ann\n2|Three.|ann\n",
+        "a1\tOne two.\na2\tThree.\n",
         "a|prompt|p.wav|One two.\nb|prompt|q.wav|Three.\n",
         "a|prompt|p.wav|One two.|a.wav\nb|prompt|q.wav|Three.|b.wav\n",
     ],
@@ -161,7 +165,7 @@ def test_forms_of_test_set(tmp_path, content):
         ("\n \n", "no sentences"),
         ("One.\nthis|that\n", "line 2"),
         ("...", "no words"),
-        ("id|text|speaker\n1|Hi.|ann\n2|Go.|ann\n", "like a label"),
+        ("a|The real sentence.|retake this one\nb|And another one.|too quiet\n", "metadata.columns="),
     ],
 )
 def test_a_bad_test_set_is_refused_before_any_work(voxkiln, tmp_path, content, why):
@@ -212,3 +216,19 @@ def test_default_utmos_weights_that_do_not_fit_are_not_measured_and_named_ones_a
     assert "not a UTMOS state dict" in Panel(EvalOptions()).utmos
     with pytest.raises(InputError, match="not a UTMOS state dict"):
         Panel(EvalOptions(utmos=str(file))).load_users_own()
+
+
+def test_a_scorer_that_could_not_be_downloaded_is_used_once_it_can_be(voxkiln, tiny_voice, tmp_path, monkeypatch):
+    def offline(*_, **__):
+        raise ConnectionError("no network")
+
+    monkeypatch.delenv("VOXKILN_UTMOS")
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    words = ("build", "vits", f"source={tiny_voice}", f"out={tmp_path}", "fast=false", "until=eval", *UNSCORED)
+    assert voxkiln(*words).code == 0 and "eval: unchanged" in voxkiln(*words).err
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: tmp_path / "weights")
+    fake = SimpleNamespace(description="fake UTMOS", score=lambda _: 3.5)
+    monkeypatch.setattr("voxkiln.eval.scorers.utmos.Utmos", lambda _: fake)
+    voxkiln(*words)
+    assert json.loads((tmp_path / "report.json").read_text())["results"][0]["utmos"] == 3.5

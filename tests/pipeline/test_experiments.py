@@ -7,6 +7,7 @@ import pytest
 
 from tests.vits_support import QUICK
 from voxkiln.pipeline.compose import compose_recipe
+from voxkiln.pipeline.recipe import plan
 
 SHORT = "# My voice\nlanguage: no\nmodel: x-low\nrequire: [cpu, cuda]\ntrainer:\n  max_time: 00:02:00:00\n  seed: 3\n"
 
@@ -17,7 +18,18 @@ def test_a_users_file_means_what_the_same_words_would(tmp_path, encoding):
     words = {"language": "no", "model": "x-low", "require": "[cpu,cuda]", "trainer.max_time": "00:02:00:00"}
     common = {"data": str(tmp_path), "trainer.seed": "7"}
     from_file = compose_recipe("voice", {"experiment": str(tmp_path / "my voice.yaml"), **common})
-    assert from_file.values == compose_recipe("voice", words | common).values
+    one, other = (plan("voice", config) for config in (from_file, compose_recipe("voice", words | common)))
+    assert [stage.options for stage in one.stages] == [stage.options for stage in other.stages]
+
+
+def test_a_tilde_is_null_and_an_item_keeps_its_comma(voxkiln, tmp_path):
+    (tmp_path / "a.yaml").write_text('language: en\nbase: ~\nmetadata:\n  speakers: ["Smith, A", O\'Brien]\n')
+    for given in ({"experiment": str(tmp_path / "a.yaml")}, {"metadata.speakers": '["Smith, A", O\'Brien]'}):
+        stages = plan("voice", compose_recipe("voice", {"data": str(tmp_path), "language": "en", **given})).stages
+        options = {stage.name: stage.options for stage in stages}
+        assert options["prepare"].metadata.speakers == ("Smith, A", "O'Brien") and "fetch" not in options
+    (tmp_path / "a.yaml").write_text("out: ~\n")
+    voxkiln("build", "vits", f"experiment={tmp_path / 'a.yaml'}", "source=none").refused("out is required")
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from voxkiln.runtime import InputError, verify
 from voxkiln.runtime.engines.vits.reader import Reader
 from voxkiln.runtime.engines.vits.voice import Voice, read_voice
 from voxkiln.runtime.text import espeak, phonemizers, phoonnx
+from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.phonemizers import phonemizer
 from voxkiln.train.alphabet import FIRST_SYMBOLS, voice_for
 from voxkiln.train.corpus.options import PrepareOptions
@@ -121,7 +122,7 @@ def test_drift_between_training_and_export_is_told(tmp_path, capsys):
     assert "trained with eSpeak NG 1.51" in capsys.readouterr().err
 
 
-def test_another_language_keeps_shared_symbols_adds_new_ones_and_warns_of_the_untrained(tmp_path, capsys):
+def test_another_language_keeps_shared_symbols_adds_new_ones_and_avoids_the_untrained(tmp_path):
     symbols = FIRST_SYMBOLS | {symbol: index for index, symbol in enumerate("ʒ?.ˈaeo", start=10)}
     base = Voice(sample_rate=1, language="en-us", phonemizer_language="en-us", symbols=symbols)
     voice = voice_for(prepared(tmp_path, "Etxe ona.", "Bai.", language="eu"), base)
@@ -134,11 +135,7 @@ def test_another_language_keeps_shared_symbols_adds_new_ones_and_warns_of_the_un
         json.dumps(voice.as_piper_json(embedding_rows=99, speaker_count=1, hop_length=1))
     )
     reader = Reader(read_voice(tmp_path / "voice.json"))
-    capsys.readouterr()
-    reader.pieces("Etxe ona.")
-    assert capsys.readouterr().err == ""
-    reader.pieces("Etxe ona?")
-    assert "not trained on ?" in capsys.readouterr().err
+    assert reader.pieces("Etxe ona?", ReadingSettings()) == reader.pieces("Etxe ona.", ReadingSettings())
 
 
 def test_tokens_txt_leaves_out_symbols_that_would_stop_sherpa_onnx(tmp_path):
@@ -148,7 +145,9 @@ def test_tokens_txt_leaves_out_symbols_that_would_stop_sherpa_onnx(tmp_path):
     assert read_voice(tmp_path / "model.onnx.json").symbols["zh"] == 40
 
 
-def test_a_dollar_sign_in_the_text_does_not_end_the_sentence(tmp_path, capsys):
-    voice = voice_for(prepared(tmp_path, "a$b", "a", name="graphemes"), None)
-    assert Reader(voice).pieces("a$b") == Reader(voice).pieces("ab")
-    assert "no symbol for $" in capsys.readouterr().err
+def test_a_dollar_sign_in_the_text_does_not_end_the_sentence(tmp_path):
+    reader = Reader(voice_for(prepared(tmp_path, "a$b", "a", name="graphemes"), None))
+    skipping = ReadingSettings(unknown_characters="skip")
+    assert reader.pieces("a$b", skipping) == reader.pieces("ab", skipping)
+    with pytest.raises(InputError, match=r"'a\$b'"):
+        reader.pieces("a$b", ReadingSettings())

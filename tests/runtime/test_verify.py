@@ -91,7 +91,7 @@ def test_an_absent_target_is_not_run(voxkiln, tiny_voice, monkeypatch):
     outcome = voxkiln("verify", tiny_voice, "--target", "cuda", "--json")
     result = json.loads(outcome.out)
     assert (outcome.code, result["verdict"]) == (3, "not run on its target")
-    assert [check["status"] for check in result["checks"]] == ["passed", "not_run"]
+    assert [check["status"] for check in result["checks"]] == ["passed", "passed", "not_run"]
 
 
 @pytest.mark.parametrize(

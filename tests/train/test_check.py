@@ -42,9 +42,7 @@ def test_doubtful_audio(voxkiln, folder, wave, rate, kind):
     assert kinds(voxkiln, folder, "language=en") == ({("c4", kind)} if kind else set())
 
 
-@pytest.mark.parametrize(
-    ("text", "kind"), [("Tom", "duplicate text"), ("ZoÃ«", "garbled text"), ("$20", "reserved symbol")]
-)
+@pytest.mark.parametrize(("text", "kind"), [("Tom", "duplicate text"), ("Zo_e", "reserved symbol")])
 def test_doubtful_text(voxkiln, folder, text, kind):
     (folder / "metadata.csv").write_text((folder / "metadata.csv").read_text().replace("Ken", text), "utf-8")
     assert kinds(voxkiln, folder, "language=en", "phonemizer=graphemes") == {("c4", kind)}

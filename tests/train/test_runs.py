@@ -131,17 +131,20 @@ def test_mixed_precision_stays_close_to_float(tiny_corpus, tmp_path, precision):
     assert 0 < (moments[0] - moments[1]).norm() < 0.1 * moments[0].norm()
 
 
-def two_speaker_corpus(folder):
+def two_speaker_corpus(folder, names=("ana", "ben")):
     write_corpus(folder)
-    rows = (f"c{number}|{('ana', 'ben')[number % 2]}|{text}\n" for number, text in enumerate(TEXTS))
+    rows = (f"c{number}|{names[number % 2]}|{text}\n" for number, text in enumerate(TEXTS))
     (folder / "metadata.csv").write_text("".join(rows))
     return folder
 
 
 def test_two_speakers_from_scratch_at_another_rate(tmp_path):
-    words = (f"data={two_speaker_corpus(tmp_path / 'corpus')}", "audio.sample_rate=16000", "trainer.max_steps=1")
-    with load(build("voice", tmp_path, *words, "until=export", *QUICK)) as speaker:
-        assert (speaker.voices, speaker.sample_rate) == (["ana", "ben"], 16000)
+    corpus = two_speaker_corpus(tmp_path / "corpus", names := ["a/calm", "b/calm"])
+    words = (f"data={corpus}", "audio.sample_rate=16000", "trainer.max_steps=1", "eval.voice=all", "until=eval")
+    with load(build("voice", tmp_path, *words, *QUICK)) as speaker:
+        assert (speaker.voices, speaker.sample_rate) == (names, 16000)
+        results = json.loads((tmp_path / "report.json").read_text())["results"]
+        assert [result["voice"] for result in results if result["target"]] == names
         assert not np.array_equal(*(speaker.speak("Hi.", voice=name, seed=0).samples for name in speaker.voices))
 
 

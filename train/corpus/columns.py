@@ -3,17 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 from itertools import permutations
 from statistics import fmean
 
 from voxkiln.runtime.errors import InputError
+from voxkiln.train.corpus.forms import filled_pairs, is_second_form, similar
 from voxkiln.train.corpus.recordings import Recordings
 from voxkiln.train.corpus.table import PUNCTUATION
 
 # `raw` is read where `text` is empty.
 ID, TEXT, RAW, SPEAKER, SKIP = ROLES = ("id", "text", "raw", "speaker", "skip")
-ROWS_COMPARED = 50
+FEW_NAMES = 4
 _HEADINGS = {
     ID: r"(audio|wav|clip|utt|utterance|recording|file|sound)?(file)?(id|name|path)?",
     TEXT: r"(normali[sz]ed|spoken|clean|cleaned)(text|transcript|transcription|sentence)?"
@@ -66,12 +66,14 @@ def from_content(rows: Rows, delimiter: str, recordings: Recordings) -> list[str
     rest = [index for index in columns if roles[index] != ID]
     rest = [index for index in rest if any(columns[index]) and not _is_bookkeeping(columns[index])] or rest[:1]
 
+    lengths = {index for index, text in permutations(rest[:4], 2) if _counts(columns[index], columns[text])}
+    rest = [index for index in rest if index not in lengths] or rest[:1]
     labels = {label for label, text in permutations(rest[:4], 2) if _is_label(columns[label], columns[text])}
     if len(labels) == 1:
         (label,) = labels
         roles[label] = SPEAKER
         rest.remove(label)
-    if len(rest) == 2 and _is_raw_then_spoken(columns[rest[0]], columns[rest[1]], delimiter):
+    if len(rest) == 2 and is_second_form(columns[rest[0]], columns[rest[1]]):
         roles[rest.pop(0)] = RAW
     if len(rest) > 1:
         roles[max(rest, key=lambda index: _words(columns[index]))] = TEXT
@@ -111,23 +113,25 @@ def _words(cells: Sequence[str]) -> float:
     return fmean([len(cell.split()) for cell in cells if cell] or [0])
 
 
+def _counts(cells: Sequence[str], text: Sequence[str]) -> bool:
+    """Each text's characters or words, as Mimic Recording Studio writes beside its prompts."""
+    if not all(cell.isdecimal() and len(cell) < 6 for cell in cells):
+        return False
+    pairs = list(zip(map(int, cells), text, strict=True))
+    characters = sum(abs(count - len(each)) <= max(2, count // 10) and count > 3 for count, each in pairs)
+    words = sum(count == len(each.split()) for count, each in pairs)
+    return max(characters, words) >= 0.8 * len(pairs)
+
+
 def _is_label(cells: Sequence[str], text: Sequence[str]) -> bool:
+    """A few short names that repeat, on most rows."""
     filled = [cell for cell in cells if cell]
     names = set(filled)
-    if len(names) == len(filled) or any(len(name.split()) > 3 for name in names):
+    if len(names) == len(filled) or len(names) > max(FEW_NAMES, len(filled) / 2) or 2 * len(filled) <= len(cells):
         return False
-    if _alike(cells, text) or all(name.endswith(tuple(".!?。！？")) for name in names):
+    if any(len(name.split()) > 3 for name in names) or all(name.endswith(tuple(".!?。！？")) for name in names):
+        return False
+    pairs = filled_pairs(cells, text)
+    if 2 * sum(similar(*pair) for pair in pairs) >= len(pairs):
         return False
     return len(names) * 2 <= len(set(text)) or _words(text) > 2 * _words(cells)
-
-
-def _alike(first: Sequence[str], second: Sequence[str]) -> bool:
-    pairs = [pair for pair in zip(first, second, strict=True) if all(pair)][:ROWS_COMPARED]
-    alike = sum(SequenceMatcher(None, a[:150].casefold(), b[:150].casefold()).ratio() > 0.6 for a, b in pairs)
-    return alike * 2 >= len(pairs)
-
-
-def _is_raw_then_spoken(first: Sequence[str], second: Sequence[str], delimiter: str) -> bool:
-    """Bars follow LJSpeech, whose last column may also be kana or phonemes, unless just one side has lone words."""
-    lone_words = [_words(cells) == 1 and "".join(cells).isascii() for cells in (first, second)]
-    return _alike(first, second) or (delimiter == "|" and lone_words[0] == lone_words[1])

@@ -1,7 +1,6 @@
 """What is doubtful about clips that can be trained on. A finding never removes a clip."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -25,8 +24,6 @@ DEVIATIONS = 3.5
 RATE_FACTOR, LEVEL_DB = 1.4, 8.0
 FEWEST_FOR_OUTLIERS = 8
 RARE_BELOW = 5
-# UTF-8 that was read as cp1252, and what a decoder leaves where it gave up.
-_GARBLED = re.compile("[ÃÂ][\x80-\xbf]|â€|\ufffd")
 
 
 @dataclass(frozen=True)
@@ -103,10 +100,8 @@ def _alone(clip: Measured, sample_rate: int) -> Iterator[Finding]:
         yield Finding.about(row, "clipped", f"{clip.clipped_share:.1%} of the samples are flat at the peak")
     if clip.recorded_rate < sample_rate:
         yield Finding.about(row, "low sample rate", f"{clip.recorded_rate} Hz will sound dull at {sample_rate} Hz")
-    if garbled := _GARBLED.search(row.text):
-        yield Finding.about(row, "garbled text", f"{garbled.group()!r} is what a wrong encoding leaves")
     if reserved := sorted(set(clip.clip.symbols) & set(RESERVED)):
-        yield Finding.about(row, "reserved symbol", f"{' '.join(reserved)} will be left out; write it in words")
+        yield Finding.about(row, "reserved symbol", f"{' '.join(reserved)} will be left out")
 
 
 def _duplicates(clips: Sequence[Measured]) -> Iterator[Finding]:

@@ -61,6 +61,8 @@ class ClipRules(Options):
     trim_db: PositiveFloat | None = 40
     min_seconds: float = Field(0.5, ge=0.1)
     max_seconds: PositiveFloat = 20
+    # Whether to stop where the texts do not fit the recordings.
+    check_fit: bool = True
 
 
 class CorpusOptions(Options):

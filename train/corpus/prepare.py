@@ -11,6 +11,7 @@ from voxkiln.runtime.storage import digest, hard_link, write_json
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.runtime.text.language_codes import normal_code
 from voxkiln.runtime.text.phonemizers import phonemizer
+from voxkiln.train.corpus.misfit import MISFIT_CURE
 from voxkiln.train.corpus.options import ClipRules, PrepareOptions
 from voxkiln.train.corpus.reading import SYNTHETIC_NOTICE, read_corpus
 from voxkiln.train.corpus.screening import Accepted, screen
@@ -37,6 +38,8 @@ def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthe
     list_them = f"`voxkiln check {folder} language={language}` lists them all"
     if not screening.accepted:
         raise InputError(f"{corpus.metadata} has no usable rows: {screening.rejected[0]}.\n{list_them}.")
+    if screening.misfit:
+        raise InputError(f"{corpus.metadata}: {screening.misfit}.\n{MISFIT_CURE}")
     if len(screening.rejected) > REJECTIONS_SHOWN:
         warn(f"{len(screening.rejected) - REJECTIONS_SHOWN} more rows were rejected; {list_them}")
 

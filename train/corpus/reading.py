@@ -4,13 +4,16 @@ import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import ftfy
+
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.text.files import read_lines
 from voxkiln.train.corpus import columns
 from voxkiln.train.corpus.columns import ID, RAW, SPEAKER, TEXT
+from voxkiln.train.corpus.forms import filled_pairs, in_other_letters, spells_out
 from voxkiln.train.corpus.options import MetadataOptions
-from voxkiln.train.corpus.recordings import Recordings
-from voxkiln.train.corpus.table import DELIMITERS, PUNCTUATION, Record, detect_delimiter, records
+from voxkiln.train.corpus.recordings import Match, Recordings
+from voxkiln.train.corpus.table import DELIMITERS, PUNCTUATION, Lines, Record, detect_delimiter, records
 
 METADATA = "metadata.csv"
 METADATA_NAMES = (METADATA, "metadata.tsv", "metadata.txt")
@@ -18,7 +21,19 @@ METADATA_NAMES = (METADATA, "metadata.tsv", "metadata.txt")
 SYNTHETIC_NOTICE = "SYNTHETIC.txt"
 MOST_TITLE_LINES = 20
 MOST_COLUMNS = 100
+LONGEST_TEXT = 5000
 _FORM = "id|text, id|raw text|spoken text or id|speaker|text"
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """A row before its recording is looked for."""
+
+    line: int
+    id: str
+    text: str
+    speaker: str | None
+    fault: str | None
 
 
 @dataclass(frozen=True)
@@ -57,20 +72,29 @@ def find_metadata(folder: Path, name: str | None = None) -> Path | None:
 
 def read_corpus(folder: Path, options: MetadataOptions | None = None) -> Corpus:
     options = options or MetadataOptions()
-    corpus = Corpus(_metadata(folder, options.file))
+    corpus = Corpus(metadata_in(folder, options.file))
     lines = read_lines(corpus.metadata, options.encoding, encoding_key="metadata.encoding", strip=False)
     recordings = Recordings(folder)
+    transcripts = read_transcripts(corpus.metadata, lines, recordings, options, corpus.notes)
+    _sort_out(corpus, transcripts, recordings, options.speakers)
+    return corpus
+
+
+def read_transcripts(
+    file: Path, lines: Lines, recordings: Recordings, options: MetadataOptions, notes: list[str]
+) -> list[Transcript]:
+    """What the file says, whether or not there are recordings. `notes` is told how it was understood."""
 
     def names_audio(cell: str) -> bool:
         return bool(recordings.find(cell))
 
     delimiter = DELIMITERS[options.delimiter] if options.delimiter else detect_delimiter(lines, names_audio)
     if delimiter is None or not any(delimiter in line for _, line in lines):
-        raise InputError(f"{corpus.metadata} has no line with columns. Write one line per clip: {_FORM}.")
+        raise InputError(f"{file} has no line with columns. Write one line per clip: {_FORM}.")
     table = [row for row in records(lines, delimiter, options.quoting, names_audio) if any(map(str.strip, row.cells))]
-    header, body = _without_headings(table, recordings, corpus.notes)
+    header, body = _without_headings(table, recordings, notes)
     if not body:
-        raise InputError(f"{corpus.metadata} has no rows. Write one line per clip: {_FORM}.")
+        raise InputError(f"{file} has no rows. Write one line per clip: {_FORM}.")
     cells = [record.cells[:MOST_COLUMNS] for record in body]
     try:
         roles: list[str] = [*(options.columns or ())] or (
@@ -79,14 +103,16 @@ def read_corpus(folder: Path, options: MetadataOptions | None = None) -> Corpus:
             else columns.from_content(cells, delimiter, recordings)
         )
     except InputError as error:
-        raise InputError(f"{corpus.metadata}: {error}") from None
+        raise InputError(f"{file}: {error}") from None
     name = next(name for name, mark in DELIMITERS.items() if mark == delimiter)
-    corpus.notes.insert(0, f"read as metadata.delimiter={name} metadata.columns={','.join(roles)}")
-    _sort_out(corpus, body, roles, delimiter, recordings, options.speakers)
-    return corpus
+    notes.insert(0, f"read as metadata.delimiter={name} metadata.columns={','.join(roles)}")
+    notes += (
+        f"lines {r.line} to {r.last_line} are one row, with a quoted line end" for r in body if r.last_line > r.line
+    )
+    return _transcripts(body, roles, delimiter, guessed=not (options.columns or header))
 
 
-def _metadata(folder: Path, name: str | None) -> Path:
+def metadata_in(folder: Path, name: str | None) -> Path:
     if not folder.exists():
         raise InputError(f"{folder} does not exist. Give a folder that holds {METADATA} and wavs/.")
     if not folder.is_dir():
@@ -123,40 +149,54 @@ def _without_headings(
     return header, body
 
 
+def _transcripts(body: list[Record], roles: list[str], delimiter: str, *, guessed: bool) -> list[Transcript]:
+    rows = [_values(record.cells, roles, delimiter) for record in body]
+    pairs = filled_pairs([row.get(RAW, "") for row in rows], [row.get(TEXT, "") for row in rows])
+    spelt_out = guessed and sum(spells_out(*pair) for pair in pairs) >= sum(in_other_letters(*p) for p in pairs) * 2
+    transcripts = []
+    for record, row in zip(body, rows, strict=True):
+        raw, text = row.get(RAW, ""), row.get(TEXT) or row.get(RAW, "")
+        fault = _shape_fault(record.cells, roles, delimiter) or _text_fault(text)
+        if not fault and spelt_out and raw and not spells_out(raw, text):
+            cure = f"remove it, or set metadata.columns={','.join(roles)}"
+            fault = f"{text[:30]!r} is not a form of the text before it; {cure}"
+        clip_id = row.get(ID, "") or (record.cells[0].strip() if fault else "")
+        transcripts.append(Transcript(record.line, clip_id, text, row.get(SPEAKER) or None, fault))
+    return transcripts
+
+
 def _sort_out(
-    corpus: Corpus,
-    body: list[Record],
-    roles: list[str],
-    delimiter: str,
-    recordings: Recordings,
-    wanted: tuple[str, ...] | None,
+    corpus: Corpus, entries: list[Transcript], recordings: Recordings, wanted: tuple[str, ...] | None
 ) -> None:
-    entries = [(record, _values(record.cells, roles, delimiter)) for record in body]
-    speakers = {values[SPEAKER] for _, values in entries if values.get(SPEAKER)}
+    speakers = {entry.speaker for entry in entries if entry.speaker}
     for name in wanted or ():
         if name not in speakers:
             raise unknown("speaker for metadata.speakers=", name, speakers)
     first_use: dict[Path, int] = {}
     named: set[Path] = set()
-    for record, values in entries:
-        clip_id, speaker = values.get(ID, ""), values.get(SPEAKER) or None
-        text, found = values.get(TEXT) or values.get(RAW, ""), recordings.find(clip_id, speaker)
-        named.update(found)
-        if record.last_line > record.line:
-            corpus.notes.append(f"lines {record.line} to {record.last_line} are one row, with a quoted line end")
-        reason = _shape_fault(record.cells, roles, delimiter) or _audio_fault(clip_id, found, first_use)
-        if not reason and not text:
-            reason = "the text is empty"
-        elif not reason and wanted and speaker not in wanted:
+    for entry, match in zip(entries, recordings.match([(each.id, each.speaker) for each in entries]), strict=True):
+        named.update(match.found)
+        reason = entry.fault or _audio_fault(entry.id, match, first_use)
+        if not reason and wanted and entry.speaker not in wanted:
             reason = "its speaker is not in metadata.speakers="
-        elif not reason and len(speakers) > 1 and not speaker:
+        elif not reason and len(speakers) > 1 and not entry.speaker:
             reason = "the speaker is empty"
         if reason:
-            corpus.rejected.append(Rejection(record.line, (clip_id or record.cells[0].strip())[:80], reason))
+            corpus.rejected.append(Rejection(entry.line, entry.id[:80], reason))
         else:
-            first_use[found[0]] = record.line
-            corpus.rows.append(Row(record.line, clip_id, text, found[0], speaker))
+            first_use[match.found[0]] = entry.line
+            corpus.rows.append(Row(entry.line, entry.id, entry.text, match.found[0], entry.speaker))
     corpus.unlisted.extend(sorted(set(recordings.all) - named))
+
+
+def _text_fault(text: str) -> str | None:
+    if not text:
+        return "the text is empty"
+    if "\ufffd" in text:
+        return "the text is garbled, with \ufffd where a letter was lost; type it again"
+    if not text.isascii() and (mended := ftfy.fix_encoding(text[:LONGEST_TEXT])) != text[:LONGEST_TEXT]:
+        return f"the text is garbled by a wrong encoding; it may mean {mended[:60]!r}"
+    return None
 
 
 def _prose_runs_on(cells: list[str], roles: list[str], delimiter: str) -> bool:
@@ -181,13 +221,17 @@ def _shape_fault(cells: list[str], roles: list[str], delimiter: str) -> str | No
         return f"no {mark} in the line, so it has no text"
     # Taking only one of the cells would lose words.
     if any(map(str.strip, cells[len(roles) :])) and not _prose_runs_on(cells, roles, delimiter):
-        return f"{len(cells)} columns where the file has {len(roles)}; remove the {mark} from the text, or quote it"
+        cure = f"remove the {mark} from the text, quote it, or name the columns in metadata.columns="
+        return f"{len(cells)} columns where the file has {len(roles)}; {cure}"
     return None
 
 
-def _audio_fault(clip_id: str, found: list[Path], first_use: dict[Path, int]) -> str | None:
+def _audio_fault(clip_id: str, match: Match, first_use: dict[Path, int]) -> str | None:
+    found, other = match
     if not clip_id:
         return "the id is empty"
+    if other:
+        return f"no audio file where its like are; if {other.parent.name}/{other.name} is meant, put that in the id"
     if not found:
         expected = clip_id[:80] if Path(clip_id[:80]).suffix else f"{clip_id[:80]}.wav"
         return f"no audio file; expected {expected if '/' in expected else f'wavs/{expected}'}"

@@ -1,19 +1,36 @@
 """Find the recording that an id means. Only files below the corpus folder are ever found."""
 
+import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from voxkiln.runtime.audio import READABLE_SUFFIXES
 from voxkiln.runtime.storage import files_under
 
 USUAL_FOLDERS = ("wavs/", "wav/", "", "audio/", "clips/")
 LONGEST_ID = 1000
+_SET_ASIDE = re.compile(
+    r"\..+|[\W_]*(reject|discard|delete|remove|exclude|unused|trash|junk|bad|old|backup|bak|outtake)(s|d|ed)?([\W_].*)?"
+)
+
+
+Folders = tuple[str, ...]
+
+
+class Match(NamedTuple):
+    # More than one is an ambiguity.
+    found: list[Path]
+    # A file of that name, in another speaker's folder or among takes that were set aside.
+    passed_over: Path | None
 
 
 class Recordings:
-    def __init__(self, folder: Path) -> None:
-        self._files = {_comparable(name): path for name, path in files_under(folder).items()}
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._files = {_comparable(name): path for name, path in files_under(folder).items()} if folder else {}
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         for name in self._files:
             # macOS leaves a ._ twin of each file on a foreign disk.
@@ -29,12 +46,57 @@ class Recordings:
         names = (folder + name + suffix for folder in USUAL_FOLDERS for suffix in ("", *READABLE_SUFFIXES))
         return next((self._files[name] for name in names if name in self._files), None)
 
-    def find(self, clip_id: str, speaker: str | None = None) -> list[Path]:
+    def find(self, clip_id: str) -> list[Path]:
         """Every file that could be meant, so more than one is an ambiguity."""
         if not clip_id or len(clip_id) > LONGEST_ID:
             return []
-        if path := self.exact(clip_id):
-            return [path]
+        return [path] if (path := self.exact(clip_id)) else self._by_name(clip_id)
+
+    def match(self, rows: Sequence[tuple[str, str | None]]) -> list[Match]:
+        """For each id and speaker. A name alone is weak evidence, so the other rows say which folders count."""
+        speakers = {speaker.casefold() for _, speaker in rows if speaker}
+        with_folder = speakers & {part for path in self.all for part in self._folders(path)}
+        claims = Counter(_stem(clip_id) for clip_id, _ in {(_comparable(i), speaker) for i, speaker in rows})
+
+        def candidates(clip_id: str, speaker: str | None) -> list[Path]:
+            found, own = self.find(clip_id), (speaker or "").casefold()
+            if not own or not found or "/" in _comparable(clip_id):
+                return found
+            if in_own := [path for path in self._by_name(clip_id) if own in self._folders(path)]:
+                return in_own
+            if self.exact(clip_id):
+                return found
+            contested = own in with_folder or claims[_stem(_comparable(clip_id))] > 1
+            return [] if contested else [path for path in found if not speakers & {*self._folders(path)}]
+
+        def trusted(folders: Folders, named: set[str]) -> bool:
+            return folders not in strays or (folders[-1] in named and not _is_set_aside(folders[:-1]))
+
+        found = [candidates(*row) for row in rows]
+        strays = self._strays(Counter(self._folders(path) for paths in found for path in paths))
+        matches = []
+        for (clip_id, speaker), paths in zip(rows, found, strict=True):
+            named = {(speaker or "").casefold(), PurePosixPath(_comparable(clip_id)).parent.name.casefold()}
+            kept = [path for path in paths if path == self.exact(clip_id) or trusted(self._folders(path), named)]
+            matches.append(Match(kept, None if kept else next(iter(self.find(clip_id)), None)))
+        return matches
+
+    def _strays(self, rows_in: Counter[Folders]) -> set[Folders]:
+        """Folders named for rejected takes, and those with a few clips that are missing from the main one."""
+        usual = max((rows_in[tuple(filter(None, name.split("/")))] for name in USUAL_FOLDERS), default=0)
+        main = {folders for folders in rows_in if not _is_set_aside(folders)}
+
+        def is_stray(folders: Folders) -> bool:
+            above = max(rows_in[folders[:depth]] for depth in range(len(folders)))
+            return bool(main) and (folders not in main or 3 * rows_in[folders] <= max(usual, above))
+
+        return {folders for folders in rows_in if folders and is_stray(folders)}
+
+    def _folders(self, path: Path) -> Folders:
+        assert self._folder is not None
+        return tuple(unicodedata.normalize("NFC", part).casefold() for part in path.parts[len(self._folder.parts) : -1])
+
+    def _by_name(self, clip_id: str) -> list[Path]:
         wanted = PurePosixPath(_comparable(clip_id).casefold())
         if ".." in wanted.parts:
             return []
@@ -44,9 +106,11 @@ class Recordings:
             names = _inside(names, wanted.parent.name) or [
                 name for name in names if name.removesuffix(PurePosixPath(name).name) in USUAL_FOLDERS
             ]
-        elif speaker:
-            names = _inside(names, speaker.casefold()) or names
         return [self._files[name] for name in names]
+
+
+def _is_set_aside(folders: Folders) -> bool:
+    return any(map(_SET_ASIDE.fullmatch, folders))
 
 
 def _inside(names: list[str], folder: str) -> list[str]:

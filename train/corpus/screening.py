@@ -20,8 +20,9 @@ from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import cache_folder, digest, replacing, sha256
 from voxkiln.runtime.text.front_end import Phonemizer
+from voxkiln.train.corpus.misfit import Misfit, find_misfit
 from voxkiln.train.corpus.options import ClipRules
-from voxkiln.train.corpus.reading import Corpus, Rejection, Row
+from voxkiln.train.corpus.reading import LONGEST_TEXT, Corpus, Rejection, Row
 from voxkiln.train.orphans import end_with_parent
 
 DEFAULT_SAMPLE_RATE = 22_050
@@ -31,7 +32,6 @@ TRIM_FRAME = 512
 MARGIN_SECONDS = 0.1
 # A file this many times the longest clip is refused from its header, unread.
 UNREAD_FACTOR = 3
-LONGEST_TEXT = 5000
 PROCESSES_FROM_CLIPS = 1000
 
 
@@ -49,6 +49,7 @@ class Screening:
     sample_rate: int
     accepted: list[Accepted]
     rejected: list[Rejection]
+    misfit: Misfit | None
 
 
 def screen(corpus: Corpus, rules: ClipRules, front_end: Phonemizer | None) -> Screening:
@@ -57,13 +58,15 @@ def screen(corpus: Corpus, rules: ClipRules, front_end: Phonemizer | None) -> Sc
     # The phonemizer stays in this process, and works while the pool reads ahead.
     with worker_pool(len(corpus.rows)) as pool:
         audio = pool.map(preparer.outcome, [row.audio for row in corpus.rows], chunksize=16)
-        outcomes = [
-            _judge(row, stored, preparer.sample_rate, front_end)
-            for row, stored in progress(zip(corpus.rows, audio, strict=True), "reading clips", len(corpus.rows))
-        ]
+        outcomes, lengths = [], []
+        for row, stored in progress(zip(corpus.rows, audio, strict=True), "reading clips", len(corpus.rows)):
+            outcomes.append(_judge(row, stored, preparer.sample_rate, front_end))
+            if not isinstance(stored, str):
+                lengths.append((row, stored[1] / preparer.sample_rate))
     rejected = [*corpus.rejected, *(outcome for outcome in outcomes if isinstance(outcome, Rejection))]
     accepted = [outcome for outcome in outcomes if isinstance(outcome, Accepted)]
-    return Screening(preparer.sample_rate, accepted, sorted(rejected, key=lambda rejection: rejection.line))
+    misfit = find_misfit(lengths) if rules.check_fit else None
+    return Screening(preparer.sample_rate, accepted, sorted(rejected, key=lambda rejection: rejection.line), misfit)
 
 
 @contextmanager
@@ -92,9 +95,11 @@ def _judge(row: Row, stored: tuple[Path, int] | str, rate: int, front_end: Phone
         if isinstance(stored, str):
             raise InputError(stored)
         audio, samples = stored
-        symbols = " ".join(front_end.sentences(row.text)) if front_end else ""
+        symbols = " ".join(front_end.read(row.text)) if front_end else ""
         if not any(map(str.isalnum, symbols if front_end else row.text)):
             raise InputError("the text has nothing to pronounce")
+        if "$" in symbols:
+            raise InputError("$ is spoken, but as a symbol it marks the end of a text; write it in words")
         if 2 * len(symbols) + 3 > samples // HOP_LENGTH:
             seconds = samples / rate
             raise InputError(f"{len(symbols)} symbols cannot be aligned with {seconds:.1f} s; is it this clip's text?")

@@ -12,7 +12,7 @@ DELIMITERS = {"bar": "|", "tab": "\t", "semicolon": ";", "comma": ","}
 PUNCTUATION = ",;"
 MOST_LINES_IN_A_CELL = 10
 LINES_SAMPLED = 200
-_LIKE_AN_ID = re.compile(r"[^\s\d]*\d\S*")
+LIKE_AN_ID = re.compile(r"[^\s\d]*\d\S*")
 
 Lines = Sequence[tuple[int, str]]
 
@@ -78,7 +78,7 @@ class _Reading:
 def _readings(lines: Lines, delimiter: str, names_audio: Callable[[str], bool]) -> Iterator[_Reading]:
     def starts_a_row(line: str) -> bool:
         cells = [cell.strip().strip('"') for cell in line.split(delimiter, 20)]
-        if len(cells) > 1 and (delimiter not in PUNCTUATION or _LIKE_AN_ID.fullmatch(cells[0])):
+        if len(cells) > 1 and (delimiter not in PUNCTUATION or LIKE_AN_ID.fullmatch(cells[0])):
             return any(map(names_audio, cells)) or '"' not in line.split(delimiter)[0]
         return any(map(names_audio, cells))
 

@@ -1,6 +1,5 @@
 """audio.cpp's layout: one GGUF that embeds its config, voices and dictionaries, with weight norm left unfolded."""
 
-import json
 import re
 from collections.abc import Iterator
 from itertools import pairwise
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.engines.kokoro.languages import VOICE_NAME, languages_of
 from voxkiln.runtime.engines.kokoro.package import MOST_SYMBOLS, STYLE_WIDTH, GgufPackage, Shapes, Styles, styles_from
-from voxkiln.runtime.storage import leaves_its_folder
+from voxkiln.runtime.storage import leaves_its_folder, parse_json
 from voxkiln.runtime.text.language_codes import without_region
 
 ARCHITECTURE = "kokoro_tts"
@@ -136,7 +135,7 @@ class AudioCppPackage(GgufPackage):
 
     def _parsed(self, label: str, text: str | bytes) -> dict[str, Any]:
         try:
-            content = json.loads(text)
+            content = parse_json(text)
         except ValueError:
             content = None
         if not isinstance(content, dict):

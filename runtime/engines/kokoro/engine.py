@@ -40,11 +40,11 @@ from voxkiln.runtime.engines.kokoro.package import (
 from voxkiln.runtime.engines.kokoro.pieces import pieces, symbol_ids
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.onnx_file import read_onnx
-from voxkiln.runtime.options import Options
 from voxkiln.runtime.probes import Probe, Tensors, read_probes
 from voxkiln.runtime.reduced import DURATIONS, PREDICTED, REDUCTION, Case, Reducible, duration_check, sound_checks
 from voxkiln.runtime.targets import Graph, Placement
 from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance
+from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.kokoro import front_end
 
 PACKAGES: dict[str, type[Package]] = {"audiocpp": AudioCppPackage, "crispasr": CrispAsrPackage, "onnx": OnnxPackage}
@@ -61,7 +61,9 @@ def package_class(bundle: Bundle) -> type[Package]:
     return PACKAGES[bundle.manifest.format]
 
 
-class KokoroEngine(Engine[Options], Reducible):
+class KokoroEngine(Engine[ReadingSettings], Reducible):
+    settings_type = ReadingSettings
+
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         super().__init__(bundle, placement)
         self.package = package_class(bundle)(bundle)
@@ -89,7 +91,7 @@ class KokoroEngine(Engine[Options], Reducible):
     def language_of(self, voice: str | None) -> str:
         return self._choose(voice, None)[1]
 
-    def stream(self, request: Request[Options]) -> Iterator[Audio]:
+    def stream(self, request: Request[ReadingSettings]) -> Iterator[Audio]:
         voice, language = self._choose(request.voice, request.language)
         if self._program and language in self._program.unreadable:
             raise InputError(
@@ -97,7 +99,7 @@ class KokoroEngine(Engine[Options], Reducible):
             )
         styles = self.package.styles(voice)
         limit = MOST_SYMBOLS_NATIVELY if self._program else MOST_SYMBOLS
-        for piece in pieces(request.text, front_end(language), self.package.vocabulary, limit):
+        for piece in pieces(request.text, front_end(language), self.package.vocabulary, limit, request.settings):
             if self._program:
                 yield self._speak_natively(self._program, piece.text, voice, language, request.speed, request.seed)
             else:
@@ -119,6 +121,10 @@ class KokoroEngine(Engine[Options], Reducible):
             yield from self.reduced_checks() if reduced else (check for p in probes for check in self._replay(p))
             yield from map(self._front_end_check, probes)
         yield from on_files
+
+    @classmethod
+    def probed_speech(cls, bundle: Bundle) -> dict[str, Audio]:
+        return {probe.name: probe.outputs["waveform"] for probe in read_probes(bundle, "model")}
 
     @property
     def model_file(self) -> Path:

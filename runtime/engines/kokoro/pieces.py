@@ -1,12 +1,11 @@
 """Cut a text of any length into pieces that the model can take, one at a time and losing nothing."""
 
-import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from voxkiln.runtime.console import warn
-from voxkiln.runtime.errors import name_characters, nothing_to_speak
+from voxkiln.runtime.errors import nothing_to_speak
+from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
 from voxkiln.runtime.text.splitting import PROSE_SENTENCE_END, split_after, split_to_fit
 
 # Text this much longer than the limit is split without being read first, which keeps the work linear.
@@ -23,22 +22,22 @@ def symbol_ids(symbols: str, vocabulary: Mapping[str, int]) -> list[int]:
     return [vocabulary[symbol] for symbol in symbols if symbol in vocabulary]
 
 
-def pieces(text: str, front_end: Callable[[str], str], vocabulary: Mapping[str, int], limit: int) -> Iterator[Piece]:
+def pieces(
+    text: str, front_end: Callable[[str], str], vocabulary: Mapping[str, int], limit: int, settings: ReadingSettings
+) -> Iterator[Piece]:
     """Sentences, with those of more than `limit` symbols split at clause ends, or failing that between words."""
-    read = lru_cache(maxsize=1)(front_end)
-    reported: set[str] = set()
-    anything_spoken = False
+    inventory, anything_spoken = Inventory(vocabulary, ipa=True), False
+
+    @lru_cache(maxsize=1)
+    def read(part: str) -> str:
+        return inventory.fitted(front_end(part), part, front_end, settings)
 
     def fits(part: str) -> bool:
-        return len(part) <= CHARACTERS_PER_SYMBOL * limit and len(symbol_ids(read(part), vocabulary)) <= limit
+        return len(part) <= CHARACTERS_PER_SYMBOL * limit and len(read(part)) <= limit
 
     for sentence in _sentences(text):
         for part in split_to_fit(sentence, fits):
-            symbols = read(part)
-            if absent := set(filter(_would_be_missed, symbols)) - vocabulary.keys() - reported:
-                warn(f"Kokoro cannot speak {name_characters(sorted(absent))}; left out")
-                reported |= absent
-            if any(symbol.isalpha() and symbol in vocabulary for symbol in symbols):
+            if any(map(str.isalpha, symbols := read(part))):
                 anything_spoken = True
                 yield Piece(" ".join(part.split()), symbol_ids(symbols, vocabulary))
     if not anything_spoken:
@@ -53,8 +52,3 @@ def _sentences(text: str) -> Iterator[str]:
             parts = []
         parts.append(part)
     yield "".join(parts)
-
-
-def _would_be_missed(symbol: str) -> bool:
-    """Brackets, dashes and the Spanish ¿ have no sound to lose. Signs such as % and & do."""
-    return symbol in "#%&@" or unicodedata.category(symbol)[0] not in "PZ"

@@ -129,6 +129,10 @@ class OmniVoiceEngine(Engine[OmniVoiceSettings]):
         if self.placement.name_for("backbone") == "cpu" and self.placement.names != ["cpu"]:
             yield Check("backbone on WebGPU", target, "not_run", reason="it ran on the CPU, which hides fp16 faults")
 
+    @classmethod
+    def probed_speech(cls, bundle: Bundle) -> dict[str, Audio]:
+        return {probe.name: probe.outputs["audio"] for probe in read_probes(bundle, "decoder")}
+
     def _voice(self, name: str | None, transcript: str | None) -> Voice:
         if name is None or name == AUTO:
             if transcript is not None:

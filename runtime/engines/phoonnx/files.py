@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from voxkiln.runtime.bundle import HIGHEST_SAMPLE_RATE
 from voxkiln.runtime.errors import InputError
 
 MIMIC3_SYMBOLS, TOKENS, VOCABULARY, TOKENIZER = SIDE_FILES = (
@@ -19,8 +20,10 @@ _POINTERS = ("engine_params", "phonemizer_model", "diacritizer_model", "streamin
 def sample_rate_in(content: dict[str, Any], path: Path) -> int:
     audio = content.get("audio")
     rate = (audio.get("sample_rate") if isinstance(audio, dict) else None) or content.get("sampling_rate")
-    if not isinstance(rate, int) or rate <= 0:
-        raise InputError(f"{path} gives no audio.sample_rate. Use the JSON that came with the voice.")
+    if not isinstance(rate, int) or not 0 < rate <= HIGHEST_SAMPLE_RATE:
+        raise InputError(
+            f"{path} gives no audio.sample_rate up to {HIGHEST_SAMPLE_RATE}. Use the JSON that came with the voice."
+        )
     return rate
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -10,7 +9,7 @@ from pydantic import Field
 from voxkiln.runtime.audio import Audio, silence
 from voxkiln.runtime.bundle import Bundle
 from voxkiln.runtime.checks import Check
-from voxkiln.runtime.console import warn
+from voxkiln.runtime.console import note
 from voxkiln.runtime.engines import Engine, Request, TargetPlan
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.chat import clean_chat, without_markup
@@ -29,20 +28,27 @@ from voxkiln.runtime.engines.supertonic.splitting import ends_sentence, split_te
 from voxkiln.runtime.engines.supertonic.styles import Style, read_style
 from voxkiln.runtime.engines.supertonic.text import has_speech, is_invisible
 from voxkiln.runtime.engines.supertonic.trimming import trim_quiet
-from voxkiln.runtime.errors import InputError, TargetUnavailable, name_characters, nothing_to_speak, unknown
-from voxkiln.runtime.options import ExistingPath, Options
+from voxkiln.runtime.errors import (
+    InputError,
+    TargetUnavailable,
+    Unspeakable,
+    name_characters,
+    nothing_to_speak,
+    unknown,
+)
+from voxkiln.runtime.options import ExistingPath
 from voxkiln.runtime.probes import read_probes
 from voxkiln.runtime.targets import Graph, Placement
 from voxkiln.runtime.targets._axmodel import SUFFIX, AxmodelTarget
 from voxkiln.runtime.targets.cpu import Cpu
+from voxkiln.runtime.text.inventory import ReadingSettings
 
 
-class SupertonicSettings(Options):
+class SupertonicSettings(ReadingSettings):
     steps: int = Field(STEPS, ge=1, le=100)
     # A voice file to use in place of the bundle's voices.
     style: ExistingPath | None = None
     chat: bool = False
-    unknown_characters: Literal["refuse", "skip"] = "refuse"
     trim: bool = True
     # Added to the 0.16 s that trimming leaves between two pieces.
     sentence_pause: float = Field(0.15, ge=0, le=10)
@@ -125,6 +131,11 @@ class SupertonicEngine(Engine[SupertonicSettings]):
                 else:
                     yield from replay.float_vocoder(vocoder, limit)
 
+    @classmethod
+    def probed_speech(cls, bundle: Bundle) -> dict[str, Audio]:
+        groups = sorted({name.split("/")[1] for name in bundle.manifest.files if name.startswith("probes/")})
+        return {probe.name: probe.outputs["audio"] for group in groups for probe in read_probes(bundle, group)}
+
     def _readable(self, request: Request[SupertonicSettings]) -> tuple[str, str]:
         """Text of which the model knows every character, and its language."""
         text, settings = request.text, request.settings
@@ -135,8 +146,9 @@ class SupertonicEngine(Engine[SupertonicSettings]):
         if visible := [character for character in absent if not is_invisible(character)]:
             problem = f"The model has no token for {name_characters(visible)}"
             if settings.unknown_characters == "refuse":
-                raise InputError(f"{problem}. Change the text, or add unknown_characters=skip.")
-            warn(f"{problem}; left out")
+                word = next((word for word in text.split() if visible[0] in word), text)[:40]
+                raise Unspeakable(f"{problem}, as in {word!r}. Change the text, or add unknown_characters=skip.")
+            note(f"  {problem}; left out")
         # A space, so that the words on either side do not become one.
         text = text.translate({ord(character): " " if character in visible else None for character in absent})
         if not has_speech(text):

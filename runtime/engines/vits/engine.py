@@ -21,10 +21,10 @@ from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.errors import unknown
 from voxkiln.runtime.measures import largest_error, snr_db
 from voxkiln.runtime.onnx_file import read_onnx
-from voxkiln.runtime.options import Options
 from voxkiln.runtime.probes import Probe, read_probes
 from voxkiln.runtime.reduced import DURATIONS, Case, Reducible
 from voxkiln.runtime.targets import Graph, Placement
+from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.language_codes import without_region
 
 MODEL, CONFIG = "model.onnx", "model.onnx.json"
@@ -32,7 +32,7 @@ SMALLEST_SNR_DB = 65.0
 LARGEST_STREAMING_ERROR = 1e-4
 
 
-class VitsSettings(Options):
+class VitsSettings(ReadingSettings):
     noise_scale: float | None = Field(None, ge=0, le=2)
     noise_w: float | None = Field(None, ge=0, le=2)
     sentence_pause: float = Field(0.2, ge=0, le=10)
@@ -98,7 +98,7 @@ class VitsEngine(Engine[VitsSettings], Reducible):
             voice.noise_w if settings.noise_w is None else settings.noise_w,
         )
         generator = np.random.default_rng(request.seed)
-        for index, ids in enumerate(self._reader.pieces(request.text)):
+        for index, ids in enumerate(self._reader.pieces(request.text, settings)):
             inputs = graph_inputs(ids, scales, speaker)
             if self._tiled or request.seed is not None:
                 inputs |= draw_noise(generator, len(ids))
@@ -112,6 +112,12 @@ class VitsEngine(Engine[VitsSettings], Reducible):
         if self._tiled:
             yield self._streaming_check(self._tiled, max(probes, key=lambda probe: probe.outputs["output"].size))
         yield self._reader.check(self.bundle.manifest.details)
+
+    @classmethod
+    def probed_speech(cls, bundle: Bundle) -> dict[str, Audio]:
+        # The runs through the alphabet are not speech.
+        probes = (probe for probe in read_probes(bundle, "model") if not probe.name.startswith("symbols"))
+        return {probe.name: probe.outputs["output"] for probe in probes}
 
     @property
     def model_file(self) -> Path:

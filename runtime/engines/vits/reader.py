@@ -3,9 +3,9 @@
 from typing import Any
 
 from voxkiln.runtime.checks import Check
-from voxkiln.runtime.console import warn
 from voxkiln.runtime.engines.vits.voice import RESERVED, Voice
 from voxkiln.runtime.errors import nothing_to_speak
+from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
 from voxkiln.runtime.text.splitting import split_to_fit
 
 # Attention is quadratic in the length, and voices are trained on clips well under this.
@@ -20,16 +20,17 @@ class Reader:
     def __init__(self, voice: Voice) -> None:
         self._voice = voice
         self._front_end = voice.front_end()
+        trained, ipa = voice.symbols.keys() - {*RESERVED, *voice.untrained}, self._front_end.alphabet == "ipa"
+        self._inventory = Inventory(trained, ipa=ipa, modifiers=self._front_end.modifiers)
 
-    def pieces(self, text: str) -> list[list[int]]:
-        sentences = self._front_end.sentences(text)
-        symbols = set("".join(sentences))
-        if not any(symbol.isalnum() for symbol in symbols & self._voice.symbols.keys()):
+    def pieces(self, text: str, settings: ReadingSettings) -> list[list[int]]:
+        read = self._front_end.read
+        symbols = [
+            self._inventory.fitted(sentence, text, lambda word: "".join(read(word)), settings)
+            for sentence in read(text)
+        ]
+        if not (sentences := [sentence for sentence in symbols if any(map(str.isalnum, sentence))]):
             raise nothing_to_speak(text, self._voice.language)
-        if absent := sorted(symbols - (self._voice.symbols.keys() - set(RESERVED))):
-            warn(f"this voice has no symbol for {' '.join(absent)}; left out")
-        if untrained := sorted(symbols & set(self._voice.untrained)):
-            warn(f"this voice was not trained on {' '.join(untrained)} in {self._voice.language}; it may sound wrong")
         return [
             self._voice.ids(piece.strip())
             for sentence in sentences

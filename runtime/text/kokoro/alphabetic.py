@@ -55,7 +55,8 @@ def _phrase(words: str, language: str) -> str:
 
 
 def _ipa(words: str, language: str) -> str:
-    return " ".join(word for clause in espeak.clauses(words, language, _TIE) for word in clause.phonemes.split())
+    clauses = espeak.clauses(espeak.within_buffers(words, language), language, _TIE)
+    return " ".join(word for clause in clauses for word in clause.phonemes.split())
 
 
 @lru_cache(maxsize=4096)

@@ -12,6 +12,7 @@ from tests.kokoro_support import LANGUAGES, sentences
 from voxkiln.export.kokoro.config import VOCABULARY
 from voxkiln.runtime.engines.kokoro.pieces import pieces
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.kokoro import front_end, kana, mandarin
 
 # What misaki 0.9.4 gives.
@@ -56,8 +57,8 @@ json.dump([read, cutlet.HEPBURN, {syllable: sounds(syllable) for syllable in syl
 """
 
 
-def split(text, language="en-us", limit=510):
-    return list(pieces(text, front_end(language), VOCABULARY, limit))
+def split(text, language="en-us", limit=510, **settings):
+    return list(pieces(text, front_end(language), VOCABULARY, limit, ReadingSettings(**settings)))
 
 
 def test_every_language_reads_as_misaki_does_from_many_threads_at_once():
@@ -126,16 +127,20 @@ def test_latin_words_among_kanji_are_read_as_english(language, text):
 
 
 @pytest.mark.parametrize(
-    ("language", "text", "lost"),
-    [
-        ("en-us", "One \ue000 two. And \ue000 again.", "U+E000"),
-        ("ja", "猫😀です。犬😀。", "😀"),
-        ("zh", "好😀。好😀。", "😀"),
-    ],
+    ("language", "text", "word"),
+    [("en-us", "One t\ue000o. And \ue000 again.", "t\\ue000o"), ("zh", "好 ж。好ж。", "ж")],
 )
-def test_what_cannot_be_spoken_is_reported_once(capsys, language, text, lost):
+def test_what_cannot_be_spoken_is_refused_by_its_word_unless_the_user_skips_it(capsys, language, text, word):
+    with pytest.raises(InputError, match="unknown_characters=skip") as refusal:
+        split(text, language)
+    assert word in str(refusal.value)
+    assert len(split(text, language, unknown_characters="skip")) == 2
+    assert capsys.readouterr().err.count("left out") == 1
+
+
+@pytest.mark.parametrize(("language", "text"), [("ja", "猫😀です。犬😀。"), ("zh", "好😀。好😀。")])
+def test_an_emoji_has_no_sound_to_lose(language, text):
     assert len(split(text, language)) == 2
-    assert capsys.readouterr().err.count(lost) == 1
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
@@ -185,11 +190,11 @@ def test_no_letter_or_digit_is_lost_and_no_piece_is_too_long(words):
     st.text(max_size=20) | st.text("っんーゃゝゞ々ア猫嗯0.,（」 \x00", max_size=8),
 )
 def test_any_text_is_read_without_a_crash(language, text):
-    assert split(f"{KNOWN[language][0]}{text}", language)
+    assert split(f"{KNOWN[language][0]}{text}", language, unknown_characters="skip")
 
 
 def test_a_long_text_is_read_only_as_far_as_it_is_spoken():
     read = []
-    stream = pieces("One more. " * 10_000, lambda text: read.append(text) or "wʌn", VOCABULARY, 510)
+    stream = pieces("One more. " * 10_000, lambda text: read.append(text) or "wʌn", VOCABULARY, 510, ReadingSettings())
     next(stream)
     assert len(read) == 1

@@ -1,0 +1,64 @@
+"""The model card. It is published, so it gives no check's or scorer's reason: those quote sentences and paths."""
+
+import re
+from collections.abc import Iterable, Sequence
+from importlib import resources
+
+import jinja2
+
+from voxkiln.eval.names import short_names
+from voxkiln.eval.report.tables import tables
+from voxkiln.eval.scores import Scores
+from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.checks import Check
+from voxkiln.runtime.storage import digest
+
+CARD = "model-card.md"
+_VERDICT = re.compile(r"^\*\*Verdict: .*?\.\*\*", re.MULTILINE)
+# By this a later upload tells our card from one that was edited on the hub.
+_SIGNATURE = re.compile(r"\s*<!-- voxkiln (\w+) -->")
+
+
+def model_card(scores: Scores, checks: Sequence[Check], bundle: Bundle | None, verdict: str) -> str:
+    # `voxkiln eval` calls each subject by its path.
+    names = short_names(result.name for result in scores.results)
+
+    def shown(value: object) -> str:
+        text = str(value)
+        for name in sorted(names, key=len, reverse=True):
+            text = text.replace(name, names[name])
+        return _as_markdown(text)
+
+    environment = jinja2.Environment(finalize=shown, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    template = environment.from_string((resources.files(__package__) / "model-card.txt").read_text("utf-8"))
+    card = template.render(
+        scores=scores,
+        checks=checks,
+        bundle=bundle,
+        verdict=verdict,
+        training=bundle.manifest.details.get("training") if bundle else None,
+        tables=tables(scores),
+        not_measured=list(dict.fromkeys(measure for result in scores.results for measure in result.not_measured)),
+    )
+    return _signed(card)
+
+
+def edited_card(card: str, verdict: str, reasons: Iterable[str]) -> str:
+    """The user's version of a card, with today's verdict, and without any of the `reasons` that it quotes."""
+    for reason in filter(None, reasons):
+        card = card.replace(f": {_as_markdown(reason)}", "")
+    return _signed(_VERDICT.sub(lambda _: f"**Verdict: {_as_markdown(verdict)}.**", card))
+
+
+def is_ours(card: str) -> bool:
+    """One without a signature goes by its form."""
+    return card == _signed(card) if _SIGNATURE.search(card) else "tags: [voxkiln]" in card and "**Verdict: " in card
+
+
+def _signed(card: str) -> str:
+    body = _SIGNATURE.sub("", card).rstrip()
+    return f"{body}\n\n<!-- voxkiln {digest(body)[:16]} -->\n"
+
+
+def _as_markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", " ".join(text.split()))

@@ -1,0 +1,37 @@
+"""Answer only to known names. A web page can point a name of its own at 127.0.0.1, and then read our replies."""
+
+import ipaddress
+from collections.abc import Collection
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from voxkiln.runtime.serve.refusals import Refusal
+
+
+class HostGuard:
+    def __init__(self, app: ASGIApp, allowed: Collection[str]) -> None:
+        self._app, self._allowed = app, {_name(host) for host in allowed} - {""}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # Every browser sends one.
+        host = Headers(scope=scope).get("host") if scope["type"] == "http" else None
+        if host is None or _is_loopback(_name(host)) or _name(host) in self._allowed:
+            await self._app(scope, receive, send)
+        else:
+            message = "This server does not answer to that Host. Behind a proxy, start it with --allow-host NAME."
+            await Refusal(403, "host_not_allowed", message).reply(scope["path"])(scope, receive, send)
+
+
+def _name(host: str) -> str:
+    with suppress(ValueError):
+        return (urlsplit(host if "://" in host else f"//{host}").hostname or "").removesuffix(".")
+    return ""
+
+
+def _is_loopback(name: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(name).is_loopback
+    return name.rpartition(".")[2] == "localhost"

@@ -1,0 +1,82 @@
+"""Find transcripts that are shifted or shuffled against their recordings. A longer text takes longer to say."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxkiln.train.corpus.reading import Row
+
+FEWEST_ROWS, FEWEST_FOR_SHUFFLE, FURTHEST_SHIFT = 8, 16, 3
+# In natural logarithms of the speaking rate: how far right rows stray from their speaker's median, and what is far.
+USUAL_SPREAD, FAR = 0.1, np.log(1.25)
+# Lengths that vary less than this tell nothing.
+LEAST_VARIATION = 0.2
+# How much likelier a shift has to be than chance, as a logarithm, beyond the number of places where one could begin.
+LEAST_EVIDENCE = 7.0
+MISFIT_CURE = "Listen to a few, and mend the rows. If they are right, add audio.check_fit=false."
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Misfit:
+    rows: list[Row]
+    detail: str
+
+    def __str__(self) -> str:
+        return f"on lines {self.rows[0].line} to {self.rows[-1].line}, {self.detail}"
+
+
+def find_misfit(clips: Sequence[tuple[Row, float]]) -> Misfit | None:
+    """Each row in the file's order, with its recording's seconds."""
+    if len(clips) < FEWEST_ROWS:
+        return None
+    rows = [row for row, _ in clips]
+    texts, audio = np.log([_letters(row.text) for row in rows]), np.log([seconds for _, seconds in clips])
+    if min(texts.std(), audio.std()) < LEAST_VARIATION:
+        return None
+    as_listed = _strays(rows, texts, audio)
+    for shift in (sign * size for size in range(1, FURTHEST_SHIFT + 1) for sign in (1, -1)):
+        start, end = _shifted_run(
+            as_listed, _strays(rows, texts, np.roll(audio, -shift)), np.hypot(texts.std(), audio.std())
+        )
+        if end - start >= FEWEST_ROWS:
+            where = f"{abs(shift)} {'row' if abs(shift) == 1 else 'rows'} {'below' if shift > 0 else 'above'}"
+            return Misfit(rows[start:end], f"each text fits the length of the recording {where}, and not of its own")
+    if len(rows) >= FEWEST_FOR_SHUFFLE and np.median(as_listed) > FAR and np.corrcoef(texts, audio)[0, 1] < 0.5:
+        far = [row for row, stray in zip(rows, as_listed, strict=True) if stray > FAR]
+        return Misfit(far, "most texts are much too long or too short for their recordings")
+    return None
+
+
+def _letters(text: str) -> int:
+    """With an allowance for digits, and for the quiet at a clip's edges, which a short text would not account for."""
+    return len(text) + 4 * sum(map(str.isdigit, text)) + 3
+
+
+def _strays(rows: Sequence[Row], texts: Floats, audio: Floats) -> Floats:
+    by_speaker, rates = defaultdict(list), texts - audio
+    for index, row in enumerate(rows):
+        by_speaker[row.speaker].append(index)
+    for indices in by_speaker.values():
+        rates[indices] -= np.median(rates[indices])
+    return np.abs(rates)
+
+
+def _shifted_run(as_listed: Floats, shifted: Floats, by_chance: float) -> tuple[int, int]:
+    """The stretch that the shift explains best. Empty unless it beats both the listed order and chance."""
+
+    def evidence(strays: Floats) -> Floats:
+        # Two Laplace densities, with room for one odd clip in twenty.
+        ratio = by_chance / USUAL_SPREAD * np.exp(strays / by_chance - strays / USUAL_SPREAD)
+        return np.asarray(np.log(0.05 + 0.95 * ratio))
+
+    for_shift = evidence(shifted)
+    totals = np.concatenate([[0], np.cumsum(for_shift - evidence(as_listed))])
+    end = int((totals - np.minimum.accumulate(totals)).argmax())
+    start = int(totals[: end + 1].argmin())
+    enough = min(totals[end] - totals[start], for_shift[start:end].sum()) > LEAST_EVIDENCE + np.log(len(shifted))
+    return (start, end) if enough else (0, 0)

@@ -1,0 +1,60 @@
+"""The texts of a file: one sentence a line, a Seed-TTS list, or any transcript file that a corpus may have."""
+
+from pathlib import Path
+
+from voxkiln.runtime.audio import READABLE_SUFFIXES
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.text.files import read_lines
+from voxkiln.train.corpus.columns import heading_roles
+from voxkiln.train.corpus.options import MetadataOptions
+from voxkiln.train.corpus.reading import METADATA_NAMES, metadata_in, read_transcripts
+from voxkiln.train.corpus.recordings import Recordings
+from voxkiln.train.corpus.table import LIKE_AN_ID, PUNCTUATION, Lines
+
+LONGEST_SENTENCE = 2000
+# id|prompt text|prompt recording|text, and perhaps the text's own recording.
+SEED_TTS_COLUMNS = ("id", "skip", "skip", "text", "skip")
+
+
+def read_sentences(path: Path, options: MetadataOptions | None = None) -> list[str]:
+    options = options or MetadataOptions()
+    file = metadata_in(path, options.file) if path.is_dir() else path
+    lines = read_lines(file, options.encoding, encoding_key="metadata.encoding", strip=False)
+    if not lines:
+        raise InputError(f"{file} has no sentences. Write one on each line.")
+    first = lines[0][1].split("|")
+    if len(first) in (4, 5) and first[2].strip().lower().endswith(READABLE_SUFFIXES):
+        options = MetadataOptions(delimiter="bar", columns=SEED_TTS_COLUMNS)
+    recordings = Recordings(file.parent if path.is_dir() or file.name in METADATA_NAMES else None)
+    if recordings.all or _has_columns(file, lines):
+        lines = _texts(file, lines, recordings, options)
+    for number, text in lines:
+        if not any(map(str.isalnum, text)):
+            raise InputError(f"{file}, line {number}: there are no words to speak. Remove the line.")
+        if len(text) > LONGEST_SENTENCE:
+            raise InputError(f"{file}, line {number}: over {LONGEST_SENTENCE} characters. Split it into lines.")
+    return [" ".join(text.split()) for _, text in lines]
+
+
+def _has_columns(file: Path, lines: Lines) -> bool:
+    """A comma or a tab may be part of a plain sentence. A bar may not."""
+    if barred := [number for number, line in lines if "|" in line]:
+        if 2 * len(barred) <= len(lines):
+            raise InputError(f"{file}, line {barred[0]} has a |, and most lines have none. Remove it.")
+        return True
+    for mark in ("\t", *(PUNCTUATION if file.suffix.lower() in (".csv", ".tsv") else "")):
+        ids = sum(bool(LIKE_AN_ID.fullmatch(line.partition(mark)[0])) for _, line in lines if mark in line)
+        if 2 * ids > len(lines) or heading_roles(lines[0][1].split(mark)):
+            return True
+    return False
+
+
+def _texts(file: Path, lines: Lines, recordings: Recordings, options: MetadataOptions) -> list[tuple[int, str]]:
+    try:
+        transcripts = read_transcripts(file, lines, recordings, options, [])
+    except InputError as error:
+        raise InputError(f"{error} (for `voxkiln eval`), or give plain sentences without |.") from None
+    for entry in transcripts:
+        if entry.fault:
+            raise InputError(f"{file}, line {entry.line}: {entry.fault}.")
+    return [(entry.line, entry.text) for entry in transcripts if entry.speaker in (options.speakers or [entry.speaker])]
