@@ -106,6 +106,8 @@ class Browser:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                # Its crash reporter, certificates and font cache do not follow --user-data-dir.
+                env=os.environ | {f"XDG_{kind}_HOME": str(profile) for kind in ("CONFIG", "CACHE", "DATA")},
             )
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
         self.close = weakref.finalize(self, _stop, self._process, self._server, profile)

@@ -11,6 +11,7 @@ import onnxruntime
 from onnx import TensorProto, helper
 
 from voxkiln.runtime.errors import InputError, TargetUnavailable
+from voxkiln.runtime.storage import cache_folder
 from voxkiln.runtime.targets import Graph, version_for_target
 from voxkiln.runtime.targets._graph_facts import GraphFacts
 from voxkiln.runtime.targets._onnxruntime import OnnxRuntimeTarget, Session, explained
@@ -18,6 +19,8 @@ from voxkiln.runtime.targets._vulkan import vulkan_devices
 from voxkiln.runtime.targets.cpu import Cpu
 
 PROVIDER = "WebGpuExecutionProvider"
+# Where Mesa's and NVIDIA's drivers keep compiled shaders, which is otherwise the home folder.
+SHADER_CACHES = ("MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH")
 SOFTWARE_CURE = "Without a GPU, install conda-forge's mesa-lavapipe and set VK_ICD_FILENAMES to its lvp_icd JSON file."
 
 
@@ -28,6 +31,8 @@ def _devices() -> list[Any]:
 
     # Without this the plugin lists no device on a machine that has no GPU. `describe` says which kind ran.
     os.environ.setdefault("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
+    for variable in SHADER_CACHES:
+        os.environ.setdefault(variable, str(cache_folder() / "shaders"))
     onnxruntime.set_default_logger_severity(3)
     onnxruntime.register_execution_provider_library("webgpu", plugin.get_library_path())
     return [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+from tests import omnivoice_support
 from tests.hub_support import contents
 from tests.serve_support import serve_command
 from tests.support import build
@@ -21,7 +22,7 @@ SWITCHES = ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY")
 def home(tmp_path, monkeypatch):
     """A new user's, for the processes that a test starts."""
     for name in [*os.environ]:
-        if name.startswith(("XDG_", "VOXKILN_CACHE", "HF_HOME", "CI", *SWITCHES)):
+        if name.startswith(("XDG_", "VOXKILN_CACHE", "HF_HOME", "MESA_SHADER", "CI", *SWITCHES)):
             monkeypatch.delenv(name)
     for name in ("HOME", "TMPDIR"):
         (tmp_path / name).mkdir()
@@ -61,6 +62,21 @@ def test_a_build_leaves_nothing_in_a_new_home_and_no_path_in_its_bundle(recipe, 
     published = [*contents(tmp_path / "out" / "bundle").values(), (tmp_path / "out" / "model-card.md").read_bytes()]
     for place in (tmp_path.parent.parent, sys.prefix):
         assert not any(str(place).encode() in content for content in published)
+
+
+@pytest.mark.real
+def test_chromium_leaves_nothing_in_a_new_home(home):
+    run(
+        "say",
+        omnivoice_support.bundle(precision="fp32"),
+        "Hi.",
+        "steps=1",
+        "--target",
+        "chromium",
+        "-o",
+        home.parent / "a.wav",
+    )
+    assert strays(home) == []
 
 
 @pytest.mark.parametrize(("chosen", "expected"), [({}, "1 True"), (dict.fromkeys(SWITCHES, "0"), "0 False")])
