@@ -65,10 +65,11 @@ def test_a_build_leaves_nothing_in_a_new_home_and_no_path_in_its_bundle(recipe, 
 
 
 @pytest.mark.real
-def test_chromium_leaves_nothing_in_a_new_home(home):
+def test_chromium_leaves_nothing_in_a_new_home(request):
+    bundle, home = omnivoice_support.bundle(precision="fp32"), request.getfixturevalue("home")
     run(
         "say",
-        omnivoice_support.bundle(precision="fp32"),
+        bundle,
         "Hi.",
         "steps=1",
         "--target",
