@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from bench.contest import ROOT
+from bench.benchmark import ROOT
 from voxkiln.runtime.storage import sha256
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from bench import texts
-from bench.contest import Contest, Side
+from bench.benchmark import Benchmark, Side
 from bench.setup import Setup
 from voxkiln.export.kokoro.fetch import ONNX
 from voxkiln.runtime import hub
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.kokoro.package import OnnxPackage
 from voxkiln.runtime.text.kokoro import front_end
 
@@ -17,7 +17,7 @@ VOICE = "af_heart"
 KEYS = ("format=onnx", "npm_voices=true", "languages=en-us")
 
 
-def contests(setup: Setup) -> Iterator[Contest]:
+def benchmarks(setup: Setup) -> Iterator[Benchmark]:
     bundles = {
         "voxkiln": setup.bundle("kokoro", "kokoro", *KEYS),
         "voxkiln, auto": setup.bundle("kokoro-auto", "kokoro", *KEYS, "precision=auto"),
@@ -39,6 +39,6 @@ def contests(setup: Setup) -> Iterator[Contest]:
         return [peer("kokoro-onnx", published / source, text), *named]
 
     with_our_file = peer("kokoro-onnx, our file", lossless.file(ONNX), texts.FIVE_SECONDS)
-    yield Contest("Kokoro, 5 s", [*sides(texts.FIVE_SECONDS), with_our_file])
-    yield Contest("Kokoro, 30 s", sides(texts.THIRTY_SECONDS), rounds=3)
-    yield Contest("Kokoro, ten times", sides(f"{texts.FIVE_SECONDS} " * 10)[1:2], rounds=2)
+    yield Benchmark("Kokoro, 5 s", [*sides(texts.FIVE_SECONDS), with_our_file])
+    yield Benchmark("Kokoro, 30 s", sides(texts.THIRTY_SECONDS), rounds=3)
+    yield Benchmark("Kokoro, ten times", sides(f"{texts.FIVE_SECONDS} " * 10)[1:2], rounds=2)

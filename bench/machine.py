@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from bench.contest import Contest, Side
+from bench.benchmark import Benchmark, Side
 from bench.setup import Setup
 
 
-def contests(setup: Setup) -> Iterator[Contest]:
-    yield Contest("Matrix product", [Side("ONNX Runtime", "bench.sides.ours:matrix_product")], "GFLOP", rounds=9)
+def benchmarks(setup: Setup) -> Iterator[Benchmark]:
+    yield Benchmark("Matrix product", [Side("ONNX Runtime", "bench.sides.ours:matrix_product")], "GFLOP", rounds=9)

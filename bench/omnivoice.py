@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.contest import Contest, Side
+from bench.benchmark import Benchmark, Side
 from bench.setup import Setup
-from voxkiln.runtime.audio import write_audio
+from voxkiln.runtime.audio.files import write_audio
 from voxkiln.runtime.engines.omnivoice.layout import SAMPLE_RATE
 
 SECONDS, STEPS = 3, 4
@@ -16,7 +16,7 @@ SECONDS, STEPS = 3, 4
 REQUEST = {"text": "The kiln is warm.", "ref_text": "Good morning.", "duration": SECONDS}
 
 
-def contests(setup: Setup) -> Iterator[Contest]:
+def benchmarks(setup: Setup) -> Iterator[Benchmark]:
     checkpoint, reference = setup.out / "omnivoice-checkpoint", _reference(setup.out / "reference.wav")
     if not (checkpoint / "audio_tokenizer" / "model.safetensors").exists():
         from voxkiln.export.omnivoice.stand_in import write_stand_in
@@ -25,7 +25,7 @@ def contests(setup: Setup) -> Iterator[Contest]:
     bundle = setup.bundle("omnivoice", "omnivoice", f"source={checkpoint}", "precision=fp32")
     makers = {"libraries": sysconfig.get_path("purelib"), "checkpoint": checkpoint, "reference": reference}
     ours = {"bundle": bundle, "voice": reference, "steps": STEPS, **REQUEST}
-    yield Contest(
+    yield Benchmark(
         f"OmniVoice, cloned, {STEPS} steps",
         [
             Side(

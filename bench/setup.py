@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import PositiveInt
 
-from bench.contest import Absent
+from bench.benchmark import Absent
 from bench.environments import peer_python
-from voxkiln.runtime.bundle import find_bundle
+from voxkiln.runtime.bundle.manifest import find_bundle
 from voxkiln.runtime.errors import CheckFailed
 from voxkiln.runtime.options import ExistingPath, ListOf, Options
 
@@ -16,7 +16,7 @@ from voxkiln.runtime.options import ExistingPath, ListOf, Options
 class Setup(Options):
     # Modules of bench/. None is all of them.
     rows: ListOf[str] | None = None
-    # Only the contests whose title holds this text.
+    # Only the benchmarks whose title holds this text.
     only: str = ""
     threads: ListOf[PositiveInt] = (1, 2)
     rounds: PositiveInt | None = None

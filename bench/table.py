@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from bench.contest import Contest, Timing
+from bench.benchmark import Benchmark, Timing
 
 HEADER = (
     "| Work | Threads | Side | Median, s | Range, s | Speed | Peak memory, MB | Done |\n"
@@ -10,7 +10,7 @@ HEADER = (
 )
 
 
-def lines(contest: Contest, threads: int, timings: Sequence[Timing]) -> Iterator[str]:
+def lines(benchmark: Benchmark, threads: int, timings: Sequence[Timing]) -> Iterator[str]:
     """Speed is the first side's median over this side's."""
     for timing in timings:
         if timing.absent:
@@ -21,6 +21,6 @@ def lines(contest: Contest, threads: int, timings: Sequence[Timing]) -> Iterator
                 f"{min(timing.seconds):.3f}–{max(timing.seconds):.3f}",
                 "–" if timings[0].absent else f"{timings[0].median / timing.median:.2f}x",
                 f"{timing.peak_bytes / 1e6:.0f}",
-                "" if timing.amount is None else f"{timing.amount:.3g} {contest.unit}",
+                "" if timing.amount is None else f"{timing.amount:.3g} {benchmark.unit}",
             ]
-        yield f"| {' | '.join([contest.title, str(threads), timing.label, *figures])} |"
+        yield f"| {' | '.join([benchmark.title, str(threads), timing.label, *figures])} |"

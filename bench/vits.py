@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from bench import texts
-from bench.contest import Contest, Side
+from bench.benchmark import Benchmark, Side
 from bench.setup import Setup
 from voxkiln.runtime import hub
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
 
 VOICE = "en_US-ljspeech-medium"
 
 
-def contests(setup: Setup) -> Iterator[Contest]:
+def benchmarks(setup: Setup) -> Iterator[Benchmark]:
     bundle, python = setup.bundle("vits", "vits", f"source={VOICE}"), setup.peer("bench")
     origin = Bundle.open(bundle).manifest.source
     snapshot = hub.download(origin["repo"], ["voices.json"], revision=origin["revision"], cure="Build it again.")
@@ -27,6 +27,6 @@ def contests(setup: Setup) -> Iterator[Contest]:
 
     for title, text in (("VITS, sentence", texts.FIVE_SECONDS), ("VITS, ten times", f"{texts.FIVE_SECONDS} " * 10)):
         sides = [piper("piper-tts", published, text), ours("whole", text)]
-        yield Contest(title, [*sides, piper("piper-tts, our file", bundle / "model.onnx", text)], rounds=9)
+        yield Benchmark(title, [*sides, piper("piper-tts, our file", bundle / "model.onnx", text)], rounds=9)
     sides = [piper("piper-tts", published, texts.TEN_SECONDS, first_only=True), ours("first_audio", texts.TEN_SECONDS)]
-    yield Contest("VITS, first audio", sides, rounds=9)
+    yield Benchmark("VITS, first audio", sides, rounds=9)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from bench.contest import Absent, Contest, Side
+from bench.benchmark import Absent, Benchmark, Side
 from bench.setup import Setup
 
 
-def contests(setup: Setup) -> Iterator[Contest]:
+def benchmarks(setup: Setup) -> Iterator[Benchmark]:
     piper = setup.piper_trainer or Absent("give piper_trainer=PYTHON, an environment with Piper's trainer built")
     sides = [
         Side("Piper's trainer", "bench.sides.training:piper", python=piper),
         Side("voxkiln", "bench.sides.training:ours"),
     ]
-    yield Contest("VITS training step", sides, rounds=3)
+    yield Benchmark("VITS training step", sides, rounds=3)

@@ -1,4 +1,4 @@
-"""One side of a contest, in a process of its own: `python -m bench.worker MODULE:FUNCTION ARGUMENTS_AS_JSON`.
+"""One side of a benchmark, in a process of its own: `python -m bench.worker MODULE:FUNCTION ARGUMENTS_AS_JSON`.
 
 The function loads whatever it needs and returns the work to time. Each line of input runs that work once.
 Peers' environments run this file too, so it uses the standard library alone.

@@ -16,18 +16,3 @@ audio:
   min_seconds: 0.5
   max_seconds: 20
   check_fit: true # stop before training where the texts do not fit the recordings
-
-stage:
-  prepare:
-    name: prepare
-    run: voxkiln.train.corpus.prepare.prepare
-    extra: train
-    inputs: {base: fetch, synthesized: synthesize}
-    options:
-      _target_: voxkiln.train.corpus.options.PrepareOptions
-      data: ${data}
-      language: ${language}
-      phonemizer: ${phonemizer}
-      metadata: ${metadata}
-      audio: ${audio}
-      held_out: ${held_out}

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from voxkiln.convert.graphs import describe, names, serialise, values_by_name
 from voxkiln.convert.rewrite import Rewrite
-from voxkiln.runtime.measures import snr_db
-from voxkiln.runtime.probes import Tensors
+from voxkiln.runtime.audio.measures import snr_db
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.targets.cpu import Cpu
 
 Shapes = dict[str, tuple[int, ...]]

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 import onnx_ir as ir
 
 from voxkiln.convert.comparison import value_shapes
-from voxkiln.convert.cosine_snake import CosineSnake
-from voxkiln.convert.fuse_instance_norm import FuseInstanceNorm
 from voxkiln.convert.graphs import share_small_constants
-from voxkiln.convert.narrow_conv_2d import NarrowConv2d
 from voxkiln.convert.rewriter import Rewriter
-from voxkiln.convert.winograd_conv import WinogradConv
+from voxkiln.convert.rewrites.cosine_snake import CosineSnake
+from voxkiln.convert.rewrites.fuse_instance_norm import FuseInstanceNorm
+from voxkiln.convert.rewrites.narrow_conv_2d import NarrowConv2d
+from voxkiln.convert.rewrites.winograd_conv import WinogradConv
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import CheckFailed
-from voxkiln.runtime.probes import Tensors
 
 # They reorder long sums, and a vocoder magnifies that.
 SMALLEST_SNR_DB = 65.0
+FAST_PATHS = (FuseInstanceNorm, CosineSnake, NarrowConv2d, WinogradConv)
 
 
 def speed_up(label: str, model: ir.Model, samples: Sequence[Tensors]) -> tuple[ir.Model, dict[str, int]]:
@@ -24,7 +25,7 @@ def speed_up(label: str, model: ir.Model, samples: Sequence[Tensors]) -> tuple[i
     Each is proved on all `samples`. The first should be of a typical length, since the graph is tuned to it.
     """
     work, shapes = Rewriter(label, model, samples), None
-    for kind in (FuseInstanceNorm, CosineSnake, NarrowConv2d, WinogradConv):
+    for kind in FAST_PATHS:
         shapes = shapes or value_shapes(work.model, samples[0])
         try:
             if work.apply(kind(shapes), expected=False, smallest_snr_db=SMALLEST_SNR_DB).matches:

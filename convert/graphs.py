@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import onnx_ir as ir
-from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
-from onnx import ModelProto
 from onnx.reference import ReferenceEvaluator
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
+from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.errors import InputError, first_line
 
 _MAGNIFIERS = frozenset({"Round", "Ceil", "Floor", "CumSum", "Atan"})
@@ -19,17 +18,14 @@ _MAGNIFIERS = frozenset({"Round", "Ceil", "Floor", "CumSum", "Atan"})
 
 def load(source: Path | bytes) -> ir.Model:
     """A model with all its weights in memory."""
-    label = source if isinstance(source, Path) else "The graph"
+    model = ir.from_proto(read_onnx(source))
+    if isinstance(source, bytes):
+        return model
     try:
-        if isinstance(source, Path):
-            model = ir.external_data.load_to_model(ir.load(source, format="protobuf"))
-        else:
-            model = ir.from_proto(ModelProto.FromString(source))
-    except (DecodeError, OSError, ValueError) as error:
-        raise InputError(f"{label} is not a readable ONNX file ({first_line(error)}). Copy it again.") from None
-    if not model.graph.outputs:
-        raise InputError(f"{label} holds no ONNX graph. Copy it again.")
-    return model
+        ir.external_data.set_base_dir(model.graph, source.parent)
+        return ir.external_data.load_to_model(model)
+    except (OSError, ValueError) as error:
+        raise InputError(f"The weights of {source} cannot be read ({first_line(error)}). Copy them again.") from None
 
 
 def serialise(model: ir.Model) -> bytes:

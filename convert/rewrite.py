@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from voxkiln.convert.graphs import describe, fragile_nodes
 from voxkiln.convert.writers import Builder
-from voxkiln.runtime.probes import Tensors
+from voxkiln.runtime.bundle.probes import Tensors
 
 # Float32 rounding alone leaves about 120 dB after a deep network.
 EXACT_SNR_DB = 100.0
 
 
-class Refusal(Exception):
+class CannotRewrite(Exception):
     """Raised, before any edit, for a node that looks like a match and cannot be rewritten safely."""
 
 
@@ -59,7 +59,7 @@ class NodeRewrite(Rewrite):
 
     @abstractmethod
     def rewrite(self, node: ir.Node, build: Builder) -> None:
-        """Edit the graph around `node`, or raise Refusal."""
+        """Edit the graph around `node`, or raise CannotRewrite."""
 
     def edit(self, model: ir.Model) -> Matches:
         matches = Matches()
@@ -69,7 +69,7 @@ class NodeRewrite(Rewrite):
             try:
                 self.rewrite(node, Builder(node, self.name))
                 matches.count += 1
-            except Refusal as refusal:
+            except CannotRewrite as refusal:
                 matches.refusals.append(f"{describe(node)}: {refusal}")
         return matches
 

@@ -8,14 +8,14 @@ import onnx_ir as ir
 from voxkiln.convert.comparison import agreement_db, evaluate, first_divergence
 from voxkiln.convert.graphs import names, prune
 from voxkiln.convert.rewrite import Matches, Rewrite
-from voxkiln.runtime.checks import Check
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import CheckFailed, InputError
-from voxkiln.runtime.probes import Tensors
+from voxkiln.runtime.verification.checks import Check
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RewriteOutcome:
     graph: str
     rewrite: str
     matches: int
@@ -44,9 +44,9 @@ class Rewriter:
         self.label = label
         self.model = model
         self.samples = samples
-        self.outcomes: list[Outcome] = []
+        self.outcomes: list[RewriteOutcome] = []
 
-    def apply(self, rewrite: Rewrite, *, expected: bool = True, smallest_snr_db: float | None = None) -> Outcome:
+    def apply(self, rewrite: Rewrite, *, expected: bool = True, smallest_snr_db: float | None = None) -> RewriteOutcome:
         """Raises InputError if an `expected` rewrite matches nothing, and CheckFailed if the outputs move.
 
         `smallest_snr_db` replaces the rewrite's own limit, for a graph that magnifies rounding.
@@ -62,7 +62,7 @@ class Rewriter:
             self.model, self.samples = edited, adapted
         elif expected:
             raise InputError(self._no_match(rewrite, matches))
-        outcome = Outcome(self.label, rewrite.name, matches.count, tuple(matches.refusals), score, limit)
+        outcome = RewriteOutcome(self.label, rewrite.name, matches.count, tuple(matches.refusals), score, limit)
         self.outcomes.append(outcome)
         if matches.count or matches.refusals:
             note(f"  {self.label}: {rewrite.name}, {matches.count} matched" + (f", {score:.0f} dB" if score else ""))

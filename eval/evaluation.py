@@ -1,37 +1,37 @@
-"""Score performances, compare them with the baseline and the recordings, and apply the gates."""
+"""Score sets of speech, compare them with the baseline and the recordings, and apply the gates."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from voxkiln.eval import gates
-from voxkiln.eval.exhibits import Gallery
-from voxkiln.eval.languages import family
-from voxkiln.eval.likeness import distance_db, voice_print
-from voxkiln.eval.panel import Panel
+from voxkiln.eval.acoustics.likeness import distance_db, speaker_embedding
+from voxkiln.eval.report.examples import ExamplePicker
+from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.scores import Comparison, Result, Scores
-from voxkiln.eval.scoring import ACCURACY, mean, score_performance
-from voxkiln.eval.takes import Performance, Take
-from voxkiln.runtime.checks import Check, write_checks
+from voxkiln.eval.scoring import ACCURACY, mean, score_set
+from voxkiln.eval.text.languages import family
+from voxkiln.eval.utterances import SpeechSet, Utterance
+from voxkiln.runtime.audio.measures import cosine
 from voxkiln.runtime.console import counted, note
-from voxkiln.runtime.measures import cosine
+from voxkiln.runtime.verification.checks import Check, write_checks
 
-Scored = tuple[Performance, Result]
+Scored = tuple[SpeechSet, Result]
 
 
 def evaluate(
-    performances: Sequence[Performance], panel: Panel, out: Path, *, baseline: str | None, gate: bool
+    speech_sets: Sequence[SpeechSet], scorers: Scorers, out: Path, *, baseline: str | None, gate: bool
 ) -> Scores:
     """Write scores, checks and audio into `out`. `baseline` names the subject that other bundles are held to."""
     scored = []
-    for performance in performances:
-        scored.append((performance, result := score_performance(performance, panel)))
+    for speech_set in speech_sets:
+        scored.append((speech_set, result := score_set(speech_set, scorers)))
         note(f"  {_summary(result)}")
-    _add_speaker_similarity(scored, panel)
+    _add_speaker_similarity(scored, scorers)
 
     bundles: dict[str, list[Scored]] = {}
     for entry in scored:
         # Recordings are the user's own, and `voxkiln check` is where they are judged.
-        if entry[0].target and entry[0].takes:
+        if entry[0].target and entry[0].utterances:
             bundles.setdefault(entry[0].name, []).append(entry)
     checks: list[Check] = []
     comparisons: list[Comparison] = []
@@ -48,13 +48,13 @@ def evaluate(
             comparisons += [comparison] if comparison else []
             checks += [gates.loss_gate(pairs[0][0], comparison)] if gate else []
 
-    gallery = Gallery(scored, out)
+    picker = ExamplePicker(scored, out)
     scores = Scores(
-        worst=gallery.worst(baseline),
-        samples=gallery.samples(),
+        worst=picker.worst(baseline),
+        samples=picker.samples(),
         results=[result for _, result in scored],
         comparisons=comparisons,
-        scorers=panel.used,
+        scorers=scorers.used,
     )
     scores.save(out)
     write_checks(out, checks)
@@ -64,37 +64,38 @@ def evaluate(
 def _paired_by_language(entries: Sequence[Scored], baselines: Sequence[Scored]) -> Iterator[list[gates.Pair]]:
     """Match each result with the baseline's for the same sentences and voice, and note how alike they sound."""
     by_language: dict[str, list[gates.Pair]] = {}
-    for performance, result in entries:
+    for speech_set, result in entries:
         # en-us is matched with en-us where the baseline has both, and otherwise with en-gb.
-        matches = [entry for entry in baselines if _script(entry[0]) == _script(performance)]
+        matches = [entry for entry in baselines if _script(entry[0]) == _script(speech_set)]
         if not matches:
             continue
-        source, source_result = max(matches, key=lambda entry: entry[0].language == performance.language)
+        source, source_result = max(matches, key=lambda entry: entry[0].language == speech_set.language)
         for index, score in enumerate(result.sentences):
             if score.audible and source_result.sentences[index].audible:
-                score.log_mel_db = distance_db(source.takes[index].speech(), performance.takes[index].speech())
+                score.log_mel_db = distance_db(source.utterances[index].speech(), speech_set.utterances[index].speech())
         result.log_mel_db = mean(score.log_mel_db for score in result.sentences)
         by_language.setdefault(result.language, []).append((result, source_result))
     yield from by_language.values()
 
 
-def _script(performance: Performance) -> tuple[object, ...]:
-    return family(performance.language), performance.voice, *(take.text for take in performance.takes)
+def _script(speech_set: SpeechSet) -> tuple[object, ...]:
+    return family(speech_set.language), speech_set.voice, *(utterance.text for utterance in speech_set.utterances)
 
 
-def _add_speaker_similarity(scored: Sequence[Scored], panel: Panel) -> None:
+def _add_speaker_similarity(scored: Sequence[Scored], scorers: Scorers) -> None:
     """Of every other subject to the first recordings."""
-    reference = next((performance for performance, _ in scored if performance.target is None), None)
-    others = [(performance, result) for performance, result in scored if performance is not reference]
+    reference = next((speech_set for speech_set, _ in scored if speech_set.target is None), None)
+    others = [(speech_set, result) for speech_set, result in scored if speech_set is not reference]
     if reference is None or not others:
         return
-    encoder = panel.speaker
-    for performance, result in others:
+    encoder = scorers.speaker
+    for speech_set, result in others:
         if isinstance(encoder, str):
             result.not_measured["Speaker similarity"] = encoder
             continue
         wanted, heard = (
-            voice_print(map(Take.speech, subject.takes), encoder, panel) for subject in (reference, performance)
+            speaker_embedding(map(Utterance.speech, subject.utterances), encoder, scorers)
+            for subject in (reference, speech_set)
         )
         if wanted is not None and heard is not None:
             result.speaker_similarity = cosine(wanted, heard)

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from voxkiln.eval.acoustics.voicing import LARGEST_BUZZ
 from voxkiln.eval.scores import Comparison, Result
 from voxkiln.eval.scoring import ACCURACY
-from voxkiln.eval.voicing import LARGEST_BUZZ
-from voxkiln.runtime.checks import Check
 from voxkiln.runtime.console import warn
+from voxkiln.runtime.verification.checks import Check
 
 LARGEST_LOSS = 0.02
 FEWEST_SENTENCES = 20
@@ -61,7 +61,7 @@ def loss_gate(result: Result, comparison: Comparison | None) -> Check:
 
 def audible_gate(results: Sequence[Result]) -> Check:
     faults = (f"{score.fault} for {score.text!r}" for result in results for score in result.sentences if score.fault)
-    return Check.without_faults(f"{results[0].name} is audible", results[0].target, faults, "no take is silent")
+    return Check.without_faults(f"{results[0].name} is audible", results[0].target, faults, "no utterance is silent")
 
 
 def buzz_gate(results: Sequence[Result], baselines: Sequence[Result]) -> Iterator[Check]:

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, NonNegativeInt, PositiveInt, field_validator
+from pydantic import BeforeValidator, NonNegativeInt, PositiveInt, ValidationInfo, field_validator
 
-from voxkiln.eval.sentences import BUILT_IN_SETS
+from voxkiln.eval.text.sentences import BUILT_IN_SETS
+from voxkiln.runtime import hub
+from voxkiln.runtime.audio.files import READABLE_SUFFIXES
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import ListOf, Options, PathOrName
 from voxkiln.runtime.targets import Placement
@@ -61,6 +63,21 @@ class EvalOptions(Options):
     def _size_before_folder(cls, value: object, validate: Callable[[object], object]) -> object:
         # A folder called "base" that happens to be here is not Whisper. ./base is.
         return value if value in WHISPER_SIZES else validate(value)
+
+    @field_validator("whisper", "utmos")
+    @classmethod
+    def _could_be_had(cls, source: str | Path | None, info: ValidationInfo) -> str | Path | None:
+        is_size = info.field_name == "whisper" and str(source).removeprefix("whisper-") in WHISPER_SIZES
+        if isinstance(source, str) and not (is_size or source == UTMOS_REPO or hub.location(source)):
+            raise ValueError("it does not exist here, and is not a hub id. Check the path")
+        return source
+
+    @field_validator("voice")
+    @classmethod
+    def _recordings_exist(cls, voices: tuple[str | Path, ...] | None) -> tuple[str | Path, ...] | None:
+        if any(isinstance(voice, str) and voice.lower().endswith(READABLE_SUFFIXES) for voice in voices or ()):
+            raise ValueError("a recording does not exist. Check the path")
+        return voices
 
     @field_validator("target")
     @classmethod

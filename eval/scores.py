@@ -14,7 +14,7 @@ class Errors(BaseModel):
     length: int
 
 
-class Piece(BaseModel):
+class AlignedSpan(BaseModel):
     """A stretch of text. The two are equal where it was heard right."""
 
     meant: str
@@ -24,7 +24,7 @@ class Piece(BaseModel):
 class SentenceScore(BaseModel):
     text: str
     seconds: float
-    # Relative to the scores' folder. Only the takes that the report shows keep their audio.
+    # Relative to the scores' folder. Only the utterances that the report shows keep their audio.
     audio: str | None = None
     fault: str | None = None
     # Why the voice would not say it. Every word then counts as an error.
@@ -32,7 +32,7 @@ class SentenceScore(BaseModel):
     heard: str | None = None
     words: Errors | None = None
     characters: Errors | None = None
-    differences: list[Piece] = []
+    differences: list[AlignedSpan] = []
     utmos: float | None = None
     dnsmos: float | None = None
     dnsmos_p808: float | None = None
@@ -99,19 +99,19 @@ class Comparison(BaseModel):
     high: float
 
 
-class Exhibit(BaseModel):
+class Example(BaseModel):
     """One sentence that the report plays, in each subject's version."""
 
     language: str
     voice: str | None
-    takes: dict[str, SentenceScore]
+    utterances: dict[str, SentenceScore]
 
 
 class Scores(BaseModel):
     results: list[Result] = []
     comparisons: list[Comparison] = []
-    worst: list[Exhibit] = []
-    samples: list[Exhibit] = []
+    worst: list[Example] = []
+    samples: list[Example] = []
     # Role -> the model and version that filled it.
     scorers: dict[str, str] = {}
 

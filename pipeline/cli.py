@@ -35,6 +35,7 @@ def parser() -> argparse.ArgumentParser:
     build.add_argument("words", nargs="*", metavar="key=value")
     build.add_argument("-m", "--multirun", action="store_true", help="build each combination of key=a,b values")
     build.add_argument("--show", action="store_true", help="print the recipe's keys and values, and stop")
+    build.add_argument("-c", "--cfg", choices=("job",), dest="show", help="the same, in Hydra's words")
 
     check = command("check", "Find what is wrong with a corpus before training on it")
     check.add_argument("corpus", metavar="CORPUS", help="a folder of recordings with their transcripts")
@@ -45,6 +46,14 @@ def parser() -> argparse.ArgumentParser:
         help="as for build voice; language= checks phonemes, whisper=base the transcripts, out= receives the page",
     )
     check.add_argument("--json", action="store_true", help="print JSON")
+
+    for each in (build, check):
+        each.add_argument(
+            "--config-dir",
+            type=lambda word: Path(word).expanduser(),
+            metavar="DIR",
+            help="a folder with model/, trainer/ or experiment/ files of your own",
+        )
 
     evaluate = command("eval", "Score bundles or recordings side by side, and write a report")
     evaluate.add_argument("words", nargs="+", metavar="BUNDLE_OR_CORPUS | key=value")

@@ -1,14 +1,14 @@
 """The cheaper forms of a layer, in standard operators. A runtime folds whatever widens a weight when it loads."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import numpy as np
 import onnx_ir as ir
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import NDArray
 
+from voxkiln.convert.writers import Builder
 from voxkiln.quantize.fp16 import LARGEST
 from voxkiln.quantize.layers import Layer
 
@@ -18,20 +18,6 @@ Storage = Literal["fp32", "fp16", "int8"]
 LARGEST_MULTIPLIED = 62
 # Scales from calibration are powers of this, so that a last bit in the activations rarely reaches the file.
 STEP = 2**0.25
-
-
-class Builder(Protocol):
-    """Adds nodes before another. pipeline/ hands in the one from convert/."""
-
-    @property
-    def opset(self) -> int: ...
-    def op(self, op_type: str, *inputs: ir.Value | None, **attributes: Any) -> ir.Value: ...
-    def ops(self, op_type: str, count: int, *inputs: ir.Value | None, **attributes: Any) -> list[ir.Value]: ...
-    def constant(self, content: ArrayLike, dtype: DTypeLike | None = None) -> ir.Value: ...
-    def replace(self, old: ir.Value, new: ir.Value) -> None: ...
-
-
-Builders = Callable[[ir.Node, str], Builder]
 
 
 def as_int8(values: Floats) -> tuple[NDArray[np.int8], Floats]:
@@ -45,7 +31,7 @@ def as_int8(values: Floats) -> tuple[NDArray[np.int8], Floats]:
     return np.rint(values / scales).astype(np.int8), scales
 
 
-def store(layer: Layer, storage: Storage, builders: Builders) -> None:
+def store(layer: Layer, storage: Storage) -> None:
     """The weight keeps its name, and its readers get it widened."""
     weight, values = layer.weight, layer.values
     if storage == "fp32":
@@ -53,7 +39,7 @@ def store(layer: Layer, storage: Storage, builders: Builders) -> None:
     assert weight.graph is not None
     readers = list(weight.uses())
     nodes = {node for node, _ in readers}
-    build = builders(next(node for node in weight.graph if node in nodes), f"{storage}/{weight.name}")
+    build = Builder(next(node for node in weight.graph if node in nodes), f"{storage}/{weight.name}")
     widened = build.op("Cast", weight, to=ir.DataType.FLOAT)
     stored: NDArray[Any]
     if storage == "int8":

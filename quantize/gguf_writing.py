@@ -10,8 +10,8 @@ from gguf import GGMLQuantizationType, GGUFValueType, GGUFWriter, quantize
 from numpy.typing import NDArray
 
 from voxkiln.quantize.blocks import within_rounding
+from voxkiln.runtime.bundle.gguf_file import Field, GgufFile
 from voxkiln.runtime.errors import CheckFailed
-from voxkiln.runtime.gguf_file import Field, GgufFile
 
 # Float values, and the type to store them in.
 Planned = tuple[NDArray[np.float32], GGMLQuantizationType]

@@ -7,9 +7,10 @@ from typing import Any, Literal
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-from voxkiln.quantize.forms import Balance, Builders, Storage, fits_fp16, multiply_in_int8, store
+from voxkiln.convert.writers import Builder
+from voxkiln.quantize.forms import Balance, Storage, fits_fp16, multiply_in_int8, store
 from voxkiln.quantize.layers import Layer, downstream, find_layers
-from voxkiln.quantize.sensitivity import Judge, arithmetic_damage, calibrate, storage_damage
+from voxkiln.quantize.sensitivity import TrialLoader, arithmetic_damage, calibrate, storage_damage
 from voxkiln.runtime.console import note
 
 # A trial costs as much for a small layer as for a large one, so those below this share of all weights get none.
@@ -26,15 +27,15 @@ class Mix:
     # For each layer that is not wholly in int8, why.
     reasons: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
-    def applied(self, model: ir.Model, builders: Builders) -> ir.Model:
+    def applied(self, model: ir.Model) -> ir.Model:
         edited = model.clone()
         layers = find_layers(edited)
         for name, balance in self.arithmetic.items():
             made: dict[ir.Value | None, Any] = {}
             for node in layers[name].products:
-                multiply_in_int8(node, balance, builders(node, "int8"), made)
+                multiply_in_int8(node, balance, Builder(node, "int8"), made)
         for name, storage in self.storage.items():
-            store(layers[name], storage, builders)
+            store(layers[name], storage)
         RemoveUnusedNodesPass()(edited)
         return edited
 
@@ -50,11 +51,12 @@ def uniform(model: ir.Model, storage: Storage) -> Mix:
 @dataclass
 class Search:
     model: ir.Model
-    judge: Judge
-    builders: Builders
+    load_trial: TrialLoader
     budget: float
     # Values after which the graph is run in pieces. Each piece would get its own scale, and so differ from the whole.
     tiled_from: Collection[str] = ()
+    # Of the damage and the budget.
+    unit: str = "dB"
 
     def __post_init__(self) -> None:
         self._layers = find_layers(self.model)
@@ -77,7 +79,7 @@ class Search:
         def with_int8(names: Sequence[str]) -> Mix:
             return replace(mix, storage={**mix.storage, **dict.fromkeys(names, "int8")})
 
-        return self._spend(storage_damage(self.model, tried, self.judge), sizes, with_int8, "weights")
+        return self._spend(storage_damage(self.model, tried, self.load_trial), sizes, with_int8, "weights")
 
     def _hasten(self, mix: Mix) -> Mix:
         tiled, wide = downstream(self.model, self.tiled_from), []
@@ -90,7 +92,7 @@ class Search:
                 wide.append(name)
             else:
                 self._explain([name], "too narrow for int8 products to be faster")
-        balances, rows = calibrate(self.model, wide, self.judge, self.builders)
+        balances, rows = calibrate(self.model, wide, self.load_trial)
         self._explain([name for name in wide if rows[name] < FEWEST_ROWS], "too few rows for int8 to be faster")
         balances = {name: balances[name] for name in wide if rows[name] >= FEWEST_ROWS}
         work = {name: rows[name] * each.columns.size * each.inner.shape[-2] for name, each in balances.items()}
@@ -98,7 +100,7 @@ class Search:
         def with_int8(names: Sequence[str]) -> Mix:
             return replace(mix, arithmetic={name: balances[name] for name in balances if name in names})
 
-        damage = arithmetic_damage(self.model, balances, self.judge, self.builders)
+        damage = arithmetic_damage(self.model, balances, self.load_trial)
         return self._spend(damage, work, with_int8, "products")
 
     def _spend(
@@ -115,13 +117,13 @@ class Search:
             fitting, failing = (middle, failing) if self._fits(mixed(order[:middle])) else (fitting, middle)
         for name in damage.keys() - set(order[:fitting]):
             verdict = "over the budget" if name not in order else "more than the budget has left"
-            self._explain([name], f"int8 {what} cost {damage[name]:.2f} dB by themselves, {verdict}")
+            self._explain([name], f"int8 {what} cost {damage[name]:.2f} {self.unit} by themselves, {verdict}")
         return mixed(order[:fitting])
 
     def _fits(self, mix: Mix) -> bool:
-        damage = self.judge(mix.applied(self.model, self.builders)).damage()
+        damage = self.load_trial(mix.applied(self.model)).damage()
         stored = sum(storage == "int8" for storage in mix.storage.values())
-        note(f"  int8 in {stored} weights and {len(mix.arithmetic)} products: {damage:.2f} dB")
+        note(f"  int8 in {stored} weights and {len(mix.arithmetic)} products: {damage:.2f} {self.unit}")
         return damage <= self.budget
 
     def _explain(self, names: Sequence[str], reason: str) -> None:

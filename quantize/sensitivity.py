@@ -7,10 +7,11 @@ import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-from voxkiln.quantize.forms import Balance, Builders, Floats, as_int8, multiply_in_int8
+from voxkiln.convert.writers import Builder
+from voxkiln.quantize.forms import Balance, Floats, as_int8, multiply_in_int8
 from voxkiln.quantize.layers import Layer, find_layers
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.console import progress
-from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets.cpu import Cpu
 
 
@@ -24,11 +25,11 @@ class Trial(Protocol):
         """The worst over all inputs, in the budget's unit. With `more_inputs`, over the first alone."""
 
 
-Judge = Callable[[ir.Model], Trial]
+TrialLoader = Callable[[ir.Model], Trial]
 
 
 def calibrate(
-    model: ir.Model, names: Sequence[str], judge: Judge, builders: Builders
+    model: ir.Model, names: Sequence[str], load_trial: TrialLoader
 ) -> tuple[dict[str, Balance], dict[str, float]]:
     """For each named layer's products: their balance, and how many rows they multiply in all."""
     watched = model.clone()
@@ -36,7 +37,7 @@ def calibrate(
     watches: dict[str, list[tuple[str, str]]] = {name: [] for name in names}
     for name in names:
         for node in layers[name].products:
-            build = builders(node, "watch")
+            build = Builder(node, "watch")
             sizes = build.op("Abs", node.inputs[0])
             if build.opset < 18:
                 largest = build.op("ReduceMax", sizes, axes=[-2])
@@ -44,7 +45,7 @@ def calibrate(
                 largest = build.op("ReduceMax", sizes, build.constant([-2], np.int64))
             watched.graph.outputs.extend([largest, count := build.op("Size", sizes)])
             watches[name].append((largest.name or "", count.name or ""))
-    runs = list(judge(watched).outputs())
+    runs = list(load_trial(watched).outputs())
     balances, rows = {}, {}
     for name in names:
         node = layers[name].products[0]
@@ -59,7 +60,7 @@ def calibrate(
     return balances, rows
 
 
-def storage_damage(model: ir.Model, names: Sequence[str], judge: Judge) -> dict[str, float]:
+def storage_damage(model: ir.Model, names: Sequence[str], load_trial: TrialLoader) -> dict[str, float]:
     """The constants that come from these weights become inputs, so that each layer's can be swapped in turn."""
     layers, opened = find_layers(model), model.clone()
     derived = list(dict.fromkeys(value for name in names for value in layers[name].derived))
@@ -69,16 +70,14 @@ def storage_damage(model: ir.Model, names: Sequence[str], judge: Judge) -> dict[
         opened.graph.inputs.append(given := ir.val(f"{name}/given", ir.DataType.FLOAT, array.shape))
         values[name].replace_all_uses_with(given)
     RemoveUnusedNodesPass()(opened)
-    trial, damage = judge(opened), {}
+    trial, damage = load_trial(opened), {}
     for name in progress(names, "weights tried in int8", len(names)):
         inputs = exact | _rounded_constants(layers[name])
         damage[name] = trial.damage({f"{key}/given": array for key, array in inputs.items()})
     return damage
 
 
-def arithmetic_damage(
-    model: ir.Model, balances: Mapping[str, Balance], judge: Judge, builders: Builders
-) -> dict[str, float]:
+def arithmetic_damage(model: ir.Model, balances: Mapping[str, Balance], load_trial: TrialLoader) -> dict[str, float]:
     """Each product becomes an If between its two forms, and an input says which layer takes the second."""
     switched = model.clone()
     layers = find_layers(switched)
@@ -87,13 +86,13 @@ def arithmetic_damage(
         for node in layers[name].products:
             branches = {side: _alone(node, side) for side in ("then_branch", "else_branch")}
             twin = branches["then_branch"][0]
-            multiply_in_int8(twin, balance, builders(twin, "int8"), {})
+            multiply_in_int8(twin, balance, Builder(twin, "int8"), {})
             branches["then_branch"].remove(twin, safe=True)
-            build = builders(node, "switch")
+            build = Builder(node, "switch")
             picked = build.op("Equal", chosen, build.constant(number, np.int64))
             build.replace(node.outputs[0], build.op("If", picked, **branches))
             switched.graph.remove(node, safe=True)
-    trial, numbered = judge(switched), progress(enumerate(balances), "products tried in int8", len(balances))
+    trial, numbered = load_trial(switched), progress(enumerate(balances), "products tried in int8", len(balances))
     return {name: trial.damage({"layer_in_int8": np.array(number)}) for number, name in numbered}
 
 

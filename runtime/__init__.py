@@ -1,8 +1,9 @@
 """Speak with a bundle, and verify one. These names are voxkiln's public Python interface."""
 
 from voxkiln.runtime import telemetry  # noqa: F401 - it has to come before any library
-from voxkiln.runtime.errors import InputError, TargetUnavailable, VoxkilnError
-from voxkiln.runtime.speaker import Speaker, Speech, load
-from voxkiln.runtime.verification import verify
+from voxkiln.runtime.audio.speech import Speech
+from voxkiln.runtime.errors import CheckFailed, InputError, TargetUnavailable, VoxkilnError
+from voxkiln.runtime.speaker import Speaker, load
+from voxkiln.runtime.verification.verdict import verify
 
-__all__ = ["InputError", "Speaker", "Speech", "TargetUnavailable", "VoxkilnError", "load", "verify"]
+__all__ = ["CheckFailed", "InputError", "Speaker", "Speech", "TargetUnavailable", "VoxkilnError", "load", "verify"]

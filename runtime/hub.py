@@ -13,6 +13,7 @@ from voxkiln.runtime.storage import UNWRITABLE
 
 REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 QUIET_SECONDS = 3
+_FILE_SUFFIXES = (".onnx", ".ckpt", ".pt", ".pth", ".json", ".safetensors")
 LOG_IN = "log in with `hf auth login`, or set HF_TOKEN."
 
 
@@ -28,10 +29,11 @@ class Snapshot:
 def location(text: str) -> tuple[str, str | None] | None:
     """The repository and the revision, if `text` is OWNER/NAME[@REVISION].
 
-    `out/typo`, and a name under any folder that is here, is a mistyped path. It must not fetch a stranger's model.
+    `out/typo`, a model's file, or a name under a folder that is here, is a mistyped path. It must not fetch a
+    stranger's model.
     """
     repo, _, revision = text.partition("@")
-    is_path = _is_output(repo) or Path(repo.partition("/")[0]).exists()
+    is_path = _is_output(repo) or repo.lower().endswith(_FILE_SUFFIXES) or Path(repo.partition("/")[0]).exists()
     return (repo, revision or None) if REPO_ID.fullmatch(repo) and not is_path else None
 
 

@@ -36,6 +36,8 @@ def _existing(path: Path) -> Path:
 
 
 def _path_if_present(value: object) -> object:
+    if isinstance(value, Path):
+        return _existing(value)
     if isinstance(value, str) and value and Path(value).expanduser().exists():
         return _existing(Path(value))
     return value
@@ -68,13 +70,18 @@ def read_as(kind: type[ModelT], path: Path, what: str) -> ModelT:
         raise InputError(f"{path} is not {what}: {first_fault(error)}.") from None
 
 
+def narrowed(kind: type[OptionsT], options: Options, **more: object) -> OptionsT:
+    """Those of `options` that `kind` has too."""
+    return parse(kind, {name: value for name, value in options if name in kind.model_fields} | more)
+
+
 def parse(kind: type[OptionsT], values: Mapping[str, Any], key_for: Callable[[str], str] = str) -> OptionsT:
-    """Validate `values`. `key_for` turns a dotted field path into the key that the user typed."""
+    """`key_for` turns a dotted field name into what the user typed."""
     try:
         return kind.model_validate(values)
     except ValidationError as error:
         fault = error.errors()[0]
-        key = key_for(".".join(part for part in fault["loc"] if isinstance(part, str)))
+        key = key_for(_key_at(values, fault["loc"]))
         reason = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
             raise unknown("key", key, kind.model_fields if len(fault["loc"]) == 1 else []) from None
@@ -83,3 +90,14 @@ def parse(kind: type[OptionsT], values: Mapping[str, Any], key_for: Callable[[st
         if fault["type"] == "missing" or fault["input"] is None:
             raise InputError(f"{key} is required: add {key}=VALUE.") from None
         raise InputError(f"{key}={fault['input']}: {reason}.") from None
+
+
+def _key_at(values: object, place: tuple[int | str, ...]) -> str:
+    """pydantic's path goes on into lists and the members of a union, which are no part of a key."""
+    names = []
+    for name in place:
+        if not isinstance(values, Mapping):
+            break
+        names.append(str(name))
+        values = values.get(name)
+    return ".".join(names)

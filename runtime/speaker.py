@@ -1,43 +1,27 @@
 """`load` and what it returns: the one way to speak with a bundle of any family."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from voxkiln.runtime.audio import Audio, fault_in, write_audio
-from voxkiln.runtime.bare import open_bare
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.audio.samples import Audio, fault_in
+from voxkiln.runtime.audio.speech import Speech
+from voxkiln.runtime.bundle.bare import open_bare
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines import Request, engine_class, place
 from voxkiln.runtime.errors import InputError, ModelFault
 from voxkiln.runtime.options import parse
 from voxkiln.runtime.text.language_codes import normal_code
 
 
-@dataclass(frozen=True)
-class Speech:
-    """Mono float32 samples."""
-
-    samples: Audio
-    sample_rate: int
-
-    @property
-    def seconds(self) -> float:
-        return len(self.samples) / self.sample_rate
-
-    def save(self, path: str | Path) -> None:
-        """Write WAV, FLAC, OGG or MP3, by the file's suffix."""
-        write_audio(Path(path), self.samples, self.sample_rate)
-
-
 class Speaker:
     """A bundle, running on a target. Use `load` to get one."""
 
-    def __init__(self, bundle: Bundle, target: str | None = None) -> None:
+    def __init__(self, bundle: Bundle, target: str | None = None, commands: Mapping[str, str] | None = None) -> None:
         self.bundle = bundle
-        self._placement = place(bundle, target)
+        self._placement = place(bundle, target, commands)
         bundle.check_hashes()
         try:
             self._placement.start()

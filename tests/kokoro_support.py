@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import ROOT, build
 from voxkiln.quantize.gguf_writing import write_gguf
-from voxkiln.runtime.gguf_file import Field, GgufFile
+from voxkiln.runtime.bundle.gguf_file import Field, GgufFile
 
 REPO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 LANGUAGES = ["en-us", "en-gb", "es", "fr-fr", "hi", "it", "ja", "pt-br", "zh"]

@@ -13,11 +13,11 @@ from safetensors.numpy import load_file, save_file
 from tests.support import build, unavailable
 from voxkiln.export.omnivoice.stand_in import write_stand_in
 from voxkiln.runtime import TargetUnavailable, load
-from voxkiln.runtime.audio import write_audio
+from voxkiln.runtime.audio.files import write_audio
+from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.engines import Request
 from voxkiln.runtime.engines.omnivoice.engine import OmniVoiceSettings
 from voxkiln.runtime.engines.omnivoice.prompt import Prompt
-from voxkiln.runtime.probes import read_probes
 from voxkiln.runtime.storage import cache_folder
 from voxkiln.runtime.targets._onnxruntime import Session
 

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from voxkiln.runtime import Speech
-from voxkiln.runtime.audio import resample
+from voxkiln.runtime.audio.samples import resample
 from voxkiln.runtime.errors import InputError, ModelFault
 from voxkiln.runtime.options import Options
 
@@ -157,15 +157,15 @@ class ScriptedSpeaker:
 
 @contextmanager
 def scripted(key=None, **limits):
-    """Two fake models on one lane, as two models on one card are."""
-    from voxkiln.runtime.serve.lanes import Lane
+    """Two fake models on one worker, as two models on one card are."""
     from voxkiln.runtime.serve.limits import Limits
     from voxkiln.runtime.serve.models import Model
+    from voxkiln.runtime.serve.workers import Worker
 
-    speaker, lane = ScriptedSpeaker(), Lane("accelerator", Limits(**limits).queue)
-    with serving([Model(name, speaker, lane, {}) for name in ("one", "two")], Limits(**limits), key) as server:
+    speaker, worker = ScriptedSpeaker(), Worker("accelerator", Limits(**limits).queue)
+    with serving([Model(name, speaker, worker, {}) for name in ("one", "two")], Limits(**limits), key) as server:
         try:
             yield server, speaker
         finally:
             speaker.go.release(100)
-    lane.close()
+    worker.close()

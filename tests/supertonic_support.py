@@ -76,7 +76,7 @@ def supertonic_unsimplified(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def supertonic_source(supertonic_unsimplified, tmp_path_factory):
-    from voxkiln.convert.fix_shapes import simplified
+    from voxkiln.convert.rewrites.fix_shapes import simplified
 
     folder = tmp_path_factory.mktemp("simplified")
     return changed_source(supertonic_unsimplified, folder, lambda model: model.CopyFrom(simplified(model)))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from voxkiln.pipeline.cli import main
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
 
 ROOT = Path(__file__).parent.parent
 

@@ -9,11 +9,11 @@ import soundfile
 
 from tests.support import ROOT, build, damaged_copy
 from voxkiln.runtime import hub
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.audio.measures import largest_error
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.vits.engine import graph_inputs
 from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import read_voice
-from voxkiln.runtime.measures import largest_error
 from voxkiln.runtime.targets.cpu import Cpu
 
 TEXTS = ["Hi, you.", "Go on!", "A red hen.", "Is it so?", "We ran off.", "Big ship.", "No way.", "Sit down."]
@@ -59,7 +59,7 @@ def ljspeech_voice(tmp_path_factory):
 
 
 def trained_weights(out):
-    from voxkiln.train.sources.from_checkpoint import load_checkpoint
+    from voxkiln.train.importing.from_checkpoint import load_checkpoint
     from voxkiln.train.vits.weights import fold_weight_norm
 
     return fold_weight_norm(load_checkpoint(out / "checkpoints" / "last.ckpt")["state_dict"])
@@ -80,9 +80,9 @@ def overfit(corpus, out, steps, *words):
     """Train from scratch on a one-clip corpus. Checks its alignment, and returns its mel loss before and after."""
     import torch
 
-    from voxkiln.train.losses import reconstruction_losses
-    from voxkiln.train.sources.from_checkpoint import checkpoint_voice, load_checkpoint, read_checkpoint_voice
-    from voxkiln.train.spectra import Spectra
+    from voxkiln.train.data.spectra import Spectra
+    from voxkiln.train.importing.from_checkpoint import checkpoint_voice, load_checkpoint, read_checkpoint_voice
+    from voxkiln.train.vits.losses import reconstruction_losses
 
     (file,), text = (corpus / "wavs").iterdir(), (corpus / "metadata.csv").read_text().split("|")[-1]
     audio, spectra = torch.from_numpy(soundfile.read(file, dtype="float32")[0])[None, None], Spectra(22050, 256)

@@ -67,12 +67,15 @@ class AdaptOptions(Options):
     max_minutes: PositiveFloat = 5
 
 
-class TrainOptions(Options):
+class Training(Options):
     # auto trains where there is a GPU, and otherwise adapts.
     mode: Literal["train", "adapt", "auto"] = "train"
     adapt: AdaptOptions = AdaptOptions()
     model: Architecture
     trainer: TrainerOptions
+
+
+class TrainOptions(Training):
     # These two say where and whether to work, not what is made, so a manifest leaves them out.
     checkpoints: Path = Field(exclude=True)
     restart: bool = Field(False, exclude=True)

@@ -6,24 +6,24 @@ from pathlib import Path
 
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.errors import DownloadFailed, InputError
-from voxkiln.runtime.origin import Origin
 from voxkiln.runtime.storage import digest, link
-from voxkiln.train.checkpoints import Checkpoints
+from voxkiln.train.data.prepared import Prepared
+from voxkiln.train.distributed.ranks import Flag, Rank, node_number, run_ranks
+from voxkiln.train.importing.files import CHECKPOINT, SourceFiles
+from voxkiln.train.importing.origin import Origin
+from voxkiln.train.loop.checkpoints import Checkpoints
+from voxkiln.train.loop.record import TrainingRecord
+from voxkiln.train.loop.run import CheckpointScorer, Run
 from voxkiln.train.options import TrainOptions
-from voxkiln.train.prepared import Prepared
-from voxkiln.train.ranks import Flag, Rank, node_number, run_ranks
-from voxkiln.train.record import Record
-from voxkiln.train.run import Judge, Run
-from voxkiln.train.sources.files import CHECKPOINT, SourceFiles
 
 
-def train(options: TrainOptions, out: Path, data: Prepared, base: Path | None, judge: Judge) -> None:
+def train(options: TrainOptions, out: Path, data: Prepared, base: Path | None, scorer: CheckpointScorer) -> None:
     trainer, adapting = options.trainer, _adapting(options, base)
     origin = SourceFiles(base).origin if base else None
     # Without defaults, so that a field added to Architecture later leaves this as it is.
     model = origin.sha256 if origin else options.model.model_dump(mode="json", exclude_defaults=True)
     identity = digest([data.identity, model, *([options.adapt.model_dump(), trainer.seed] if adapting else [])])
-    run = Run(options, data, base, Checkpoints(options.checkpoints.expanduser()), identity, judge)
+    run = Run(options, data, base, Checkpoints(options.checkpoints.expanduser()), identity, scorer)
     if node_number(trainer.nodes):
         run_ranks(partial(_fit, run), trainer.nodes, trainer.devices)
         return
@@ -36,21 +36,21 @@ def train(options: TrainOptions, out: Path, data: Prepared, base: Path | None, j
 
         # Adapting needs no recogniser, so it goes on without one.
         with suppress(DownloadFailed):
-            judge.check_transcripts(data)
+            scorer.check_transcripts(data)
         adapt(run)
     # Other machines wait to be told that there is nothing to do.
     elif (
         record
         and trainer.nodes == 1
-        and not record.awaits_judging
+        and not record.awaits_scoring
         and (why := record.why_finished(trainer.max_steps, trainer.max_time, trainer.patience))
     ):
         note(f"  {why}")
     else:
         if data.split(held_out=True):
-            note(f"  checkpoints are judged by {judge.name}")
+            note(f"  checkpoints are scored by {scorer.name}")
         if record is None:
-            judge.check_transcripts(data)
+            scorer.check_transcripts(data)
         try:
             run_ranks(partial(_fit, run), trainer.nodes, trainer.devices)
         except KeyboardInterrupt:
@@ -61,24 +61,22 @@ def train(options: TrainOptions, out: Path, data: Prepared, base: Path | None, j
 
 
 def _fit(run: Run, rank: Rank, stop: Flag) -> None:
-    from voxkiln.train.fit import fit
+    from voxkiln.train.loop.fit import fit
 
     fit(run, rank, stop)
 
 
 def _adapting(options: TrainOptions, base: Path | None) -> bool:
-    if options.mode == "adapt" and base is None:
-        raise InputError("mode=adapt moves an existing voice. Add base=auto, or base=VOICE.")
     if options.mode == "adapt" and options.trainer.nodes > 1:
         raise InputError("mode=adapt runs on one machine. Leave trainer.nodes= out.")
     if options.mode != "auto" or base is None or options.trainer.nodes > 1:
         return options.mode == "adapt"
-    from voxkiln.train.defaults import device_for
+    from voxkiln.train.loop.defaults import device_for
 
     return device_for(options.trainer) == "cpu"
 
 
-def _earlier_record(run: Run) -> Record | None:
+def _earlier_record(run: Run) -> TrainingRecord | None:
     """Of the run to go on with. Any other is set aside if that loses only minutes, or if the user said so."""
     checkpoints = run.checkpoints
     summary = None if run.options.restart else checkpoints.summary(checkpoints.latest)

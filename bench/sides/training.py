@@ -28,17 +28,17 @@ def piper(threads: int) -> Callable[[], None]:
 
 def ours(threads: int) -> Callable[[], None]:
     from voxkiln.runtime.engines.vits.voice import Voice
-    from voxkiln.train.batches import Batch
-    from voxkiln.train.defaults import settings_for
-    from voxkiln.train.module import VitsModule
+    from voxkiln.train.data.batches import Batch
+    from voxkiln.train.loop.defaults import settings_for
+    from voxkiln.train.loop.module import VitsModule
+    from voxkiln.train.loop.record import TrainingRecord
     from voxkiln.train.options import TrainerOptions
-    from voxkiln.train.record import Record
     from voxkiln.train.vits.architecture import Architecture
     from voxkiln.train.vits.discriminators import Discriminators
     from voxkiln.train.vits.generator import Generator
 
     voice = Voice(sample_rate=RATE, language="en", phonemizer_language="en", symbols={})
-    record = Record(identity="", base=None, synthetic=None, clips=len(SECONDS), corpus_seconds=sum(SECONDS))
+    record = TrainingRecord(identity="", base=None, synthetic=None, clips=len(SECONDS), corpus_seconds=sum(SECONDS))
     settings = settings_for(TrainerOptions(device="cpu"), record)
     module = VitsModule(Generator(Architecture()), Discriminators(1), voice, settings, record, 1)
     ids, id_counts, audio, spectrogram, frames = clips()

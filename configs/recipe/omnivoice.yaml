@@ -13,36 +13,3 @@ refresh: 8 # the bundle's default steps between cache refreshes: 1 is exact, 0 i
 
 eval:
   count: 4 # each sentence takes 64 passes of the model, and is spoken twice
-
-stage:
-  eval:
-    options:
-      baseline_name: exact pass
-
-stages:
-  - name: fetch
-    run: voxkiln.export.omnivoice.fetch.fetch
-    extra: export
-    cache: never
-    options:
-      _target_: voxkiln.export.sources.SourceOptions
-      source: ${source}
-      revision: ${revision}
-  - name: export
-    run: voxkiln.export.omnivoice.export.export
-    extra: export
-    inputs: {source: fetch}
-    output: bundle
-    options:
-      _target_: voxkiln.export.omnivoice.options.ExportOptions
-      format: ${format}
-      precision: ${precision}
-      refresh: ${refresh}
-  - name: baseline
-    run: voxkiln.export.omnivoice.exact.exact_pass
-    cache: never
-    inputs: {bundle: bundle}
-    options:
-      _target_: voxkiln.runtime.options.Options
-  - ${stage.eval}
-  - ${stage.verify}

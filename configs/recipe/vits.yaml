@@ -13,34 +13,3 @@ format: onnx
 precision: fp32 # or fp16, int8, auto
 budget: 0.5 # the log-mel distance from the source, in dB, that fp16, int8 and auto may cost
 fast: true # rewrite the graph for speed on a CPU; false keeps plain convolutions
-
-stages:
-  - name: fetch
-    run: voxkiln.export.vits.fetch.fetch
-    cache: never
-    options:
-      _target_: voxkiln.export.vits.options.FetchOptions
-      source: ${source}
-      revision: ${revision}
-      voice_json: ${voice_json}
-  - name: ${stage.float_name}
-    run: voxkiln.export.vits.export.export
-    extra: export
-    inputs: {source: fetch}
-    output: bundle
-    options:
-      _target_: voxkiln.export.vits.options.ExportOptions
-      format: ${format}
-      precision: ${precision}
-      fast: ${fast}
-  - ${stage.precision}
-  - name: baseline
-    when: ${stage.reduces}
-    run: voxkiln.export.vits.export.export
-    extra: export
-    inputs: {source: fetch}
-    options:
-      _target_: voxkiln.export.vits.options.ExportOptions
-      fast: false
-  - ${stage.eval}
-  - ${stage.verify}

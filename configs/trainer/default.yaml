@@ -14,7 +14,7 @@ frozen_share: 0.3 # of the limit, for fitting what a base lacks
 frozen_steps: 2000 # but no more than this
 posterior_frames: 20000
 checkpoint_every: 15m
-checkpoint_steps: null # also save and judge every so many steps
+checkpoint_steps: null # also save and validate every so many steps
 patience: 20 # stop after this many checkpoints without a better one; null never does
 keep: best # which checkpoint to export: best or last
 seed: 0

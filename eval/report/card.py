@@ -6,12 +6,12 @@ from importlib import resources
 
 import jinja2
 
-from voxkiln.eval.names import short_names
+from voxkiln.eval.report.names import short_names
 from voxkiln.eval.report.tables import tables
 from voxkiln.eval.scores import Scores
-from voxkiln.runtime.bundle import Bundle
-from voxkiln.runtime.checks import Check
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.storage import digest
+from voxkiln.runtime.verification.checks import Check
 
 CARD = "model-card.md"
 _VERDICT = re.compile(r"^\*\*Verdict: .*?\.\*\*", re.MULTILINE)
@@ -51,8 +51,13 @@ def edited_card(card: str, verdict: str, reasons: Iterable[str]) -> str:
 
 
 def is_ours(card: str) -> bool:
-    """One without a signature goes by its form."""
-    return card == _signed(card) if _SIGNATURE.search(card) else "tags: [voxkiln]" in card and "**Verdict: " in card
+    """One without a signature goes by its form: lists and tables, with no prose but a line before each table."""
+    if _SIGNATURE.search(card):
+        return card == _signed(card)
+    body = re.sub(r"(?m)^(## .*)\n+[^-|].*\n+\|", r"\1\n|", card.partition("tags: [voxkiln]\n")[2])
+    return "**Verdict: " in body and all(
+        line.startswith(("-", "|", "#", "**Verdict")) for line in body.splitlines() if line
+    )
 
 
 def _signed(card: str) -> str:

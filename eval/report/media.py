@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from voxkiln.runtime.audio import read_audio
-from voxkiln.runtime.measures import log_mel_db
+from voxkiln.runtime.audio.files import read_audio
+from voxkiln.runtime.audio.measures import log_mel_db
 
 # One scale for every picture, so that two versions can be compared.
 QUIETEST_DB, LOUDEST_DB = -50, 20

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from voxkiln.eval.accuracy import pooled_rate
 from voxkiln.eval.scores import Result
 from voxkiln.eval.scoring import mean
+from voxkiln.eval.text.accuracy import pooled_rate
 
 LEFT, RIGHT, TOP, BOTTOM = 56, 460, 30, 240
 LARGEST_RADIUS = 22
@@ -72,7 +72,7 @@ def trade_off_plot(results: Sequence[Result]) -> Plot | None:
 
 def _ticks(largest: float) -> list[float]:
     """Round numbers from zero to a little beyond `largest`."""
-    reach = largest * 1.1
-    unit = 10.0 ** math.floor(math.log10(reach / 5))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor * 5 >= reach)
-    return [step * index for index in range(math.ceil(reach / step) + 1)]
+    top = largest * 1.1
+    unit = 10.0 ** math.floor(math.log10(top / 5))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor * 5 >= top)
+    return [step * index for index in range(math.ceil(top / step) + 1)]

@@ -57,7 +57,7 @@ def tables(scores: Scores) -> list[Table]:
     voiced = any(result.voice for result in results)
     labels = ["Language", *["Voice"] * voiced, "Subject"]
     named = [([result.language, *[result.voice or "default"] * voiced, result.name], result) for result in results]
-    # Only a subject's first performance starts cold.
+    # Only a subject's first set starts cold.
     first = {result.name: result for result in reversed(scores.results)}
     costs = [([f"{r.name}: {r.label} on {r.target}"], r.cost) for r in reversed(first.values()) if r.cost]
     compared = [

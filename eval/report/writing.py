@@ -13,10 +13,10 @@ from voxkiln.eval.report.card import CARD, model_card
 from voxkiln.eval.report.plot import trade_off_plot
 from voxkiln.eval.report.tables import tables
 from voxkiln.eval.scores import Scores
-from voxkiln.runtime.bundle import Bundle
-from voxkiln.runtime.checks import Check, failed
-from voxkiln.runtime.reduced import REDUCTION
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.storage import write_json
+from voxkiln.runtime.verification.checks import Check, failed
+from voxkiln.runtime.verification.reduced import REDUCTION
 
 SAMPLE = "sample.wav"
 _NOT_IN_JSON = {
@@ -62,7 +62,9 @@ def write_report(
     (out / CARD).write_text(model_card(measured, checks, bundle, verdict), "utf-8", newline="\n")
 
     written = {}
-    takes = [take.audio for exhibit in measured.samples for take in exhibit.takes.values() if take.audio]
-    if bundle and scores and takes:
-        written["sample"] = shutil.copyfile(scores / takes[0], out / SAMPLE)
+    utterances = [
+        utterance.audio for example in measured.samples for utterance in example.utterances.values() if utterance.audio
+    ]
+    if bundle and scores and utterances:
+        written["sample"] = shutil.copyfile(scores / utterances[0], out / SAMPLE)
     return written | {"report": out / "report.html"}

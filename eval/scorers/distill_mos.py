@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from voxkiln.runtime import Speech
-from voxkiln.runtime.audio import resample
+from voxkiln.runtime.audio.samples import resample
 from voxkiln.runtime.extras import require_extra
 
 RATE = 16_000

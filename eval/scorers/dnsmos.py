@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from voxkiln.runtime import Speech
-from voxkiln.runtime.audio import resample
-from voxkiln.runtime.measures import mel_power
+from voxkiln.runtime.audio.measures import mel_power
+from voxkiln.runtime.audio.samples import resample
 from voxkiln.runtime.targets.cpu import Cpu
 
 RATE = 16_000

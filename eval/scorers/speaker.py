@@ -5,9 +5,9 @@ from importlib import metadata
 import numpy as np
 
 from voxkiln.runtime import Speech
-from voxkiln.runtime.audio import Audio, resample
+from voxkiln.runtime.audio.measures import mel_power
+from voxkiln.runtime.audio.samples import Audio, resample
 from voxkiln.runtime.extras import require_extra
-from voxkiln.runtime.measures import mel_power
 
 RATE = 16_000
 BANDS, WIDTH, LAYERS = 40, 256, 3

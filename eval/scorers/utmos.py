@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 
 from voxkiln.runtime import Speech, hub
-from voxkiln.runtime.audio import resample
+from voxkiln.runtime.audio.samples import resample
 from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.storage import sha256
 

@@ -16,10 +16,10 @@ from voxkiln.export.kokoro.model_spec import AUDIOCPP_REVISION, given_spec, own_
 from voxkiln.export.kokoro.options import ExportOptions
 from voxkiln.export.kokoro.pronunciation import as_json, pronunciation_files
 from voxkiln.export.kokoro.source import Source
-from voxkiln.runtime.bundle import Bundle, Licence, Manifest
+from voxkiln.runtime.bundle.manifest import Bundle, Licence, Manifest
 from voxkiln.runtime.engines.kokoro.package import GRAPH, SAMPLE_RATE, model_name
-from voxkiln.runtime.origin import STAND_IN
 from voxkiln.runtime.text import espeak
+from voxkiln.train.importing.origin import STAND_IN
 
 
 def export(options: ExportOptions, out: Path, source: Path, published: Path | None = None) -> None:

@@ -11,9 +11,9 @@ from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.engines.kokoro.languages import LANGUAGES, VOICE_NAME, language_of, languages_meant, languages_of
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.extras import require_extra
-from voxkiln.runtime.origin import STAND_IN, Origin
 from voxkiln.runtime.storage import link, write_json
 from voxkiln.runtime.text.kokoro import EXTRAS
+from voxkiln.train.importing.origin import STAND_IN, Origin
 
 CONFIG, SELECTION, ONNX, CHECKPOINT = "config.json", "selection.json", "model.onnx", "model.pth"
 _MODELS = ("onnx/model.onnx", "model.onnx", "*.pth")

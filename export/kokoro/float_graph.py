@@ -10,8 +10,8 @@ from voxkiln.convert.graphs import load, serialise
 from voxkiln.export.kokoro.fetch import ONNX
 from voxkiln.export.kokoro.graph import float_model
 from voxkiln.export.kokoro.source import Source
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.engines.kokoro.package import graph_inputs
-from voxkiln.runtime.probes import Tensors
 
 
 def float_graph(kokoro: Source, folder: Path, published: Path | None, *, fast: bool) -> tuple[bytes, dict[str, int]]:

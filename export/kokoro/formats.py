@@ -12,9 +12,9 @@ from voxkiln.export.kokoro.pronunciation import as_json
 from voxkiln.export.kokoro.source import Source
 from voxkiln.quantize.blocks import BF16, F16, F32, Precision, storage_type
 from voxkiln.quantize.gguf_writing import write_gguf
+from voxkiln.runtime.bundle.gguf_file import Field
 from voxkiln.runtime.engines.kokoro import audiocpp, crispasr
 from voxkiln.runtime.engines.kokoro.package import MOST_SYMBOLS, SAMPLE_RATE, STYLE_WIDTH, Weights, pooler_shapes
-from voxkiln.runtime.gguf_file import Field
 
 
 def write_audiocpp(path: Path, source: Source, precision: Precision, spec: str, files: Mapping[str, bytes]) -> None:

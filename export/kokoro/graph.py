@@ -11,7 +11,7 @@ from voxkiln.export.kokoro.config import Config
 from voxkiln.export.kokoro.decoder import Styled, decode
 from voxkiln.export.kokoro.layers import Layers
 from voxkiln.runtime.engines.kokoro.package import STYLE_WIDTH, Shapes, Weights
-from voxkiln.runtime.reduced import DURATIONS, PREDICTED
+from voxkiln.runtime.verification.reduced import DURATIONS, PREDICTED
 
 _LAYER = "bert.encoder.albert_layer_groups.0.albert_layers.0"
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from importlib import metadata
 
-from voxkiln.runtime.bundle import Licence
+from voxkiln.runtime.bundle.manifest import Licence
 
 APACHE, NOTICE = "licenses/Apache-2.0.txt", "licenses/NOTICE.txt"
 # By the start of the embedded files' names.

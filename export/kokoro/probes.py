@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from voxkiln.runtime.audio import fault_in
+from voxkiln.runtime.audio.samples import fault_in
+from voxkiln.runtime.bundle.probes import Probe, Tensors
 from voxkiln.runtime.engines.kokoro.languages import defaults_first, language_of, languages_of
 from voxkiln.runtime.engines.kokoro.package import Styles, graph_inputs
 from voxkiln.runtime.engines.kokoro.pieces import symbol_ids
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.probes import Probe, Tensors
-from voxkiln.runtime.reduced import DURATIONS, PREDICTED
 from voxkiln.runtime.text.kokoro import front_end
+from voxkiln.runtime.verification.reduced import DURATIONS, PREDICTED
 
 # Model-written.
 SENTENCES = {

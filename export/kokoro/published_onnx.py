@@ -13,7 +13,7 @@ from onnx import numpy_helper
 from voxkiln.export.kokoro.layers import ONNX_GATE_ORDER
 from voxkiln.runtime.engines.kokoro.package import Weights
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.reduced import PREDICTED
+from voxkiln.runtime.verification.reduced import PREDICTED
 
 Named = Iterator[tuple[str, NDArray[Any]]]
 

@@ -14,16 +14,16 @@ from voxkiln.export.kokoro.fetch import CHECKPOINT, CONFIG, ONNX, SELECTION
 from voxkiln.export.kokoro.graph import weight_shapes, weightless_model
 from voxkiln.export.kokoro.probes import record_probes
 from voxkiln.export.kokoro.stand_in import random_styles, random_weights
+from voxkiln.runtime.bundle.onnx_file import read_onnx
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.engines.kokoro.languages import languages_of
 from voxkiln.runtime.engines.kokoro.package import Shapes, Styles, Weights, styles_from
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.onnx_file import read_onnx
 from voxkiln.runtime.options import Options
-from voxkiln.runtime.origin import ORIGIN, STAND_IN, Origin
-from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.targets.cpu import Cpu
+from voxkiln.train.importing.origin import ORIGIN, STAND_IN, Origin
 
 WEIGHTS, VOICES = "weights.safetensors", "voices.safetensors"
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.storage import link
 

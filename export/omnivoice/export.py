@@ -7,9 +7,9 @@ import numpy as np
 import onnx_ir as ir
 
 from voxkiln.convert.graphs import load, serialise
-from voxkiln.convert.one_codebook_table import OneCodebookTable
-from voxkiln.convert.polyphase_conv import PolyphaseConv
 from voxkiln.convert.rewriter import Rewriter
+from voxkiln.convert.rewrites.one_codebook_table import OneCodebookTable
+from voxkiln.convert.rewrites.polyphase_conv import PolyphaseConv
 from voxkiln.export.omnivoice.backbones import bridge_backbone, lean_backbone, lean_head
 from voxkiln.export.omnivoice.checkpoint import TOKENIZER_CONFIG, Checkpoint
 from voxkiln.export.omnivoice.codec import decoder_graph, encoder_graph
@@ -18,12 +18,12 @@ from voxkiln.export.omnivoice.licences import licences, write_licences
 from voxkiln.export.omnivoice.options import ExportOptions
 from voxkiln.export.omnivoice.probing import record_probes
 from voxkiln.quantize.fp16 import to_fp16
-from voxkiln.runtime.bundle import Bundle, Manifest
+from voxkiln.runtime.bundle.manifest import Bundle, Manifest
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.omnivoice import layout
 from voxkiln.runtime.errors import CheckFailed
-from voxkiln.runtime.origin import Origin
 from voxkiln.runtime.storage import write_json
+from voxkiln.train.importing.origin import Origin
 
 # A browser fetches and caches each file whole. The bridge expects one, which has to fit an ArrayBuffer.
 LEAN_SHARD_BYTES, BRIDGE_SHARD_BYTES = 256 << 20, 1900 << 20

@@ -12,8 +12,8 @@ from voxkiln.export.sources import SourceOptions, download
 from voxkiln.runtime import hub
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.origin import STAND_IN, Origin
 from voxkiln.runtime.storage import link
+from voxkiln.train.importing.origin import STAND_IN, Origin
 
 DOWNLOAD_BYTES = 3.3e9
 CURE = (

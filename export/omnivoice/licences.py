@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from voxkiln.runtime.bundle import Licence
+from voxkiln.runtime.bundle.manifest import Licence
 
 NOTICE = "LICENCES.txt"
 # The makers' own texts, where a checkpoint has them, and their names in a bundle.

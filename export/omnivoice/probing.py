@@ -6,12 +6,12 @@ import numpy as np
 
 from voxkiln.export.omnivoice.checkpoint import Checkpoint
 from voxkiln.export.omnivoice.reference import ReferenceCodec, ReferenceModel
-from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.bundle.probes import Probe, Tensors
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.engines.omnivoice.decoding import guided_choice
 from voxkiln.runtime.engines.omnivoice.layout import HOP_LENGTH, SAMPLE_RATE, Codes
 from voxkiln.runtime.engines.omnivoice.prompt import Prompt, Voice
-from voxkiln.runtime.probes import Probe, Tensors
 
 # One frame's logits take 33 kB, so a probe keeps those of a few frames, the first and the last among them.
 FRAMES_KEPT = 6

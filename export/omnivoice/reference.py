@@ -17,7 +17,7 @@ from transformers.models.dac.modeling_dac import DacDecoder, DacEncoder
 from transformers.models.qwen3.modeling_qwen3 import Qwen3RotaryEmbedding
 
 from voxkiln.export.omnivoice.checkpoint import Checkpoint, Weights
-from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.engines.omnivoice.layout import Codes
 from voxkiln.runtime.engines.omnivoice.prompt import Prompt
 
@@ -115,7 +115,7 @@ def _resampled(samples: torch.Tensor) -> torch.Tensor:
     """24 to 16 kHz by way of 48 kHz: a Hann-windowed sinc of six zero crossings, cut off at 99% of 8 kHz."""
     doubled = torch.stack([samples, torch.zeros_like(samples)], dim=1).view(1, -1)
     cutoff = 0.99 / 3
-    reach = math.floor(6 / cutoff)
-    crossings = torch.arange(-reach, reach + 1) * cutoff
+    half_width = math.floor(6 / cutoff)
+    crossings = torch.arange(-half_width, half_width + 1) * cutoff
     kernel = 2 * cutoff * torch.sinc(crossings) * (0.5 + 0.5 * torch.cos(math.pi * crossings / 6))
-    return functional.conv1d(doubled, kernel[None, None], stride=3, padding=reach)[0]
+    return functional.conv1d(doubled, kernel[None, None], stride=3, padding=half_width)[0]

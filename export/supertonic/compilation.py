@@ -11,12 +11,12 @@ from voxkiln.export.supertonic.pulsar2_files import (
     graphs_to_compile,
     instructions,
 )
-from voxkiln.runtime.checks import Check, write_checks
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import digest, sha256
 from voxkiln.runtime.targets._axmodel import SUFFIX, port_mismatch, read_ports
 from voxkiln.runtime.targets.pulsar2 import Pulsar2Command
+from voxkiln.runtime.verification.checks import Check, write_checks
 
 # The published conversion's first bucket has older names.
 _OLD_NAMES = {"st_est_T96_L96": "st_est", "st_voc_L96": "st_voc"}

@@ -15,12 +15,12 @@ from voxkiln.export.supertonic.pulsar2_files import write_calibration, write_con
 from voxkiln.export.supertonic.source import Source
 from voxkiln.export.supertonic.static_graphs import StaticGraphs
 from voxkiln.export.supertonic.utterances import calibration_utterances
-from voxkiln.runtime.checks import Check, write_checks
 from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.engines.supertonic.layout import STEPS, TIME_TABLE
 from voxkiln.runtime.engines.supertonic.sampling import BucketFeeds, vocoder_feeds
 from voxkiln.runtime.errors import CheckFailed
 from voxkiln.runtime.storage import write_json
+from voxkiln.runtime.verification.checks import Check, write_checks
 
 # What the manifest's details gain from this stage.
 DETAILS = "details.json"

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import onnx_ir as ir
 
-from voxkiln.convert.cut_to_host import CutToHost
 from voxkiln.convert.graphs import ancestors, names, values_by_name
+from voxkiln.convert.rewrites.cut_to_host import CutToHost
 from voxkiln.runtime.errors import InputError
 
 _FIELD = "/vector_estimator/vector_field/"

@@ -9,13 +9,13 @@ from voxkiln.export.supertonic.options import ExportOptions
 from voxkiln.export.supertonic.pulsar2_files import instructions
 from voxkiln.export.supertonic.source import LICENCE, Source
 from voxkiln.export.supertonic.utterances import probes
-from voxkiln.runtime.bundle import Bundle, Licence, Manifest
-from voxkiln.runtime.checks import CHECKS
+from voxkiln.runtime.bundle.manifest import Bundle, Licence, Manifest
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.layout import Bucket
-from voxkiln.runtime.origin import ORIGIN, Origin
 from voxkiln.runtime.storage import files_under, read_json
+from voxkiln.runtime.verification.checks import CHECKS
+from voxkiln.train.importing.origin import ORIGIN, Origin
 
 # Probes of the dynamic graphs are about this long.
 _DYNAMIC_PROBES = Bucket(96, 96)

@@ -18,7 +18,7 @@ SMALLEST_BUCKET = 32
 
 def _bucket(value: object) -> tuple[int, int]:
     # A manifest holds each as a pair.
-    text = "x".join(map(str, value)) if isinstance(value, list) else str(value)
+    text = "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     sizes = re.fullmatch(r"T?(\d{1,9})(?:(?:x|_?L)(\d{1,9}))?", text, re.IGNORECASE)
     if sizes is None:
         raise ValueError("write a bucket as 96, or as TOKENSxFRAMES like 128x96")
@@ -81,8 +81,6 @@ class ExportOptions(Options):
     format: Literal["pulsar2", "onnx"] = "pulsar2"
     # Of the activations. None takes the format's own.
     precision: Literal["u16", "fp32"] | None = None
-    # Only to refuse it where it would do nothing.
-    compiled: str | None = Field(None, exclude=True)
 
     @property
     def own_precision(self) -> str:
@@ -92,6 +90,4 @@ class ExportOptions(Options):
     def _consistent(self) -> Self:
         if self.precision not in (None, self.own_precision):
             raise ValueError(f"format={self.format} comes in precision={self.own_precision} only")
-        if self.compiled and self.format != "pulsar2":
-            raise ValueError("compiled= needs format=pulsar2")
         return self

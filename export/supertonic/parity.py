@@ -7,14 +7,14 @@ import numpy as np
 
 from voxkiln.export.supertonic.source import Source
 from voxkiln.export.supertonic.utterances import PROBE_SENTENCES
-from voxkiln.runtime.audio import Audio
-from voxkiln.runtime.checks import Check
+from voxkiln.runtime.audio.measures import snr_db
+from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.engines.supertonic.host import Condition, Floats
 from voxkiln.runtime.engines.supertonic.layout import STEPS, Bucket
 from voxkiln.runtime.engines.supertonic.sampling import Estimator, Vocoder
 from voxkiln.runtime.errors import CheckFailed
-from voxkiln.runtime.measures import snr_db
+from voxkiln.runtime.verification.checks import Check
 
 
 def lengths(bucket: Bucket) -> list[tuple[int, int]]:
@@ -29,7 +29,7 @@ def real_condition(source: Source, tokens: int) -> Condition:
 
 
 @dataclass(frozen=True)
-class Case:
+class ParityCase:
     condition: Condition
     noise: Floats
     latent: Floats
@@ -44,7 +44,7 @@ class Parity:
         for tokens, frames in lengths(bucket):
             condition, noise = real_condition(source, tokens), source.host.geometry.noise(generator, frames)
             latent = source.estimator.trajectory(noise, condition)[-1]
-            self.cases.append(Case(condition, noise, latent, source.vocoder(latent)))
+            self.cases.append(ParityCase(condition, noise, latent, source.vocoder(latent)))
 
     def estimator(self, estimator: Estimator, stage: str, limit_db: float) -> Check:
         cases = progress(self.cases, f"comparing {self._bucket.estimator}", len(self.cases))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from voxkiln.runtime.probes import Tensors
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.storage import write_json
 from voxkiln.runtime.targets._axmodel import SUFFIX
 

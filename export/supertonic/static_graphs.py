@@ -8,19 +8,19 @@ import numpy as np
 import onnx_ir as ir
 
 from voxkiln.convert.comparison import evaluate
-from voxkiln.convert.conv_2d import Conv1dAs2d
-from voxkiln.convert.cut_to_host import extract
-from voxkiln.convert.edge_pad import EdgePadAsConcat
-from voxkiln.convert.fill_padding import FillPadding
-from voxkiln.convert.fix_shapes import FixShapes
 from voxkiln.convert.graphs import load, names, serialise
 from voxkiln.convert.rewrite import Rewrite
 from voxkiln.convert.rewriter import Rewriter
-from voxkiln.convert.tanh_erf import TanhErf
+from voxkiln.convert.rewrites.conv_2d import Conv1dAs2d
+from voxkiln.convert.rewrites.cut_to_host import extract
+from voxkiln.convert.rewrites.edge_pad import EdgePadAsConcat
+from voxkiln.convert.rewrites.fill_padding import FillPadding
+from voxkiln.convert.rewrites.fix_shapes import FixShapes
+from voxkiln.convert.rewrites.tanh_erf import TanhErf
 from voxkiln.export.supertonic.cut_points import ROTARY, TIME, estimator_cut
 from voxkiln.export.supertonic.parity import Parity, real_condition
 from voxkiln.export.supertonic.source import Source
-from voxkiln.runtime.checks import Check
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.host import Floats
 from voxkiln.runtime.engines.supertonic.layout import STEPS, Bucket
@@ -33,9 +33,9 @@ from voxkiln.runtime.engines.supertonic.sampling import (
     vocoder_feeds,
 )
 from voxkiln.runtime.errors import CheckFailed, InputError
-from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.targets.cpu import Cpu
+from voxkiln.runtime.verification.checks import Check
 
 # Each rewrite is checked on content of this size, which leaves part of every bucket empty.
 SAMPLE = Bucket(tokens=27, frames=21)

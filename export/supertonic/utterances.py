@@ -7,12 +7,12 @@ from itertools import cycle, islice
 import numpy as np
 
 from voxkiln.export.supertonic.source import Source
+from voxkiln.runtime.bundle.probes import Probe
 from voxkiln.runtime.engines.supertonic.host import Condition, Floats
 from voxkiln.runtime.engines.supertonic.layout import STEPS, Bucket, smallest_bucket
 from voxkiln.runtime.engines.supertonic.replay import PROBED_STEPS
 from voxkiln.runtime.engines.supertonic.splitting import split_text
 from voxkiln.runtime.engines.supertonic.styles import Style
-from voxkiln.runtime.probes import Probe
 
 CALIBRATION_SENTENCES = {
     "ko": (
@@ -48,7 +48,7 @@ _CALIBRATION_LANGUAGES = ("ko", "ja", "ko", "en")
 
 
 @dataclass(frozen=True)
-class Utterance:
+class SourceUtterance:
     text: str
     language: str
     style: Style
@@ -61,7 +61,7 @@ class Utterance:
 
 def calibration_utterances(
     source: Source, bucket: Bucket, buckets: Sequence[Bucket], count: int
-) -> Iterator[Utterance]:
+) -> Iterator[SourceUtterance]:
     """Each text in two voices. Half the texts fill the bucket; the rest do too if a smaller bucket would get them."""
     voices = [voice for voice in _CALIBRATION_VOICES if voice in source.voices] or source.voices[:2]
     starts = dict.fromkeys(CALIBRATION_SENTENCES, 0)
@@ -101,11 +101,13 @@ def _passage(sentences: Mapping[str, Sequence[str]], language: str, start: int, 
     return " ".join(islice(cycle(sentences[language]), start, start + count))
 
 
-def _speak(source: Source, text: str, language: str, voice: str, limit: Bucket, seed: int) -> Utterance:
+def _speak(source: Source, text: str, language: str, voice: str, limit: Bucket, seed: int) -> SourceUtterance:
     """As much of the start of `text` as fits."""
     host, style = source.host, source.style(voice)
     piece = next(split_text(text, host.load([limit], language, style, 1.0)))
     ids = host.indexer.ids(piece, language)
     samples, condition = host.samples(ids, style, 1.0), host.condition(ids, style)
     noise = host.geometry.noise(np.random.default_rng(seed), host.geometry.frames(samples))
-    return Utterance(piece, language, style, ids, samples, condition, source.estimator.trajectory(noise, condition))
+    return SourceUtterance(
+        piece, language, style, ids, samples, condition, source.estimator.trajectory(noise, condition)
+    )

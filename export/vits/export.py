@@ -11,13 +11,13 @@ from voxkiln.export.vits.fast import made_fast, mark_decoder
 from voxkiln.export.vits.graph import to_onnx
 from voxkiln.export.vits.options import ExportOptions
 from voxkiln.export.vits.probes import record_probes
-from voxkiln.runtime.bundle import Bundle, Licence, Manifest
-from voxkiln.runtime.checks import failed
+from voxkiln.runtime.bundle.manifest import Bundle, Licence, Manifest
 from voxkiln.runtime.engines.vits.engine import MODEL
 from voxkiln.runtime.errors import CheckFailed
-from voxkiln.runtime.verification import AUDIBLE, verify
-from voxkiln.train.sources.files import SourceFiles
-from voxkiln.train.sources.reading import read_source
+from voxkiln.runtime.verification.checks import failed
+from voxkiln.runtime.verification.verdict import AUDIBLE, verify
+from voxkiln.train.importing.files import SourceFiles
+from voxkiln.train.importing.reading import read_source
 
 
 def export(options: ExportOptions, out: Path, source: Path) -> None:

@@ -8,10 +8,10 @@ import onnx_ir as ir
 
 from voxkiln.convert.fast_paths import speed_up
 from voxkiln.convert.writers import Builder
+from voxkiln.runtime.bundle.probes import Probe
 from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS
 from voxkiln.runtime.engines.vits.tiles import PARTS
-from voxkiln.runtime.probes import Probe
-from voxkiln.train.sources.from_onnx import DECODER_GEOMETRY
+from voxkiln.train.importing.from_onnx import DECODER_GEOMETRY
 from voxkiln.train.vits.architecture import Architecture
 
 
@@ -19,7 +19,7 @@ def mark_decoder(model: ir.Model, size: Architecture) -> None:
     """The first stage reaches far and is cheap, and the rest is the opposite. Apart, their tiles overlap less."""
     stages = len(size.upsample_strides)
     parts = {"latents": ("dec.conv_pre", range(1)), "upsampled": ("dec.ups.1", range(1, stages))}
-    reaches = {}
+    receptive_fields = {}
     for name, (layer, covered) in parts.items():
         if covered:
             node = model.graph.initializers[f"{layer}.weight"].consumers()[0]
@@ -29,8 +29,8 @@ def mark_decoder(model: ir.Model, size: Architecture) -> None:
             channels = size.decoder_channels // 2 if covered.start else size.latent_channels
             cut.shape = ir.Shape([f"{name}_batch", channels, f"{name}_steps"])
             node.replace_input_with(0, cut)
-            reaches[name] = reach(size, covered)
-    model.metadata_props[PARTS] = json.dumps(reaches)
+            receptive_fields[name] = receptive_field(size, covered)
+    model.metadata_props[PARTS] = json.dumps(receptive_fields)
     model.metadata_props[DECODER_GEOMETRY] = json.dumps([size.upsample_strides, size.resblock_dilations])
 
 
@@ -41,7 +41,7 @@ def made_fast(model: ir.Model, probes: Sequence[Probe]) -> tuple[ir.Model, dict[
     return speed_up("the voice", model, [longest.inputs, shortest.inputs])
 
 
-def reach(size: Architecture, stages: range) -> int:
+def receptive_field(size: Architecture, stages: range) -> int:
     """How many frames to either side can affect a frame of what these stages give, counted back from their end."""
     blocks = zip(size.resblock_kernels, size.resblock_dilations, strict=True)
     block = max(kernel // 2 * (sum(dilations) + size.paired_resblocks * len(dilations)) for kernel, dilations in blocks)

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from voxkiln.export.vits.options import FetchOptions
 from voxkiln.runtime import hub
-from voxkiln.runtime.bundle import download_bundle, find_bundle
+from voxkiln.runtime.bundle.manifest import download_bundle, find_bundle
 from voxkiln.runtime.engines.vits.catalogue import CATALOGUE, download
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.origin import Origin
 from voxkiln.runtime.storage import link, read_json
-from voxkiln.train.checkpoints import Summary
-from voxkiln.train.sources.files import CHECKPOINT, ONNX, SourceFiles
+from voxkiln.train.importing.files import CHECKPOINT, ONNX, SourceFiles
+from voxkiln.train.importing.origin import Origin
+from voxkiln.train.loop.checkpoints import Summary
 
 
 def fetch(options: FetchOptions, out: Path) -> None:

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from voxkiln.export.vits.description import probe_texts
-from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.bundle.probes import Probe, Tensors
 from voxkiln.runtime.engines.vits.engine import graph_inputs
 from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, with_noise_inputs
 from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import Voice
-from voxkiln.runtime.probes import Probe, Tensors
-from voxkiln.runtime.reduced import DURATIONS
 from voxkiln.runtime.targets.cpu import Cpu
+from voxkiln.runtime.verification.reduced import DURATIONS
 from voxkiln.train.vits.generator import Generator, Spoken
 
 IDS_PER_ALPHABET_PROBE = 64

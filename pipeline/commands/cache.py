@@ -5,8 +5,8 @@ from argparse import Namespace
 
 from rich.filesize import decimal
 
-from voxkiln.pipeline.cache import Cache
-from voxkiln.pipeline.pruning import KINDS, entries, prune
+from voxkiln.pipeline.running.cache import Cache
+from voxkiln.pipeline.running.pruning import KINDS, entries, prune
 from voxkiln.runtime.storage import cache_folder
 
 

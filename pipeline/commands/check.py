@@ -6,19 +6,20 @@ from collections.abc import Iterator, Sequence
 from importlib import resources
 from pathlib import Path
 
-from voxkiln.eval.accuracy import character_errors
 from voxkiln.eval.options import EvalOptions
-from voxkiln.eval.panel import Panel
-from voxkiln.eval.recogniser import Whisper
-from voxkiln.pipeline.assignments import assignments
-from voxkiln.pipeline.compose import compose_recipe
-from voxkiln.pipeline.overlap import check_out
+from voxkiln.eval.scorers.suite import Scorers
+from voxkiln.eval.scorers.whisper import Whisper
+from voxkiln.eval.text.accuracy import character_errors
+from voxkiln.pipeline.building import compose_recipe
+from voxkiln.pipeline.config.assignments import assignments
+from voxkiln.pipeline.output.overlap import check_out
 from voxkiln.runtime import Speech
-from voxkiln.runtime.audio import read_audio
+from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.options import parse
+from voxkiln.runtime.storage import set_aside
 from voxkiln.runtime.text.language_codes import normal_code, without_region
 from voxkiln.runtime.text.phonemizers import phonemizer
 from voxkiln.train.corpus.findings import Finding, coverage, findings, measure
@@ -38,13 +39,15 @@ def run(arguments: Namespace) -> int:
     page = Path(out or DEFAULT_OUT).expanduser() / PAGE if out or not arguments.json else None
     if page:
         check_out(page.parent)
-    config = compose_recipe("voice", given, allow_demo=False).values
+    config = compose_recipe("voice", given, arguments.config_dir)
     options = parse(CorpusOptions, {key: config[key] for key in CorpusOptions.model_fields})
     language = options.language and normal_code(options.language)
     front_end = phonemizer(options.phonemizer, language) if language else None
     corpus = read_corpus(Path(arguments.corpus).expanduser(), options.metadata)
-    panel = Panel(parse(EvalOptions, {"whisper": None if whisper in ("", "null") else whisper}))
-    recogniser = _recogniser(panel, language, options.phonemizer) if whisper not in ("", "null") else "add whisper=base"
+    scorers = Scorers(parse(EvalOptions, {"whisper": None if whisper in ("", "null") else whisper}))
+    recogniser = (
+        _recogniser(scorers, language, options.phonemizer) if whisper not in ("", "null") else "add whisper=base"
+    )
 
     screening = screen(corpus, options.audio, front_end)
     clips = measure(screening)
@@ -56,7 +59,7 @@ def run(arguments: Namespace) -> int:
     if isinstance(recogniser, str):
         not_checked["transcripts"] = recogniser
     else:
-        found += _disagreements(screening.accepted, panel, recogniser, str(language))
+        found += _disagreements(screening.accepted, scorers, recogniser, str(language))
     ordinary = _ordinary_texts(str(language)) if options.phonemizer != "phonemes" else []
     covered = coverage(screening.accepted, front_end, ordinary) if front_end and clips else None
     survey = Survey(corpus, clips, screening.rejected, found, covered, not_checked)
@@ -65,22 +68,24 @@ def run(arguments: Namespace) -> int:
     if not clips:
         raise InputError(f"{corpus.metadata} has no usable rows: {screening.rejected[0]}.")
     if page:
+        if page.exists() and b"voxkiln" not in page.read_bytes():
+            set_aside(page)
         survey.write_page(page)
         note(f"page: {page}")
     return 0
 
 
-def _recogniser(panel: Panel, language: str | None, phonemizer_name: str) -> Whisper | str:
+def _recogniser(scorers: Scorers, language: str | None, phonemizer_name: str) -> Whisper | str:
     """Or the reason why there is none."""
     if language is None:
         raise InputError("whisper= needs the corpus's language: add language=CODE.")
     require_extra("eval", "whisper=")
-    return "they are phonemes" if phonemizer_name == "phonemes" else panel.recogniser_for(language)
+    return "they are phonemes" if phonemizer_name == "phonemes" else scorers.recogniser_for(language)
 
 
-def _disagreements(clips: Sequence[Accepted], panel: Panel, whisper: Whisper, language: str) -> Iterator[Finding]:
+def _disagreements(clips: Sequence[Accepted], scorers: Scorers, whisper: Whisper, language: str) -> Iterator[Finding]:
     for clip in progress(clips, "transcribing", len(clips)):
-        heard = panel.heard(whisper, Speech(*read_audio(clip.audio)), language)
+        heard = scorers.heard(whisper, Speech(*read_audio(clip.audio)), language)
         errors = character_errors(clip.row.text, heard, language)
         if errors.edits > max(3, LARGEST_CHARACTER_ERROR * errors.length):
             yield Finding.about(clip.row, "transcript", f"Whisper heard {heard!r}")

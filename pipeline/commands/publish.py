@@ -8,19 +8,19 @@ from rich.filesize import decimal
 
 from voxkiln.eval.report.card import CARD, edited_card, model_card
 from voxkiln.eval.scores import Scores
-from voxkiln.pipeline.delivery import FAILED, REPORT, report_in
-from voxkiln.pipeline.outcome import check_line
-from voxkiln.pipeline.uploading import upload
+from voxkiln.pipeline.output.delivery import FAILED, REPORT, report_in
+from voxkiln.pipeline.output.outcome import check_line
+from voxkiln.pipeline.output.uploading import upload
 from voxkiln.runtime import hub
-from voxkiln.runtime.bundle import MANIFEST, Bundle
-from voxkiln.runtime.checks import Check, failed
+from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.vits.engine import CONFIG
 from voxkiln.runtime.engines.vits.voice import CORPUS_WORDS, OWN_KEY
 from voxkiln.runtime.errors import CheckFailed, InputError
 from voxkiln.runtime.storage import read_json, sha256
 from voxkiln.runtime.text.files import decode
-from voxkiln.runtime.verification import NOT_RUN, verify
+from voxkiln.runtime.verification.checks import Check, failed
+from voxkiln.runtime.verification.verdict import NOT_RUN, verify
 
 
 def run(arguments: Namespace) -> int:
@@ -57,9 +57,12 @@ def _refuse_corpus_words(bundle: Bundle) -> None:
 
 def _judged(bundle: Bundle) -> tuple[str, str]:
     """The verdict and the card. The build's report knows the scores, and targets that this machine may lack."""
-    out = bundle.folder.absolute().parent
-    for folder in (out / FAILED, out):
-        if (report := _report_about(bundle, folder)).get("verdict") == "failed":
+    # The bundle may be a link to a build's, or a build's `bundle` may be a link to another disk.
+    places = (bundle.folder.absolute().parent, bundle.folder.resolve().parent)
+    out = next((place for place in places if _report_about(bundle, place)), places[0])
+    report = _report_about(bundle, out)
+    for folder in (*places, *(place / FAILED for place in places)):
+        if _report_about(bundle, folder).get("verdict") == "failed":
             raise CheckFailed(f"{bundle.folder} failed in its build, so it is not published. See {folder / REPORT}.")
     verification = verify(bundle.folder)
     if faults := failed(verification.checks):

@@ -5,18 +5,19 @@ from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from voxkiln.pipeline.assignments import assignments
-from voxkiln.pipeline.cache import Cache
-from voxkiln.pipeline.differences import MEASURED_SUFFIXES, UNREADABLE, first_difference, worst_array
-from voxkiln.pipeline.outcome import check_line, exit_code
-from voxkiln.pipeline.reproduction import Rebuild
-from voxkiln.pipeline.runner import each_stage
-from voxkiln.runtime.bundle import Bundle
-from voxkiln.runtime.checks import Check, failed
-from voxkiln.runtime.errors import InputError, first_line
-from voxkiln.runtime.origin import ORIGIN, Origin
+from voxkiln.pipeline.config.assignments import assignments
+from voxkiln.pipeline.output.outcome import check_line, exit_code
+from voxkiln.pipeline.reproducing.differences import MEASURED_SUFFIXES, UNREADABLE, first_difference, worst_array
+from voxkiln.pipeline.reproducing.rebuild import Rebuild
+from voxkiln.pipeline.running.cache import Cache
+from voxkiln.pipeline.running.plan import EXPORT
+from voxkiln.pipeline.running.runner import each_stage
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.errors import first_line
 from voxkiln.runtime.storage import cache_folder, sha256
 from voxkiln.runtime.targets._axmodel import SUFFIX as COMPILED
+from voxkiln.runtime.verification.checks import Check, failed
+from voxkiln.train.importing.origin import ORIGIN, Origin
 
 SMALLEST_SNR_DB = 60.0
 IDENTICAL = "the same bytes"
@@ -25,16 +26,14 @@ IDENTICAL = "the same bytes"
 def run(arguments: Namespace) -> int:
     bundle = Bundle.open(arguments.bundle)
     rebuild = Rebuild(bundle)
-    recipe = rebuild.recipe(assignments(arguments.words))
+    plan = rebuild.plan(assignments(arguments.words))
     with Cache(cache_folder()).workspace() as workspace:
         outputs = {}
         # An empty cache of its own, so that nothing is reused and nothing is kept.
-        for name, outputs[name] in each_stage(recipe, Cache(workspace / "cache"), workspace):
+        for name, outputs[name] in each_stage(plan, Cache(workspace / "cache"), workspace):
             if (outputs[name] / ORIGIN).is_file():
                 rebuild.check_source(Origin.read(outputs[name]))
-        if "bundle" not in outputs:
-            raise InputError(f"The manifest in {bundle.folder} names no stage that writes a bundle. Build it again.")
-        again = Bundle.open(outputs["bundle"])
+        again = Bundle.open(outputs[EXPORT])
         names = sorted({*bundle.manifest.files, *again.manifest.files})
         checks = [_compare(name, bundle, again, trained=rebuild.from_checkpoint) for name in names]
     then, now = bundle.manifest.versions, again.manifest.versions

@@ -1,12 +1,13 @@
 """`voxkiln say`."""
 
+import os
 import sys
 from argparse import Namespace
 from pathlib import Path
 
-from voxkiln.pipeline.assignments import assignments
+from voxkiln.pipeline.config.assignments import assignments
 from voxkiln.runtime import load
-from voxkiln.runtime.audio import write_pieces
+from voxkiln.runtime.audio.files import write_pieces
 from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import parse
@@ -16,7 +17,8 @@ from voxkiln.runtime.text.files import decode
 
 
 def run(arguments: Namespace) -> int:
-    output = Path(arguments.output).expanduser()
+    # Path's own method raises for a ~name that is nobody.
+    output, voice = (Path(os.path.expanduser(word or "")) for word in (arguments.output, arguments.voice))  # noqa: PTH111
     text = decode(sys.stdin.buffer.read(), "standard input") if arguments.text == "-" else arguments.text
     given = {"voice": arguments.voice, "language": arguments.lang, "speed": arguments.speed, "seed": arguments.seed}
     if arguments.url:
@@ -29,7 +31,7 @@ def run(arguments: Namespace) -> int:
         return 0
     with load(arguments.bundle, arguments.target) as speaker:
         settings = parse(speaker.engine.settings_type, assignments(arguments.words))
-        read = [Path(arguments.voice or "").expanduser(), *(value for _, value in settings if isinstance(value, Path))]
+        read = [voice, *(value for _, value in settings if isinstance(value, Path))]
         if output.is_file() and any(file.is_file() and output.samefile(file) for file in read):
             raise InputError(f"-o {output} would replace a file that this command reads. Choose another name.")
         pieces = speaker.stream(text, **given, **settings.model_dump(exclude_unset=True))

@@ -3,7 +3,7 @@
 import json
 from argparse import Namespace
 
-from voxkiln.pipeline.outcome import check_line, exit_code
+from voxkiln.pipeline.output.outcome import check_line, exit_code
 from voxkiln.runtime import verify
 
 

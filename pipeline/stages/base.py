@@ -9,19 +9,20 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from voxkiln.eval.likeness import voice_print
+from voxkiln.eval.acoustics.likeness import speaker_embedding
+from voxkiln.eval.acoustics.pitch import voice_pitch
 from voxkiln.eval.options import EvalOptions
-from voxkiln.eval.panel import Panel
+from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.export.vits import fetch as fetching
 from voxkiln.export.vits.options import FetchOptions
 from voxkiln.runtime import Speech, hub, load
-from voxkiln.runtime.audio import fault_in, read_audio, resample, seconds_in
+from voxkiln.runtime.audio.files import read_audio, seconds_in
+from voxkiln.runtime.audio.measures import cosine
+from voxkiln.runtime.audio.samples import fault_in, resample
 from voxkiln.runtime.console import note, progress, warn
 from voxkiln.runtime.engines.vits import catalogue
 from voxkiln.runtime.errors import DownloadFailed, InputError, first_line
-from voxkiln.runtime.measures import cosine
 from voxkiln.runtime.options import ExistingPath, ListOf, Options, PathOrName
-from voxkiln.runtime.pitch import voice_pitch
 from voxkiln.runtime.storage import digest, read_json, write_json
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.train.corpus.options import MetadataOptions
@@ -47,15 +48,15 @@ class ChooseOptions(Options):
 class Sound:
     hertz: float
     # Absent without the similarity extra.
-    voice_print: NDArray[np.float64] | None
+    speaker_embedding: NDArray[np.float64] | None
 
 
 def choose(options: ChooseOptions, out: Path, synthesized: Path | None = None) -> None:
     if (folder := options.data or synthesized) is None:
         raise InputError("data is required: add data=FOLDER.")
     rows = sorted(read_corpus(folder, options.metadata).rows, key=lambda row: digest(row.id))[:CLIPS_HEARD]
-    panel = Panel(EvalOptions())
-    if (wanted := _sound([clip for row in rows if (clip := _recording(row.audio))], panel)) is None:
+    scorers = Scorers(EvalOptions())
+    if (wanted := _sound([clip for row in rows if (clip := _recording(row.audio))], scorers)) is None:
         raise InputError(f"base=auto hears no voice in {folder}. `voxkiln check {folder}` shows what is wrong.")
     text = " ".join(row.text[:LONGEST_TEXT] for row in rows[:SENTENCES_SPOKEN])
 
@@ -63,7 +64,7 @@ def choose(options: ChooseOptions, out: Path, synthesized: Path | None = None) -
     distances, undownloaded = {}, []
     for candidate in progress(candidates, "listening to voices", len(candidates)):
         try:
-            if sound := _sound([_sample(candidate, text, options.revision)], panel):
+            if sound := _sound([_sample(candidate, text, options.revision)], scorers):
                 distances[str(candidate)] = distance(wanted, sound)
                 note(f"  {candidate}: {sound.hertz:.0f} Hz, distance {distances[str(candidate)]:.2f}")
         except InputError as error:
@@ -84,18 +85,16 @@ def can_hear_more(options: ChooseOptions, stored: Path) -> bool:
     return False
 
 
-def fetch(options: FetchOptions, out: Path, choice: Path | None = None) -> None:
-    if choice:
-        options = FetchOptions(source=read_json(choice / CHOICE)["base"], revision=options.revision)
-    fetching.fetch(options, out)
+def fetch(options: ChooseOptions, out: Path, choice: Path) -> None:
+    fetching.fetch(FetchOptions(source=read_json(choice / CHOICE)["base"], revision=options.revision), out)
 
 
 def distance(wanted: Sound, offered: Sound) -> float:
     """Octaves apart, plus one less the speaker similarity where that can be measured."""
     octaves = abs(math.log2(wanted.hertz / offered.hertz))
-    if wanted.voice_print is None or offered.voice_print is None:
+    if wanted.speaker_embedding is None or offered.speaker_embedding is None:
         return octaves
-    return octaves + 1 - cosine(wanted.voice_print, offered.voice_print)
+    return octaves + 1 - cosine(wanted.speaker_embedding, offered.speaker_embedding)
 
 
 def _published(language: str, revision: str | None) -> list[str]:
@@ -132,9 +131,9 @@ def _recording(path: Path) -> Speech | None:
     return None
 
 
-def _sound(clips: Sequence[Speech], panel: Panel) -> Sound | None:
+def _sound(clips: Sequence[Speech], scorers: Scorers) -> Sound | None:
     clips = [clip for clip in clips if not fault_in(clip.samples)]
     if (pitch := voice_pitch((resample(clip.samples, clip.sample_rate, RATE) for clip in clips), RATE)) is None:
         return None
-    encoder = panel.speaker
-    return Sound(pitch.hertz, None if isinstance(encoder, str) else voice_print(clips, encoder, panel))
+    encoder = scorers.speaker
+    return Sound(pitch.hertz, None if isinstance(encoder, str) else speaker_embedding(clips, encoder, scorers))

@@ -7,27 +7,28 @@ from importlib import resources
 from pathlib import Path
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from voxkiln.eval.evaluation import evaluate
-from voxkiln.eval.names import short_names
 from voxkiln.eval.options import EvalOptions
-from voxkiln.eval.panel import UNDOWNLOADED, Panel
-from voxkiln.eval.performer import perform
+from voxkiln.eval.report.names import short_names
 from voxkiln.eval.scorers import utmos
+from voxkiln.eval.scorers.suite import UNDOWNLOADED, Scorers
 from voxkiln.eval.scores import Scores
-from voxkiln.eval.sentences import SentenceSet
-from voxkiln.eval.takes import Performance, recordings
+from voxkiln.eval.synthesis import synthesise
+from voxkiln.eval.text.sentences import SentenceSet
+from voxkiln.eval.utterances import SpeechSet, recordings
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.errors import DownloadFailed
 from voxkiln.runtime.options import Options
 from voxkiln.train.corpus.options import MetadataOptions
 from voxkiln.train.corpus.sentences import read_sentences
-from voxkiln.train.prepared import Prepared
+from voxkiln.train.data.prepared import Prepared
 
 
 class EvalStageOptions(EvalOptions):
     baseline_name: str = "float source"
+    commands: dict[str, str] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _sentences_are_readable(self) -> Self:
@@ -46,17 +47,19 @@ def run(
     data = Prepared.open(prepared) if prepared else None
     held_out = data.recordings(held_out=True) if data else []
     sentences = sentence_set(options, [text for text, _ in held_out])
-    panel = Panel(options).load_users_own()
+    scorers = Scorers(options).load_users_own()
     with tempfile.TemporaryDirectory() as folder:
-        performances = perform("bundle", bundle, options.target, options, sentences, Path(folder) / "bundle")
+        speech_sets = synthesise(
+            "bundle", bundle, options.target, options, sentences, Path(folder) / "bundle", options.commands
+        )
         if baseline:
-            performances += perform(
+            speech_sets += synthesise(
                 options.baseline_name, baseline, None, options, sentences, Path(folder) / "baseline"
             )
         if data and held_out:
-            performances.append(recordings("held-out recordings", data.language, held_out[: options.count]))
-        performances += cloned_references(options, performances[0].language)
-        evaluate(performances, panel, out, baseline=options.baseline_name if baseline else None, gate=options.gate)
+            speech_sets.append(recordings("held-out recordings", data.language, held_out[: options.count]))
+        speech_sets += cloned_references(options, speech_sets[0].language)
+        evaluate(speech_sets, scorers, out, baseline=options.baseline_name if baseline else None, gate=options.gate)
 
 
 def can_measure_more(options: EvalStageOptions, stored: Path) -> bool:
@@ -72,8 +75,8 @@ def can_measure_more(options: EvalStageOptions, stored: Path) -> bool:
 def forecast(options: ForecastOptions, out: Path) -> None:
     """Before training costs hours, refuse what eval would refuse and say what it will not measure."""
     sentence_set(options.eval).sentences(options.language)
-    panel = Panel(options.eval).load_users_own()
-    if options.eval.whisper is not None and isinstance(why := panel.recogniser_for(options.language), str):
+    scorers = Scorers(options.eval).load_users_own()
+    if options.eval.whisper is not None and isinstance(why := scorers.recogniser_for(options.language), str):
         warn(f"WER and CER will not be measured: {why}. Likeness to the held-out clips will be.")
 
 
@@ -85,7 +88,7 @@ def sentence_set(
     return SentenceSet(given, str(choice), options.count, built_in, fallback)
 
 
-def cloned_references(options: EvalOptions, language: str) -> list[Performance]:
+def cloned_references(options: EvalOptions, language: str) -> list[SpeechSet]:
     """A voice given as a file is cloned from it, so that file is what the speech should sound like."""
     files = [voice for voice in options.voice or () if isinstance(voice, Path) and voice.is_file()]
     names = short_names(map(str, files))

@@ -10,18 +10,18 @@ from typing import Any
 import onnx_ir as ir
 
 from voxkiln.convert.graphs import load, serialise
-from voxkiln.convert.writers import Builder
 from voxkiln.pipeline.stages.precision_options import PrecisionOptions
 from voxkiln.quantize.layers import find_layers
 from voxkiln.quantize.mixed import Mix, Search, uniform
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.onnx_file import read_onnx
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.console import note, warn
+from voxkiln.runtime.engines.vits.tiles import stated_parts
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.onnx_file import read_onnx
-from voxkiln.runtime.probes import Tensors
-from voxkiln.runtime.reduced import REDUCTION, Case, Reducible
 from voxkiln.runtime.speaker import Speaker
 from voxkiln.runtime.targets.cpu import Cpu
+from voxkiln.runtime.verification.reduced import REDUCTION, Reducible, ReferenceCase
 
 # The search leaves the rest of the budget to processors that round differently.
 SHARE_SPENT = 0.9
@@ -36,18 +36,18 @@ def run(options: PrecisionOptions, out: Path, bundle: Path) -> None:
             raise InputError(f"A {source.label} bundle does not come in precision={options.precision}.")
         model = load(engine.model_file)
 
-        def judge(candidate: ir.Model) -> _Trial:
+        def load_trial(candidate: ir.Model) -> _Trial:
             return _Trial(engine, candidate, options.budget)
 
         if options.precision == "auto":
-            tiled = engine.tiled_from(read_onnx(engine.model_file))
-            mix = Search(model, judge, Builder, SHARE_SPENT * options.budget, tiled).best(options.prefer)
+            tiled = stated_parts(read_onnx(engine.model_file), engine.model_file)
+            mix = Search(model, load_trial, SHARE_SPENT * options.budget, tiled).best(options.prefer)
         else:
             mix = uniform(model, options.precision)
-        reduced = mix.applied(model, Builder)
+        reduced = mix.applied(model)
         shutil.copytree(bundle, out, ignore=shutil.ignore_patterns(engine.model_file.name), dirs_exist_ok=True)
         size = (out / engine.model_file.name).write_bytes(serialise(reduced))
-        trials = judge(reduced), judge(model)
+        trials = load_trial(reduced), load_trial(model)
         after, before = map(min, zip(*([trial.seconds() for trial in trials] for _ in range(5)), strict=True))
         ratio = after / before
         note(f"  {size / engine.model_file.stat().st_size:.0%} of the float model's size, {ratio:.0%} of its time")
@@ -77,7 +77,7 @@ class _Trial:
         self._graph.run(self._cases[0].inputs)
         return time.thread_time() - started
 
-    def _damage(self, case: Case, more_inputs: Tensors) -> float:
+    def _damage(self, case: ReferenceCase, more_inputs: Tensors) -> float:
         """Durations and level count as the same share of the budget as they are of their own limits."""
         outputs = self._graph.run({**case.inputs, **more_inputs})
         checks = case.checks(outputs, "cpu", self._sample_rate, self._budget)

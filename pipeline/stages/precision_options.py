@@ -6,9 +6,14 @@ from pydantic import Field
 
 from voxkiln.runtime.options import Options
 
+REDUCED = ("fp16", "int8", "auto")
 
-class PrecisionOptions(Options):
-    precision: Literal["fp16", "int8", "auto"]
+
+class Budget(Options):
     # In dB of log-mel distance from the source.
     budget: float = Field(gt=0, le=10)
     prefer: Literal["size", "speed"] = "size"
+
+
+class PrecisionOptions(Budget):
+    precision: Literal["fp16", "int8", "auto"]

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import PositiveInt
 
 from voxkiln.runtime import load
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.options import Options
 from voxkiln.train.corpus.reading import METADATA, SYNTHETIC_NOTICE

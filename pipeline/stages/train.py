@@ -1,4 +1,4 @@
-"""The train stage: the trainer, with eval's scorers as the judge of its checkpoints."""
+"""The train stage: the trainer, with eval's scorers to rank its checkpoints."""
 
 import difflib
 from collections.abc import Sequence
@@ -8,20 +8,20 @@ from pathlib import Path
 
 from pydantic import Field
 
-from voxkiln.eval.accuracy import character_errors, pooled_rate
+from voxkiln.eval.acoustics.penalties import sound_penalties
 from voxkiln.eval.options import ALL, EvalOptions
-from voxkiln.eval.panel import Panel
-from voxkiln.eval.penalties import sound_penalties
-from voxkiln.eval.recogniser import Whisper
+from voxkiln.eval.scorers.suite import Scorers
+from voxkiln.eval.scorers.whisper import Whisper
+from voxkiln.eval.text.accuracy import character_errors, pooled_rate
 from voxkiln.runtime import Speech
-from voxkiln.runtime.audio import read_audio
+from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.storage import digest
 from voxkiln.train.corpus.misfit import MISFIT_CURE
+from voxkiln.train.data.prepared import Prepared
+from voxkiln.train.loop.run import ValidationSample
 from voxkiln.train.options import TrainOptions
-from voxkiln.train.prepared import Prepared
-from voxkiln.train.run import Attempt
 from voxkiln.train.stage import train
 
 CLIPS_HEARD = 5
@@ -35,7 +35,7 @@ class TrainStageOptions(TrainOptions):
 
 
 @dataclass(frozen=True)
-class ListeningJudge:
+class PenaltyScorer:
     options: EvalOptions
     language: str
     check_fit: bool = True
@@ -54,7 +54,7 @@ class ListeningJudge:
             return
         texts, wrong, right = [clip.text for clip in data.clips], [], 0
         for clip in sorted(data.clips, key=lambda clip: digest(clip.id))[:CLIPS_HEARD]:
-            heard = self._panel.heard(whisper, Speech(*read_audio(data.folder / clip.audio)), self.language)
+            heard = self._scorers.heard(whisper, Speech(*read_audio(data.folder / clip.audio)), self.language)
             if self._misheard(clip.text, heard) < CLEARLY_RIGHT:
                 right += 1
             elif (others := difflib.get_close_matches(heard, texts, 1)) and self._misheard(
@@ -74,18 +74,18 @@ class ListeningJudge:
         errors = character_errors(text, heard, self.language)
         return errors.edits / max(1, errors.length)
 
-    def penalties(self, attempts: Sequence[Attempt], hop_length: int) -> dict[str, float]:
-        spoken, recorded = [attempt.spoken for attempt in attempts], [attempt.recorded for attempt in attempts]
+    def penalties(self, samples: Sequence[ValidationSample], hop_length: int) -> dict[str, float]:
+        spoken, recorded = [sample.spoken for sample in samples], [sample.recorded for sample in samples]
         penalties = sound_penalties(spoken, recorded, hop_length)
         if whisper := self._whisper:
-            heard = (self._panel.heard(whisper, clip, self.language) for clip in spoken)
-            errors = (character_errors(a.text, text, self.language) for a, text in zip(attempts, heard, strict=True))
+            heard = (self._scorers.heard(whisper, clip, self.language) for clip in spoken)
+            errors = (character_errors(a.text, text, self.language) for a, text in zip(samples, heard, strict=True))
             penalties["characters"] = min(1.0, pooled_rate(errors) or 0.0)
         return penalties
 
     @cached_property
-    def _panel(self) -> Panel:
-        return Panel(self.options)
+    def _scorers(self) -> Scorers:
+        return Scorers(self.options)
 
     @cached_property
     def _whisper(self) -> Whisper | None:
@@ -93,7 +93,7 @@ class ListeningJudge:
             require_extra("eval", "Judging")
         except InputError:
             return None
-        whisper = self._panel.recogniser_for(self.language)
+        whisper = self._scorers.recogniser_for(self.language)
         return None if isinstance(whisper, str) else whisper
 
 
@@ -104,4 +104,4 @@ def run(options: TrainStageOptions, out: Path, prepared: Path, base: Path | None
         # Eval would find this out only after the training.
         if (voice,) != ALL and voice not in voices:
             raise unknown("eval.voice", str(voice), voices)
-    train(options, out, data, base, ListeningJudge(options.eval, data.language, options.check_fit))
+    train(options, out, data, base, PenaltyScorer(options.eval, data.language, options.check_fit))

@@ -2,16 +2,18 @@
 
 from pathlib import Path
 
-from voxkiln.runtime.bundle import Bundle
-from voxkiln.runtime.checks import write_checks
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.options import ListOf, Options
-from voxkiln.runtime.verification import usual_targets, verify
+from voxkiln.runtime.verification.checks import write_checks
+from voxkiln.runtime.verification.verdict import usual_targets, verify_bundle
 
 
 class VerifyOptions(Options):
     require: ListOf[str]
+    commands: dict[str, str]
 
 
 def run(options: VerifyOptions, out: Path, bundle: Path) -> None:
-    targets = dict.fromkeys((*usual_targets(Bundle.open(bundle)), *options.require))
-    write_checks(out, verify(bundle, list(targets)).checks)
+    opened = Bundle.open(bundle)
+    targets = dict.fromkeys((*usual_targets(opened), *options.require))
+    write_checks(out, verify_bundle(opened, list(targets), options.commands).checks)

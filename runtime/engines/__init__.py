@@ -1,17 +1,17 @@
 """An engine owns a family's host loop. Each module here is one family, and exposes its class as `ENGINE`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
-from voxkiln.runtime.audio import Audio
-from voxkiln.runtime.bundle import Bundle
-from voxkiln.runtime.checks import Check
+from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.plugins import find_plugin
 from voxkiln.runtime.targets import Placement
+from voxkiln.runtime.verification.checks import Check
 
 SettingsT = TypeVar("SettingsT", bound=Options)
 
@@ -101,11 +101,11 @@ def engine_class(bundle: Bundle) -> type[Engine[Any]]:
     return found
 
 
-def place(bundle: Bundle, target: str | None) -> Placement:
+def place(bundle: Bundle, target: str | None, commands: Mapping[str, str] | None = None) -> Placement:
     """Check that the bundle can run where it is asked to. Nothing starts yet."""
     kind = engine_class(bundle)
     plan = kind.plan(bundle)
-    placement = Placement(target or plan.default, plan.default)
+    placement = Placement(target or plan.default, plan.default, commands)
     for graph in placement.by_graph:
         if graph not in kind.graphs:
             raise unknown("graph", graph, kind.graphs)

@@ -13,14 +13,14 @@ from starlette.exceptions import HTTPException
 
 from voxkiln.runtime.serve.bodies import SpeechBody, TtsBotBody, described, read_body
 from voxkiln.runtime.serve.encoding import FORMATS
+from voxkiln.runtime.serve.errors import TTSBOT_ROUTE, ApiError, OpenAiError, TtsBotError
 from voxkiln.runtime.serve.hosts import HostGuard
 from voxkiln.runtime.serve.limits import Limits, RateLimit
 from voxkiln.runtime.serve.listings import health_details, listing_routes
 from voxkiln.runtime.serve.models import Model
 from voxkiln.runtime.serve.names import SPEECH_ROUTE
-from voxkiln.runtime.serve.orders import speech_order, ttsbot_order
-from voxkiln.runtime.serve.refusals import TTSBOT_ROUTE, OpenAiError, Refusal, TtsBotError
 from voxkiln.runtime.serve.replies import EVENT_STREAM, Delivery, SpokenReply
+from voxkiln.runtime.serve.requests import speech_request, ttsbot_request
 
 _PAGE_POLICY = "default-src 'self'; style-src 'unsafe-inline'; media-src blob:; img-src data:"
 
@@ -38,13 +38,13 @@ class _Door:
 
     async def require_key(self, request: Request) -> None:
         if not self.knows(request):
-            refusal = Refusal(401, "invalid_api_key", "Send this server's key as Authorization: Bearer KEY.")
+            refusal = ApiError(401, "invalid_api_key", "Send this server's key as Authorization: Bearer KEY.")
             refusal.headers["WWW-Authenticate"] = "Bearer"
             raise refusal
 
     async def require_turn(self, request: Request) -> None:
         if self._rate and (wait := self._rate.wait_for(request.client.host if request.client else "")):
-            raise Refusal(429, "rate_limit_exceeded", "Too many requests. Try again shortly.", retry_after=wait)
+            raise ApiError(429, "rate_limit_exceeded", "Too many requests. Try again shortly.", retry_after=wait)
 
 
 def create_app(
@@ -66,14 +66,16 @@ def create_app(
     )
     async def create_speech(request: Request) -> Response:
         body = await read_body(request, SpeechBody, limits)
-        return SpokenReply(speech_order(body, models, limits), FORMATS[body.response_format or "mp3"], _delivery(body))
+        return SpokenReply(
+            speech_request(body, models, limits), FORMATS[body.response_format or "mp3"], _delivery(body)
+        )
 
     @app.post(
         TTSBOT_ROUTE, openapi_extra=described(TtsBotBody), responses=_replies(TtsBotError, ["audio/wav"]), **speaking
     )
     async def speak_for_ttsbot(request: Request) -> Response:
         body = await read_body(request, TtsBotBody, limits)
-        return SpokenReply(ttsbot_order(body, models, limits), FORMATS["wav"], "whole")
+        return SpokenReply(ttsbot_request(body, models, limits), FORMATS["wav"], "whole")
 
     app.include_router(listing_routes(models, limits), dependencies=keyed, responses={"4XX": {"model": OpenAiError}})
 
@@ -94,14 +96,14 @@ def create_app(
     async def script() -> Response:
         return FileResponse(Path(__file__).with_name("webui.js"), media_type="text/javascript")
 
-    @app.exception_handler(Refusal)
-    async def refuse(request: Request, refusal: Refusal) -> Response:
+    @app.exception_handler(ApiError)
+    async def refuse(request: Request, refusal: ApiError) -> Response:
         return refusal.reply(request.scope["path"])
 
     @app.exception_handler(HTTPException)
     async def refuse_route(request: Request, error: HTTPException) -> Response:
         code = error.detail.lower().replace(" ", "_")
-        refusal = Refusal(error.status_code, code, f"{error.detail}. /openapi.json lists the routes.")
+        refusal = ApiError(error.status_code, code, f"{error.detail}. /openapi.json lists the routes.")
         refusal.headers |= error.headers or {}
         return refusal.reply(request.scope["path"])
 

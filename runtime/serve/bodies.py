@@ -7,8 +7,8 @@ from fastapi import Request
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 from starlette.requests import ClientDisconnect
 
+from voxkiln.runtime.serve.errors import ApiError
 from voxkiln.runtime.serve.limits import Limits
-from voxkiln.runtime.serve.refusals import Refusal
 
 # The Vulkan Bridge's fields, and the engine setting that each one is.
 BRIDGE_FIELDS = {
@@ -72,18 +72,18 @@ async def read_body(request: Request, kind: type[BodyT], limits: Limits) -> Body
     """FastAPI's own reading has no size limit, and refuses the content type that `curl -d` sends."""
     # Any page on the web can make a browser post here, unless the type is JSON.
     if "origin" in request.headers and not request.headers.get("content-type", "").startswith("application/json"):
-        raise Refusal(415, "unsupported_media_type", "A web page has to send Content-Type: application/json.")
+        raise ApiError(415, "unsupported_media_type", "A web page has to send Content-Type: application/json.")
     content = bytearray()
     try:
         async for chunk in request.stream():
             content += chunk
             if len(content) > limits.body_bytes:
-                raise Refusal(413, "request_too_large", f"The body is over {limits.body_bytes} bytes. Send less.")
+                raise ApiError(413, "request_too_large", f"The body is over {limits.body_bytes} bytes. Send less.")
         return kind.model_validate_json(content.removeprefix(codecs.BOM_UTF8))
     except ClientDisconnect:
-        raise Refusal(400, "invalid_json", "The body was cut short.") from None
+        raise ApiError(400, "invalid_json", "The body was cut short.") from None
     except ValidationError as error:
         fault = error.errors()[0]
         if not fault["loc"]:
-            raise Refusal(400, "invalid_json", f"The body must be a JSON object in UTF-8. {fault['msg']}.") from None
-        raise Refusal.of_field(str(fault["loc"][0]), f"{fault['msg']}.", "invalid_value") from None
+            raise ApiError(400, "invalid_json", f"The body must be a JSON object in UTF-8. {fault['msg']}.") from None
+        raise ApiError.of_field(str(fault["loc"][0]), f"{fault['msg']}.", "invalid_value") from None

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 
 import numpy as np
 
-from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.serve.names import KEY_VARIABLE, SPEECH_ROUTE, api_key
 from voxkiln.runtime.storage import parse_json

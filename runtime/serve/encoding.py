@@ -8,7 +8,7 @@ import av
 import numpy as np
 import soxr
 
-from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.audio.samples import Audio
 
 _MPEG_RATES = (16000, 22050, 24000, 32000, 44100, 48000)
 

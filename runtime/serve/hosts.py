@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from voxkiln.runtime.serve.refusals import Refusal
+from voxkiln.runtime.serve.errors import ApiError
 
 
 class HostGuard:
@@ -22,7 +22,7 @@ class HostGuard:
             await self._app(scope, receive, send)
         else:
             message = "This server does not answer to that Host. Behind a proxy, start it with --allow-host NAME."
-            await Refusal(403, "host_not_allowed", message).reply(scope["path"])(scope, receive, send)
+            await ApiError(403, "host_not_allowed", message).reply(scope["path"])(scope, receive, send)
 
 
 def _name(host: str) -> str:

@@ -1,4 +1,4 @@
-"""The routes that say what a server has. None waits for a lane."""
+"""The routes that say what a server has. None waits for a worker."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -71,7 +71,7 @@ def health_details(models: Sequence[Model]) -> dict[str, Any]:
     default = models[0]
     return {
         "models": [model.name for model in models],
-        "requests": {model.lane.name: model.lane.requests for model in models},
+        "requests": {model.worker.name: model.worker.requests for model in models},
         "backend": default.speaker.target,
         "voices": list(default.voices),
         "default_voice": default.speaker.voices[0],

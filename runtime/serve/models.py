@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from voxkiln.runtime.audio import READABLE_SUFFIXES
+from voxkiln.runtime.audio.files import READABLE_SUFFIXES
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError, ModelFault, unknown
-from voxkiln.runtime.serve.lanes import Lane
-from voxkiln.runtime.serve.refusals import Refusal
+from voxkiln.runtime.serve.errors import ApiError
+from voxkiln.runtime.serve.workers import Worker
 from voxkiln.runtime.speaker import Speaker, load
 
 OPENAI_MODELS = ("tts-1", "gpt-4o-mini-tts")
@@ -35,7 +35,7 @@ class Listing:
 class Model:
     name: str
     speaker: Speaker
-    lane: Lane
+    worker: Worker
     recordings: Mapping[str, Path]
 
     @cached_property
@@ -55,7 +55,7 @@ class Model:
             return self.voices[name]
         if not name or name == DEFAULT or name in OPENAI_VOICES:
             return None
-        raise Refusal.of_field("voice", str(unknown("voice", name, self.voices)))
+        raise ApiError.of_field("voice", str(unknown("voice", name, self.voices)))
 
 
 def _takes_path(schema: dict[str, Any]) -> bool:
@@ -69,7 +69,7 @@ def choose(models: Sequence[Model], name: str | None, voice: str | None = None) 
     meant = meant or [model for model in models if model.speaker.bundle.manifest.family == name]
     if not meant and name and name != DEFAULT and not name.startswith(OPENAI_MODELS):
         error = unknown("model", name, [model.name for model in models])
-        raise Refusal(404, "model_not_found", f"model: {error}", "model")
+        raise ApiError(404, "model_not_found", f"model: {error}", "model")
     meant = meant or list(models)
     return next((model for model in meant if voice != DEFAULT and voice in model.voices), meant[0])
 
@@ -90,20 +90,20 @@ def recordings_in(folder: Path) -> dict[str, Path]:
 @contextmanager
 def opened(listings: Sequence[Listing], recordings: Mapping[str, Path], queue: int) -> Iterator[list[Model]]:
     with ExitStack() as stack:
-        lanes: dict[str, Lane] = {}
+        workers: dict[str, Worker] = {}
 
-        def lane_named(name: str) -> Lane:
-            if name not in lanes:
-                lanes[name] = Lane(name, queue)
-                stack.callback(lanes[name].close)
-            return lanes[name]
+        def worker_named(name: str) -> Worker:
+            if name not in workers:
+                workers[name] = Worker(name, queue)
+                stack.callback(workers[name].close)
+            return workers[name]
 
         models = []
         for listing in listings:
             speaker = load(listing.place, listing.target)
-            lane = lane_named(_lane_name(speaker))
-            stack.callback(lane.call, speaker.close)
-            models.append(Model(listing.name, speaker, lane, recordings if speaker.engine.clones else {}))
+            worker = worker_named(_worker_name(speaker))
+            stack.callback(worker.call, speaker.close)
+            models.append(Model(listing.name, speaker, worker, recordings if speaker.engine.clones else {}))
             if taken := sorted(models[-1].recordings.keys() & set(speaker.voices)):
                 raise InputError(f"{listing.name} has its own voice {taken[0]}. Rename {recordings[taken[0]]}.")
         if recordings and not any(model.recordings for model in models):
@@ -114,7 +114,7 @@ def opened(listings: Sequence[Listing], recordings: Mapping[str, Path], queue: i
         yield models
 
 
-def _lane_name(speaker: Speaker) -> str:
+def _worker_name(speaker: Speaker) -> str:
     # Two targets can be one card. On the CPU, a family's models share dictionaries that are not safe in two threads.
     return speaker.bundle.manifest.family if speaker.engine.placement.names == ["cpu"] else "accelerator"
 
@@ -122,7 +122,7 @@ def _lane_name(speaker: Speaker) -> str:
 def _warm_up(model: Model) -> None:
     """Graphs load on first use. Do that now, so that no client waits for it and a damaged one stops the start."""
     try:
-        model.lane.call(lambda: model.speaker.speak("Hi."))
+        model.worker.call(lambda: model.speaker.speak("Hi."))
     except ModelFault:
         raise
     except InputError:

@@ -1,4 +1,4 @@
-"""Speak an order into an HTTP reply. The status waits for the first audio, so a bad request still gets its 4xx."""
+"""Speak a request into an HTTP reply. The status waits for the first audio, so a bad request still gets its 4xx."""
 
 import base64
 import json
@@ -12,10 +12,10 @@ from anyio.to_thread import run_sync
 from fastapi import Response
 from starlette.types import Receive, Scope, Send
 
-from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.serve.encoding import Encoder, Format
-from voxkiln.runtime.serve.orders import Order
-from voxkiln.runtime.serve.refusals import refusal_for
+from voxkiln.runtime.serve.errors import api_error_for
+from voxkiln.runtime.serve.requests import SpeechRequest
 
 Delivery = Literal["whole", "audio", "sse"]
 EVENT_STREAM = "text/event-stream"
@@ -24,13 +24,13 @@ _PART_BYTES = 1 << 16
 
 
 class SpokenReply(Response):
-    def __init__(self, order: Order, format: Format, delivery: Delivery) -> None:
+    def __init__(self, request: SpeechRequest, format: Format, delivery: Delivery) -> None:
         self.status_code, self.background = 200, None
-        self._order, self._format, self._delivery = order, format, delivery
+        self._request, self._format, self._delivery = request, format, delivery
         self._started = False
         self.raw_headers = []
         self.headers["Content-Type"] = EVENT_STREAM if delivery == "sse" else format.media_type
-        self.headers["X-Voxkiln-Weights"] = order.model.speaker.bundle.manifest.weights
+        self.headers["X-Voxkiln-Weights"] = request.model.speaker.bundle.manifest.weights
         # Otherwise nginx holds a stream back.
         self.headers["X-Accel-Buffering"] = "no"
 
@@ -43,12 +43,12 @@ class SpokenReply(Response):
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(stop_on_disconnect)
             try:
-                with self._order.model.lane.speaking(self._order.pieces) as pieces:
+                with self._request.model.worker.speaking(self._request.pieces) as pieces:
                     await self._speak(pieces, send)
             except _Stalled:
                 pass
             except Exception as error:
-                refusal = refusal_for(error, self._order.params)
+                refusal = api_error_for(error, self._request.params)
                 # Once audio has gone out, leaving the reply unfinished is how the client learns that it is not all.
                 if not self._started:
                     await refusal.reply(scope["path"])(scope, receive, send)
@@ -57,13 +57,13 @@ class SpokenReply(Response):
             tasks.cancel_scope.cancel()
 
     async def _speak(self, pieces: AsyncIterator[Audio], send: Send) -> None:
-        began, rate = time.monotonic(), self._order.model.speaker.sample_rate
+        began, rate = time.monotonic(), self._request.model.speaker.sample_rate
         lengths = []
         with closing(Encoder(self._format, rate, streaming=self._delivery != "whole")) as encoder:
             self.headers["X-Sample-Rate"] = str(encoder.rate)
             async for piece in pieces:
                 lengths.append(len(piece))
-                # In another thread, while the lane goes on to the next sentence.
+                # In another thread, while the worker goes on to the next sentence.
                 await self._send(await run_sync(encoder.add, piece), send)
             rest = await run_sync(encoder.finish)
         if self._delivery == "whole":
@@ -84,7 +84,7 @@ class SpokenReply(Response):
             part = audio[start : start + _PART_BYTES]
             if self._delivery == "sse":
                 part = _event("speech.audio.delta", audio=base64.b64encode(part).decode())
-            with anyio.move_on_after(self._order.limits.stall_seconds) as patience:
+            with anyio.move_on_after(self._request.limits.stall_seconds) as patience:
                 await send({"type": "http.response.body", "body": part, "more_body": True})
             if patience.cancelled_caught:
                 raise _Stalled

@@ -8,10 +8,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import InputError, TargetUnavailable
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.plugins import find_plugin
-from voxkiln.runtime.probes import Tensors
 
 # One sentence has no work for more.
 MOST_THREADS = 8
@@ -84,8 +84,10 @@ def target_class(name: str) -> type[Target]:
 class Placement:
     """Where graphs run: `webgpu` for all of them, or `webgpu,encoder=cpu` to move one."""
 
-    def __init__(self, spec: str, default: str) -> None:
+    def __init__(self, spec: str, default: str, commands: Mapping[str, str] | None = None) -> None:
+        """`commands` says, by target, how to start one that is another program."""
         self.name = spec
+        self._commands = commands or {}
         self.main = default
         self.by_graph: dict[str, str] = {}
         for part in spec.split(","):
@@ -102,7 +104,9 @@ class Placement:
         return list(self._classes)
 
     def start(self) -> None:
-        self._started = {name: kind() for name, kind in self._classes.items()}
+        for name, kind in self._classes.items():
+            arguments = [self._commands[name]] if name in self._commands else []
+            self._started[name] = kind(*arguments)
 
     def name_for(self, graph: str) -> str:
         return self.by_graph.get(graph, self.main)

@@ -11,8 +11,8 @@ import onnx
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import InputError, ModelFault
-from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets import Graph, GraphTarget
 
 SUFFIX = ".axmodel"
@@ -29,6 +29,7 @@ class Port:
 
 def read_ports(model: Path) -> tuple[dict[str, Port], dict[str, Port]]:
     """The inputs and the outputs. An .axmodel is an ONNX file around one compiled node."""
+    # Not `read_onnx`, which wants an opset: nothing says that Axera's compiler writes one.
     try:
         graph = onnx.load(model, format="protobuf", load_external_data=False).graph
     except DecodeError:

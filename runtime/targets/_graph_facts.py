@@ -7,7 +7,8 @@ from pathlib import Path
 import onnx
 from onnx import TensorProto
 
-from voxkiln.runtime.errors import CheckFailed, ModelFault, first_line
+from voxkiln.runtime.bundle.onnx_file import read_onnx
+from voxkiln.runtime.errors import CheckFailed, damaged
 
 _WHOLE_NUMBERS = frozenset({TensorProto.BOOL, TensorProto.INT32, TensorProto.INT64})
 # Shape inference needs the content of shapes and axes only.
@@ -24,17 +25,17 @@ class GraphFacts:
 
     @classmethod
     def read(cls, model: Path | bytes) -> "GraphFacts":
+        proto = read_onnx(model)
+        entries = (entry for weight in proto.graph.initializer for entry in weight.external_data)
+        files = tuple(dict.fromkeys(entry.value for entry in entries if entry.key == "location"))
+        for weight in proto.graph.initializer:
+            if weight.ByteSize() > _LARGEST_SHAPE_BYTES:
+                weight.ClearField("raw_data")
         label = model.name if isinstance(model, Path) else "the graph"
         try:
-            proto = onnx.load_from_string(model.read_bytes() if isinstance(model, Path) else model)
-            entries = (entry for weight in proto.graph.initializer for entry in weight.external_data)
-            files = tuple(dict.fromkeys(entry.value for entry in entries if entry.key == "location"))
-            for weight in proto.graph.initializer:
-                if weight.ByteSize() > _LARGEST_SHAPE_BYTES:
-                    weight.ClearField("raw_data")
             graph = onnx.shape_inference.infer_shapes(proto).graph
-        except Exception as error:  # Protobuf and ONNX raise unrelated errors.
-            raise ModelFault(f"{label} is not a readable ONNX file ({first_line(error)}). Copy it again.") from None
+        except onnx.shape_inference.InferenceError as error:
+            raise damaged(label, error) from None
         types = {
             info.name: info.type.tensor_type.elem_type for info in (*graph.input, *graph.value_info, *graph.output)
         }

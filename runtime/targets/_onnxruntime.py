@@ -8,8 +8,8 @@ from typing import Any
 import onnxruntime
 from numpy.typing import NDArray
 
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import ModelFault, first_line
-from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets import Graph, GraphTarget, stated_threads
 
 

@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from voxkiln.runtime.audio import Audio, read_audio, resample
+from voxkiln.runtime.audio.files import read_audio
+from voxkiln.runtime.audio.samples import Audio, resample
 from voxkiln.runtime.errors import CheckFailed
 from voxkiln.runtime.targets import Target
 
@@ -17,7 +18,7 @@ PATIENCE_SECONDS = 1800
 
 
 @dataclass(frozen=True)
-class Utterance:
+class SpeechJob:
     text: str
     voice: str
     # None where the model file holds the voices.
@@ -35,15 +36,15 @@ class SpeechProgram(Target):
     unreadable: tuple[str, ...] = ()
 
     @abstractmethod
-    def command(self, model: Path, utterance: Utterance, output: Path) -> Sequence[str]:
+    def command(self, model: Path, job: SpeechJob, output: Path) -> Sequence[str]:
         """What to run so that `output` is a WAV file of the utterance."""
 
-    def speak(self, model: Path, utterance: Utterance, sample_rate: int) -> Audio:
+    def speak(self, model: Path, job: SpeechJob, sample_rate: int) -> Audio:
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder) / "speech.wav"
             try:
                 finished = subprocess.run(
-                    self.command(model.absolute(), utterance, output),
+                    self.command(model.absolute(), job, output),
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT,

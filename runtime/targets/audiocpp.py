@@ -6,10 +6,10 @@ from pathlib import Path
 
 import espeakng_loader
 
+from voxkiln.runtime.bundle.gguf_file import GgufFile
 from voxkiln.runtime.errors import TargetUnavailable
-from voxkiln.runtime.gguf_file import GgufFile
 from voxkiln.runtime.targets import thread_count
-from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance
+from voxkiln.runtime.targets._speech_program import SpeechJob, SpeechProgram
 
 BACKENDS = ("cpu", "cuda", "vulkan")
 
@@ -32,20 +32,20 @@ class AudioCpp(SpeechProgram):
     def describe(self) -> str:
         return f"{Path(self._program).name} on its {self._backend} backend"
 
-    def command(self, model: Path, utterance: Utterance, output: Path) -> list[str]:
+    def command(self, model: Path, job: SpeechJob, output: Path) -> list[str]:
         flags = {
             "task": "tts",
             "family": GgufFile(model).get("audiocpp.model_spec.family", "string"),
             "model": model,
             "backend": self._backend,
             "threads": thread_count(),
-            "language": utterance.language,
-            "voice-id": utterance.voice,
-            "speaking-rate": None if utterance.speed == 1 else utterance.speed,
-            "seed": utterance.seed,
+            "language": job.language,
+            "voice-id": job.voice,
+            "speaking-rate": None if job.speed == 1 else job.speed,
+            "seed": job.seed,
             "out": output,
             # It looks for its flags among all the words, so text must not begin as one does.
-            "text": utterance.text.replace("\x00", " ").lstrip("-"),
+            "text": job.text.replace("\x00", " ").lstrip("-"),
         }
         given = ((f"--{flag}", str(value)) for flag, value in flags.items() if value is not None)
         return [self._program, *(word for pair in given for word in pair)]

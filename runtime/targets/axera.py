@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import CheckFailed, TargetUnavailable, first_line
-from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.targets._axmodel import AxmodelTarget, Port, checked_inputs
 

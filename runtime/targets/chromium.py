@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveFloat
 
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import CheckFailed, ModelFault, TargetUnavailable, first_line
 from voxkiln.runtime.options import Options, parse
-from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets import Graph, GraphTarget
 from voxkiln.runtime.targets._browser import Browser, PageError
 from voxkiln.runtime.targets._graph_facts import GraphFacts

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from voxkiln.runtime.targets import thread_count, version_for_target
-from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance
+from voxkiln.runtime.targets._speech_program import SpeechJob, SpeechProgram
 
 
 class Ggml(SpeechProgram):
@@ -21,10 +21,10 @@ class Ggml(SpeechProgram):
     def describe(self) -> str:
         return f"ggml in crispasr {self._version}"
 
-    def command(self, model: Path, utterance: Utterance, output: Path) -> list[str]:
-        job = asdict(utterance) | {"model": model, "output": output, "threads": thread_count()}
+    def command(self, model: Path, job: SpeechJob, output: Path) -> list[str]:
+        fields = asdict(job) | {"model": model, "output": output, "threads": thread_count()}
         # -P keeps the user's current folder off the import path.
-        return [sys.executable, "-P", "-m", f"{__package__}._crispasr_process", json.dumps(job, default=str)]
+        return [sys.executable, "-P", "-m", f"{__package__}._crispasr_process", json.dumps(fields, default=str)]
 
 
 TARGET = Ggml

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import CheckFailed, TargetUnavailable
-from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.targets._axmodel import AxmodelTarget, checked_inputs, read_ports
 
@@ -99,8 +99,9 @@ class _Simulation(Graph):
 
 
 class Pulsar2(AxmodelTarget):
-    def __init__(self) -> None:
-        self._command = Pulsar2Command(os.environ.get(VARIABLE) or "pulsar2")
+    def __init__(self, command: str | None = None) -> None:
+        self._text = command or os.environ.get(VARIABLE) or "pulsar2"
+        self._command = Pulsar2Command(self._text)
         self._folders: list[tempfile.TemporaryDirectory[str]] = []
 
     def open_compiled(self, model: Path) -> Graph:
@@ -108,7 +109,7 @@ class Pulsar2(AxmodelTarget):
         return _Simulation(self._command, model, Path(self._folders[-1].name))
 
     def describe(self) -> str:
-        return f"the simulator of `{os.environ.get(VARIABLE) or 'pulsar2'}`"
+        return f"the simulator of `{self._text}`"
 
     def close(self) -> None:
         while self._folders:

@@ -23,6 +23,7 @@ _LANGUAGE_SWITCH = re.compile(r"\([^)]*\)")
 # too, so these, in characters of IPA, leave room.
 LONGEST_WORD, LONGEST_CLAUSE, MOST_WORDS = 110, 700, 200
 _ANY_WORD = re.compile(r"[^\W_]+|\S")
+_LATE_DECIMALS = re.compile(r"(?<=[.,]\d{10})\d{3,}")
 _JOINT = re.compile(r"[-/_]+")
 
 
@@ -106,6 +107,8 @@ def within_buffers(text: str, language: str) -> str:
         # An empty line ends a clause, and adds no punctuation.
         return "".join(f"{piece}\n\n" for piece in pieces)
 
+    # Decimals share one word's buffer, though they come out as many words.
+    text = _LATE_DECIMALS.sub(lambda digits: "".join(f" {digit}" for digit in digits[0]), text)
     return "".join(map(mended, clauses(text, language)))
 
 

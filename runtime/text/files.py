@@ -4,19 +4,12 @@ import codecs
 import re
 from pathlib import Path
 
+import webencodings
+
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import require_size
 
 LARGEST_BYTES, MOST_LINES = 100_000_000, 500_000
-
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def decode(content: bytes, name: str, encoding: str | None = None, *, encoding_key: str | None = None) -> str:
@@ -24,18 +17,22 @@ def decode(content: bytes, name: str, encoding: str | None = None, *, encoding_k
 
     `encoding_key` is the setting, if there is one, with which the user can name the encoding.
     """
-    encoding = next((marked for mark, marked in _MARKS if content.startswith(mark)), encoding or "utf-8")
+    codec = codecs.lookup(encoding or "utf-8")
 
     def cure(example: str) -> str:
         return "Save it as UTF-8" + (f", or name its encoding, as in {encoding_key}={example}" if encoding_key else "")
 
     try:
-        text = content.decode(encoding)
+        text: str = webencodings.decode(content, webencodings.Encoding(codec.name, codec), "strict")[0]
     except UnicodeDecodeError as error:
-        line = len(content[: error.start + 1].splitlines())
-        raise InputError(f"{name}, line {line}: this is not {encoding.upper()} text. {cure('cp1252')}.") from None
+        line = len(error.object[: error.start + 1].splitlines())
+        raise InputError(
+            f"{name}, line {line}: this is not {(encoding or error.encoding).upper()} text. {cure('cp1252')}."
+        ) from None
     if "\x00" in text.rstrip("\x00"):
-        raise InputError(f"{name} holds NUL bytes, as UTF-16 without a byte order mark does. {cure('utf-16-le')}.")
+        raise InputError(
+            f"{name} holds NUL bytes, as UTF-32 does, and UTF-16 without a byte order mark. {cure('utf-16-le')}."
+        )
     # Joined files keep their marks, and old editors end a file with Ctrl-Z.
     return text.replace("\ufeff", "").rstrip("\x00\x1a")
 

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from tests.support import ROOT, build
-from voxkiln.eval.accuracy import pooled_rate, word_errors
-from voxkiln.eval.recogniser import Whisper
 from voxkiln.eval.scorers.dnsmos import Dnsmos
 from voxkiln.eval.scorers.speaker import SpeakerEncoder
+from voxkiln.eval.scorers.whisper import Whisper
+from voxkiln.eval.text.accuracy import pooled_rate, word_errors
 from voxkiln.pipeline.cli import main
 from voxkiln.runtime import Speech, load
-from voxkiln.runtime.audio import read_audio
-from voxkiln.runtime.measures import cosine
+from voxkiln.runtime.audio.files import read_audio
+from voxkiln.runtime.audio.measures import cosine
 
 pytestmark = pytest.mark.acceptance
 BASE = "en_US-kristin-medium"

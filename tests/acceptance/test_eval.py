@@ -44,9 +44,9 @@ def test_damaged_voices_fail_the_gate_and_other_takes_pass(voxkiln, ljspeech_voi
         assert outcome.code == 1
         assert all(f"failed   {bundle} loses no words" in outcome.err for bundle in damaged)
         healthy.append(results[0])
-    for seed, take in enumerate(healthy):
-        for pair in ((take, healthy[seed - 1]), (healthy[seed - 1], take)):
-            assert gates.loss_gate(take, gates.compare([pair])).status == "passed"
+    for seed, utterance in enumerate(healthy):
+        for pair in ((utterance, healthy[seed - 1]), (healthy[seed - 1], utterance)):
+            assert gates.loss_gate(utterance, gates.compare([pair])).status == "passed"
 
 
 def test_kokoro_keeps_its_accuracy_in_nine_languages(voxkiln, tmp_path):

@@ -7,9 +7,9 @@ from bench import texts
 from tests.kokoro_support import REPO
 from tests.support import build
 from voxkiln.runtime import hub, load, verify
+from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.engines.kokoro.package import graph_inputs
 from voxkiln.runtime.engines.kokoro.pieces import symbol_ids
-from voxkiln.runtime.measures import snr_db
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.text.kokoro import front_end

@@ -14,12 +14,12 @@ from tests.kokoro_support import LANGUAGES, REPO, sentences, verify
 from voxkiln.export.kokoro import published_onnx
 from voxkiln.export.kokoro.probes import record_probe
 from voxkiln.runtime import hub, load
+from voxkiln.runtime.audio.measures import log_mel_distance_db
+from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.engines.kokoro.package import SAMPLE_RATE, graph_inputs
-from voxkiln.runtime.measures import log_mel_distance_db
-from voxkiln.runtime.onnx_file import read_onnx
-from voxkiln.runtime.reduced import DURATIONS
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.targets.cpu import Cpu
+from voxkiln.runtime.verification.reduced import DURATIONS
 
 pytestmark = pytest.mark.acceptance
 PRECISIONS = ["q8_0", "bf16"]

@@ -10,9 +10,9 @@ import pytest
 from tests import omnivoice_support as support
 from voxkiln.export.omnivoice.checkpoint import Checkpoint
 from voxkiln.export.omnivoice.stand_in import write_stand_in
-from voxkiln.pipeline.outcome import check_line
+from voxkiln.pipeline.output.outcome import check_line
 from voxkiln.runtime import verify
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.omnivoice import gates
 
 pytestmark = pytest.mark.acceptance

@@ -11,7 +11,7 @@ import pytest
 
 from tests.supertonic_support import ESTIMATOR, changed_source, scramble
 from tests.support import build
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
 
 pytestmark = pytest.mark.acceptance
 

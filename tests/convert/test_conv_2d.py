@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tests.convert_support import graph, noise, operators, run
-from voxkiln.convert.conv_2d import Conv1dAs2d
 from voxkiln.convert.rewriter import Rewriter
+from voxkiln.convert.rewrites.conv_2d import Conv1dAs2d
 from voxkiln.runtime.errors import InputError
 
 X = noise(2, 4, 30)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from tests.convert_support import graph, noise, operators, run
-from voxkiln.convert.cut_to_host import CutToHost
 from voxkiln.convert.graphs import names
 from voxkiln.convert.rewriter import Rewriter
+from voxkiln.convert.rewrites.cut_to_host import CutToHost
 from voxkiln.runtime.errors import CheckFailed, InputError
 
 X, T = noise(8), noise(8, seed=1)

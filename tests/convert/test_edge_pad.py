@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tests.convert_support import graph, noise, operators, run
-from voxkiln.convert.edge_pad import EdgePadAsConcat
 from voxkiln.convert.rewriter import Rewriter
+from voxkiln.convert.rewrites.edge_pad import EdgePadAsConcat
 from voxkiln.runtime.errors import InputError
 
 X = noise(2, 3, 4)

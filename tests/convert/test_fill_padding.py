@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tests.convert_support import graph, noise, run
-from voxkiln.convert.fill_padding import FillPadding
 from voxkiln.convert.rewriter import Rewriter
+from voxkiln.convert.rewrites.fill_padding import FillPadding
 from voxkiln.runtime.errors import CheckFailed, InputError
 
 BUFFER = 12

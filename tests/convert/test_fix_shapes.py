@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from tests.convert_support import graph, noise, operators, run
-from voxkiln.convert.fix_shapes import FixShapes
 from voxkiln.convert.graphs import names
 from voxkiln.convert.rewriter import Rewriter
+from voxkiln.convert.rewrites.fix_shapes import FixShapes
 from voxkiln.runtime.errors import InputError
 
 X = noise(2, 6)

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from tests.support import ROOT
-from voxkiln.convert.conv_2d import Conv1dAs2d
 from voxkiln.convert.graphs import load, serialise
 from voxkiln.convert.rewriter import Rewriter
-from voxkiln.convert.tanh_erf import TanhErf
-from voxkiln.eval.accuracy import pooled_rate, word_errors
-from voxkiln.eval.recogniser import Whisper
+from voxkiln.convert.rewrites.conv_2d import Conv1dAs2d
+from voxkiln.convert.rewrites.tanh_erf import TanhErf
+from voxkiln.eval.scorers.whisper import Whisper
+from voxkiln.eval.text.accuracy import pooled_rate, word_errors
 from voxkiln.runtime import Speech, hub
 from voxkiln.runtime.engines.vits.engine import graph_inputs
 from voxkiln.runtime.engines.vits.noise import draw_noise, with_noise_inputs
@@ -41,8 +41,8 @@ def test_word_error_rate_stays_within_a_point(whisper, count):
     recogniser, rates = Whisper(whisper), []
     for model in (original, work.model):
         session = Cpu().open(serialise(model))
-        takes = (Speech(session.run(sample)["output"].reshape(-1), voice.sample_rate) for sample in samples)
-        heard = (recogniser.transcribe(take, "en") for take in takes)
+        utterances = (Speech(session.run(sample)["output"].reshape(-1), voice.sample_rate) for sample in samples)
+        heard = (recogniser.transcribe(utterance, "en") for utterance in utterances)
         rates.append(pooled_rate(word_errors(text, words, "en") for text, words in zip(texts, heard, strict=True)))
     print(f"WER {rates[0]:.2%} before and {rates[1]:.2%} after; {work.outcomes}")
     assert rates[0] < 0.1

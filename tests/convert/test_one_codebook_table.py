@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tests.convert_support import graph, noise, operators, run
-from voxkiln.convert.one_codebook_table import OneCodebookTable
 from voxkiln.convert.rewriter import Rewriter
+from voxkiln.convert.rewrites.one_codebook_table import OneCodebookTable
 from voxkiln.runtime import InputError
 
 WEIGHTS = {"t0": noise(5, 3), "t1": noise(7, 3, seed=1), "w": noise(3, 3, seed=2), "b": noise(3, seed=3)}

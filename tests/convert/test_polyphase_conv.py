@@ -5,8 +5,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.convert_support import graph, noise, operators, run
-from voxkiln.convert.polyphase_conv import PolyphaseConv
 from voxkiln.convert.rewriter import Rewriter
+from voxkiln.convert.rewrites.polyphase_conv import PolyphaseConv
 from voxkiln.runtime import InputError
 
 

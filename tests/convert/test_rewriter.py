@@ -3,7 +3,7 @@ import pytest
 
 from tests.convert_support import graph, noise, operators
 from voxkiln.convert.graphs import constant, load, serialise, values_by_name
-from voxkiln.convert.rewrite import NodeRewrite, Refusal
+from voxkiln.convert.rewrite import CannotRewrite, NodeRewrite
 from voxkiln.convert.rewriter import Rewriter
 from voxkiln.runtime.errors import CheckFailed, InputError
 
@@ -19,7 +19,7 @@ class ReluAsMax(NodeRewrite):
 
     def rewrite(self, node, build):
         if node.outputs[0].name in self.refusing:
-            raise Refusal("it was told to")
+            raise CannotRewrite("it was told to")
         build.replace(node.outputs[0], build.op("Max", node.inputs[0], build.constant(self.floor, np.float32)))
 
 

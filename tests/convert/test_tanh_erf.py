@@ -4,7 +4,7 @@ import numpy as np
 
 from tests.convert_support import graph, operators, run
 from voxkiln.convert.rewriter import Rewriter
-from voxkiln.convert.tanh_erf import TanhErf
+from voxkiln.convert.rewrites.tanh_erf import TanhErf
 
 
 def test_stays_within_its_stated_error_over_the_whole_line():

@@ -2,8 +2,8 @@
 
 import pytest
 
-from voxkiln.eval.accuracy import character_errors, differences, pooled_rate, word_errors
-from voxkiln.eval.normalisation import fold_kana, kana_reading, normalise
+from voxkiln.eval.text.accuracy import character_errors, differences, pooled_rate, word_errors
+from voxkiln.eval.text.normalisation import fold_kana, kana_reading, normalise
 
 
 @pytest.mark.parametrize(

@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 
 from tests.vits_support import QUICK, UNSCORED, tones
+from voxkiln.eval.acoustics.likeness import distance_db
+from voxkiln.eval.acoustics.pitch import voice_pitch
+from voxkiln.eval.acoustics.voicing import frame_buzz
 from voxkiln.eval.evaluation import evaluate
-from voxkiln.eval.likeness import distance_db
 from voxkiln.eval.options import EvalOptions
-from voxkiln.eval.panel import Panel
 from voxkiln.eval.report.writing import write_report
-from voxkiln.eval.takes import Performance, Take
-from voxkiln.eval.voicing import frame_buzz
+from voxkiln.eval.scorers.suite import Scorers
+from voxkiln.eval.utterances import SpeechSet, Utterance
 from voxkiln.runtime import InputError, Speech
-from voxkiln.runtime.checks import read_checks
-from voxkiln.runtime.pitch import voice_pitch
+from voxkiln.runtime.verification.checks import read_checks
 from voxkiln.train.corpus.sentences import read_sentences
 
 RATE = 22050
@@ -45,20 +45,22 @@ def stage(tmp_path, monkeypatch):
     class Stage:
         whisper = FakeWhisper()
 
-        def performance(self, name, dropped, audio=None, texts=TEXTS, **fields):
+        def speech_set(self, name, dropped, audio=None, texts=TEXTS, **fields):
             """Sentence i is heard without its last `dropped[i]` words."""
-            takes = []
+            utterances = []
             for index, (text, count) in enumerate(zip(texts, dropped, strict=False)):
                 samples = tones(len(self.whisper.heard), 0.2) if audio is None else audio.astype(np.float32)
                 self.whisper.heard[samples.tobytes()] = " ".join(text.split()[: 10 - count])
                 np.save(tmp_path / f"{name}{index}.npy", samples)
-                takes.append(Take(text=text, file=tmp_path / f"{name}{index}.npy", sample_rate=RATE))
-            return Performance(name=name, label=name, takes=takes, **{"language": "en", "target": "cpu", **fields})
+                utterances.append(Utterance(text=text, file=tmp_path / f"{name}{index}.npy", sample_rate=RATE))
+            return SpeechSet(
+                name=name, label=name, utterances=utterances, **{"language": "en", "target": "cpu", **fields}
+            )
 
-        def run(self, *performances):
-            panel = Panel(EvalOptions(utmos=None, dnsmos=False))
-            panel.whisper = self.whisper
-            self.scores = evaluate(performances, panel, tmp_path / "scores", baseline="float", gate=True)
+        def run(self, *speech_sets):
+            scorers = Scorers(EvalOptions(utmos=None, dnsmos=False))
+            scorers.whisper = self.whisper
+            self.scores = evaluate(speech_sets, scorers, tmp_path / "scores", baseline="float", gate=True)
             return {check.name: check.status for check in read_checks(tmp_path / "scores")}
 
     return Stage()
@@ -78,20 +80,20 @@ def stage(tmp_path, monkeypatch):
     ],
 )
 def test_the_paired_gate(stage, base, export, status):
-    checks = stage.run(stage.performance("q8", export), stage.performance("float", base))
+    checks = stage.run(stage.speech_set("q8", export), stage.speech_set("float", base))
     assert checks["q8 loses no words in en"] == status
     assert stage.scores.comparisons[0].difference == pytest.approx((sum(export) - sum(base)) / 10 / len(base))
 
 
 @pytest.mark.parametrize("audio", [np.zeros(4000), np.full(4000, np.nan), np.zeros(0)])
 def test_silent_or_non_finite_audio_fails_and_is_never_recognised(stage, audio):
-    assert stage.run(stage.performance("q8", [0], audio))["q8 is audible"] == "failed"
+    assert stage.run(stage.speech_set("q8", [0], audio))["q8 is audible"] == "failed"
     assert stage.whisper.calls == 0 and stage.scores.results[0].wer == 1
 
 
 @pytest.mark.parametrize("fields", [{"stand_in": True}, {"language": "mwl"}])
 def test_a_stand_in_or_an_unknown_language_gets_likeness_only(stage, fields):
-    checks = stage.run(stage.performance("q8", [0] * 20, **fields), stage.performance("float", [0] * 20, **fields))
+    checks = stage.run(stage.speech_set("q8", [0] * 20, **fields), stage.speech_set("float", [0] * 20, **fields))
     result = stage.scores.results[0]
     assert (result.wer, result.cer, stage.whisper.calls) == (None, None, 0)
     assert result.log_mel_db > 0 and result.not_measured["WER and CER"]
@@ -99,8 +101,8 @@ def test_a_stand_in_or_an_unknown_language_gets_likeness_only(stage, fields):
 
 
 def test_an_interrupted_run_resumes_unless_the_scorer_changed(stage):
-    whole = stage.performance("q8", [0] * 5)
-    stage.run(whole.model_copy(update={"takes": whole.takes[:3]}))
+    whole = stage.speech_set("q8", [0] * 5)
+    stage.run(whole.model_copy(update={"utterances": whole.utterances[:3]}))
     stage.run(whole)
     assert stage.whisper.calls == 5
     stage.whisper.description = "another fake recogniser"
@@ -110,10 +112,10 @@ def test_an_interrupted_run_resumes_unless_the_scorer_changed(stage):
 
 def test_a_voice_that_came_to_buzz_fails(stage):
     buzz = np.tile(tones(0)[:256], 80) * np.linspace(0.3, 1, 256 * 80)
-    healthy = stage.performance("float", [0], tones(1, 2), hop_length=256)
-    assert stage.run(stage.performance("tuned", [0], buzz, hop_length=256), healthy)["frame-rate buzz"] == "failed"
+    healthy = stage.speech_set("float", [0], tones(1, 2), hop_length=256)
+    assert stage.run(stage.speech_set("tuned", [0], buzz, hop_length=256), healthy)["frame-rate buzz"] == "failed"
     assert (
-        stage.run(stage.performance("tuned", [0], tones(2, 2), hop_length=256), healthy)["frame-rate buzz"] == "passed"
+        stage.run(stage.speech_set("tuned", [0], tones(2, 2), hop_length=256), healthy)["frame-rate buzz"] == "passed"
     )
 
 
@@ -134,7 +136,7 @@ def test_distance_forgives_timing_but_not_level():
 
 def test_sentences_stay_text_in_the_page_and_the_card(stage, tmp_path):
     hostile = "<script>alert(1)</script> [x](y) | b"
-    stage.run(stage.performance("q8", [8], texts=[hostile], voice="<b>|x"))
+    stage.run(stage.speech_set("q8", [8], texts=[hostile], voice="<b>|x"))
     write_report(tmp_path, scores=tmp_path / "scores", checks=[])
     page, card = (tmp_path / "report.html").read_text(), (tmp_path / "model-card.md").read_text()
     assert "<script" not in page and "&lt;script&gt;" in page
@@ -149,6 +151,7 @@ def test_sentences_stay_text_in_the_page_and_the_card(stage, tmp_path):
         "a|1 2.|One two.\nb|Three.|\n",
         "a|One two.|ann|2.5\nb|Three.|ann|1.5\n",
         "id|text|speaker\n1|One two.|ann\n2|Three.|ann\n",
+        "One two.|a1.wav\nThree.|a2.wav\n",
         "a1\tOne two.\na2\tThree.\n",
         "a|prompt|p.wav|One two.\nb|prompt|q.wav|Three.\n",
         "a|prompt|p.wav|One two.|a.wav\nb|prompt|q.wav|Three.|b.wav\n",
@@ -206,16 +209,16 @@ def test_a_mistake_in_evals_keys_is_refused_before_training(voxkiln, tiny_corpus
 
 
 def test_bundles_with_nothing_in_common_are_not_shown_as_compared(stage):
-    checks = stage.run(stage.performance("q8", [0], voice="ann"), stage.performance("float", [0], voice="bo"))
+    checks = stage.run(stage.speech_set("q8", [0], voice="ann"), stage.speech_set("float", [0], voice="bo"))
     assert checks["q8 loses no words"] == "not_run"
 
 
 def test_default_utmos_weights_that_do_not_fit_are_not_measured_and_named_ones_are_refused(tmp_path, monkeypatch):
     (file := tmp_path / "other.pt").write_text("not a state dict")
     monkeypatch.setattr("voxkiln.eval.scorers.utmos.locate", lambda _: file)
-    assert "not a UTMOS state dict" in Panel(EvalOptions()).utmos
+    assert "not a UTMOS state dict" in Scorers(EvalOptions()).utmos
     with pytest.raises(InputError, match="not a UTMOS state dict"):
-        Panel(EvalOptions(utmos=str(file))).load_users_own()
+        Scorers(EvalOptions(utmos=str(file))).load_users_own()
 
 
 def test_a_scorer_that_could_not_be_downloaded_is_used_once_it_can_be(voxkiln, tiny_voice, tmp_path, monkeypatch):

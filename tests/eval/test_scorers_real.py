@@ -13,18 +13,18 @@ import torch
 
 from tests.support import build, unavailable
 from tests.vits_support import QUICK, noisy_voice
-from voxkiln.eval.accuracy import pooled_rate, word_errors
 from voxkiln.eval.options import EvalOptions
-from voxkiln.eval.recogniser import Whisper
 from voxkiln.eval.scorers.dnsmos import Dnsmos
 from voxkiln.eval.scorers.speaker import SpeakerEncoder
 from voxkiln.eval.scorers.utmos import Utmos
-from voxkiln.eval.takes import Take
-from voxkiln.pipeline.stages.train import ListeningJudge
+from voxkiln.eval.scorers.whisper import Whisper
+from voxkiln.eval.text.accuracy import pooled_rate, word_errors
+from voxkiln.eval.utterances import Utterance
+from voxkiln.pipeline.stages.train import PenaltyScorer
 from voxkiln.runtime import InputError, Speech
-from voxkiln.runtime.audio import resample
+from voxkiln.runtime.audio.samples import resample
 from voxkiln.train.corpus.reading import read_corpus
-from voxkiln.train.run import Attempt
+from voxkiln.train.loop.run import ValidationSample
 
 pytestmark = pytest.mark.real
 
@@ -32,7 +32,7 @@ pytestmark = pytest.mark.real
 @pytest.fixture(scope="module")
 def clips(shared_data):
     rows = read_corpus(shared_data / "ljspeech-mini").rows[:7]
-    return [(row.text, Take(text="", file=row.audio).speech()) for row in rows]
+    return [(row.text, Utterance(text="", file=row.audio).speech()) for row in rows]
 
 
 def noisy(speech):
@@ -42,10 +42,11 @@ def noisy(speech):
 
 def test_the_judge_of_checkpoints_ranks_worse_speech_lower(clips):
     text, recorded = clips[1]
-    judge = ListeningJudge(EvalOptions(whisper="base"), "en")
+    judge = PenaltyScorer(EvalOptions(whisper="base"), "en")
     backwards = Speech(recorded.samples[::-1].copy(), recorded.sample_rate)
     same, hissing, garbled = (
-        judge.penalties([Attempt(text, spoken, recorded)], 256) for spoken in (recorded, noisy(recorded), backwards)
+        judge.penalties([ValidationSample(text, spoken, recorded)], 256)
+        for spoken in (recorded, noisy(recorded), backwards)
     )
     assert sum(same.values()) < sum(hissing.values()) and sum(same.values()) < 0.2 < sum(garbled.values())
     assert same["characters"] < 0.1 and garbled["characters"] > 0.5

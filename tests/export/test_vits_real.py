@@ -10,19 +10,19 @@ import torch
 
 from tests.support import ROOT, build
 from tests.vits_support import largest_error_against_original
-from voxkiln.eval.accuracy import pooled_rate, word_errors
-from voxkiln.eval.recogniser import Whisper
+from voxkiln.eval.scorers.whisper import Whisper
+from voxkiln.eval.text.accuracy import pooled_rate, word_errors
 from voxkiln.runtime import Speech, load
-from voxkiln.runtime.audio import read_audio
+from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import read_voice
-from voxkiln.train.losses import WEIGHTS, adversarial_losses, discriminator_loss
-from voxkiln.train.posterior_fit import fit_posterior
-from voxkiln.train.sources.from_checkpoint import read_checkpoint_voice
-from voxkiln.train.sources.from_onnx import read_onnx_voice
-from voxkiln.train.spectra import Spectra
+from voxkiln.train.data.spectra import Spectra
+from voxkiln.train.importing.from_checkpoint import read_checkpoint_voice
+from voxkiln.train.importing.from_onnx import read_onnx_voice
+from voxkiln.train.loop.posterior_fit import fit_posterior
 from voxkiln.train.vits.discriminators import Discriminators
 from voxkiln.train.vits.layers import length_mask
+from voxkiln.train.vits.losses import WEIGHTS, adversarial_losses, discriminator_loss
 
 pytestmark = pytest.mark.real
 PEERS = ROOT / "tests" / "peers"

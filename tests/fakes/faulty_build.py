@@ -12,10 +12,9 @@ from functools import cache
 from pathlib import Path
 from unittest import mock
 
-from voxkiln.pipeline.commands import build as command
-from voxkiln.pipeline.compose import Config
-from voxkiln.pipeline.recipe import plan
-from voxkiln.runtime.bundle import Bundle, Manifest
+from voxkiln.pipeline import building
+from voxkiln.pipeline.running.plan import Plan, Stage
+from voxkiln.runtime.bundle.manifest import Bundle, Manifest
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.storage import write_json
 
@@ -49,8 +48,13 @@ def quick_report(out, *, bundle, verdict, **_):
 
 
 def build(planned):
-    with mock.patch.object(command, "write_report", quick_report):
-        return command.build(planned)
+    with mock.patch.object(building, "write_report", quick_report):
+        return build_with_report(planned)
+
+
+def build_with_report(planned):
+    building.preflight(planned)
+    return building.run_build(planned).tell()
 
 
 def recipe(out, text, seconds=0):
@@ -59,21 +63,10 @@ def recipe(out, text, seconds=0):
 
 @cache
 def _planned(text, seconds):
-    here = "tests.fakes.faulty_build"
-    first = {"_target_": f"{here}.TextOptions", "text": text, "seconds": seconds}
-    second = {"_target_": "voxkiln.runtime.options.Options"}
-    stages = [
-        {"name": "write", "run": f"{here}.write", "options": first},
-        {
-            "name": "export",
-            "run": f"{here}.export",
-            "options": second,
-            "inputs": {"source": "write"},
-            "output": "bundle",
-        },
-    ]
-    values = {"out": "out", "until": None, "require": [], "stages": stages}
-    return plan("toy", Config(values, values))
+    plan = Plan("toy", Path("out"))
+    written = plan.add(Stage("write")).runs(write, TextOptions(text=text, seconds=seconds))
+    plan.add(Stage("export")).runs(export, Options(), source=written)
+    return plan.until(None)
 
 
 def suffer(fault, number, planned):

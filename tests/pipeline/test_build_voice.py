@@ -95,6 +95,7 @@ def test_an_onnx_base_stays_frozen_and_then_trains(tiny_voice, tiny_corpus, tmp_
     assert json.loads((tmp_path / "checkpoints" / "last.json").read_text())["record"]["frozen_steps"] == 3
 
 
+@pytest.mark.real
 def test_a_checkpoint_base_needs_no_frozen_phase_and_learns_new_symbols(tiny_voice, tmp_path):
     corpus = write_corpus(tmp_path / "corpus", ["Measure.", "Think."])
     base = f"base={tiny_voice.parent / 'checkpoints' / 'last.ckpt'}"
@@ -104,6 +105,7 @@ def test_a_checkpoint_base_needs_no_frozen_phase_and_learns_new_symbols(tiny_voi
     assert json.loads((bundle / "manifest.json").read_text())["details"]["training"]["frozen_steps"] == 0
 
 
+@pytest.mark.real
 def test_a_checkpoint_exports_to_the_same_bytes_and_its_onnx_comes_back(tiny_voice, tmp_path):
     checkpoint = tiny_voice.parent / "checkpoints" / "last.ckpt"
     again = build("vits", tmp_path / "a", f"source={checkpoint}", "until=export", "fast=false")

@@ -8,9 +8,8 @@ import pytest
 from tests.fakes.faulty_build import build, recipe
 from tests.vits_support import tones
 from voxkiln.eval.options import EvalOptions
-from voxkiln.eval.panel import Panel
-from voxkiln.pipeline.cache import Cache
-from voxkiln.pipeline.compose import compose
+from voxkiln.eval.scorers.suite import Scorers
+from voxkiln.pipeline.running.cache import Cache
 from voxkiln.runtime import Speech
 
 
@@ -32,9 +31,7 @@ def counts(voxkiln):
 
 def test_every_kind_is_listed_and_pruned_and_a_users_files_are_not(voxkiln, cache, counts, tiny_corpus, tmp_path):
     voxkiln("check", tiny_corpus, f"out={tmp_path}")
-    Panel(EvalOptions(**compose("eval", {}).values["eval"])).cached(
-        "role", "a fake", Speech(tones(0), 22050), lambda: 1
-    )
+    Scorers(EvalOptions()).cached("role", "a fake", Speech(tones(0), 22050), lambda: 1)
     (cache / "work" / "voxkiln-build-killed").mkdir()
     theirs = [cache / "work" / "thesis.txt", cache / "scores" / "bach" / "fugue.json"]
     for file in theirs:
@@ -53,7 +50,7 @@ def test_prune_keeps_what_this_code_used_lately(cache, counts, tmp_path, monkeyp
     build(recipe(tmp_path / "out", "text"))
     assert counts("prune") == {"stages": 2} and counts("prune") == {}
     assert {path.read_text() for path in cache.glob("stages/*/output/text")} == {"text"}
-    monkeypatch.setattr("voxkiln.pipeline.pruning.code_version", lambda: "upgraded")
+    monkeypatch.setattr("voxkiln.pipeline.running.pruning.code_version", lambda: "upgraded")
     assert counts("prune") == {"stages": 2}
 
 

@@ -13,13 +13,12 @@ from types import SimpleNamespace
 import pytest
 from filelock import FileLock
 
-from tests.fakes.faulty_build import build, recipe
+from tests.fakes.faulty_build import build, build_with_report, recipe
 from tests.hub_support import contents
 from tests.support import ROOT
 from tests.vits_support import QUICK
-from voxkiln.pipeline.commands.build import build as build_with_report
 from voxkiln.runtime import InputError
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.storage import read_json, remembered, sha256
 
 
@@ -155,7 +154,7 @@ def test_builds_at_once_share_work_and_leave_whole_bundles(tmp_path, capsys):
 
 def test_a_build_does_no_work_while_one_with_another_cache_has_its_folder(tmp_path, cache, monkeypatch):
     notices = queue.Queue()
-    monkeypatch.setattr("voxkiln.pipeline.cache.note", notices.put)
+    monkeypatch.setattr("voxkiln.pipeline.running.cache.note", notices.put)
     with ThreadPoolExecutor(1) as pool, FileLock(tmp_path / "out" / ".lock"):
         waiting = pool.submit(build_with_report, recipe(tmp_path / "out", "mine"))
         assert "waiting for another build" in notices.get(timeout=60)

@@ -11,14 +11,13 @@ import torch
 
 from tests.support import ROOT, build
 from tests.vits_support import QUICK
-from voxkiln.pipeline.compose import compose_recipe
-from voxkiln.pipeline.recipe import plan
+from voxkiln.pipeline.building import plan_build
 from voxkiln.pipeline.stages import train
 from voxkiln.runtime import InputError, load, verify
-from voxkiln.runtime.audio import read_audio
-from voxkiln.runtime.verification import NOT_RUN
-from voxkiln.train.checkpoints import Checkpoints
-from voxkiln.train.prepared import Prepared
+from voxkiln.runtime.audio.files import read_audio
+from voxkiln.runtime.verification.verdict import NOT_RUN
+from voxkiln.train.data.prepared import Prepared
+from voxkiln.train.loop.checkpoints import Checkpoints
 
 _SIZES = "hidden_channels=4 latent_channels=2 filter_channels=4 text_layers=1 posterior_layers=1 decoder_channels=8"
 # What the stored checkpoint's run was started with.
@@ -59,9 +58,19 @@ def test_a_stored_bundle_verifies_and_speaks(stored, name):
         ("omnivoice format=bridge", NOT_RUN),
     ],
 )
-def test_a_stand_in_built_by_the_first_release_verifies_and_speaks(released_voxkiln, tmp_path, keys, verdict):
+def test_a_stand_in_built_by_the_first_release_verifies_and_speaks(released_voxkiln, voxkiln, tmp_path, keys, verdict):
     released_voxkiln("build", *keys.split(), "source=stand-in", "until=export", f"out={tmp_path}")
     assert_opens_whole(tmp_path / "bundle", verdict)
+    assert ": reproduced" in voxkiln("reproduce", tmp_path).out
+
+
+@pytest.mark.real
+def test_reproducing_a_stored_voice_names_what_differs(stored, voxkiln):
+    outcome = voxkiln("reproduce", stored("bundle-1-vits-fp16"), f"source={stored('checkpoint-1') / 'last.ckpt'}")
+    # Its JSON held words of its corpus.
+    assert outcome.code == 1 and [
+        line.split()[1] for line in outcome.out.splitlines() if line.startswith("failed")
+    ] == ["model.onnx.json:"]
 
 
 @pytest.mark.real
@@ -76,9 +85,7 @@ def test_a_stored_run_resumes_on_its_stored_data(stored, tmp_path):
     assert [len(read_audio(prepared.folder / clip.audio)[0]) for clip in prepared.clips] == [11466, 11466]
     stored("checkpoint-1").rename(tmp_path / "checkpoints")
     keys = dict(word.split("=") for word in (*KEYS, f"data={tmp_path}", f"out={tmp_path}", "trainer.max_steps=2"))
-    (options,) = (
-        stage.options for stage in plan("voice", compose_recipe("voice", keys)).stages if stage.name == "train"
-    )
+    (options,) = (stage.options for stage in plan_build("voice", keys).stages if stage.name == "train")
     before = Checkpoints(tmp_path / "checkpoints").summary().record
     train.run(options, tmp_path / "trained", prepared.folder)
     after = Checkpoints(tmp_path / "checkpoints").summary().record

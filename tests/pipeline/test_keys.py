@@ -1,5 +1,6 @@
 """`key=value` words mean what was typed, and bad ones are refused before any work."""
 
+import json
 import subprocess
 import sys
 
@@ -7,13 +8,13 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from voxkiln.pipeline.assignments import assignments, sweep
-from voxkiln.pipeline.compose import choices, compose_recipe
-from voxkiln.pipeline.recipe import plan
+from voxkiln.pipeline.building import compose_recipe, plan_build
+from voxkiln.pipeline.config.assignments import assignments, sweep
+from voxkiln.pipeline.config.compose import choices
 
 
 def options_of(stage, *words):
-    recipe = plan("voice", compose_recipe("voice", assignments(words)))
+    recipe = plan_build("voice", assignments(words))
     return next(entry.options for entry in recipe.stages if entry.name == stage)
 
 
@@ -29,7 +30,7 @@ def test_a_path_needs_no_quoting(tmp_path, name):
 @given(st.text("${}\\:,'a[]?.", min_size=1, max_size=8))
 def test_any_text_survives_composition(text):
     assume(text != "???")
-    assert compose_recipe("vits", {"source": text}).values["stages"][0]["options"]["source"] == text
+    assert compose_recipe("vits", {"source": text})["source"] == text
 
 
 def test_norwegian_is_not_false(tmp_path):
@@ -60,6 +61,13 @@ def test_time_limits(tmp_path, typed, seconds):
         ("until=lunch", ["lunch", "export"]),
         ("require=[abacus]", ["abacus", "cpu"]),
         ("precision=q8", ["precision=q8", "fp32"]),
+        ("require=[webgpu]", ["does not run on webgpu", "cuda"]),
+        ("eval.target=ggml", ["does not run on ggml"]),
+        ("base=voices/typo.onnx", ["voices/typo.onnx", "does not exist"]),
+        ("eval.whisper=./no/such/folder", ["eval.whisper=", "does not exist"]),
+        ("eval.voice=me.wav", ["eval.voice=", "does not exist"]),
+        ("mode=adapt", ["base="]),
+        ("held_out=1", ["has no metadata.csv"]),
         ("stages=[]", ["stages"]),
         ("en-us", ["key=value"]),
     ],
@@ -77,25 +85,27 @@ def test_an_unknown_recipe_lists_the_known(voxkiln):
 
 @pytest.mark.parametrize("recipe", choices("recipe"))
 def test_every_recipe_plans_with_no_keys(recipe):
-    stages = plan(recipe, compose_recipe(recipe, {})).stages
+    stages = plan_build(recipe, {}).stages
     assert [stage.name for stage in stages[-2:]] == ["eval", "verify"]
 
 
 def test_data_replaces_the_demo_corpus(tmp_path):
-    recipe = plan("voice", compose_recipe("voice", {"experiment": "demo", "data": str(tmp_path)}))
-    assert recipe.stages[1].name == "fetch"
+    recipe = plan_build("voice", {"experiment": "demo", "data": str(tmp_path)})
+    assert recipe.stages[0].name == "fetch"
 
 
 def test_a_sweep_splits_on_commas_outside_brackets():
-    jobs = dict(sweep({"format": "a,b", "require": "[cpu,cuda]", "precision": "x,y", "out": "p,q"}))
+    jobs = sweep({"format": "a,b", "require": "[cpu,cuda]", "precision": "x,y", "out": "p,q"})
     assert list(jobs) == ["a-x", "a-y", "b-x", "b-y"]
     assert jobs["b-x"] == {"format": "b", "require": "[cpu,cuda]", "precision": "x", "out": "p,q"}
 
 
-def test_a_sweep_builds_each_choice_in_its_own_folder(voxkiln, tmp_path, monkeypatch):
+def test_a_sweep_builds_each_choice_in_its_own_folder(voxkiln, tiny_corpus, monkeypatch):
     recipes = []
     monkeypatch.setattr("voxkiln.pipeline.commands.build.build", lambda recipe: recipes.append(recipe) or 0)
-    voxkiln("build", "voice", "-m", "model=tiny,x-low", f"data={tmp_path}", "language=en", "until=train", "out=there")
+    voxkiln(
+        "build", "voice", "-m", "model=tiny,x-low", f"data={tiny_corpus}", "language=en", "until=train", "out=there"
+    )
     widths = {str(recipe.out): recipe.stages[-1].options.model.hidden_channels for recipe in recipes}
     assert widths == {"there/tiny": 32, "there/x_low": 96}
 
@@ -109,7 +119,22 @@ def test_a_missing_extra_is_named(voxkiln, monkeypatch):
 def test_planning_does_not_import_torch(recipe):
     program = (
         "import sys, voxkiln.pipeline.commands.build as build;"
-        f"build.plan({recipe!r}, build.compose_recipe({recipe!r}, {{}}));"
+        f"build.plan_build({recipe!r}, {{}});"
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def test_values_that_shorten_to_one_name_are_still_two_jobs():
+    assert [job["data"] for job in sweep({"data": "../corpus,./corpus"}).values()] == ["../corpus", "./corpus"]
+
+
+@pytest.mark.parametrize("keys", [{"format": "crispasr"}, {"format": "onnx", "precision": "int8"}])
+def test_until_runs_the_stage_that_it_names(keys):
+    assert plan_build("kokoro", keys | {"until": "baseline"}).stages[-1].name == "baseline"
+
+
+def test_a_manifest_records_the_keys(kokoro_stand_in):
+    keys = json.loads((kokoro_stand_in() / "manifest.json").read_text())["recipe"]["keys"]
+    assert (keys["source"], keys["languages"], keys["format"]) == ("stand-in", ["en-us", "es"], "audiocpp")
+    assert not {"out", "until", "eval.whisper"} & keys.keys()

@@ -91,6 +91,7 @@ def test_telemetry_is_off_unless_the_user_has_chosen(home, chosen, expected):
     )
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(
     ("language", "texts"),
     [
@@ -104,7 +105,7 @@ def test_a_bundle_and_its_card_hold_no_corpus_text_and_no_local_path(tmp_path, m
 
     monkeypatch.setattr("voxkiln.eval.scorers.utmos.locate", unusable)
     monkeypatch.delenv("VOXKILN_UTMOS")
-    corpus = write_corpus(tmp_path / "corpus", texts)
+    corpus = write_corpus(tmp_path / "Okonkwo", texts)
     bundle = build("voice", tmp_path / "out", f"data={corpus}", "trainer.max_steps=1", *QUICK, f"language={language}")
     card = (tmp_path / "out" / "model-card.md").read_text().replace("\\", "")
     assert "UTMOS not measured" in card and str(tmp_path) in (tmp_path / "out" / "report.json").read_text()
@@ -115,7 +116,7 @@ def test_a_bundle_and_its_card_hold_no_corpus_text_and_no_local_path(tmp_path, m
 
 
 def test_the_card_of_an_evaluation_quotes_no_sentence_and_no_path(voxkiln, tiny_voice, tmp_path, monkeypatch):
-    monkeypatch.setattr("voxkiln.eval.takes.np.load", lambda _: np.zeros(9000, np.float32))
+    monkeypatch.setattr("voxkiln.eval.utterances.np.load", lambda _: np.zeros(9000, np.float32))
     (tmp_path / "mine.txt").write_text("Ring Okonkwo.")
     outcome = voxkiln("eval", tiny_voice, f"sentences={tmp_path / 'mine.txt'}", f"out={tmp_path}", *UNSCORED)
     card = (tmp_path / "model-card.md").read_text().replace("\\", "")

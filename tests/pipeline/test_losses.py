@@ -24,16 +24,19 @@ def silent_source(tiny_voice, tmp_path_factory):
 
 
 def test_a_failed_build_leaves_the_good_bundle_and_can_never_be_published(voxkiln, tiny_voice, silent_source, tmp_path):
-    out = shutil.copytree(tiny_voice.parent, tmp_path / "out", ignore=shutil.ignore_patterns("checkpoints", ".lock"))
+    out = shutil.copytree(tiny_voice.parent, tmp_path / "out", ignore=shutil.ignore_patterns("checkpoints", ".*"))
     before, words = contents(out), ("build", "vits", f"out={out}", "fast=false", *UNSCORED)
     outcome = voxkiln(*words, f"source={silent_source}")
     assert outcome.code == 1 and f"bundle: {out / 'failed' / 'bundle'}" in outcome.out
+    assert voxkiln(*words, f"source={silent_source}", "until=export").code == 1
     assert before.items() <= contents(out).items()
     assert json.loads((out / "failed" / "report.json").read_text())["verdict"] == "failed"
 
     alone = shutil.copytree(out / "failed" / "bundle", tmp_path / "alone")
     assert "failed   audible" in voxkiln("verify", alone).out
     assert voxkiln("publish", alone, "ann/voice", "--dry-run").code == 1
+    (tmp_path / "link").symlink_to(out / "failed" / "bundle")
+    assert "failed in its build" in voxkiln("publish", tmp_path / "link", "ann/voice", "--dry-run").err
     voxkiln("say", alone, "Go on.", "-o", tmp_path / "a.wav").refused("silence")
     assert not (tmp_path / "a.wav").exists()
     voxkiln("eval", out / "failed", f"out={out / 'failed'}", *UNSCORED).refused("holds a build")

@@ -8,7 +8,7 @@ from tests.support import build, damaged_copy
 from voxkiln.pipeline.stages.precision import run
 from voxkiln.pipeline.stages.precision_options import PrecisionOptions
 from voxkiln.runtime import load, verify
-from voxkiln.runtime.checks import failed
+from voxkiln.runtime.verification.checks import failed
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from tests import omnivoice_support
 from tests.hub_support import contents
 from tests.support import ROOT, build, damaged_copy
 from voxkiln.runtime import hub
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
 
 
 def test_a_published_bundle_comes_back_whole_and_then_works_offline(mock_hub, tiny_voice, tmp_path):
@@ -70,6 +70,7 @@ def test_a_mistyped_path_is_not_a_hub_id(tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.real
 def test_republishing_removes_our_old_files_and_keeps_everything_else(mock_hub, tiny_voice, tmp_path):
     def with_extra(copy):
         (copy / "extra.txt").write_text("old")
@@ -93,6 +94,7 @@ def test_our_own_card_is_replaced_and_a_strangers_model_is_not(mock_hub, tiny_vo
     mock_hub.run("publish", tiny_voice, "ann/other").refused("model.onnx", "did not upload")
 
 
+@pytest.mark.real
 def test_a_downloaded_voice_speaks_offline_after_the_catalogue_has_moved_on(mock_hub, tiny_voice, tmp_path):
     name = "en/en_US/kiln/low/en_US-kiln-low.onnx"
     files = {name + suffix: (tiny_voice / f"model.onnx{suffix}").read_bytes() for suffix in ("", ".json")}

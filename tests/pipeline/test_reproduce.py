@@ -13,9 +13,9 @@ from tests.kokoro_support import change_tensor
 from tests.supertonic_support import change_graph, scale_weight
 from tests.support import ROOT, damaged_copy, unavailable
 from voxkiln.export.supertonic.pulsar2_files import write_calibration
-from voxkiln.pipeline.differences import first_difference, worst_array
-from voxkiln.pipeline.reproduction import Rebuild
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.pipeline.reproducing.differences import first_difference, worst_array
+from voxkiln.pipeline.reproducing.rebuild import Rebuild
+from voxkiln.runtime.bundle.manifest import Bundle
 
 
 def result_of(outcome):
@@ -85,12 +85,11 @@ def test_the_place_of_a_difference_in_each_format(supertonic_source, tmp_path):
 
 def test_a_manifest_pins_its_revision_and_cannot_name_code_to_run(supertonic_adopted):
     bundle = Bundle.open(supertonic_adopted)
-    stages = bundle.manifest.recipe["stages"]
-    stages["fetch"] |= {"source": "ann/model", "revision": "main", "_target_": "builtins.print"}
-    stages["compile"]["pulsar2"] = "echo"
+    hostile = {"_target_": "builtins.print", "pulsar2": "echo", "experiment": "/etc/passwd", "eval.whisper": "/etc"}
+    bundle.manifest.recipe["keys"] |= {"source": "ann/model", "revision": "main", **hostile}
     bundle.manifest.source |= {"repo": "ann/model", "revision": "c" * 40}
-    recipe = Rebuild(bundle).recipe({})
-    assert [stage.name for stage in recipe.stages] == ["fetch", "convert", "export"] and recipe.environment == {}
+    recipe = Rebuild(bundle).plan({})
+    assert [stage.name for stage in recipe.stages] == ["fetch", "convert", "export"]
     assert recipe.stages[0].options.revision == "c" * 40
     assert recipe.stages[1].options.buckets == ((40, 40), (80, 64))
 

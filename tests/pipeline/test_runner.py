@@ -4,12 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from voxkiln.pipeline import runner
-from voxkiln.pipeline.cache import Cache
-from voxkiln.pipeline.compose import Config
-from voxkiln.pipeline.recipe import plan
-from voxkiln.runtime.checks import Check, write_checks
+from voxkiln.pipeline.running import runner
+from voxkiln.pipeline.running.cache import Cache
+from voxkiln.pipeline.running.plan import Plan, Stage
 from voxkiln.runtime.options import ExistingPath, Options
+from voxkiln.runtime.verification.checks import Check, write_checks
 
 calls = []
 
@@ -38,17 +37,13 @@ def run(tmp_path):
     (tmp_path / "in.txt").write_text("hello")
 
     def run(suffix="", **declared):
-        first = {"_target_": f"{__name__}.CopyOptions", "file": str(tmp_path / "in.txt"), "suffix": suffix}
-        second = {"_target_": "voxkiln.runtime.options.Options"}
-        stages = [
-            {"name": "copy", "run": f"{__name__}.copy", "options": first, **declared},
-            {"name": "shout", "run": f"{__name__}.shout", "options": second, "inputs": {"source": "copy"}},
-        ]
-        values = {"out": str(tmp_path / "out"), "until": None, "require": [], "stages": stages}
+        plan = Plan("test", tmp_path / "out")
+        copied = plan.add(Stage("copy", **declared)).runs(copy, CopyOptions(file=tmp_path / "in.txt", suffix=suffix))
+        plan.add(Stage("shout")).runs(shout, Options(), source=copied)
         calls.clear()
         cache = Cache(tmp_path / "cache")
         with cache.workspace() as workspace:
-            return runner.run_stages(plan("test", Config(values, values)), cache, workspace)
+            return runner.run_stages(plan.until(None), cache, workspace)
 
     return run
 

@@ -5,10 +5,9 @@ import pytest
 from tests.convert_support import graph, noise, operators, run
 from voxkiln.convert.fast_paths import speed_up
 from voxkiln.convert.graphs import serialise
-from voxkiln.convert.writers import Builder
 from voxkiln.quantize.forms import as_int8
 from voxkiln.quantize.mixed import Mix, Search, uniform
-from voxkiln.runtime.measures import snr_db
+from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.targets.cpu import Cpu
 
 C = 128
@@ -52,34 +51,34 @@ def judge_against(model):
 @pytest.mark.parametrize("opset", [17, 20])
 def test_the_sensitive_layer_stays_in_float_and_the_mix_keeps_to_the_budget(opset):
     model = network(opset)
-    judge = judge_against(model)
-    mix = Search(model, judge, Builder, budget=0.1).best("size")
+    load_trial = judge_against(model)
+    mix = Search(model, load_trial, budget=0.1).best("size")
     assert mix.storage == {"conv": "int8", "gemm": "int8", "spiky": "fp16"}
     assert mix.arithmetic.keys() == {"conv", "gemm"}
     assert [reason.endswith("over the budget") for reason in mix.reasons["spiky"]] == [True, True]
-    reduced = mix.applied(model, Builder)
+    reduced = mix.applied(model)
     assert operators(reduced).count("MatMulInteger") == 2
-    assert 0.005 < judge(reduced).damage() <= 0.1
+    assert 0.005 < load_trial(reduced).damage() <= 0.1
     other = noise(1, C, 33, seed=5) * 10
     assert snr_db(run(model, x=other), run(reduced, x=other)) > 20
 
 
 def test_the_preference_decides_what_a_small_budget_buys():
     model = network()
-    judge = judge_against(model)
-    balance = Search(model, judge, Builder, 0.1).best("speed").arithmetic["gemm"]
+    load_trial = judge_against(model)
+    balance = Search(model, load_trial, 0.1).best("speed").arithmetic["gemm"]
     one_product = Mix(uniform(model, "fp16").storage, {"gemm": balance})
-    budget = 1.01 * judge(one_product.applied(model, Builder)).damage()
-    size, speed = (Search(model, judge, Builder, budget).best(prefer) for prefer in ("size", "speed"))
+    budget = 1.01 * load_trial(one_product.applied(model)).damage()
+    size, speed = (Search(model, load_trial, budget).best(prefer) for prefer in ("size", "speed"))
     assert len(size.arithmetic) < len(speed.arithmetic)
     assert list(size.storage.values()).count("int8") > list(speed.storage.values()).count("int8")
 
 
 def test_no_budget_leaves_the_graph_as_it_was_and_tiles_get_no_int8_products():
     model = network()
-    mix = Search(model, judge_against(model), Builder, 1e-9).best("speed")
-    assert serialise(mix.applied(model, Builder)) == serialise(model.clone())
-    mix = Search(model, judge_against(model), Builder, 0.1, tiled_from=["b"]).best("speed")
+    mix = Search(model, judge_against(model), 1e-9).best("speed")
+    assert serialise(mix.applied(model)) == serialise(model.clone())
+    mix = Search(model, judge_against(model), 0.1, tiled_from=["b"]).best("speed")
     assert mix.arithmetic.keys() == {"conv"}
     assert "tiles" in mix.reasons["gemm"][0]
 
@@ -87,7 +86,7 @@ def test_no_budget_leaves_the_graph_as_it_was_and_tiles_get_no_int8_products():
 def test_a_weight_that_fp16_cannot_hold_stays_fp32():
     text = "g (float[1,64] x) => (float[1,64] y) { h = MatMul(x, huge) y = MatMul(h, w) }"
     model = graph(text, huge=noise(64, 64) * 1e6, w=noise(64, 64))
-    weights = uniform(model, "fp16").applied(model, Builder).graph.initializers
+    weights = uniform(model, "fp16").applied(model).graph.initializers
     assert (weights["huge"].dtype, weights["w"].dtype) == (ir.DataType.FLOAT, ir.DataType.FLOAT16)
 
 

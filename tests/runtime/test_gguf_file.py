@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from voxkiln.runtime.bundle.gguf_file import Field, GgufFile
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.gguf_file import Field, GgufFile
 
 VALUES = np.random.default_rng(0).normal(size=(3, 2, 32)).astype(np.float32)
 TYPES = [gguf.GGMLQuantizationType[name] for name in ("F16", "BF16", "Q8_0", "Q4_0", "F32")]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from voxkiln.runtime.checks import Check
-from voxkiln.runtime.measures import cosine, largest_error, log_mel_distance_db, mel_filters, snr_db
+from voxkiln.runtime.audio.measures import cosine, largest_error, log_mel_distance_db, mel_filters, snr_db
+from voxkiln.runtime.verification.checks import Check
 
 NOISE = np.random.default_rng(0).standard_normal(8000).astype(np.float32)
 

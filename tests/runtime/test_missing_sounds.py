@@ -27,10 +27,11 @@ def readers():
         ("777777777 " * 15, "sˈɛvən", 135),
         ("777-" * 60, "sˈɛvən", 180),
         ("7" * 100 + " ", "ɛvən", 100),
+        ("3." + "7" * 40 + " ", "ɛvən", 40),
         ("go " * 310, "ɡ", 311),
         ("ba" * 200 + " ", "b", 201),
     ],
-    ids=["numbers", "joined", "digits", "words", "letters"],
+    ids=["numbers", "joined", "digits", "decimals", "words", "letters"],
 )
 def test_a_long_clause_or_word_keeps_its_end(text, sound, count):
     for read in readers():
@@ -86,7 +87,7 @@ def test_with_nothing_near_the_word_is_named_and_eval_counts_its_sentence(
     voxkiln("say", letters_voice, "so is жук.", "-o", tmp_path / "a.wav").refused("'жук'", "unknown_characters=skip")
     assert voxkiln("say", letters_voice, "so is жук.", "unknown_characters=skip", "-o", tmp_path / "a.wav").code == 0
 
-    monkeypatch.setattr("voxkiln.eval.panel.Whisper", lambda _: fake_whisper(lambda _: "so is"))
+    monkeypatch.setattr("voxkiln.eval.scorers.suite.Whisper", lambda _: fake_whisper(lambda _: "so is"))
     (tmp_path / "set.txt").write_text("so is жук\nso is\n")
     outcome = voxkiln("eval", letters_voice, f"sentences={tmp_path / 'set.txt'}", f"out={tmp_path}", "dnsmos=false")
     (result,) = json.loads((tmp_path / "report.json").read_text())["results"]

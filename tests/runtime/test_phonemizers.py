@@ -14,9 +14,9 @@ from voxkiln.runtime.engines.vits.voice import Voice, read_voice
 from voxkiln.runtime.text import espeak, phonemizers, phoonnx
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.phonemizers import phonemizer
-from voxkiln.train.alphabet import FIRST_SYMBOLS, voice_for
 from voxkiln.train.corpus.options import PrepareOptions
-from voxkiln.train.prepared import Clip, Prepared
+from voxkiln.train.data.alphabet import FIRST_SYMBOLS, voice_for
+from voxkiln.train.data.prepared import Clip, Prepared
 
 OWN_CLASS = """
 class Shout:

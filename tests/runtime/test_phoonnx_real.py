@@ -14,10 +14,10 @@ from tests.phoonnx_support import MIRANDESE
 from tests.support import ROOT
 from tests.vits_support import QUICK, write_corpus
 from voxkiln.runtime import load
-from voxkiln.runtime.audio import read_audio
+from voxkiln.runtime.audio.files import read_audio
+from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.engines.vits.engine import graph_inputs
 from voxkiln.runtime.engines.vits.voice import read_voice
-from voxkiln.runtime.measures import snr_db
 from voxkiln.runtime.targets.cpu import Cpu
 
 pytestmark = pytest.mark.real

@@ -9,18 +9,18 @@ import torch
 
 from tests.support import build
 from tests.vits_support import QUICK, UNSCORED, tones, write_corpus
+from voxkiln.eval.acoustics.pitch import VoicePitch, voice_pitch
 from voxkiln.pipeline.stages import base
 from voxkiln.runtime import hub, load
 from voxkiln.runtime.engines.vits import catalogue
 from voxkiln.runtime.errors import CheckFailed
-from voxkiln.runtime.pitch import VoicePitch, voice_pitch
 from voxkiln.train.adapt import adaptation
 from voxkiln.train.adapt.envelopes import BANDS, Analyser
 from voxkiln.train.adapt.pitch import PitchHandle, Prior, search, stride_for, with_stride
 from voxkiln.train.adapt.retuning import retune
 from voxkiln.train.adapt.timbre import convert_envelopes
 from voxkiln.train.adapt.warping import match_frames
-from voxkiln.train.spectra import Spectra
+from voxkiln.train.data.spectra import Spectra
 from voxkiln.train.vits.architecture import Architecture
 from voxkiln.train.vits.generator import Generator
 

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.vits_support import QUICK
-from voxkiln.pipeline.stages.train import ListeningJudge
+from voxkiln.pipeline.stages.train import PenaltyScorer
 from voxkiln.runtime import InputError
-from voxkiln.train.checkpoints import Checkpoints
+from voxkiln.train.loop.checkpoints import Checkpoints
 
 
 @pytest.fixture
@@ -19,8 +19,8 @@ def train(voxkiln, tiny_corpus, tmp_path, monkeypatch):
                 raise penalty
             return {"scripted": penalty}
 
-        monkeypatch.setattr(ListeningJudge, "name", judge)
-        monkeypatch.setattr(ListeningJudge, "penalties", judged)
+        monkeypatch.setattr(PenaltyScorer, "name", judge)
+        monkeypatch.setattr(PenaltyScorer, "penalties", judged)
         keys = (f"data={tiny_corpus}", f"out={tmp_path}", f"trainer.max_steps={steps}", "trainer.checkpoint_steps=1")
         return voxkiln("build", "voice", *keys, "until=train", *QUICK, *words)
 
@@ -37,6 +37,7 @@ def test_another_judge_scores_the_stored_best_again(train, tmp_path):
     assert train(3, [4.0], judge="second").code == 0 and step_of(tmp_path / "checkpoints" / "best.ckpt") == 3
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(("restart", "kept"), [("false", "best.ckpt"), ("true", "earlier-1/best.ckpt")])
 def test_the_best_outlives_the_loss_of_the_last(train, tmp_path, restart, kept):
     train(2, [2.0, 1.0])

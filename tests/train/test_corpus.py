@@ -16,15 +16,15 @@ from hypothesis import strategies as st
 
 from tests.support import build
 from tests.vits_support import tones, write_corpus
-from voxkiln.runtime.audio import read_audio
+from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import digest
 from voxkiln.train.corpus import screening
 from voxkiln.train.corpus.options import MetadataOptions, PrepareOptions
 from voxkiln.train.corpus.prepare import prepare
 from voxkiln.train.corpus.reading import read_corpus
-from voxkiln.train.corpus.table import records
-from voxkiln.train.prepared import Clip, Prepared
+from voxkiln.train.corpus.table import table_rows
+from voxkiln.train.data.prepared import Clip, Prepared
 
 
 @pytest.fixture
@@ -225,7 +225,7 @@ def test_what_the_csv_module_writes_is_read_or_rejected_but_never_changed(tiny_c
     written = io.StringIO()
     csv.writer(written, delimiter=delimiter, quoting=quoting).writerows([f"c{n}", text] for n, text in enumerate(texts))
     lines = [(number, line) for number, line in enumerate(written.getvalue().splitlines(), start=1) if line.strip()]
-    found = records(lines, delimiter, None, lambda cell: cell in ("c0", "c1", "c2"))
+    found = table_rows(lines, delimiter, None, lambda cell: cell in ("c0", "c1", "c2"))
     if len(found) == 3:
         assert [record.cells[1].split() for record in found] == [text.split() for text in texts]
     else:

@@ -5,9 +5,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voxkiln.pipeline.compose import compose_recipe
-from voxkiln.train.batches import BucketedBatches, load_batches
-from voxkiln.train.vits.alignment import best_path
+from voxkiln.pipeline.building import compose_recipe
+from voxkiln.train.data.batches import BucketedBatches, load_batches
+from voxkiln.train.vits.alignment import monotonic_alignment
 from voxkiln.train.vits.architecture import Architecture
 from voxkiln.train.vits.discriminators import Discriminators
 from voxkiln.train.vits.generator import TRAINING_ONLY, Generator
@@ -16,7 +16,7 @@ from voxkiln.train.vits.weights import add_weight_norm
 
 
 def size(name):
-    return Architecture(**compose_recipe("voice", {"model": name}, allow_demo=False).values["model"])
+    return Architecture(**compose_recipe("voice", {"model": name})["model"])
 
 
 def count(network, prefix="", skip=()):
@@ -38,7 +38,9 @@ def test_alignment_is_the_best_of_all_monotonic_paths(symbols, spare_frames, see
     frames = symbols + spare_frames
     # Padding on both axes must make no difference.
     scores = torch.randn(2, frames + 2, symbols + 1, generator=torch.Generator().manual_seed(seed))
-    path = best_path(scores, torch.tensor([frames, frames + 2]), torch.tensor([symbols, symbols + 1]))[0, :frames]
+    path = monotonic_alignment(scores, torch.tensor([frames, frames + 2]), torch.tensor([symbols, symbols + 1]))[
+        0, :frames
+    ]
     candidates = [
         [sum(frame >= move for move in moves) for frame in range(frames)]
         for moves in itertools.combinations(range(1, frames), symbols - 1)

@@ -13,19 +13,19 @@ import torch
 
 from tests.support import build
 from tests.vits_support import QUICK, TEXTS, trained_weights, write_corpus
-from voxkiln.pipeline.stages.train import ListeningJudge
+from voxkiln.pipeline.stages.train import PenaltyScorer
 from voxkiln.runtime import load
 from voxkiln.runtime.errors import CheckFailed, InputError
-from voxkiln.train.batches import share_of
-from voxkiln.train.checkpoints import Checkpoints
-from voxkiln.train.parallel import all_equal, average, joined
-from voxkiln.train.ranks import Rank, run_ranks
+from voxkiln.train.data.batches import share_of
+from voxkiln.train.distributed.parallel import all_equal, average, joined
+from voxkiln.train.distributed.ranks import Rank, run_ranks
+from voxkiln.train.loop.checkpoints import Checkpoints
 
 # Dies in the middle of the third step, with no chance to save.
 KILLED = """
 import os, signal, sys
 from voxkiln.pipeline.cli import main
-from voxkiln.train.module import VitsModule
+from voxkiln.train.loop.module import VitsModule
 whole = VitsModule.backpropagate
 def cut_short(self, *losses):
     if self.record.steps == 2:
@@ -108,7 +108,7 @@ def test_several_machines_need_to_be_told_who_they_are(voxkiln, tiny_corpus, tmp
 
 def test_the_best_checkpoint_is_exported_and_patience_ends_the_run(voxkiln, tiny_corpus, tmp_path, monkeypatch):
     scripted = iter([3.0, 1.0, 2.0, 1.5])
-    monkeypatch.setattr(ListeningJudge, "penalties", lambda *_: {"scripted": next(scripted)})
+    monkeypatch.setattr(PenaltyScorer, "penalties", lambda *_: {"scripted": next(scripted)})
     words = ("build", "voice", f"out={tmp_path}", f"data={tiny_corpus}", "until=export", *QUICK)
     words += ("trainer.max_steps=9", "trainer.checkpoint_steps=1", "trainer.patience=2")
     outcome = voxkiln(*words)
@@ -148,6 +148,7 @@ def test_two_speakers_from_scratch_at_another_rate(tmp_path):
         assert not np.array_equal(*(speaker.speak("Hi.", voice=name, seed=0).samples for name in speaker.voices))
 
 
+@pytest.mark.real
 def test_two_speakers_start_as_their_one_base_and_then_part(tiny_voice, tmp_path):
     words = (f"data={two_speaker_corpus(tmp_path / 'corpus')}", f"base={tiny_voice}", "trainer.frozen_share=0.9")
 

@@ -4,15 +4,15 @@ import torch
 
 from bench.sides.training import clips
 from voxkiln.runtime.engines.vits.voice import Voice
-from voxkiln.train import module as training
-from voxkiln.train.batches import Batch
-from voxkiln.train.defaults import settings_for
-from voxkiln.train.losses import WEIGHTS, adversarial_losses, discriminator_loss, reconstruction_losses
+from voxkiln.train.data.batches import Batch
+from voxkiln.train.loop import module as training
+from voxkiln.train.loop.defaults import settings_for
+from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.options import TrainerOptions
-from voxkiln.train.record import Record
 from voxkiln.train.vits.architecture import Architecture
 from voxkiln.train.vits.discriminators import Discriminators, PeriodDiscriminator
 from voxkiln.train.vits.generator import Generator
+from voxkiln.train.vits.losses import WEIGHTS, adversarial_losses, discriminator_loss, reconstruction_losses
 
 SIZE = Architecture(hidden_channels=16, latent_channels=16, filter_channels=16, decoder_channels=16, posterior_layers=2)
 FRAMES = 8
@@ -43,7 +43,7 @@ def test_the_gradients_are_those_of_the_plain_formulation(monkeypatch):
         ids[:2, :20], torch.tensor([20, 13]), audio[:2], spectrogram[:2, :, :60], torch.tensor([60, 41]), None
     )
     voice = Voice(sample_rate=22050, language="en", phonemizer_language="en", symbols={})
-    record = Record(identity="", base=None, synthetic=None, clips=2, corpus_seconds=1)
+    record = TrainingRecord(identity="", base=None, synthetic=None, clips=2, corpus_seconds=1)
     settings = settings_for(TrainerOptions(device="cpu", segment_frames=FRAMES), record)
     module = training.VitsModule(Generator(SIZE), Discriminators(16), voice, settings, record, 1)
 
@@ -52,7 +52,7 @@ def test_the_gradients_are_those_of_the_plain_formulation(monkeypatch):
     cheap = {name: weight.grad for name, weight in module.named_parameters()}
     module.zero_grad()
 
-    monkeypatch.setattr(PeriodDiscriminator, "_judge_by_products", PeriodDiscriminator.judge)
+    monkeypatch.setattr(PeriodDiscriminator, "_feature_maps_by_products", PeriodDiscriminator.feature_maps)
     torch.manual_seed(1)
     plain = plain_gradients(module, batch)
     assert all(gradient.any() for name, gradient in plain.items() if name.startswith(("model_d", "model_g.dec")))

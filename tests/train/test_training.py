@@ -9,10 +9,11 @@ import torch
 
 from tests.support import build
 from tests.vits_support import QUICK, overfit, tones, write_corpus
-from voxkiln.train import module
-from voxkiln.train.checkpoints import Checkpoints
+from voxkiln.train.loop import module
+from voxkiln.train.loop.checkpoints import Checkpoints
 
 
+@pytest.mark.real
 def test_a_tiny_model_overfits_one_clip(tmp_path):
     corpus = write_corpus(tmp_path / "corpus", ["Hi, you."])
     # A swelling murmur, since harmonics take thousands of steps to learn.

@@ -54,8 +54,24 @@ def test_clips_may_lie_in_folders_of_any_size(tmp_path):
     assert found(read(tmp_path, [f"{n}|{text}" for n, text in enumerate(TEXTS)], files)) == files
 
 
+@pytest.mark.parametrize("folder", ["wavs/old_testament", "wavs/Bad Wolf", "wavs/session2", "extra"])
+def test_a_small_session_in_a_folder_of_its_own_is_found(tmp_path, folder):
+    files = [f"{'wavs' if n < 12 else folder}/{n}.wav" for n in range(15)]
+    assert found(read(tmp_path, [f"{n}|{SENTENCES[n]}" for n in range(15)], files)) == files
+
+
+def test_a_stray_beside_nested_sessions_and_a_namesake_in_wavs_are_not_found(tmp_path):
+    files = [*(f"wavs/s{n % 2}/{n}.wav" for n in range(6)), "aussortiert/6.wav"]
+    assert found(read(tmp_path, [f"{n}|{TEXTS[n]}" for n in range(7)], files)) == files[:6]
+    for missing in ("3", "b/3"):
+        rows = [f"{missing}|b|The one that is gone.", "3|a|Its own text here.", "4|b|Two of those.", "5|a|One more."]
+        files = ["wavs/3.wav", "b/4.wav", "wavs/5.wav"]
+        assert found(read(tmp_path / missing, rows, files)) == files
+
+
 def test_a_garbled_row_is_rejected_and_real_letters_are_not(tmp_path):
-    garbled = ["isnâ€™t the cafÃ©", "Привет".encode().decode("cp1252"), "caf\ufffd"]
+    garbled = ["isnâ€™t the cafÃ©", "Привет".encode().decode("cp1252"), "caf\ufffd", "isn?t", "caf&eacute;"]
+    garbled += ["Привет".encode("cp1251").decode("cp1252"), "縺薙ｓ縺ｫ縺｡縺ｯ"]
     right = ["NÃO, SÃO PAULO", "À côté de l’âne.", "ðə kˈɪln ɪz wˈɔːɹm", "Þú ert „góður“."]
     corpus = read(tmp_path, [f"c{n}|{text}" for n, text in enumerate(garbled + right)])
     assert [row.text for row in corpus.rows] == right and all("garbled" in row.reason for row in corpus.rejected)
@@ -67,6 +83,11 @@ def test_a_column_of_lengths_is_no_speaker(tmp_path, measure):
     assert [(row.text, row.speaker) for row in corpus.rows] == [(text, None) for text in SENTENCES]
 
 
+def test_many_speakers_with_few_clips_each_are_still_speakers(tmp_path):
+    corpus = read(tmp_path, [f"c{n}|spk{n % 20}|{text}" for n, text in enumerate(SENTENCES[:30])])
+    assert len({row.speaker for row in corpus.rows}) == 20
+
+
 def test_numbered_speakers_are_still_speakers(tmp_path):
     corpus = read(tmp_path, [f"c{n}|{text}|{40 + n % 5}" for n, text in enumerate(SENTENCES)])
     assert len({row.speaker for row in corpus.rows}) == 5
@@ -74,19 +95,21 @@ def test_numbered_speakers_are_still_speakers(tmp_path):
 
 @pytest.mark.parametrize(
     "remarks",
-    [["retake this one", "", "", ""], ["retake this one", "a door slams", "too fast here", "she is hoarse"]],
+    [
+        ["retake this one", "", "", ""],
+        ["retake this one", "a door slams", "too fast here", "she is hoarse"],
+        ["1137", "1274", "2210", "1990"],
+        ["Это перевод первой фразы.", "А это перевод второй.", "И ещё одной фразы.", "И самой последней."],
+    ],
 )
 def test_a_column_of_remarks_is_refused(tmp_path, remarks):
     with pytest.raises(InputError, match=r"metadata\.columns=id,text,skip"):
         read(tmp_path, [f"c{n}|{SENTENCES[n]}|{remark}" for n, remark in enumerate(remarks)])
 
 
-def test_one_remark_among_spoken_forms_is_rejected(tmp_path):
-    rows = [
-        "a|In 1842.|In eighteen forty-two.",
-        "b|The real sentence.|retake this one",
-        "c|Dr. Lee sat.|Doctor Lee sat.",
-    ]
+@pytest.mark.parametrize("row", ["The real sentence.|retake the sentence", "Room 12.|retake this one"])
+def test_one_remark_among_spoken_forms_is_rejected(tmp_path, row):
+    rows = ["a|In 1842.|In eighteen forty-two.", f"b|{row}", "c|Dr. Lee sat.|Doctor Lee sat."]
     (rejected,) = read(tmp_path, rows).rejected
     assert rejected.id == "b" and "metadata.columns=" in rejected.reason
 
@@ -98,6 +121,8 @@ def test_one_remark_among_spoken_forms_is_rejected(tmp_path):
         [("你好", "ni3 hao3"), ("谢谢你们", "xie4 xie4 ni3 men5")],
         [("The kiln is warm.", "ðə kˈɪln ɪz wˈɔːɹm."), ("Go on.", "ɡˌoʊ ˈɔn.")],
         [("The kiln.", "DH AH0 K IH1 L N ."), ("Go on now.", "G OW1 AA1 N N AW1 .")],
+        [("Dr.", "Doctor"), ("Mr. Lee", "Mister Lee"), ("5 km", "five kilometres"), ("Go on.", "Go on.")],
+        [("2023年12月25日", "二零二三年十二月二十五日"), ("你好", "你好")],
         [("12", "twelve"), ("$3.50", "three dollars fifty")],
     ],
 )
@@ -142,7 +167,7 @@ def test_shifted_transcripts_stop_the_build(voxkiln, tmp_path):
 def test_a_recogniser_finds_a_shift_among_sentences_of_one_length(voxkiln, tiny_corpus, tmp_path, monkeypatch):
     # Clip N of the tiny corpus lasts 0.8 + N / 20 s.
     whisper = fake_whisper(lambda speech: TEXTS[round((speech.seconds - 0.8) * 20) - 1], "fake, one row off")
-    monkeypatch.setattr("voxkiln.eval.panel.Whisper", lambda _: whisper)
+    monkeypatch.setattr("voxkiln.eval.scorers.suite.Whisper", lambda _: whisper)
     words = (
         f"data={tiny_corpus}",
         f"out={tmp_path}",

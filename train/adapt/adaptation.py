@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from voxkiln.runtime.audio import Audio, read_audio
+from voxkiln.eval.acoustics.pitch import VoicePitch, voice_pitch
+from voxkiln.runtime.audio.files import read_audio
+from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.console import note, progress, warn
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.pitch import VoicePitch, voice_pitch
 from voxkiln.runtime.storage import digest, replacing
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.train.adapt.envelopes import Analyser
@@ -20,14 +21,14 @@ from voxkiln.train.adapt.narration import Ids, length_scale_for, narrate
 from voxkiln.train.adapt.pitch import STAGE, find_handle, push_prior, stride_for, with_stride
 from voxkiln.train.adapt.retuning import retune
 from voxkiln.train.adapt.timbre import convert_envelopes
-from voxkiln.train.prepared import Clip, Prepared
-from voxkiln.train.run import Run
-from voxkiln.train.sources.files import SourceFiles
-from voxkiln.train.sources.from_checkpoint import OWN_KEY, own_part
-from voxkiln.train.sources.pretrained import Pretrained
-from voxkiln.train.sources.reading import read_source
-from voxkiln.train.spectra import Spectra
-from voxkiln.train.starting_point import new_record
+from voxkiln.train.data.prepared import Clip, Prepared
+from voxkiln.train.data.spectra import Spectra
+from voxkiln.train.importing.files import SourceFiles
+from voxkiln.train.importing.from_checkpoint import OWN_KEY, own_part
+from voxkiln.train.importing.pretrained import Pretrained
+from voxkiln.train.importing.reading import read_source
+from voxkiln.train.loop.run import Run
+from voxkiln.train.loop.starting_point import new_record
 from voxkiln.train.vits.generator import TRAINING_ONLY, Generator
 
 # How much of the corpus the base speaks to show its pitch, and in each round of tuning it.
@@ -146,13 +147,15 @@ def _lessons(
     )
     envelopes, inputs, plain = [], [], []
     for seed, ids in enumerate(progress(sentences, "speaking the transcripts", len(sentences))):
-        take = narrate(base, ids, scales, seed)
-        envelopes.append(analyser.envelope(take.audio, old_hop))
-        inputs.append(adapted.dec.first_stage(take.latents[None], None))
-        plain.append(take.audio if hop == old_hop else adapted.dec.later_stages(inputs[-1])[0, 0].numpy())
+        utterance = narrate(base, ids, scales, seed)
+        envelopes.append(analyser.envelope(utterance.audio, old_hop))
+        inputs.append(adapted.dec.first_stage(utterance.latents[None], None))
+        plain.append(utterance.audio if hop == old_hop else adapted.dec.later_stages(inputs[-1])[0, 0].numpy())
     converted = convert_envelopes(envelopes, [analyser.envelope(clip, hop) for clip in recordings], steps)
     pairs = zip(plain, converted, strict=True)
-    audio = torch.cat([analyser.filtered(take, hop, goal - analyser.envelope(take, hop)) for take, goal in pairs])
+    audio = torch.cat(
+        [analyser.filtered(utterance, hop, goal - analyser.envelope(utterance, hop)) for utterance, goal in pairs]
+    )
     # As loud as the recordings, short of the level at which the decoder's tanh flattens peaks.
     peak = np.percentile(audio.abs(), 99.99)
     audio *= min(float(np.concatenate(recordings).std() / audio.std()), float(LOUDEST_PEAK / peak))

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from voxkiln.runtime.audio import Audio
-from voxkiln.runtime.pitch import track_pitch
+from voxkiln.eval.acoustics.pitch import track_pitch
+from voxkiln.runtime.audio.samples import Audio
 
 BANDS = 48
 # Bands are about linear below this and logarithmic above.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.audio.samples import Audio
 from voxkiln.train.vits.generator import Generator
 
 Ids = Sequence[int]

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from voxkiln.eval.acoustics.pitch import VoicePitch, track_pitch, voice_pitch
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.pitch import VoicePitch, track_pitch, voice_pitch
 from voxkiln.train.adapt.narration import Ids, Scales, narrate
 from voxkiln.train.vits.generator import Generator
 
@@ -53,17 +53,19 @@ class PitchHandle:
 
 def find_handle(generator: Generator, sentences: Sequence[Ids], sample_rate: int) -> PitchHandle:
     """At full noise, pitch varies enough with the noise to show which way is up."""
-    takes = [
+    utterances = [
         narrate(generator, ids, (1, 1, 0.8), seed)
         for seed, ids in enumerate(progress(sentences, "listening to the base voice", len(sentences)))
     ]
-    tracks = [track_pitch(take.audio, sample_rate, generator.size.hop_length) for take in takes]
+    tracks = [track_pitch(utterance.audio, sample_rate, generator.size.hop_length) for utterance in utterances]
     pitch = torch.from_numpy(np.concatenate([track.hertz for track in tracks])).log()
     voiced = torch.from_numpy(np.concatenate([track.voiced for track in tracks]))
     if voiced.sum() < 10 or pitch[voiced].std() == 0:
         raise InputError("The base voice has no pitch to move: it hisses or buzzes. Choose a finished voice.")
     voiced &= (pitch - pitch[voiced].median()).abs() < OUTLIER
-    parts = zip(*((take.noise, take.prior_mean, take.prior_std) for take in takes), strict=True)
+    parts = zip(
+        *((utterance.noise, utterance.prior_mean, utterance.prior_std) for utterance in utterances), strict=True
+    )
     noise, mean, std = (torch.cat(part, dim=1).T[voiced] for part in parts)
     pitch = pitch[voiced]
     change, x = pitch - pitch.mean(), mean - mean.mean(dim=0)
@@ -142,8 +144,8 @@ def push_prior(
 
     def heard(shift: float, widening: float) -> VoicePitch | None:
         prior.set(shift, widening)
-        takes = (narrate(generator, ids, scales, seed).audio for seed, ids in enumerate(sentences))
-        return voice_pitch(takes, sample_rate)
+        utterances = (narrate(generator, ids, scales, seed).audio for seed, ids in enumerate(sentences))
+        return voice_pitch(utterances, sample_rate)
 
     goal = min(max(math.log(hertz), handle.lowest), handle.highest)
     prior.set(*(best := search(heard, goal, range_semitones, upwards=goal >= handle.median)))

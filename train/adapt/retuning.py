@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import CheckFailed
-from voxkiln.train.spectra import Spectra
+from voxkiln.train.data.spectra import Spectra
 from voxkiln.train.vits.decoder import Decoder
 
 CROPS, CROP_FRAMES, MARGIN_FRAMES = 3, 22, 2

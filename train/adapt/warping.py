@@ -2,10 +2,10 @@
 
 import numpy as np
 import torch
+from librosa.sequence import dtw
 from torch import Tensor
 from torch.nn import functional
 
-from voxkiln.runtime.measures import cheapest_along
 from voxkiln.train.adapt.envelopes import cosine_basis
 
 # Speakers differ most in the top bands and in the finer shape, and sounds differ in the rest.
@@ -18,23 +18,8 @@ def match_frames(ours: Tensor, theirs: Tensor) -> tuple[Tensor, Tensor]:
     """For each frame of our envelope, the index of theirs that it matches, and how far apart the two are."""
     costs = torch.cdist(_features(ours), _features(theirs)).double().numpy()
     holding = HOLDING_COST * costs.mean()
-    totals = np.full((costs.shape[0] + 1, costs.shape[1] + 1), np.inf)
-    totals[0, 0] = 0
-    for row, cost in enumerate(costs):
-        entered = np.minimum(totals[row, :-1], totals[row, 1:] + holding) + cost
-        totals[row + 1, 1:] = cheapest_along(entered, cost + holding)
-
-    sums, counts = np.zeros(len(costs)), np.zeros(len(costs))
-    row, column = costs.shape
-    while row and column:
-        sums[row - 1] += column - 1
-        counts[row - 1] += 1
-        _, row, column = min(
-            (totals[row - 1, column - 1], row - 1, column - 1),
-            (totals[row - 1, column] + holding, row - 1, column),
-            (totals[row, column - 1] + holding, row, column - 1),
-        )
-    matched = np.round(sums / counts).astype(np.int64)
+    _, path = dtw(C=costs, weights_add=np.array([0, holding, holding]))
+    matched = np.round(np.bincount(path[:, 0], path[:, 1]) / np.bincount(path[:, 0])).astype(np.int64)
     return torch.from_numpy(matched), torch.from_numpy(costs[np.arange(len(costs)), matched]).float()
 
 

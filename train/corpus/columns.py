@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from itertools import permutations
 from statistics import fmean
 
+from voxkiln.runtime.audio.files import READABLE_SUFFIXES
 from voxkiln.runtime.errors import InputError
-from voxkiln.train.corpus.forms import filled_pairs, is_second_form, similar
+from voxkiln.train.corpus.forms import filled_pairs, is_numbered_name, is_second_form, similar
 from voxkiln.train.corpus.recordings import Recordings
 from voxkiln.train.corpus.table import PUNCTUATION
 
@@ -96,9 +97,10 @@ def _width(row: Sequence[str], delimiter: str) -> int:
 
 
 def _id_column(candidates: Sequence[int], rows: Rows, recordings: Recordings) -> int:
-    def found(index: int) -> tuple[int, int]:
+    def found(index: int) -> tuple[int, ...]:
         cells = {row[index].strip() for row in rows if index < len(row)}
-        return sum(bool(recordings.exact(cell)) for cell in cells), sum(bool(recordings.find(cell)) for cell in cells)
+        tests = (recordings.exact, recordings.find, lambda cell: cell.lower().endswith(READABLE_SUFFIXES))
+        return tuple(sum(bool(test(cell)) for cell in cells) for test in tests)
 
     return max(candidates, key=found)
 
@@ -127,7 +129,8 @@ def _is_label(cells: Sequence[str], text: Sequence[str]) -> bool:
     """A few short names that repeat, on most rows."""
     filled = [cell for cell in cells if cell]
     names = set(filled)
-    if len(names) == len(filled) or len(names) > max(FEW_NAMES, len(filled) / 2) or 2 * len(filled) <= len(cells):
+    few = len(names) <= max(FEW_NAMES, len(filled) / 2) or all(map(is_numbered_name, names))
+    if len(names) == len(filled) or not few or 2 * len(filled) <= len(cells):
         return False
     if any(len(name.split()) > 3 for name in names) or all(name.endswith(tuple(".!?。！？")) for name in names):
         return False

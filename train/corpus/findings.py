@@ -10,7 +10,8 @@ from statistics import median
 
 import numpy as np
 
-from voxkiln.runtime.audio import Audio, read_audio, read_channels
+from voxkiln.runtime.audio.files import read_audio, read_channels
+from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.engines.vits.voice import RESERVED
 from voxkiln.runtime.errors import InputError
@@ -124,8 +125,8 @@ def _outliers(clips: Sequence[Measured], values: Sequence[float], least: float) 
     if len(clips) < FEWEST_FOR_OUTLIERS:
         return []
     usual = median(values)
-    reach = max(least, DEVIATIONS * 1.4826 * median(abs(value - usual) for value in values))
-    return [(clip, usual) for clip, value in zip(clips, values, strict=True) if abs(value - usual) > reach]
+    tolerance = max(least, DEVIATIONS * 1.4826 * median(abs(value - usual) for value in values))
+    return [(clip, usual) for clip, value in zip(clips, values, strict=True) if abs(value - usual) > tolerance]
 
 
 def coverage(clips: Sequence[Accepted], front_end: Phonemizer, ordinary_texts: Iterable[str]) -> Coverage:

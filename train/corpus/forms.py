@@ -10,6 +10,9 @@ from voxkiln.runtime.text.scripts import main_script, script_of
 ROWS_COMPARED = 50
 _WORD = re.compile(r"[^\W\d_]+")
 _IPA_OR_ARPABET = re.compile(r"[\u0250-\u02ff]|^[{ ]*(?:[A-Z]{1,2}[012]?[ {}.,!?]+)*[A-Z]{1,2}[012]\b")
+_PINYIN = re.compile("[a-zü][1-6](?!\\d)|[āǎēěīǐōǒūǔǖǘǚǜ]")
+_SYLLABIC = {"CJK", "HIRAGANA", "KATAKANA"}
+_LABEL = re.compile(r"[A-Za-z_-]+\d+")
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -18,31 +21,46 @@ def filled_pairs(first: Sequence[str], second: Sequence[str]) -> Pairs:
     return [(a, b) for a, b in zip(first, second, strict=True) if a and b][:ROWS_COMPARED]
 
 
+def is_numbered_name(text: str) -> bool:
+    """Such as p225 or speaker_12."""
+    return _LABEL.fullmatch(text) is not None
+
+
 def similar(first: str, second: str, least: float = 0.6) -> bool:
     return first == second or SequenceMatcher(None, first[:150].casefold(), second[:150].casefold()).ratio() > least
 
 
 def spells_out(raw: str, spoken: str) -> bool:
-    """Digits can turn into any words, but the words around them stay."""
-    words, kept = _WORD.findall(raw.casefold()), set(_WORD.findall(spoken.casefold()))
-    if raw == spoken or (len(words) < 3 and any(map(str.isdigit, raw))):
-        return True
-    return 2 * sum(word in kept for word in words) >= len(words) or similar(raw, spoken, 0.5)
+    """Digits can turn into any words, and an abbreviation into a longer one, but the other words stay."""
+    words, said = _WORD.findall(raw.casefold()), _WORD.findall(spoken.casefold())
+    if raw == spoken or not said or is_numbered_name(raw):
+        return raw == spoken
+    if any(map(str.isdigit, raw)):
+        # Units, such as lbs, can be spelt in any way.
+        words = [word for word in words if len(word) > 3]
+    kept = sum(word in said or any(_within(word, other) for other in said) for word in words)
+    return kept >= 0.7 * len(words) or similar(raw, spoken, 0.75)
+
+
+def _within(word: str, other: str) -> bool:
+    """`dr` is within `doctor`, and in a script without spaces a run of letters is within its clause."""
+    letters = iter(other)
+    return word in other if not word.isascii() else word[0] == other[0] and all(letter in letters for letter in word)
 
 
 def in_other_letters(raw: str, spoken: str) -> bool:
+    """A romanisation without tones could as well be a translation, so it does not count."""
     if _IPA_OR_ARPABET.search(spoken) and not _IPA_OR_ARPABET.search(raw):
         return True
-    scripts = [{script_of(letter) for letter in text if letter.isalpha()} for text in (raw, spoken)]
-    return (
-        main_script(raw) not in scripts[1] or main_script(spoken) not in scripts[0] or "CJK" in scripts[0] - scripts[1]
-    )
+    if not {script_of(letter) for letter in raw} & _SYLLABIC:
+        return False
+    return main_script(spoken) in ("HIRAGANA", "KATAKANA", "HANGUL", "BOPOMOFO") or bool(_PINYIN.search(spoken))
 
 
 def is_second_form(raw: Sequence[str], spoken: Sequence[str]) -> bool:
     """Of two columns. A transliteration shares no letters, but it is long where the text is, and repeats no more."""
     pairs = filled_pairs(raw, spoken)
-    if 2 * sum(spells_out(*pair) for pair in pairs) >= len(pairs):
+    if 2 * sum(spells_out(*pair) or similar(*pair) for pair in pairs) >= len(pairs):
         return True
     ratios = [len(second) / len(first) for first, second in pairs]
     usual = median(ratios)

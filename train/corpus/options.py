@@ -72,13 +72,16 @@ class CorpusOptions(Options):
     audio: ClipRules = ClipRules()
 
 
-class PrepareOptions(CorpusOptions):
+class TrainingCorpus(CorpusOptions):
     data: ExistingPath | None
     language: str
-    # Filled in below, so that the stage runs again when the phonemizer has changed.
-    phonemizer_version: str | None = None
     # How many clips to hold out. None takes 5%, at least 3 and at most 100.
     held_out: NonNegativeInt | None = None
+
+
+class PrepareOptions(TrainingCorpus):
+    # Filled in below, so that the stage runs again when the phonemizer has changed.
+    phonemizer_version: str | None = None
 
     @model_validator(mode="after")
     def _with_phonemizer_version(self) -> Self:

@@ -15,8 +15,8 @@ from voxkiln.train.corpus.misfit import MISFIT_CURE
 from voxkiln.train.corpus.options import ClipRules, PrepareOptions
 from voxkiln.train.corpus.reading import SYNTHETIC_NOTICE, read_corpus
 from voxkiln.train.corpus.screening import Accepted, screen
-from voxkiln.train.prepared import Clip, Prepared
-from voxkiln.train.sources.reading import read_source_voice
+from voxkiln.train.data.prepared import Clip, Prepared
+from voxkiln.train.importing.reading import read_source_voice
 
 REJECTIONS_SHOWN = 10
 

@@ -1,5 +1,6 @@
 """Read a folder of recordings with their transcripts. Every line ends as a row, a rejection or a note."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ from voxkiln.train.corpus.columns import ID, RAW, SPEAKER, TEXT
 from voxkiln.train.corpus.forms import filled_pairs, in_other_letters, spells_out
 from voxkiln.train.corpus.options import MetadataOptions
 from voxkiln.train.corpus.recordings import Match, Recordings
-from voxkiln.train.corpus.table import DELIMITERS, PUNCTUATION, Lines, Record, detect_delimiter, records
+from voxkiln.train.corpus.table import DELIMITERS, PUNCTUATION, Lines, TableRow, detect_delimiter, table_rows
 
 METADATA = "metadata.csv"
 METADATA_NAMES = (METADATA, "metadata.tsv", "metadata.txt")
@@ -22,6 +23,8 @@ SYNTHETIC_NOTICE = "SYNTHETIC.txt"
 MOST_TITLE_LINES = 20
 MOST_COLUMNS = 100
 LONGEST_TEXT = 5000
+# What ftfy cannot mend: a letter that was lost, an HTML entity, and Cyrillic or Japanese in a Western code page.
+_GARBLED = re.compile(r"\ufffd|[a-z]\?[a-z]|&(?:#\d+|[a-zA-Z]{2,8});|[À-ÿ]{6}|[縺繧繝].?[ｦ-ﾟ]")
 _FORM = "id|text, id|raw text|spoken text or id|speaker|text"
 
 
@@ -91,7 +94,9 @@ def read_transcripts(
     delimiter = DELIMITERS[options.delimiter] if options.delimiter else detect_delimiter(lines, names_audio)
     if delimiter is None or not any(delimiter in line for _, line in lines):
         raise InputError(f"{file} has no line with columns. Write one line per clip: {_FORM}.")
-    table = [row for row in records(lines, delimiter, options.quoting, names_audio) if any(map(str.strip, row.cells))]
+    table = [
+        row for row in table_rows(lines, delimiter, options.quoting, names_audio) if any(map(str.strip, row.cells))
+    ]
     header, body = _without_headings(table, recordings, notes)
     if not body:
         raise InputError(f"{file} has no rows. Write one line per clip: {_FORM}.")
@@ -125,8 +130,8 @@ def metadata_in(folder: Path, name: str | None) -> Path:
 
 
 def _without_headings(
-    table: list[Record], recordings: Recordings, notes: list[str]
-) -> tuple[Record | None, list[Record]]:
+    table: list[TableRow], recordings: Recordings, notes: list[str]
+) -> tuple[TableRow | None, list[TableRow]]:
     """The header, and the rows. Titles stand above both, and joined files repeat their header."""
     header, start = None, 0
     for index, record in enumerate(table[:MOST_TITLE_LINES]):
@@ -149,7 +154,7 @@ def _without_headings(
     return header, body
 
 
-def _transcripts(body: list[Record], roles: list[str], delimiter: str, *, guessed: bool) -> list[Transcript]:
+def _transcripts(body: list[TableRow], roles: list[str], delimiter: str, *, guessed: bool) -> list[Transcript]:
     rows = [_values(record.cells, roles, delimiter) for record in body]
     pairs = filled_pairs([row.get(RAW, "") for row in rows], [row.get(TEXT, "") for row in rows])
     spelt_out = guessed and sum(spells_out(*pair) for pair in pairs) >= sum(in_other_letters(*p) for p in pairs) * 2
@@ -192,8 +197,8 @@ def _sort_out(
 def _text_fault(text: str) -> str | None:
     if not text:
         return "the text is empty"
-    if "\ufffd" in text:
-        return "the text is garbled, with \ufffd where a letter was lost; type it again"
+    if trace := _GARBLED.search(text):
+        return f"the text is garbled at {trace[0][:20]!r}, as by a wrong encoding; type it again"
     if not text.isascii() and (mended := ftfy.fix_encoding(text[:LONGEST_TEXT])) != text[:LONGEST_TEXT]:
         return f"the text is garbled by a wrong encoding; it may mean {mended[:60]!r}"
     return None
@@ -231,7 +236,7 @@ def _audio_fault(clip_id: str, match: Match, first_use: dict[Path, int]) -> str 
     if not clip_id:
         return "the id is empty"
     if other:
-        return f"no audio file where its like are; if {other.parent.name}/{other.name} is meant, put that in the id"
+        return f"no audio file where its like are; if {other} is meant, put that in the id"
     if not found:
         expected = clip_id[:80] if Path(clip_id[:80]).suffix else f"{clip_id[:80]}.wav"
         return f"no audio file; expected {expected if '/' in expected else f'wavs/{expected}'}"

@@ -4,17 +4,22 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from voxkiln.runtime.audio import READABLE_SUFFIXES
+from voxkiln.runtime.audio.files import READABLE_SUFFIXES
 from voxkiln.runtime.storage import files_under
 
 USUAL_FOLDERS = ("wavs/", "wav/", "", "audio/", "clips/")
+_USUAL = {name.rstrip("/") for name in USUAL_FOLDERS}
 LONGEST_ID = 1000
 _SET_ASIDE = re.compile(
-    r"\..+|[\W_]*(reject|discard|delete|remove|exclude|unused|trash|junk|bad|old|backup|bak|outtake)(s|d|ed)?([\W_].*)?"
+    r"\..+|_*(reject|discard|delete|remove|exclude|unused|trash|junk|bad|old|backup|bak|archive|outtake|retake)(s|d|ed)?"
+    r"([\W_]*(takes|clips|wavs|audio|files|\d+))?"
 )
+# So many rows in a row are a session of their own. Takes that were weeded out lie scattered.
+SESSION_ROWS = 3
 
 
 Folders = tuple[str, ...]
@@ -24,7 +29,7 @@ class Match(NamedTuple):
     # More than one is an ambiguity.
     found: list[Path]
     # A file of that name, in another speaker's folder or among takes that were set aside.
-    passed_over: Path | None
+    passed_over: str | None
 
 
 class Recordings:
@@ -55,42 +60,37 @@ class Recordings:
     def match(self, rows: Sequence[tuple[str, str | None]]) -> list[Match]:
         """For each id and speaker. A name alone is weak evidence, so the other rows say which folders count."""
         speakers = {speaker.casefold() for _, speaker in rows if speaker}
-        with_folder = speakers & {part for path in self.all for part in self._folders(path)}
+        folder_names = {part for path in self.all for part in self._folders(path)}
         claims = Counter(_stem(clip_id) for clip_id, _ in {(_comparable(i), speaker) for i, speaker in rows})
 
         def candidates(clip_id: str, speaker: str | None) -> list[Path]:
-            found, own = self.find(clip_id), (speaker or "").casefold()
-            if not own or not found or "/" in _comparable(clip_id):
+            found, exact = self.find(clip_id), self.exact(clip_id)
+            if (named := _parent_name(clip_id)) and not exact:
+                return [path for path in found if named not in folder_names - _USUAL or named in self._folders(path)]
+            if not speaker or not found or named:
                 return found
+            own, shared = speaker.casefold(), claims[_stem(_comparable(clip_id))] > 1
             if in_own := [path for path in self._by_name(clip_id) if own in self._folders(path)]:
                 return in_own
-            if self.exact(clip_id):
-                return found
-            contested = own in with_folder or claims[_stem(_comparable(clip_id))] > 1
-            return [] if contested else [path for path in found if not speakers & {*self._folders(path)}]
+            if exact:
+                return [] if own in folder_names and shared else found
+            return [] if own in folder_names or shared else [p for p in found if not speakers & {*self._folders(p)}]
 
-        def trusted(folders: Folders, named: set[str]) -> bool:
-            return folders not in strays or (folders[-1] in named and not _is_set_aside(folders[:-1]))
+        def trusted(path: Path, clip_id: str, speaker: str | None) -> bool:
+            if (folders := self._folders(path)) not in strays or path == self.exact(clip_id):
+                return True
+            return folders[-1] in ((speaker or "").casefold(), _parent_name(clip_id)) and not _is_set_aside(
+                folders[:-1]
+            )
 
         found = [candidates(*row) for row in rows]
-        strays = self._strays(Counter(self._folders(path) for paths in found for path in paths))
+        strays = _strays([self._folders(path) for paths in found for path in paths])
         matches = []
-        for (clip_id, speaker), paths in zip(rows, found, strict=True):
-            named = {(speaker or "").casefold(), PurePosixPath(_comparable(clip_id)).parent.name.casefold()}
-            kept = [path for path in paths if path == self.exact(clip_id) or trusted(self._folders(path), named)]
-            matches.append(Match(kept, None if kept else next(iter(self.find(clip_id)), None)))
+        for row, paths in zip(rows, found, strict=True):
+            kept = [path for path in paths if trusted(path, *row)]
+            others = (path.relative_to(self._folder or "").as_posix() for path in ([] if kept else self.find(row[0])))
+            matches.append(Match(kept, next(others, None)))
         return matches
-
-    def _strays(self, rows_in: Counter[Folders]) -> set[Folders]:
-        """Folders named for rejected takes, and those with a few clips that are missing from the main one."""
-        usual = max((rows_in[tuple(filter(None, name.split("/")))] for name in USUAL_FOLDERS), default=0)
-        main = {folders for folders in rows_in if not _is_set_aside(folders)}
-
-        def is_stray(folders: Folders) -> bool:
-            above = max(rows_in[folders[:depth]] for depth in range(len(folders)))
-            return bool(main) and (folders not in main or 3 * rows_in[folders] <= max(usual, above))
-
-        return {folders for folders in rows_in if folders and is_stray(folders)}
 
     def _folders(self, path: Path) -> Folders:
         assert self._folder is not None
@@ -107,6 +107,28 @@ class Recordings:
                 name for name in names if name.removesuffix(PurePosixPath(name).name) in USUAL_FOLDERS
             ]
         return [self._files[name] for name in names]
+
+
+def _strays(row_folders: Sequence[Folders]) -> set[Folders]:
+    """Folders named for rejected takes, and those with a few scattered clips that are missing from the main one."""
+    rows_in = Counter(row_folders)
+    runs = Counter(folders for folders, _ in groupby(row_folders))
+    main = {folders for folders in rows_in if not _is_set_aside(folders)}
+    under_usual = sum(count for folders, count in rows_in.items() if not folders or folders[0] in _USUAL)
+
+    def is_stray(folders: Folders) -> bool:
+        if folders not in main:
+            return bool(main)
+        if runs[folders] == 1 and rows_in[folders] >= SESSION_ROWS:
+            return False
+        above = max(rows_in[folders[:depth]] for depth in range(len(folders)))
+        return 3 * rows_in[folders] <= max(above, 0 if folders[0] in _USUAL else under_usual)
+
+    return {folders for folders in rows_in if folders and is_stray(folders)}
+
+
+def _parent_name(clip_id: str) -> str:
+    return PurePosixPath(_comparable(clip_id)).parent.name.casefold()
 
 
 def _is_set_aside(folders: Folders) -> bool:

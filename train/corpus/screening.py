@@ -15,7 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
-from voxkiln.runtime.audio import Audio, fault_in, read_audio, resample, seconds_in
+from voxkiln.runtime.audio.files import read_audio, seconds_in
+from voxkiln.runtime.audio.samples import Audio, fault_in, resample
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import cache_folder, digest, replacing, sha256
@@ -23,7 +24,7 @@ from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.train.corpus.misfit import Misfit, find_misfit
 from voxkiln.train.corpus.options import ClipRules
 from voxkiln.train.corpus.reading import LONGEST_TEXT, Corpus, Rejection, Row
-from voxkiln.train.orphans import end_with_parent
+from voxkiln.train.distributed.orphans import end_with_parent
 
 DEFAULT_SAMPLE_RATE = 22_050
 HOP_LENGTH = 256
@@ -133,7 +134,7 @@ class _Preparer:
         self.sample_rate = rules.sample_rate or DEFAULT_SAMPLE_RATE
         self._rules = rules
         libraries = [metadata.version(name) for name in ("soundfile", "soxr")]
-        code = [sha256(Path(function.__code__.co_filename)) for function in (screen, read_audio)]
+        code = [sha256(Path(function.__code__.co_filename)) for function in (screen, read_audio, resample)]
         self._features = cache_folder() / "features" / digest([libraries, code])[:16]
 
     def outcome(self, source: Path) -> tuple[Path, int] | str:

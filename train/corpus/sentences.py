@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from voxkiln.runtime.audio import READABLE_SUFFIXES
+from voxkiln.runtime.audio.files import READABLE_SUFFIXES
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.files import read_lines
 from voxkiln.train.corpus.columns import heading_roles
@@ -43,7 +43,9 @@ def _has_columns(file: Path, lines: Lines) -> bool:
             raise InputError(f"{file}, line {barred[0]} has a |, and most lines have none. Remove it.")
         return True
     for mark in ("\t", *(PUNCTUATION if file.suffix.lower() in (".csv", ".tsv") else "")):
-        ids = sum(bool(LIKE_AN_ID.fullmatch(line.partition(mark)[0])) for _, line in lines if mark in line)
+        # A space after a comma makes it prose.
+        starts = (line.partition(mark) for _, line in lines)
+        ids = sum(bool(LIKE_AN_ID.fullmatch(first) and rest[:1].strip()) for first, _, rest in starts)
         if 2 * ids > len(lines) or heading_roles(lines[0][1].split(mark)):
             return True
     return False

@@ -18,7 +18,7 @@ Lines = Sequence[tuple[int, str]]
 
 
 @dataclass(frozen=True)
-class Record:
+class TableRow:
     line: int
     last_line: int
     # Not stripped: a space after a comma tells prose from a new column.
@@ -38,10 +38,10 @@ def detect_delimiter(lines: Lines, names_audio: Callable[[str], bool]) -> str | 
     return best if any(score(best)) else None
 
 
-def records(lines: Lines, delimiter: str, quoting: str | None, names_audio: Callable[[str], bool]) -> list[Record]:
+def table_rows(lines: Lines, delimiter: str, quoting: str | None, names_audio: Callable[[str], bool]) -> list[TableRow]:
     """A row is CSV if only CSV explains it, and literal if CSV cannot. The rest follow the file."""
     if quoting == "none":
-        return [Record(number, number, line.split(delimiter)) for number, line in lines]
+        return [TableRow(number, number, line.split(delimiter)) for number, line in lines]
     readings = list(_readings(lines, delimiter, names_audio))
     quoted = [reading for reading in readings if reading.as_csv and reading.as_csv != reading.literal]
     proofs = sum(reading.only_csv for reading in readings)
@@ -49,7 +49,7 @@ def records(lines: Lines, delimiter: str, quoting: str | None, names_audio: Call
     all_quoted = len(quoted) >= max(2, len(readings) - 1)
     is_csv = quoting == "csv" or delimiter in PUNCTUATION or proofs > stray or (all_quoted and not stray)
     return [
-        Record(r.line, r.last_line, r.as_csv if r.as_csv and (is_csv or r.only_csv) else r.literal) for r in readings
+        TableRow(r.line, r.last_line, r.as_csv if r.as_csv and (is_csv or r.only_csv) else r.literal) for r in readings
     ]
 
 

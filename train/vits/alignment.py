@@ -7,16 +7,22 @@ from torch import Tensor
 
 @torch.no_grad()
 def log_likelihoods(frames: Tensor, mean: Tensor, log_std: Tensor) -> Tensor:
-    """[batch, frames, symbols]: each frame's log density under each symbol's Gaussian, less a constant."""
+    """Each frame's log density under each symbol's Gaussian, less a constant: [batch, frames, symbols].
+
+    `frames` is [batch, latent, frames], and the other two are [batch, latent, symbols].
+    """
     precision = torch.exp(-2 * log_std)
     own = (-log_std - 0.5 * mean**2 * precision).sum(dim=1, keepdim=True)
     by_frame = frames.transpose(1, 2)
     return own + by_frame @ (mean * precision) - 0.5 * by_frame**2 @ precision
 
 
-def best_path(scores: Tensor, frame_counts: Tensor, symbol_counts: Tensor) -> Tensor:
-    """[batch, frames] of symbol indices: the best path that starts on the first symbol, ends on the last,
-    and moves on by at most one a frame. Each clip needs at least as many frames as symbols."""
+def monotonic_alignment(scores: Tensor, frame_counts: Tensor, symbol_counts: Tensor) -> Tensor:
+    """The likeliest symbol index of each frame, [batch, frames], from `scores` [batch, frames, symbols].
+
+    It starts on the first symbol, ends on the last, and moves on by at most one a frame. The counts are [batch], and
+    each clip needs at least as many frames as symbols.
+    """
     table = scores.detach().float().cpu().numpy()
     batch, frames, symbols = table.shape
     # Column 0 is a wall before the first symbol.

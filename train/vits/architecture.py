@@ -1,9 +1,9 @@
 """The sizes that tell one VITS from another. The defaults are Piper's medium."""
 
 import math
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import BeforeValidator, PositiveInt, model_validator
 
 from voxkiln.runtime.options import ListOf, Options
 
@@ -31,7 +31,7 @@ class Architecture(Options):
     # Two convolutions per dilation, as in HiFi-GAN V1, instead of one.
     paired_resblocks: bool = False
     # Divides the discriminators' widths.
-    discriminator_shrink: Literal[1, 2, 4, 8, 16, 32] = 1
+    discriminator_shrink: Annotated[Literal[1, 2, 4, 8, 16, 32], BeforeValidator(int)] = 1
 
     @property
     def hop_length(self) -> int:

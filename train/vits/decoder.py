@@ -16,6 +16,7 @@ class ResidualBlock(nn.Module):
         self.convs = nn.ModuleList(same_conv(channels, channels, kernel, dilation) for dilation in dilations)
 
     def forward(self, x: Tensor) -> Tensor:
+        """[batch, channels, time], in and out."""
         for conv in self.convs:
             x = x + conv(leaky_relu(x, LEAK))
         return x
@@ -28,6 +29,7 @@ class PairedResidualBlock(nn.Module):
         self.convs2 = nn.ModuleList(same_conv(channels, channels, kernel) for _ in dilations)
 
     def forward(self, x: Tensor) -> Tensor:
+        """[batch, channels, time], in and out."""
         for dilated, plain in zip(self.convs1, self.convs2, strict=True):
             x = x + plain(leaky_relu(dilated(leaky_relu(x, LEAK)), LEAK))
         return x
@@ -51,13 +53,16 @@ class Decoder(nn.Module):
         self.conv_post = nn.Conv1d(channels, 1, 7, padding=3, bias=False)
 
     def forward(self, latents: Tensor, speaker: Tensor | None) -> Tensor:
+        """[batch, latent, frames] to [batch, 1, frames * hop]."""
         return self.later_stages(self.first_stage(latents, speaker))
 
     def first_stage(self, latents: Tensor, speaker: Tensor | None) -> Tensor:
+        """[batch, latent, frames] to [batch, decoder_channels / 2, frames * the first stride]."""
         x = self.conv_pre(latents)
         return self._stage(0, x if speaker is None else x + self.cond(speaker))
 
     def later_stages(self, x: Tensor) -> Tensor:
+        """What `first_stage` gives, to [batch, 1, frames * hop]."""
         for stage in range(1, len(self.ups)):
             x = self._stage(stage, x)
         # Published voices were trained with the default slope here, not LEAK.

@@ -8,14 +8,14 @@ from torch.nn import functional
 PERIODS = (2, 3, 5, 7, 11)
 LEAK = 0.1
 # Each layer's activations; the last is the score.
-Judgement = list[Tensor]
+FeatureMaps = list[Tensor]
 
 
 class _Discriminator(nn.Module):
     convs: nn.ModuleList
     conv_post: nn.Module
 
-    def judge(self, x: Tensor) -> Judgement:
+    def feature_maps(self, x: Tensor) -> FeatureMaps:
         activations = []
         for conv in self.convs:
             x = functional.leaky_relu(conv(x), LEAK)
@@ -32,8 +32,9 @@ class ScaleDiscriminator(_Discriminator):
         self.convs = nn.ModuleList([first, *grouped, last])
         self.conv_post = nn.Conv1d(widths[-1], 1, 3, padding=1)
 
-    def forward(self, audio: Tensor) -> Judgement:
-        return self.judge(audio)
+    def forward(self, audio: Tensor) -> FeatureMaps:
+        """[batch, 1, samples] to maps of [batch, channels, steps]."""
+        return self.feature_maps(audio)
 
 
 class PeriodDiscriminator(_Discriminator):
@@ -47,13 +48,14 @@ class PeriodDiscriminator(_Discriminator):
         )
         self.conv_post = nn.Conv2d(widths[-1], 1, (3, 1), padding=(1, 0))
 
-    def forward(self, audio: Tensor) -> Judgement:
+    def forward(self, audio: Tensor) -> FeatureMaps:
+        """[batch, 1, samples] to maps of [batch, channels, steps, period]."""
         padded = functional.pad(audio, (0, -audio.shape[2] % self.period), mode="reflect")
         folded = padded.reshape(len(audio), 1, -1, self.period)
-        return self._judge_by_products(folded) if audio.is_cpu else self.judge(folded)
+        return self._feature_maps_by_products(folded) if audio.is_cpu else self.feature_maps(folded)
 
-    def _judge_by_products(self, folded: Tensor) -> Judgement:
-        """What `judge` gives. On a CPU, matrix products are faster than convolutions of so narrow an image."""
+    def _feature_maps_by_products(self, folded: Tensor) -> FeatureMaps:
+        """What `feature_maps` gives. On a CPU, matrix products are faster than convolutions of so narrow an image."""
         x, activations = folded.permute(0, 3, 2, 1), []
         for conv in (*self.convs, self.conv_post):
             assert isinstance(conv, nn.Conv2d)
@@ -71,5 +73,6 @@ class Discriminators(nn.Module):
         periodic = (PeriodDiscriminator(period, shrink) for period in PERIODS)
         self.discriminators = nn.ModuleList([ScaleDiscriminator(shrink), *periodic])
 
-    def forward(self, audio: Tensor) -> list[Judgement]:
+    def forward(self, audio: Tensor) -> list[FeatureMaps]:
+        """[batch, 1, samples] to each discriminator's maps."""
         return [discriminator(audio) for discriminator in self.discriminators]

@@ -20,6 +20,7 @@ class Affine(nn.Module):
         self.logs = nn.Parameter(torch.zeros(2, 1))
 
     def forward(self, x: Tensor, mask: Tensor, text: Tensor) -> tuple[Tensor, Tensor]:
+        """[batch, 2, symbols] to the same, and the log determinant, [batch]."""
         return (self.m + self.logs.exp() * x) * mask, _total(self.logs * mask)
 
     def inverse(self, y: Tensor, mask: Tensor, text: Tensor) -> Tensor:
@@ -37,6 +38,7 @@ class SplineCoupling(nn.Module):
         self.proj = zeroed(same_conv(channels, PARAMETERS))
 
     def forward(self, x: Tensor, mask: Tensor, text: Tensor) -> tuple[Tensor, Tensor]:
+        """[batch, 2, symbols] to the same, and the log determinant, [batch]. `text` is [batch, hidden, symbols]."""
         kept, changed = x.split(1, dim=1)
         changed, log_slope = self._spline(kept, mask, text).forward(changed)
         return torch.cat([changed, kept], dim=1) * mask, _total(log_slope * mask)
@@ -57,6 +59,7 @@ class Flows(nn.ModuleDict):
         super().__init__({"0": Affine(), **{str(index): SplineCoupling(channels) for index in (1, 3, 5, 7)}})
 
     def forward(self, x: Tensor, mask: Tensor, text: Tensor) -> tuple[Tensor, Tensor]:
+        """[batch, 2, symbols] to the same, and the log determinant, [batch]."""
         log_determinant = x.new_zeros(len(x))
         for step in self.values():
             x, change = step(x, mask, text)
@@ -87,10 +90,11 @@ class DurationPredictor(nn.Module):
         self.post_flows = Flows(channels)
 
     def log_durations(self, hidden: Tensor, mask: Tensor, speaker: Tensor | None, noise: Tensor) -> Tensor:
+        """[batch, 1, symbols], from `hidden` [batch, hidden, symbols] and `noise` [batch, 2, symbols]."""
         return self.flows.first_channel_of_inverse(noise, mask, self._text(hidden, mask, speaker))
 
     def forward(self, hidden: Tensor, mask: Tensor, speaker: Tensor | None, durations: Tensor) -> Tensor:
-        """A variational bound on each clip's negative log likelihood of whole-frame `durations`."""
+        """[batch]: a variational bound on the negative log likelihood of whole-frame `durations` [batch, 1, symbols]."""
         text = self._text(hidden, mask, speaker)
         # Dequantise: draw the fraction of a frame to take off, and the auxiliary channel.
         seen = self.post_proj(self.post_convs(self.post_pre(durations), mask)) * mask

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from voxkiln.train.vits.alignment import best_path, log_likelihoods
+from voxkiln.train.vits.alignment import log_likelihoods, monotonic_alignment
 from voxkiln.train.vits.architecture import Architecture
 from voxkiln.train.vits.decoder import Decoder
 from voxkiln.train.vits.durations import DurationPredictor
@@ -27,21 +27,24 @@ Noise = Callable[[Tensor], Tensor]
 class Encoded:
     """Recordings, as the generator explains them."""
 
+    # [batch, latent, frames].
     latents: Tensor
     speaker: Tensor | None
     # [batch, frames] of symbol indices.
     alignment: Tensor
+    # Scalars.
     kl: Tensor
     duration_loss: Tensor
 
 
 @dataclass(frozen=True)
 class Spoken:
+    # [batch, 1, samples] and [batch, latent, frames].
     audio: Tensor
     latents: Tensor
-    # In frames, before they are rounded up.
+    # [batch, 1, symbols], in frames, before they are rounded up.
     durations: Tensor
-    # For each frame.
+    # [batch, latent, frames].
     prior_mean: Tensor
     prior_std: Tensor
 
@@ -60,6 +63,7 @@ class Generator(nn.Module):
     def encode(
         self, ids: Tensor, id_counts: Tensor, spectrogram: Tensor, frame_counts: Tensor, speakers: Tensor | None = None
     ) -> Encoded:
+        """`ids` is [batch, symbols], `spectrogram` is [batch, bins, frames], and the rest are [batch]."""
         speaker = self._speaker(speakers)
         id_mask, frame_mask = length_mask(id_counts, ids.shape[1]), length_mask(frame_counts, spectrogram.shape[2])
         hidden, prior_mean, prior_log_std = self.enc_p(ids, id_mask)
@@ -67,7 +71,7 @@ class Generator(nn.Module):
         latents = (mean + torch.randn_like(mean) * log_std.exp()) * frame_mask
         flowed = self.flow(latents, frame_mask, speaker)
 
-        alignment = best_path(log_likelihoods(flowed, prior_mean, prior_log_std), frame_counts, id_counts)
+        alignment = monotonic_alignment(log_likelihoods(flowed, prior_mean, prior_log_std), frame_counts, id_counts)
         durations = torch.zeros_like(id_mask).scatter_add(2, alignment[:, None], frame_mask)
         prior_mean, prior_log_std = _per_frame(prior_mean, alignment), _per_frame(prior_log_std, alignment)
         kl = prior_log_std - log_std - 0.5 + 0.5 * (flowed - prior_mean) ** 2 * torch.exp(-2 * prior_log_std)
@@ -87,7 +91,10 @@ class Generator(nn.Module):
         speakers: Tensor | None = None,
         noise: Noise = torch.randn_like,
     ) -> Spoken:
-        """`scales` are Piper's: noise, length and duration noise."""
+        """`ids` is [batch, symbols], and `id_counts` and `speakers` are [batch].
+
+        `scales` is [3], as Piper has them: noise, length and duration noise.
+        """
         speaker = self._speaker(speakers)
         id_mask = length_mask(id_counts, ids.shape[1])
         hidden, mean, log_std = self.enc_p(ids, id_mask)

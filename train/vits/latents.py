@@ -31,7 +31,7 @@ class PosteriorEncoder(nn.Module):
             zeroed(self.proj)
 
     def forward(self, spectrogram: Tensor, mask: Tensor, speaker: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Mean and log standard deviation."""
+        """[batch, bins, frames] to a mean and a log standard deviation, each [batch, latent, frames]."""
         features = spectrogram if self.shortcut is None else log_features(spectrogram) * mask
         mean, log_std = self.proj(self.enc(self.pre(features) * mask, mask, speaker)).chunk(2, dim=1)
         if self.shortcut is not None:
@@ -49,6 +49,7 @@ class Coupling(nn.Module):
         self.post = zeroed(same_conv(size.hidden_channels, size.latent_channels // 2))
 
     def forward(self, kept: Tensor, mask: Tensor, speaker: Tensor | None) -> Tensor:
+        """[batch, latent / 2, frames], in and out."""
         shift: Tensor = self.post(self.enc(self.pre(kept) * mask, mask, speaker))
         return shift
 
@@ -63,12 +64,14 @@ class Flow(nn.Module):
         self.flows = nn.ModuleDict({str(index): Coupling(size) for index in (0, 2, 4, 6)})
 
     def forward(self, x: Tensor, mask: Tensor, speaker: Tensor | None) -> Tensor:
+        """From the posterior's space to the prior's. Both are [batch, latent, frames]."""
         for shift in self.flows.values():
             kept, changed = x.split(self.half_channels, dim=1)
             x = torch.cat([kept, (changed + shift(kept, mask, speaker)) * mask], dim=1).flip(1)
         return x
 
     def inverse(self, x: Tensor, mask: Tensor, speaker: Tensor | None) -> Tensor:
+        """From the prior's space to the decoder's. Both are [batch, latent, frames]."""
         for shift in reversed(list(self.flows.values())):
             kept, changed = x.flip(1).split(self.half_channels, dim=1)
             x = torch.cat([kept, (changed - shift(kept, mask, speaker)) * mask], dim=1)

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 
 def length_mask(lengths: Tensor, size: int | Tensor) -> Tensor:
+    """[batch] to [batch, 1, size]."""
     return (torch.arange(size, device=lengths.device) < lengths[:, None, None]).float()  # type: ignore[arg-type]
 
 

@@ -39,6 +39,7 @@ class Attention(nn.Module):
         self.dropout = nn.Dropout(DROPOUT)
 
     def forward(self, x: Tensor, near: Neighbours) -> Tensor:
+        """[batch, hidden, symbols], in and out."""
         query, key, value = (
             conv(x).reshape(x.shape[0], self.heads, self.width, -1) for conv in (self.conv_q, self.conv_k, self.conv_v)
         )
@@ -61,6 +62,7 @@ class FeedForward(nn.Module):
         self.dropout = nn.Dropout(DROPOUT)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        """[batch, hidden, symbols], in and out."""
         output: Tensor = self.conv_2(self.dropout(functional.relu(self.conv_1(x * mask))) * mask)
         return output
 
@@ -77,6 +79,7 @@ class Transformer(nn.Module):
         self.dropout = nn.Dropout(DROPOUT)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        """[batch, hidden, symbols], in and out."""
         near = Neighbours(mask, self.heads)
         layers = zip(self.attn_layers, self.norm_layers_1, self.ffn_layers, self.norm_layers_2, strict=True)
         for attend, first, feed_forward, second in layers:
@@ -95,7 +98,10 @@ class TextEncoder(nn.Module):
         self.proj = same_conv(size.hidden_channels, 2 * size.latent_channels)
 
     def forward(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Hidden states, then the prior's mean and log standard deviation."""
+        """[batch, symbols] to hidden states [batch, hidden, symbols], then the prior.
+
+        Its mean and its log standard deviation are each [batch, latent, symbols].
+        """
         hidden = self.encoder(self.emb(ids).transpose(1, 2) * self.emb.embedding_dim**0.5, mask)
         mean, log_std = (self.proj(hidden) * mask).split(self.latent_channels, dim=1)
         return hidden, mean, log_std

@@ -35,8 +35,8 @@ class EdgeConv(nn.Conv1d):
         self, inputs: int, outputs: int, kernel: int, *, causal: bool, dilation: int = 1, groups: int = 1
     ) -> None:
         super().__init__(inputs, outputs, kernel, dilation=dilation, groups=groups)
-        reach = (kernel - 1) * dilation
-        self.amounts = (reach, 0) if causal else (reach // 2, reach // 2)
+        span = (kernel - 1) * dilation
+        self.amounts = (span, 0) if causal else (span // 2, span // 2)
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(functional.pad(input, self.amounts, mode="replicate"))

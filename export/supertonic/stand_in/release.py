@@ -8,7 +8,7 @@ import onnx
 import torch
 from torch import nn
 
-from voxkiln.convert.fix_shapes import simplified
+from voxkiln.convert.rewrites.fix_shapes import simplified
 from voxkiln.export.supertonic.options import StandInOptions
 from voxkiln.export.supertonic.source import GRAPHS, MAKERS_VOICES, STAND_IN_KEY
 from voxkiln.export.supertonic.stand_in.estimator import CHANNELS, TEXT, Estimator

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.kokoro.languages import VOICE_NAME, languages_of
 from voxkiln.runtime.engines.kokoro.package import MOST_SYMBOLS, STYLE_WIDTH, GgufPackage, Shapes, Styles, styles_from
 from voxkiln.runtime.storage import leaves_its_folder, parse_json

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.gguf_file import GgufFile
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.kokoro.package import MOST_SYMBOLS, STYLE_WIDTH, GgufPackage, Shapes, Styles, styles_from
-from voxkiln.runtime.gguf_file import GgufFile
 
 ARCHITECTURE, VOICE_ARCHITECTURE, VOICE_TENSOR = "kokoro", "kokoro-voice", "voice.pack"
 # Read as raw F16 whatever its type says. Any other type loads, and turns all speech into a steady buzz.

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from voxkiln.runtime.audio import Audio
-from voxkiln.runtime.bundle import Bundle
-from voxkiln.runtime.checks import Check, failed
+from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.onnx_file import read_onnx
+from voxkiln.runtime.bundle.probes import Probe, Tensors, read_probes
 from voxkiln.runtime.engines import Engine, Request, TargetPlan
 from voxkiln.runtime.engines.kokoro import gates
 from voxkiln.runtime.engines.kokoro.audiocpp import AudioCppPackage
@@ -39,13 +40,20 @@ from voxkiln.runtime.engines.kokoro.package import (
 )
 from voxkiln.runtime.engines.kokoro.pieces import pieces, symbol_ids
 from voxkiln.runtime.errors import InputError, unknown
-from voxkiln.runtime.onnx_file import read_onnx
-from voxkiln.runtime.probes import Probe, Tensors, read_probes
-from voxkiln.runtime.reduced import DURATIONS, PREDICTED, REDUCTION, Case, Reducible, duration_check, sound_checks
 from voxkiln.runtime.targets import Graph, Placement
-from voxkiln.runtime.targets._speech_program import SpeechProgram, Utterance
+from voxkiln.runtime.targets._speech_program import SpeechJob, SpeechProgram
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.kokoro import front_end
+from voxkiln.runtime.verification.checks import Check, failed
+from voxkiln.runtime.verification.reduced import (
+    DURATIONS,
+    PREDICTED,
+    REDUCTION,
+    Reducible,
+    ReferenceCase,
+    duration_check,
+    sound_checks,
+)
 
 PACKAGES: dict[str, type[Package]] = {"audiocpp": AudioCppPackage, "crispasr": CrispAsrPackage, "onnx": OnnxPackage}
 # The published graph skips the division by the overlap of its windows, which makes it louder than the makers'
@@ -130,10 +138,12 @@ class KokoroEngine(Engine[ReadingSettings], Reducible):
     def model_file(self) -> Path:
         return self.package.model
 
-    def cases(self) -> list[Case]:
+    def cases(self) -> list[ReferenceCase]:
         probes = sorted(read_probes(self.bundle, "model"), key=lambda probe: probe.outputs["waveform"].size)
         return [
-            Case(p.name, self._inputs(p) | {DURATIONS: p.outputs[DURATIONS].astype(np.float32)}, p.outputs["waveform"])
+            ReferenceCase(
+                p.name, self._inputs(p) | {DURATIONS: p.outputs[DURATIONS].astype(np.float32)}, p.outputs["waveform"]
+            )
             for p in probes
         ]
 
@@ -177,8 +187,8 @@ class KokoroEngine(Engine[ReadingSettings], Reducible):
     def _speak_natively(
         self, program: SpeechProgram, text: str, voice: str, language: str, speed: float, seed: int | None
     ) -> Audio:
-        utterance = Utterance(text, voice, self.package.voice_file(voice), language, speed, seed)
-        return program.speak(self.package.model, utterance, SAMPLE_RATE)
+        job = SpeechJob(text, voice, self.package.voice_file(voice), language, speed, seed)
+        return program.speak(self.package.model, job, SAMPLE_RATE)
 
     def _replay(self, probe: Probe) -> Iterator[Check]:
         target, expected, durations = self.placement.name, probe.outputs["waveform"], probe.outputs[DURATIONS]
@@ -205,9 +215,9 @@ class KokoroEngine(Engine[ReadingSettings], Reducible):
             if language_of(voice) in program.unreadable:
                 yield Check(f"{probe.name} on {target}", None, "not_run", reason="it cannot read this language")
                 continue
-            take = self._speak_natively(program, text, voice, language_of(voice), 1.0, 0)
+            waveform = self._speak_natively(program, text, voice, language_of(voice), 1.0, 0)
             expected: Audio = probe.outputs["waveform"]
-            yield from gates.native_checks(probe.name, target, expected / GRAPH_GAIN, take)
+            yield from gates.native_checks(probe.name, target, expected / GRAPH_GAIN, waveform)
 
     def _front_end_check(self, probe: Probe) -> Check:
         name, text = f"{probe.name} front end", str(probe.inputs["text"])

@@ -6,11 +6,11 @@ below 0 dB. Spectra and levels at equal durations tell healthy from damaged.
 
 from collections.abc import Iterable, Iterator
 
-from voxkiln.runtime.audio import Audio, fault_in
-from voxkiln.runtime.checks import Check
+from voxkiln.runtime.audio.measures import level_gap_db, warped_log_mel_db
+from voxkiln.runtime.audio.samples import Audio, fault_in
 from voxkiln.runtime.engines.kokoro.package import SAMPLE_RATE, GgufPackage, Package, Shapes
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.measures import level_gap_db, warped_log_mel_db
+from voxkiln.runtime.verification.checks import Check
 
 LARGEST_LOG_MEL_DB = 1.0
 # Another runtime has its own front end, noise and watermark, so it says the same words slightly differently.
@@ -30,7 +30,7 @@ def file_checks(package: Package, shapes: Shapes) -> Iterator[Check]:
 
 
 def native_checks(name: str, target: str, expected: Audio, actual: Audio) -> Iterator[Check]:
-    """For a take by a runtime that chooses its own phonemes and durations."""
+    """For speech from a runtime that chooses its own phonemes and durations."""
     if fault := fault_in(actual):
         yield Check(f"{name} level", target, "failed", reason=fault)
         return

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.gguf_file import GgufFile, StoredTensor
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import ModelFault, damaged
-from voxkiln.runtime.gguf_file import GgufFile, StoredTensor
 from voxkiln.runtime.storage import read_json
 
 SAMPLE_RATE = 24_000

@@ -13,7 +13,7 @@ CHARACTERS_PER_SYMBOL = 4
 
 
 @dataclass(frozen=True)
-class Piece:
+class Chunk:
     text: str
     ids: list[int]
 
@@ -24,7 +24,7 @@ def symbol_ids(symbols: str, vocabulary: Mapping[str, int]) -> list[int]:
 
 def pieces(
     text: str, front_end: Callable[[str], str], vocabulary: Mapping[str, int], limit: int, settings: ReadingSettings
-) -> Iterator[Piece]:
+) -> Iterator[Chunk]:
     """Sentences, with those of more than `limit` symbols split at clause ends, or failing that between words."""
     inventory, anything_spoken = Inventory(vocabulary, ipa=True), False
 
@@ -39,7 +39,7 @@ def pieces(
         for part in split_to_fit(sentence, fits):
             if any(map(str.isalpha, symbols := read(part))):
                 anything_spoken = True
-                yield Piece(" ".join(part.split()), symbol_ids(symbols, vocabulary))
+                yield Chunk(" ".join(part.split()), symbol_ids(symbols, vocabulary))
     if not anything_spoken:
         raise nothing_to_speak(text, "the voice's language")
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import onnx
 
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.engines.omnivoice import layout
 from voxkiln.runtime.engines.omnivoice.decoding import Backbone, Cache, Floats, guided_choice
 from voxkiln.runtime.engines.omnivoice.layout import Codes, Details
 from voxkiln.runtime.engines.omnivoice.prompt import Prompt
 from voxkiln.runtime.errors import damaged
-from voxkiln.runtime.onnx_file import read_onnx
 from voxkiln.runtime.targets import Graph, Placement
 
 NO_TEXT = np.empty(0, np.int64)

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from voxkiln.runtime.audio import Audio, fault_in, read_audio, resample, seconds_in
+from voxkiln.runtime.audio.files import read_audio, seconds_in
+from voxkiln.runtime.audio.samples import Audio, fault_in, resample
+from voxkiln.runtime.audio.speech import Speech
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.omnivoice.codec import Codec
 from voxkiln.runtime.engines.omnivoice.layout import HOP_LENGTH, SAMPLE_RATE
@@ -16,7 +18,6 @@ from voxkiln.runtime.engines.omnivoice.length import has_words, weight
 from voxkiln.runtime.engines.omnivoice.pauses import shorten_pauses
 from voxkiln.runtime.engines.omnivoice.prompt import HAN, Voice
 from voxkiln.runtime.errors import InputError, first_line
-from voxkiln.runtime.speaker import Speech
 from voxkiln.runtime.storage import cache_folder, digest, remembered
 from voxkiln.runtime.text.files import read_lines
 

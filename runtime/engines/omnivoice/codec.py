@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from voxkiln.runtime.audio import Audio
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.engines.omnivoice.layout import Codes, file_names, graph_files, graph_path
 from voxkiln.runtime.errors import VoxkilnError, first_line

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from voxkiln.runtime.audio import SILENCE, Audio, silence
-from voxkiln.runtime.bundle import Bundle
-from voxkiln.runtime.checks import Check
+from voxkiln.runtime.audio.samples import SILENCE, Audio, silence
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.engines import Engine, Request, TargetPlan
 from voxkiln.runtime.engines.omnivoice import gates, length
 from voxkiln.runtime.engines.omnivoice.backbones import BACKBONES
@@ -22,8 +22,8 @@ from voxkiln.runtime.engines.omnivoice.pauses import fade, shorten_pauses
 from voxkiln.runtime.engines.omnivoice.prompt import TAGS, Prompter, Voice, language_code, languages
 from voxkiln.runtime.errors import InputError, TargetUnavailable, concerning, nothing_to_speak
 from voxkiln.runtime.options import Options
-from voxkiln.runtime.probes import read_probes
 from voxkiln.runtime.targets import Placement
+from voxkiln.runtime.verification.checks import Check
 
 AUTO = "auto"
 PAUSE_SECONDS = 0.1

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from voxkiln.runtime.checks import Check
+from voxkiln.runtime.audio.measures import largest_error
+from voxkiln.runtime.bundle.probes import Probe
 from voxkiln.runtime.engines.omnivoice.codec import Codec
 from voxkiln.runtime.engines.omnivoice.decoding import Backbone, Floats, guided_log_probabilities
 from voxkiln.runtime.engines.omnivoice.prompt import Prompt
-from voxkiln.runtime.measures import largest_error
-from voxkiln.runtime.probes import Probe
+from voxkiln.runtime.verification.checks import Check
 
 # On the published weights omnivoice.cpp logs a mean logit error of 0.10 for 8 bits and of 0.77 for 4.
 LARGEST_LOGIT_ERROR = {"fp16": 0.2, "fp32": 2e-3}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
-from voxkiln.runtime.bundle import MANIFEST, Bundle
+from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle
 from voxkiln.runtime.errors import InputError, damaged
 from voxkiln.runtime.options import first_fault
 

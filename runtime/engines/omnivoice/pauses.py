@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.engines.omnivoice.layout import SAMPLE_RATE
 
 MILLISECOND = SAMPLE_RATE // 1000

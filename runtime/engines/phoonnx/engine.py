@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from voxkiln.runtime.audio import Audio, silence
-from voxkiln.runtime.bundle import Bundle
-from voxkiln.runtime.checks import Check
+from voxkiln.runtime.audio.samples import Audio, silence
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines import Engine, Request, TargetPlan
 from voxkiln.runtime.engines.phoonnx import files
 from voxkiln.runtime.engines.vits.engine import CONFIG, MODEL, VitsSettings
@@ -23,6 +22,7 @@ from voxkiln.runtime.text.inventory import Inventory
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.phoonnx import calling, model_for
 from voxkiln.runtime.text.splitting import split_to_fit
+from voxkiln.runtime.verification.checks import Check
 
 LONGEST_TEXT_PIECE = 400
 

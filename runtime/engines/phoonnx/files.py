@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from voxkiln.runtime.bundle import HIGHEST_SAMPLE_RATE
+from voxkiln.runtime.bundle.manifest import HIGHEST_SAMPLE_RATE
 from voxkiln.runtime.errors import InputError
 
 MIMIC3_SYMBOLS, TOKENS, VOCABULARY, TOKENIZER = SIDE_FILES = (

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from voxkiln.runtime.audio import Audio, silence
-from voxkiln.runtime.bundle import Bundle
-from voxkiln.runtime.checks import Check
+from voxkiln.runtime.audio.samples import Audio, silence
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines import Engine, Request, TargetPlan
 from voxkiln.runtime.engines.supertonic import layout
@@ -37,11 +37,11 @@ from voxkiln.runtime.errors import (
     unknown,
 )
 from voxkiln.runtime.options import ExistingPath
-from voxkiln.runtime.probes import read_probes
 from voxkiln.runtime.targets import Graph, Placement
 from voxkiln.runtime.targets._axmodel import SUFFIX, AxmodelTarget
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.text.inventory import ReadingSettings
+from voxkiln.runtime.verification.checks import Check
 
 
 class SupertonicSettings(ReadingSettings):

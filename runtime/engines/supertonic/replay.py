@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxkiln.runtime.checks import Check
+from voxkiln.runtime.audio.measures import cosine, level_gap_db, snr_db
+from voxkiln.runtime.bundle.probes import Probe
 from voxkiln.runtime.engines.supertonic.host import Condition, Floats, Host
 from voxkiln.runtime.engines.supertonic.layout import STEPS
 from voxkiln.runtime.engines.supertonic.sampling import Estimator, Vocoder
 from voxkiln.runtime.engines.supertonic.styles import Style
-from voxkiln.runtime.measures import cosine, level_gap_db, snr_db
-from voxkiln.runtime.probes import Probe
+from voxkiln.runtime.verification.checks import Check
 
 # For graphs that are the source's own, on another machine.
 SMALLEST_SNR_DB = 80.0

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.engines.supertonic.host import Condition, Floats, Geometry
 from voxkiln.runtime.engines.supertonic.layout import STEPS, Bucket
-from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets import Graph
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.audio.samples import Audio
 
 WINDOW_SECONDS = 0.01
 QUIET_BELOW_LOUDEST_DB = 45

@@ -10,22 +10,22 @@ import onnx
 from numpy.typing import NDArray
 from pydantic import Field
 
-from voxkiln.runtime.audio import Audio, silence
-from voxkiln.runtime.bundle import Bundle
-from voxkiln.runtime.checks import Check
+from voxkiln.runtime.audio.measures import largest_error, snr_db
+from voxkiln.runtime.audio.samples import Audio, silence
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.onnx_file import read_onnx
+from voxkiln.runtime.bundle.probes import Probe, read_probes
 from voxkiln.runtime.engines import Engine, Request, TargetPlan
 from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, seeded, with_noise_inputs
 from voxkiln.runtime.engines.vits.reader import Reader
-from voxkiln.runtime.engines.vits.tiles import Tiled, stated_parts
+from voxkiln.runtime.engines.vits.tiles import Tiled
 from voxkiln.runtime.engines.vits.voice import read_voice
-from voxkiln.runtime.errors import unknown
-from voxkiln.runtime.measures import largest_error, snr_db
-from voxkiln.runtime.onnx_file import read_onnx
-from voxkiln.runtime.probes import Probe, read_probes
-from voxkiln.runtime.reduced import DURATIONS, Case, Reducible
+from voxkiln.runtime.errors import damaged, unknown
 from voxkiln.runtime.targets import Graph, Placement
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.language_codes import without_region
+from voxkiln.runtime.verification.checks import Check
+from voxkiln.runtime.verification.reduced import DURATIONS, Reducible, ReferenceCase
 
 MODEL, CONFIG = "model.onnx", "model.onnx.json"
 SMALLEST_SNR_DB = 65.0
@@ -60,6 +60,8 @@ class VitsEngine(Engine[VitsSettings], Reducible):
         super().__init__(bundle, placement)
         self._model = bundle.file(MODEL)
         self._voice = read_voice(bundle.file(CONFIG))
+        if self._voice.sample_rate != bundle.manifest.sample_rate:
+            raise damaged(bundle.folder, f"{CONFIG} and the manifest give different sample rates")
         self._reader = Reader(self._voice)
 
     @classmethod
@@ -123,18 +125,15 @@ class VitsEngine(Engine[VitsSettings], Reducible):
     def model_file(self) -> Path:
         return self._model
 
-    def cases(self) -> list[Case]:
+    def cases(self) -> list[ReferenceCase]:
         probes = sorted(read_probes(self.bundle, "model"), key=lambda probe: probe.name != "sentence")
         return [
-            Case(f"probe {p.name}", {**_with_noise(p), DURATIONS: p.outputs[DURATIONS]}, p.outputs["output"])
+            ReferenceCase(f"probe {p.name}", {**_with_noise(p), DURATIONS: p.outputs[DURATIONS]}, p.outputs["output"])
             for p in probes
         ]
 
     def repeatable(self, model: onnx.ModelProto) -> onnx.ModelProto:
         return super().repeatable(seeded(model, self._model))
-
-    def tiled_from(self, model: onnx.ModelProto) -> list[str]:
-        return list(stated_parts(model, self._model))
 
     def _replay(self, probe: Probe) -> Check:
         name, target = f"probe {probe.name}", self.placement.name

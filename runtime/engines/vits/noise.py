@@ -7,8 +7,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
+from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.errors import ModelFault
-from voxkiln.runtime.onnx_file import read_onnx
 
 # In the order that the graph draws them.
 NOISE_INPUTS = ("duration_noise", "latent_noise")

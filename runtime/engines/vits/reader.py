@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from voxkiln.runtime.checks import Check
 from voxkiln.runtime.engines.vits.voice import RESERVED, Voice
 from voxkiln.runtime.errors import nothing_to_speak
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
 from voxkiln.runtime.text.splitting import split_to_fit
+from voxkiln.runtime.verification.checks import Check
 
 # Attention is quadratic in the length, and voices are trained on clips well under this.
 LONGEST_SENTENCE = 400

@@ -12,10 +12,10 @@ import onnx
 from onnx.utils import Extractor
 from pydantic import NonNegativeInt, TypeAdapter, ValidationError
 
-from voxkiln.runtime.audio import Audio
+from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.engines.vits.noise import seeded
 from voxkiln.runtime.errors import ModelFault
-from voxkiln.runtime.probes import Tensors
 from voxkiln.runtime.targets import Graph, Placement
 
 # In an export's metadata, as JSON: the value at which each part of the decoder begins, and how many frames to either
@@ -30,7 +30,7 @@ TILES_PER_WORKER = 2
 class Part:
     graph: Graph
     input: str
-    reach: int
+    receptive_field: int
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,19 @@ class Tiled:
     @classmethod
     def open(cls, model: onnx.ModelProto, path: Path, placement: Placement) -> "Tiled | None":
         """It takes its noise as input. None for a graph that does not say where its decoder begins."""
-        if not (reaches := stated_parts(model, path)):
+        if not (receptive_fields := stated_parts(model, path)):
             return None
         extractor, inputs = Extractor(seeded(model, path)), [value.name for value in model.graph.input]
         speaker = [name for name in inputs if name == "sid"]
-        cuts = [(inputs, [*reaches][:1]), *(([a, *speaker], [b]) for a, b in pairwise([*reaches, "output"]))]
+        cuts = [
+            (inputs, [*receptive_fields][:1]),
+            *(([a, *speaker], [b]) for a, b in pairwise([*receptive_fields, "output"])),
+        ]
         front, *models = (extractor.extract_model(*cut).SerializeToString() for cut in cuts)
         target = placement.graph_target("model")
-        parts = [Part(target.open_for_one_core(m), *entry) for m, entry in zip(models, reaches.items(), strict=True)]
+        parts = [
+            Part(target.open_for_one_core(m), *entry) for m, entry in zip(models, receptive_fields.items(), strict=True)
+        ]
         return cls(target.open(front), parts, target.runs_at_once)
 
     def stream(self, inputs: Tensors) -> Iterator[Audio]:
@@ -70,21 +75,25 @@ class Tiled:
     def _decode(self, latents: Audio, speaker: Tensors, span: tuple[int, int]) -> Audio:
         (start, end), total = span, latents.shape[2]
         # [1, channels, frames, steps of a frame], from frame `offset` on. Each part uses up some of the margin.
-        tile, offset, margin = latents[..., None], 0, sum(part.reach for part in self.parts)
+        tile, offset, margin = latents[..., None], 0, sum(part.receptive_field for part in self.parts)
         for part in self.parts:
             first, last = max(start - margin, 0), min(end + margin, total)
             signal = tile[:, :, first - offset : last - offset].reshape(1, tile.shape[1], -1)
             (result,) = part.graph.run({part.input: signal, **speaker}).values()
-            tile, offset, margin = result.reshape(1, result.shape[1], last - first, -1), first, margin - part.reach
+            tile, offset, margin = (
+                result.reshape(1, result.shape[1], last - first, -1),
+                first,
+                margin - part.receptive_field,
+            )
         return tile[0, 0, start - offset : end - offset].reshape(-1)
 
 
 def stated_parts(model: onnx.ModelProto, path: Path) -> dict[str, int]:
     stated = next((entry.value for entry in model.metadata_props if entry.key == PARTS), "{}")
     with suppress(ValidationError):
-        reaches = TypeAdapter(dict[str, NonNegativeInt]).validate_json(stated)
-        if reaches.keys() <= {value.name for value in model.graph.value_info}:
-            return reaches
+        receptive_fields = TypeAdapter(dict[str, NonNegativeInt]).validate_json(stated)
+        if receptive_fields.keys() <= {value.name for value in model.graph.value_info}:
+            return receptive_fields
     raise ModelFault(f"{path} has damaged {PARTS} metadata. Copy or build it again.")
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from voxkiln.runtime.bundle import HIGHEST_SAMPLE_RATE
+from voxkiln.runtime.bundle.manifest import HIGHEST_SAMPLE_RATE
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import first_fault
 from voxkiln.runtime.storage import read_json

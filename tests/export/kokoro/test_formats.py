@@ -13,9 +13,9 @@ import pytest
 
 from tests.kokoro_support import model_file, sentences
 from voxkiln.export.kokoro.model_spec import AUDIOCPP_REVISION
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.gguf_file import GgufFile
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.kokoro.audiocpp import AudioCppPackage
-from voxkiln.runtime.gguf_file import GgufFile
 from voxkiln.runtime.text.kokoro import front_end
 
 

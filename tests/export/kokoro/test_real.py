@@ -7,19 +7,19 @@ import pytest
 
 from tests.kokoro_support import LANGUAGES, REPO, change_tensor, failures, model_file, verify
 from tests.support import damaged_copy
-from voxkiln.eval.accuracy import word_errors
-from voxkiln.eval.recogniser import Whisper
+from voxkiln.eval.scorers.whisper import Whisper
+from voxkiln.eval.text.accuracy import word_errors
 from voxkiln.export.kokoro.config import VOCABULARY
 from voxkiln.export.kokoro.published_onnx import recover_weights
 from voxkiln.runtime import hub, load
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.gguf_file import GgufFile
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.onnx_file import read_onnx
+from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.engines.kokoro import gates
 from voxkiln.runtime.engines.kokoro.audiocpp import AudioCppPackage
 from voxkiln.runtime.engines.kokoro.engine import GRAPH_GAIN
 from voxkiln.runtime.engines.kokoro.languages import PUBLISHED_VOICES
-from voxkiln.runtime.gguf_file import GgufFile
-from voxkiln.runtime.onnx_file import read_onnx
-from voxkiln.runtime.probes import read_probes
 from voxkiln.runtime.storage import read_json
 
 pytestmark = pytest.mark.real

@@ -14,7 +14,7 @@ from voxkiln.export.kokoro.checkpoint import read_checkpoint
 from voxkiln.export.kokoro.graph import weight_shapes
 from voxkiln.export.kokoro.stand_in import NARROW, random_styles, random_weights
 from voxkiln.runtime import extras, hub, load
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.kokoro.audiocpp import is_weight_normed
 
 WEIGHTS = random_weights(weight_shapes(NARROW))

@@ -12,11 +12,11 @@ import pytest
 
 from tests import omnivoice_support as support
 from voxkiln.runtime import load
+from voxkiln.runtime.audio.measures import largest_error
 from voxkiln.runtime.engines.omnivoice import instruct, length
 from voxkiln.runtime.engines.omnivoice.decoding import schedule
 from voxkiln.runtime.engines.omnivoice.pauses import shorten_pauses
 from voxkiln.runtime.engines.omnivoice.prompt import Voice, languages
-from voxkiln.runtime.measures import largest_error
 
 pytestmark = pytest.mark.real
 

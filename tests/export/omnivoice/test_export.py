@@ -13,7 +13,7 @@ from voxkiln.export.omnivoice import export
 from voxkiln.export.omnivoice.stand_in import configs
 from voxkiln.export.omnivoice.tensors import model_shapes
 from voxkiln.runtime import verify
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.storage import read_json
 
 

@@ -15,6 +15,7 @@ def build(voxkiln, supertonic_source, supertonic_static, tmp_path):
     )
 
 
+@pytest.mark.real
 def test_a_failed_compile_gives_its_cause_and_log_then_resumes_and_verifies(build, tmp_path, monkeypatch):
     monkeypatch.setenv("FAKE_PULSAR2_FAILS", "st_est_T40_L40.onnx")
     failed, log = build(f"pulsar2={FAKE_PULSAR2}"), tmp_path / "out/pulsar2/st_est_T40_L40.log"

@@ -8,14 +8,14 @@ import onnx
 import pytest
 
 from tests.supertonic_support import ESTIMATOR, changed_source, scramble
-from voxkiln.convert.fill_padding import FillPadding
 from voxkiln.convert.graphs import load, values_by_name
 from voxkiln.convert.rewriter import Rewriter
+from voxkiln.convert.rewrites.fill_padding import FillPadding
 from voxkiln.export.supertonic.cut_points import ROTARY, estimator_cut
 from voxkiln.export.supertonic.parity import Parity, lengths
 from voxkiln.export.supertonic.source import Source
 from voxkiln.export.supertonic.static_graphs import StaticGraphs
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.supertonic.layout import Bucket
 from voxkiln.runtime.errors import CheckFailed
 

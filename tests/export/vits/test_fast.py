@@ -11,19 +11,19 @@ import torch
 
 from tests.support import damaged_copy
 from voxkiln.convert.graphs import serialise
-from voxkiln.export.vits.fast import made_fast, mark_decoder, reach
+from voxkiln.export.vits.fast import made_fast, mark_decoder, receptive_field
 from voxkiln.export.vits.graph import to_onnx
 from voxkiln.export.vits.probes import speak_in_torch
 from voxkiln.runtime import verify
-from voxkiln.runtime.checks import failed
+from voxkiln.runtime.audio.measures import largest_error
+from voxkiln.runtime.bundle.probes import Probe
 from voxkiln.runtime.engines.vits.engine import graph_inputs
 from voxkiln.runtime.engines.vits.noise import draw_noise
 from voxkiln.runtime.engines.vits.tiles import MOST_FRAMES, PARTS, Tiled, spans
-from voxkiln.runtime.measures import largest_error
-from voxkiln.runtime.probes import Probe
 from voxkiln.runtime.targets import Placement
 from voxkiln.runtime.targets.cpu import Cpu
-from voxkiln.train.sources.from_onnx import read_onnx_voice
+from voxkiln.runtime.verification.checks import failed
+from voxkiln.train.importing.from_onnx import read_onnx_voice
 from voxkiln.train.vits.architecture import Architecture
 from voxkiln.train.vits.decoder import Decoder
 from voxkiln.train.vits.generator import Generator
@@ -96,8 +96,8 @@ def test_the_reach_is_what_the_gradient_shows(sizes):
     latents = torch.randn(1, 8, 81, dtype=torch.float64, requires_grad=True)
     Decoder(size).double()(latents, None).reshape(81, -1)[40].sum().backward()
     affected = latents.grad.abs().sum(dim=(0, 1)).nonzero().ravel() - 40
-    assert affected.abs().max() == reach(size, range(stages := len(size.upsample_strides)))
-    assert 0 <= reach(size, range(1)) + reach(size, range(1, stages)) - affected.abs().max() <= 2
+    assert affected.abs().max() == receptive_field(size, range(stages := len(size.upsample_strides)))
+    assert 0 <= receptive_field(size, range(1)) + receptive_field(size, range(1, stages)) - affected.abs().max() <= 2
 
 
 @pytest.mark.parametrize("workers", [1, 2, 8])

@@ -54,14 +54,14 @@ def test_names_and_targets():
     ]
 
 
-def test_only_models_on_an_accelerator_share_its_lane(supertonic_adopted, supertonic_dynamic, fake_axengine):
+def test_only_models_on_an_accelerator_share_its_worker(supertonic_adopted, supertonic_dynamic, fake_axengine):
     wanted = [
         Listing("card", supertonic_adopted, "axera"),
         Listing("part", supertonic_adopted, "cpu,vocoder=axera"),
         Listing("host", supertonic_dynamic),
     ]
     with opened(wanted, {}, 1) as (card, part, host):
-        assert card.lane is part.lane is not host.lane
+        assert card.worker is part.worker is not host.worker
         graph = host.speaker.engine.placement.open("vocoder", supertonic_dynamic / "onnx" / "vocoder.onnx")
         assert graph.session.get_providers() == ["CPUExecutionProvider"]
 

@@ -36,7 +36,7 @@ def test_a_client_that_leaves_stops_the_work():
         assert server.speak("next").status == 200 and speaker.begun == ["one", "wait", "next"]
 
 
-def test_models_on_one_lane_take_turns_behind_a_bounded_queue():
+def test_models_on_one_worker_take_turns_behind_a_bounded_queue():
     with scripted(queue=1) as (server, speaker):
         first = server.send(SPEECH, pcm("wait more", model="one"))
         until(lambda: speaker.begun)

@@ -11,12 +11,12 @@ from tests import omnivoice_support as support
 from tests.convert_support import graph
 from voxkiln.convert.graphs import serialise
 from voxkiln.runtime import InputError, TargetUnavailable, load
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.audio.measures import snr_db
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.engines.omnivoice import engine, gates
 from voxkiln.runtime.engines.omnivoice.backbones import BridgeBackbone
 from voxkiln.runtime.errors import CheckFailed
-from voxkiln.runtime.measures import snr_db
-from voxkiln.runtime.probes import read_probes
 from voxkiln.runtime.targets.chromium import Chromium
 
 DETERMINANT = serialise(graph("g (float[2,2] x) => (float[] y) { twice = Add(x, x)\n y = Det(twice) }", 17))

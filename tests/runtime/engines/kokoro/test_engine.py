@@ -13,7 +13,7 @@ import soundfile
 from tests.kokoro_support import model_file
 from tests.support import damaged_copy
 from voxkiln.runtime import extras, load
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle
 
 FORMATS = ["audiocpp", "crispasr", "onnx"]
 

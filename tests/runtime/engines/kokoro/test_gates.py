@@ -10,9 +10,9 @@ import pytest
 from tests.kokoro_support import change_tensor, failures, model_file, rewrite_gguf, verify
 from tests.support import damaged_copy
 from voxkiln.runtime import extras
-from voxkiln.runtime.bundle import Bundle
+from voxkiln.runtime.bundle.gguf_file import Field
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.kokoro import gates
-from voxkiln.runtime.gguf_file import Field
 
 # A fake, not audio.cpp: it plays back the probe for the text, changed as FAKE_FAULT says.
 FAKE_AUDIOCPP = """

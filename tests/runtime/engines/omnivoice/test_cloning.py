@@ -3,7 +3,7 @@ import pytest
 
 from tests import omnivoice_support as support
 from voxkiln.runtime import InputError, load
-from voxkiln.runtime.audio import write_audio
+from voxkiln.runtime.audio.files import write_audio
 from voxkiln.runtime.engines.omnivoice.cloning import clone
 from voxkiln.runtime.text.files import read_lines
 
@@ -82,7 +82,7 @@ def test_without_a_recogniser_the_message_says_how_to_give_the_words(codec, tmp_
 
 
 def test_a_recording_in_which_no_words_are_heard_is_refused(codec, tmp_path, monkeypatch):
-    monkeypatch.setattr("voxkiln.eval.recogniser.transcribe_reference", lambda speech, language: "♪")
+    monkeypatch.setattr("voxkiln.eval.scorers.whisper.transcribe_reference", lambda speech, language: "♪")
     with pytest.raises(InputError, match="ref_text="):
         clone(support.recording(tmp_path / "voice.wav"), None, codec)
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from voxkiln.runtime import InputError, load
+from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.engines.supertonic.sampling import StaticEstimator
-from voxkiln.runtime.measures import snr_db
 
 TEXT = "Good morning."
 

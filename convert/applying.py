@@ -1,0 +1,53 @@
+"""Apply rewrites by name."""
+
+from collections.abc import Callable, Sequence
+
+import onnx_ir as ir
+
+from voxkiln.convert.comparison import value_shapes
+from voxkiln.convert.converted import Converted, Model, Samples, opened
+from voxkiln.convert.fast_paths import FAST_PATHS, SMALLEST_SNR_DB
+from voxkiln.convert.rewrite import Rewrite
+from voxkiln.convert.rewriter import Rewriter
+from voxkiln.convert.rewrites.conv_2d import Conv1dAs2d
+from voxkiln.convert.rewrites.edge_pad import EdgePadAsConcat
+from voxkiln.convert.rewrites.fix_shapes import FixShapes
+from voxkiln.convert.rewrites.polyphase_conv import PolyphaseConv
+from voxkiln.convert.rewrites.tanh_erf import TanhErf
+from voxkiln.runtime.bundle.probes import Tensors
+from voxkiln.runtime.errors import unknown
+
+# Those that need to be told nothing about a model but a sample of its input.
+_KINDS: dict[str, Callable[..., Rewrite]] = {
+    kind.name: kind for kind in (*FAST_PATHS, FixShapes, EdgePadAsConcat, Conv1dAs2d, PolyphaseConv, TanhErf)
+}
+REWRITES = tuple(_KINDS)
+
+
+def apply_rewrites(
+    model: Model, samples: Samples, rewrites: Sequence[str] | None = None, *, smallest_snr_db: float | None = None
+) -> Converted:
+    """By default, those for speed on a CPU. Raises CheckFailed, naming the node, if one moves the output."""
+    chosen = (
+        [kind.name for kind in FAST_PATHS]
+        if rewrites is None
+        else [rewrites]
+        if isinstance(rewrites, str)
+        else rewrites
+    )
+    if strays := [name for name in chosen if name not in _KINDS]:
+        raise unknown("rewrite", strays[0], REWRITES)
+    original, listed = opened(model, samples)
+    work = Rewriter("the model", original, listed)
+    for name in chosen:
+        rewrite = _made(_KINDS[name], work.model, listed[0])
+        limit = min(rewrite.smallest_snr_db, SMALLEST_SNR_DB) if smallest_snr_db is None else smallest_snr_db
+        work.apply(rewrite, expected=False, smallest_snr_db=limit)
+    return Converted.compared(original, work.model, listed, work.outcomes)
+
+
+def _made(kind: Callable[..., Rewrite], model: ir.Model, sample: Tensors) -> Rewrite:
+    if kind in FAST_PATHS:
+        return kind(value_shapes(model, sample))
+    arguments = [sample] if kind == FixShapes else []
+    return kind(*arguments)

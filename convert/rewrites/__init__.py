@@ -1,0 +1,1 @@
+"""One named rewrite a file, beside the arithmetic that some of them share."""

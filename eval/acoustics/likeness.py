@@ -1,0 +1,30 @@
+"""How like one thing another sounds: an export and its float source, or a voice and its recordings."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxkiln.eval.scorers.speaker import SpeakerEncoder
+from voxkiln.eval.scorers.suite import Scorers
+from voxkiln.runtime import Speech
+from voxkiln.runtime.audio.measures import warped_log_mel_db
+from voxkiln.runtime.audio.samples import fault_in, resample
+
+
+def distance_db(reference: Speech, speech: Speech) -> float:
+    """After time warping, so that one longer sound does not misalign all that follows."""
+    rate = min(reference.sample_rate, speech.sample_rate)
+    left, right = (resample(clip.samples, clip.sample_rate, rate) for clip in (reference, speech))
+    return warped_log_mel_db(left, right, rate)
+
+
+def speaker_embedding(clips: Iterable[Speech], encoder: SpeakerEncoder, scorers: Scorers) -> NDArray[np.float64] | None:
+    """The mean speaker embedding of the clips that hold any sound."""
+    embeddings = [
+        scorers.cached("Speaker similarity", encoder.description, clip, partial(encoder.score, clip))
+        for clip in clips
+        if not fault_in(clip.samples)
+    ]
+    return np.mean(embeddings, axis=0) if embeddings else None

@@ -1,0 +1,110 @@
+"""The scorers for one evaluation: loaded when first needed, cached by audio, and honest when absent."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Self, TypeVar
+
+from voxkiln.eval.options import UTMOS_REPO, EvalOptions
+from voxkiln.eval.scorers import utmos
+from voxkiln.eval.scorers.distill_mos import DistillMos
+from voxkiln.eval.scorers.dnsmos import Dnsmos
+from voxkiln.eval.scorers.speaker import SpeakerEncoder
+from voxkiln.eval.scorers.whisper import Whisper
+from voxkiln.eval.text import languages, normalisation
+from voxkiln.runtime import Speech
+from voxkiln.runtime.audio import measures, samples
+from voxkiln.runtime.audio.samples import fault_in
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.storage import cache_folder, digest, remembered, sha256
+
+T = TypeVar("T")
+UNDOWNLOADED = "Could not download"
+
+
+@cache
+def _code_version() -> str:
+    """Of what stands between a clip and its score. Edits elsewhere keep the scores, which are slow to make."""
+    folder = Path(__file__).parent
+    files = [*sorted(folder.glob("*.py")), *(Path(str(module.__file__)) for module in (languages, samples, measures))]
+    return digest([sha256(file) for file in files])
+
+
+class Scorers:
+    """Each property is a scorer, or the reason why there is none."""
+
+    def __init__(self, options: EvalOptions) -> None:
+        self._options = options
+        self.used: dict[str, str] = {}
+
+    @cached_property
+    def whisper(self) -> Whisper | str:
+        return "eval.whisper is null" if self._options.whisper is None else Whisper(self._options.whisper)
+
+    @cached_property
+    def utmos(self) -> utmos.Utmos | str:
+        source = self._options.utmos
+        if source is None:
+            return "eval.utmos is null"
+        try:
+            return utmos.Utmos(utmos.locate(source))
+        except InputError as error:
+            # Only the default may be missing or unusable. What the user asked for by name has to work.
+            if source != UTMOS_REPO:
+                raise
+            return " ".join(str(error).split()).rstrip(".")
+
+    @cached_property
+    def dnsmos(self) -> Dnsmos | str:
+        return Dnsmos() if self._options.dnsmos else "eval.dnsmos is false"
+
+    @cached_property
+    def distill_mos(self) -> DistillMos | str | None:
+        """None unless it was asked for."""
+        try:
+            return DistillMos() if self._options.distill_mos else None
+        except InputError as error:
+            return str(error)
+
+    @cached_property
+    def speaker(self) -> SpeakerEncoder | str:
+        try:
+            return SpeakerEncoder()
+        except InputError as error:
+            return str(error)
+
+    def load_users_own(self) -> Self:
+        """Load the scorers that the user supplied at once, so that a broken one costs no wait."""
+        if isinstance(self._options.whisper, Path):
+            _ = self.whisper
+        if self._options.utmos != UTMOS_REPO:
+            _ = self.utmos
+        return self
+
+    def recogniser_for(self, language: str) -> Whisper | str:
+        whisper = self.whisper
+        if isinstance(whisper, str):
+            return whisper
+        if not whisper.knows(language):
+            return f"{whisper.name} does not know {language}"
+        try:
+            normalisation.normalise("0", language)
+        except InputError as error:
+            return str(error)
+        self.used["Text normalisation"] = f"voxkiln's rules, version {normalisation.VERSION}"
+        return whisper
+
+    def heard(self, whisper: Whisper, speech: Speech, language: str) -> str:
+        """Whisper invents words for silence, so a faulty utterance counts as nothing heard."""
+        if fault_in(speech.samples):
+            return ""
+        listen = partial(whisper.transcribe, speech, language)
+        return self.cached("Recogniser", whisper.description, speech, listen, language)
+
+    def cached(self, role: str, description: str, speech: Speech, measure: Callable[[], T], language: str = "") -> T:
+        self.used[role] = description
+        clip = hashlib.sha256(speech.samples.tobytes()).hexdigest()
+        key = digest([_code_version(), description, language, clip, speech.sample_rate])
+        file = cache_folder() / "scores" / key[:2] / f"{key}.json"
+        return remembered(file, measure)

@@ -1,0 +1,103 @@
+"""Whisper, through transformers."""
+
+import logging
+import os
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from voxkiln.eval.options import WHISPER_SIZES
+from voxkiln.eval.text.languages import family
+from voxkiln.runtime import Speech, hub
+from voxkiln.runtime.audio.samples import resample
+from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.extras import require_extra
+from voxkiln.runtime.storage import digest, read_json, sha256
+
+RATE = 16_000
+WINDOW_SECONDS = 30
+
+
+class Whisper:
+    def __init__(self, model: str | Path) -> None:
+        self.name, self._folder = _locate(model)
+        # OpenAI's own load when first used, which a cached score never does. Any other may be broken: tell that now.
+        if model not in WHISPER_SIZES:
+            _ = self._loaded
+
+    @cached_property
+    def description(self) -> str:
+        return f"{self.name}, transformers {metadata.version('transformers')}, fp32 on {self._device}"
+
+    def knows(self, language: str) -> bool:
+        file = self._folder / "generation_config.json"
+        known = (read_json(file).get("lang_to_id") if file.is_file() else None) or ["<|en|>"]
+        return f"<|{family(language)}|>" in known
+
+    @cached_property
+    def _device(self) -> str:
+        import torch
+
+        return "cuda" if torch.cuda.is_available() else "cpu"
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        """The processor and the model."""
+        import torch
+        import transformers
+
+        transformers.logging.set_verbosity(logging.ERROR)
+        transformers.logging.disable_progress_bar()
+        try:
+            processor = transformers.WhisperProcessor.from_pretrained(self._folder)
+            kind: Any = transformers.WhisperForConditionalGeneration
+            model, loaded = kind.from_pretrained(
+                self._folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
+            )
+        except Exception as error:  # Each file has its own library, with its own errors.
+            raise InputError(f"{self._folder} is not a usable Whisper model ({first_line(error)}).") from error
+        if missing := sorted(loaded["missing_keys"]):
+            raise InputError(f"{self._folder} lacks the tensor {missing[0]}. Download the model again.")
+        return processor, model.to(self._device).eval()
+
+    def transcribe(self, speech: Speech, language: str | None) -> str:
+        """With no language, Whisper detects it."""
+        processor, model = self._loaded
+        audio = resample(speech.samples, speech.sample_rate, RATE)
+        # By default the processor silently cuts a clip off at one window.
+        long = speech.seconds > WINDOW_SECONDS
+        whole = {"truncation": False, "padding": "longest"} if long else {}
+        features = processor(audio, sampling_rate=RATE, return_tensors="pt", return_attention_mask=True, **whole)
+        multilingual = getattr(model.generation_config, "is_multilingual", False)
+        tokens = model.generate(
+            **features.to(self._device),
+            **({"language": language and family(language), "task": "transcribe"} if multilingual else {}),
+            return_timestamps=long,
+            num_beams=1,
+            # Bad audio sends Whisper into loops. No script needs more tokens a second than this.
+            max_new_tokens=min(440, 16 + round(speech.seconds * 24)),
+        )
+        return str(processor.batch_decode(tokens, skip_special_tokens=True)[0]).strip()
+
+
+def transcribe_reference(speech: Speech, language: str | None) -> str:
+    """The `voxkiln.transcribers` entry point: what is said in a recording whose voice is to be cloned."""
+    require_extra("eval", "Transcribing a reference")
+    model = os.environ.get("VOXKILN_WHISPER", "small")
+    return Whisper(Path(model) if Path(model).is_dir() else model).transcribe(speech, language)
+
+
+def _locate(model: str | Path) -> tuple[str, Path]:
+    if isinstance(model, Path):
+        weights = sorted(model.glob("*.safetensors"))
+        if not weights:
+            raise InputError(f"{model} has no .safetensors file, so it is not a Whisper model for transformers.")
+        return f"{model.name}@{digest([sha256(file) for file in weights])[:8]}", model
+    size = model.removeprefix("whisper-")
+    repo = f"openai/whisper-{size}" if size in WHISPER_SIZES else model
+    cure = "Check the name and the connection, or set eval.whisper= to a local folder, or to null to skip recognition."
+    snapshot = hub.download_matching(
+        repo, ["*.json", "merges.txt", "model.safetensors", "model-*-of-*.safetensors"], cure=cure
+    )
+    return f"{repo}@{snapshot.revision[:8]}", snapshot.folder

@@ -1,0 +1,181 @@
+"""Have a bundle speak a test set in a fresh process, where cold start and peak memory are its own."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from voxkiln.eval.options import ALL, EvalOptions
+from voxkiln.eval.report.names import short_names
+from voxkiln.eval.scores import Cost
+from voxkiln.eval.text.sentences import SentenceSet
+from voxkiln.eval.utterances import SpeechSet, Utterance
+from voxkiln.runtime import Speaker
+from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.console import progress
+from voxkiln.runtime.errors import CheckFailed, InputError, TargetUnavailable, Unspeakable, VoxkilnError, first_line
+from voxkiln.runtime.speaker import open_bundle
+from voxkiln.runtime.storage import read_json, write_json
+
+_ERRORS = {kind.exit_code: kind for kind in (CheckFailed, InputError, TargetUnavailable)}
+
+
+class SynthesisJob(BaseModel):
+    name: str
+    # Or the name of a bare voice.
+    bundle: str
+    target: str | None
+    commands: dict[str, str]
+    voices: tuple[str, ...]
+    languages: tuple[str, ...]
+    seed: int
+    sentences: SentenceSet
+
+
+def synthesise(
+    name: str,
+    bundle: str | Path,
+    target: str | None,
+    options: EvalOptions,
+    sentences: SentenceSet,
+    scratch: Path,
+    commands: Mapping[str, str] | None = None,
+) -> list[SpeechSet]:
+    """One set per language and voice. The utterances are written under `scratch`."""
+    job = SynthesisJob(
+        name=name,
+        bundle=str(bundle),
+        target=target,
+        commands=dict(commands or {}),
+        voices=tuple(map(str, options.voice or ())),
+        languages=options.language or (),
+        seed=options.seed,
+        sentences=sentences,
+    )
+    write_json(scratch / "job.json", job.model_dump(mode="json"))
+    code = subprocess.run([sys.executable, "-P", "-m", __name__, scratch], stdout=2, check=False).returncode
+    if not (scratch / "answer.json").is_file():
+        raise CheckFailed(f"The process that spoke with {name} died with status {code}. Was it out of memory?")
+    answer = read_json(scratch / "answer.json")
+    if "error" in answer:
+        raise _ERRORS[answer["exit_code"]](answer["error"])
+    return [SpeechSet.model_validate(entry) for entry in answer["sets"]]
+
+
+@dataclass(frozen=True)
+class _Timed:
+    samples: Audio
+    seconds_to_first: float
+    seconds_to_last: float
+
+
+def _synthesise_here(job: SynthesisJob, scratch: Path) -> list[SpeechSet]:
+    started = time.perf_counter()
+    with Speaker(open_bundle(job.bundle), job.target, job.commands) as speaker:
+        opening = time.perf_counter() - started
+        return [
+            _speech_set(job, speaker, voice, language, opening, scratch / str(index))
+            for index, (voice, language) in enumerate(_pairings(speaker, job))
+        ]
+
+
+def _pairings(speaker: Speaker, job: SynthesisJob) -> list[tuple[str | None, str]]:
+    """Each voice with each language. A voice of None is the engine's own choice for the language."""
+    language_of = speaker.engine.language_of
+    voices: list[str | None] = [*(speaker.voices if job.voices == ALL else job.voices)] or [None]
+    if not job.languages:
+        return [(voice, language_of(voice)) for voice in voices]
+    pairings = []
+    for language in speaker.languages if job.languages == ALL else job.languages:
+        natives = [voice for voice in voices if language_of(voice) == language] if job.voices == ALL else []
+        pairings += [(voice, language) for voice in natives or voices]
+    return pairings
+
+
+def _speech_set(
+    job: SynthesisJob, speaker: Speaker, voice: str | None, language: str, opening: float, folder: Path
+) -> SpeechSet:
+    bundle, texts = speaker.bundle, job.sentences.sentences(language)
+    speech_set = SpeechSet(
+        name=job.name,
+        label=speaker.label,
+        language=language,
+        utterances=[],
+        voice=short_names(filter(os.path.isfile, job.voices)).get(voice or "", voice),
+        target=speaker.target,
+        stand_in=bundle.stand_in,
+        hop_length=bundle.manifest.details.get("hop_length"),
+    )
+    if not texts:
+        return speech_set
+
+    def speak(index: int) -> _Timed:
+        started = time.perf_counter()
+        # One seed per sentence, so that every bundle gets the same noise for it.
+        request = speaker.request(texts[index], voice=voice, language=language, seed=job.seed * 1_000_003 + index)
+        # Straight from the engine, since silence is for the gates to judge.
+        pieces = [(samples, time.perf_counter() - started) for samples in speaker.engine.stream(request)]
+        return _Timed(np.concatenate([samples for samples, _ in pieces]), pieces[0][1], pieces[-1][1])
+
+    folder.mkdir()
+    cold, firsts, lasts, sample_count = None, [], [], 0
+    for index, text in enumerate(progress(texts, f"{job.name} speaks {language}", len(texts))):
+        speech_set.utterances.append(
+            utterance := Utterance(text=text, file=folder / f"{index}.npy", sample_rate=speaker.sample_rate)
+        )
+        try:
+            cold = cold or speak(index)
+            timed = speak(index)
+        except Unspeakable as error:
+            utterance.refusal = first_line(error)
+            np.save(utterance.file, np.zeros(0, np.float32))
+            continue
+        np.save(utterance.file, timed.samples)
+        firsts.append(timed.seconds_to_first)
+        lasts.append(timed.seconds_to_last)
+        sample_count += len(timed.samples)
+    if cold is None:
+        return speech_set
+    speech_set.cost = Cost(
+        bytes=sum(record.bytes for name, record in bundle.manifest.files.items() if not name.startswith("probes/")),
+        # Engines open graphs when first needed, so loading includes what the first call costs over its repeat.
+        load_seconds=opening + max(0.0, cold.seconds_to_last - lasts[0]),
+        first_audio_seconds=statistics.median(firsts),
+        cold_real_time_factor=(opening + cold.seconds_to_last) * speaker.sample_rate / max(1, len(cold.samples)),
+        real_time_factor=sum(lasts) * speaker.sample_rate / max(1, sample_count),
+        peak_memory_bytes=_peak_memory(),
+    )
+    return speech_set
+
+
+def _peak_memory() -> int | None:
+    # Linux's getrusage would report the parent's peak, which survives exec.
+    if (status := Path("/proc/self/status")).is_file():
+        return next(int(line.split()[1]) * 1024 for line in status.read_text().splitlines() if line.startswith("VmHWM"))
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return None
+
+
+def _main(scratch: Path) -> None:
+    try:
+        speech_sets = _synthesise_here(SynthesisJob.model_validate(read_json(scratch / "job.json")), scratch)
+        write_json(scratch / "answer.json", {"sets": [entry.model_dump(mode="json") for entry in speech_sets]})
+    except VoxkilnError as error:
+        write_json(scratch / "answer.json", {"error": str(error), "exit_code": error.exit_code})
+    except KeyboardInterrupt:
+        # The parent got the same Ctrl-C, and does the talking.
+        pass
+
+
+if __name__ == "__main__":
+    _main(Path(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""Test sentences, and how a transcript is compared with one."""

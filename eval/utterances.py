@@ -1,0 +1,43 @@
+"""What gets scored: a subject's clips in one language and voice, on disk."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from voxkiln.eval.scores import Cost
+from voxkiln.runtime import Speech
+from voxkiln.runtime.audio.files import read_audio
+
+
+class Utterance(BaseModel):
+    # Empty for a recording whose words are not known.
+    text: str
+    file: Path
+    # Set for raw samples in a .npy file, which keeps NaN and overshoot for the scorers to see.
+    sample_rate: int | None = None
+    # Why the voice would not say it. The file is then empty.
+    refusal: str | None = None
+
+    def speech(self) -> Speech:
+        return Speech(np.load(self.file), self.sample_rate) if self.sample_rate else Speech(*read_audio(self.file))
+
+
+class SpeechSet(BaseModel):
+    name: str
+    label: str
+    language: str
+    utterances: list[Utterance]
+    voice: str | None = None
+    # None for recordings.
+    target: str | None = None
+    stand_in: bool = False
+    # Samples per model frame, for a decoder that can fall into a buzz at that period.
+    hop_length: int | None = None
+    cost: Cost | None = None
+
+
+def recordings(name: str, language: str, clips: Sequence[tuple[str, Path]]) -> SpeechSet:
+    utterances = [Utterance(text=text, file=file) for text, file in clips]
+    return SpeechSet(name=name, label="recordings", language=language, utterances=utterances)

@@ -1,0 +1,1 @@
+"""Where results go: `out=`, the terminal and the hub."""

@@ -1,0 +1,69 @@
+"""The keys that every recipe has, and the stages that every build ends with."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from voxkiln.eval.options import EvalOptions
+from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
+from voxkiln.pipeline.stages import eval as evaluation
+from voxkiln.pipeline.stages import verify
+from voxkiln.pipeline.stages.precision_options import REDUCED, Budget, PrecisionOptions
+from voxkiln.runtime.bundle.manifest import Bundle, Manifest
+from voxkiln.runtime.engines import place
+from voxkiln.runtime.options import ListOf, Options, narrowed
+
+if TYPE_CHECKING:
+    from voxkiln.pipeline.stages import precision
+else:
+    precision = Deferred("voxkiln.pipeline.stages.precision")
+
+
+class BuildKeys(Options):
+    family: ClassVar[str]
+    # These say where and how far to build, and so stay out of the manifest.
+    unrecorded: ClassVar[set[str]] = {"out", "until", "require", "eval"}
+
+    out: Path
+    until: str | None
+    require: ListOf[str]
+    eval: EvalOptions
+
+
+def export_stage(wanted: str | None) -> Stage:
+    """Where the precision stage follows, that takes the name `export`, so that until=export includes it."""
+    return Stage("float" if wanted in REDUCED else EXPORT, "export")
+
+
+def reduced(plan: Plan, bundle: Path, wanted: str | None, budget: Budget) -> Path:
+    if wanted not in REDUCED:
+        return bundle
+    options = narrowed(PrecisionOptions, budget, precision=wanted)
+    return plan.add(Stage(EXPORT, "export")).runs(precision.run, options, bundle=bundle)
+
+
+def score_and_verify(
+    plan: Plan,
+    keys: BuildKeys,
+    format: str,
+    bundle: Path,
+    baseline: Path | None,
+    *,
+    baseline_name: str = "float source",
+    prepared: Path | None = None,
+    commands: dict[str, str] | None = None,
+) -> None:
+    _check_targets(keys, format)
+    options = narrowed(evaluation.EvalStageOptions, keys.eval, baseline_name=baseline_name, commands=commands or {})
+    scoring = Stage("eval", "eval", ("ja", "similarity", "distillmos"), stale_if=evaluation.can_measure_more)
+    plan.add(scoring).runs(evaluation.run, options, bundle=bundle, baseline=baseline, prepared=prepared)
+    required = verify.VerifyOptions(require=keys.require, commands=commands or {})
+    plan.add(Stage("verify", cache="passed")).runs(verify.run, required, bundle=bundle)
+
+
+def _check_targets(keys: BuildKeys, format: str) -> None:
+    """A family and a format say where a bundle will run, long before there is one."""
+    manifest = Manifest(
+        family=keys.family, format=format, precision="", sample_rate=1, weights="real", source={}, licences=[]
+    )
+    for target in filter(None, (*keys.require, keys.eval.target)):
+        place(Bundle(keys.out, manifest), target)

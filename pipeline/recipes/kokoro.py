@@ -1,0 +1,30 @@
+"""Export Kokoro 82M."""
+
+from typing import TYPE_CHECKING
+
+from voxkiln.export.kokoro.options import ExportOptions, FetchOptions
+from voxkiln.pipeline.recipes._shared import BuildKeys, export_stage, reduced, score_and_verify
+from voxkiln.pipeline.running.plan import Deferred, Plan, Stage
+from voxkiln.pipeline.stages.precision_options import Budget
+from voxkiln.runtime.options import Options, narrowed
+
+if TYPE_CHECKING:
+    from voxkiln.export.kokoro import export, fetch, source
+else:
+    export, fetch, source = (Deferred(f"voxkiln.export.kokoro.{name}") for name in ("export", "fetch", "source"))
+
+
+class Keys(BuildKeys, FetchOptions, ExportOptions, Budget):
+    family = "kokoro"
+
+
+def stages(keys: Keys, plan: Plan) -> None:
+    published = plan.add(Stage("fetch", cache="never")).runs(fetch.fetch, narrowed(FetchOptions, keys))
+    weights = plan.add(Stage("read", "export")).runs(source.read, Options(), source=published)
+    options = narrowed(ExportOptions, keys)
+    bundle = plan.add(export_stage(keys.precision)).runs(export.export, options, source=weights, published=published)
+    bundle, baseline = reduced(plan, bundle, keys.precision, keys), None
+    if keys.precision != "fp32":
+        plain = ExportOptions(format="onnx", fast=False)
+        baseline = plan.add(Stage("baseline", "export")).runs(export.export, plain, source=weights)
+    score_and_verify(plan, keys, keys.format, bundle, baseline)

@@ -1,0 +1,26 @@
+"""Export OmniVoice as graphs for ONNX Runtime on WebGPU."""
+
+from typing import TYPE_CHECKING
+
+from voxkiln.export.omnivoice.exact import exact_pass
+from voxkiln.export.omnivoice.options import ExportOptions
+from voxkiln.export.sources import SourceOptions
+from voxkiln.pipeline.recipes._shared import BuildKeys, score_and_verify
+from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
+from voxkiln.runtime.options import Options, narrowed
+
+if TYPE_CHECKING:
+    from voxkiln.export.omnivoice import export, fetch
+else:
+    export, fetch = Deferred("voxkiln.export.omnivoice.export"), Deferred("voxkiln.export.omnivoice.fetch")
+
+
+class Keys(BuildKeys, SourceOptions, ExportOptions):
+    family = "omnivoice"
+
+
+def stages(keys: Keys, plan: Plan) -> None:
+    source = plan.add(Stage("fetch", "export", cache="never")).runs(fetch.fetch, narrowed(SourceOptions, keys))
+    bundle = plan.add(Stage(EXPORT, "export")).runs(export.export, narrowed(ExportOptions, keys), source=source)
+    baseline = plan.add(Stage("baseline", cache="never")).runs(exact_pass, Options(), bundle=bundle)
+    score_and_verify(plan, keys, keys.format, bundle, baseline, baseline_name="exact pass")

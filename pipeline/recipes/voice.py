@@ -1,0 +1,93 @@
+"""From recordings to a verified voice."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import PositiveInt
+
+from voxkiln.export.vits.options import ExportOptions, FetchOptions, VoiceSource
+from voxkiln.pipeline.recipes._shared import BuildKeys, export_stage, reduced, score_and_verify
+from voxkiln.pipeline.running.plan import Deferred, Plan, Stage
+from voxkiln.pipeline.stages import base, synthesize, train
+from voxkiln.pipeline.stages.eval import ForecastOptions, forecast
+from voxkiln.pipeline.stages.precision_options import Budget
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.options import ExistingPath, ListOf, Options, narrowed
+from voxkiln.train.corpus.options import PrepareOptions, TrainingCorpus
+from voxkiln.train.corpus.reading import read_corpus
+from voxkiln.train.options import Training
+
+if TYPE_CHECKING:
+    from voxkiln.export.vits import export, fetch
+    from voxkiln.train.corpus import prepare
+else:
+    export, fetch = Deferred("voxkiln.export.vits.export"), Deferred("voxkiln.export.vits.fetch")
+    prepare = Deferred("voxkiln.train.corpus.prepare")
+
+PLAIN = ExportOptions(fast=False)
+
+
+class Demo(Options):
+    narrator: VoiceSource | None
+    clips: PositiveInt
+
+
+class Keys(BuildKeys, TrainingCorpus, Training, ExportOptions, Budget):
+    family = "vits"
+    unrecorded = BuildKeys.unrecorded | {"restart", "data"}
+
+    base: Literal["auto"] | VoiceSource | None
+    base_candidates: ListOf[VoiceSource] | None
+    revision: str | None
+    voice_json: ExistingPath | None
+    restart: bool
+    demo: Demo
+
+
+def stages(keys: Keys, plan: Plan) -> None:
+    if keys.mode == "adapt" and keys.base is None:
+        raise InputError("mode=adapt moves an existing voice. Add base=auto, or base=VOICE.")
+    synthesized = _corpus(keys, plan)
+    start = _base(keys, plan, synthesized)
+    prepared = plan.add(Stage("prepare", "train")).runs(
+        prepare.prepare, narrowed(PrepareOptions, keys), base=start, synthesized=synthesized
+    )
+    # These two come before training, so that a base that does not import, or a bad scorer, costs no wait.
+    baseline = start and plan.add(Stage("baseline", "export")).runs(export.export, PLAIN, source=start)
+    plan.add(Stage("forecast", "eval", only_for="eval")).runs(forecast, narrowed(ForecastOptions, keys))
+
+    options = narrowed(
+        train.TrainStageOptions, keys, checkpoints=keys.out / "checkpoints", check_fit=keys.audio.check_fit
+    )
+    training = Stage("train", "train", cache="never", nodes=keys.trainer.nodes)
+    trained = plan.add(training).runs(train.run, options, prepared=prepared, base=start)
+    bundle = plan.add(export_stage(keys.precision)).runs(export.export, narrowed(ExportOptions, keys), source=trained)
+    bundle = reduced(plan, bundle, keys.precision, keys)
+    score_and_verify(plan, keys, keys.format, bundle, baseline, baseline_name="base voice", prepared=prepared)
+
+
+def _corpus(keys: Keys, plan: Plan) -> Path | None:
+    """The synthetic one, where there are no recordings."""
+    if keys.data:
+        plan.preflight.append(partial(read_corpus, keys.data, keys.metadata))
+        return None
+    if keys.demo.narrator is None:
+        raise InputError("data is required: add data=FOLDER.")
+    wanted = FetchOptions(source=keys.demo.narrator, revision=keys.revision)
+    fetched = plan.add(Stage("fetch_narrator", cache="never")).runs(fetch.fetch, wanted)
+    narrator = plan.add(Stage("narrator", "export")).runs(export.export, PLAIN, source=fetched)
+    options = synthesize.SynthesizeOptions(clips=keys.demo.clips)
+    return plan.add(Stage("synthesize")).runs(synthesize.run, options, narrator=narrator)
+
+
+def _base(keys: Keys, plan: Plan, synthesized: Path | None) -> Path | None:
+    if keys.base is None:
+        return None
+    fetching = Stage("fetch", cache="never")
+    if keys.base != "auto":
+        return plan.add(fetching).runs(fetch.fetch, narrowed(FetchOptions, keys, source=keys.base))
+    choosing = Stage("choose_base", "train", ("similarity",), stale_if=base.can_hear_more)
+    options = narrowed(base.ChooseOptions, keys, candidates=keys.base_candidates)
+    choice = plan.add(choosing).runs(base.choose, options, synthesized=synthesized)
+    return plan.add(fetching).runs(base.fetch, options, choice=choice)

@@ -1,0 +1,1 @@
+"""Building a bundle again from its manifest, and comparing the two."""

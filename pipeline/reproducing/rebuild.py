@@ -1,0 +1,88 @@
+"""Turn a manifest back into the plan that made it, with the same sources."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from voxkiln.pipeline.building import plan_build, recipe_named
+from voxkiln.pipeline.running.plan import EXPORT, Plan
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.errors import InputError, unknown
+from voxkiln.train.importing.origin import STAND_IN, Origin
+
+# What the compiler writes is beyond our control.
+NEVER_REPEATED = "compile"
+
+
+class Provenance(BaseModel):
+    """A manifest's `recipe`, with only the last part of any path."""
+
+    name: str
+    stages: dict[str, dict[str, Any]]
+    keys: dict[str, Any] | None = None
+
+    def recorded_keys(self) -> dict[str, Any]:
+        """In a manifest without them, each option of an export's stages has the name of its key."""
+        return self.keys or {
+            f"stand_in.{name}" if stage == STAND_IN else name: value
+            for stage, options in self.stages.items()
+            for name, value in options.items()
+        }
+
+
+class Rebuild:
+    def __init__(self, bundle: Bundle) -> None:
+        try:
+            made = Provenance.model_validate(bundle.manifest.recipe)
+            self.origin = Origin.model_validate(bundle.manifest.source)
+        except ValidationError:
+            raise InputError(f"The manifest in {bundle.folder} does not say how it was made. Build it again.") from None
+        # A trained voice is exported again from its checkpoint, and never retrained.
+        self.from_checkpoint = made.name == "voice"
+        self._recipe = "vits" if self.from_checkpoint else made.name
+        self._kind = recipe_named(self._recipe).Keys
+        # A manifest may be a stranger's, and must never name a program to run or a folder to write to.
+        allowed = self._kind.model_fields.keys() - self._kind.unrecorded
+        self._keys = {key: value for key, value in made.recorded_keys().items() if key.partition(".")[0] in allowed}
+        self._usual_places: dict[str, Path] = {}
+        if self.from_checkpoint:
+            self._keys |= {"source": self.origin.name, "voice_json": None}
+            self._usual_places["source"] = bundle.folder.absolute().parent / "checkpoints" / Path(self.origin.name).name
+
+    def plan(self, paths: Mapping[str, str]) -> Plan:
+        """`paths` says where the local sources are now, by key."""
+        places = self._places()
+        for key, path in paths.items():
+            if key not in places:
+                raise unknown("local source", key, places)
+            if not Path(path).expanduser().exists():
+                raise InputError(f"{key}={path} does not exist. Check the path.")
+        given = {key: str(path) for key, path in self._usual_places.items() if path.is_file()} | dict(paths)
+        if wanted := [f"{key}=PATH (its {self._keys[key]})" for key in places if places[key] and key not in given]:
+            raise InputError(f"This bundle was made from local files. Add {' and '.join(wanted)}.")
+        keys = self._keys | given | {"revision": None if "source" in given else self.origin.revision, "until": EXPORT}
+        plan = plan_build(self._recipe, keys | ({"pulsar2": None} if "pulsar2" in self._kind.model_fields else {}))
+        return replace(plan, stages=[stage for stage in plan.stages if stage.name != NEVER_REPEATED])
+
+    def check_source(self, found: Origin) -> None:
+        if self.origin.name == STAND_IN:
+            return
+        changed = [name for name, expected in self.origin.files.items() if found.files.get(name) != expected]
+        if changed or found.sha256 != self.origin.sha256:
+            name = changed[0] if changed else "the model"
+            expected = self.origin.files.get(name, self.origin.sha256)
+            raise InputError(f"{found.name} is not what the bundle was made from: {name} must have SHA-256 {expected}.")
+
+    def _places(self) -> dict[str, bool]:
+        """For each key that takes a path and was set, whether it was given one."""
+        published = self.origin.repo is not None or self.origin.name == STAND_IN
+        fields = self._kind.model_fields
+        types = {key: _types_in(fields[key].annotation) for key in fields if self._keys.get(key) is not None}
+        return {key: not (str in kinds and published) for key, kinds in types.items() if Path in kinds}
+
+
+def _types_in(annotation: object) -> list[object]:
+    return [annotation, *(inner for part in get_args(annotation) for inner in _types_in(part))]

@@ -1,0 +1,1 @@
+"""Planning stages, running them, and keeping their results."""

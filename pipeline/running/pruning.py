@@ -1,0 +1,69 @@
+"""What lies in the cache folder, and which of it is no longer worth keeping."""
+
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from voxkiln.pipeline.running.cache import ENTRY, WORKSPACE, Cache, code_version, entry_facts
+from voxkiln.runtime.errors import InputError
+
+DAY = 86400
+# Each kind's folder, and how deep in it an entry lies.
+KINDS = {"stages": "*", "features": "*/*", "scores": "*/*", "references": "*", "hashes": "*", "work": "*"}
+# VOXKILN_CACHE could be a folder that also holds a user's own `work` or `scores`.
+_OURS = re.compile(rf"[0-9a-f]{{32,64}}(\.\w+)?|\.partial-[0-9a-f]{{8}}(\.\w+)?|{WORKSPACE}\w+")
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str
+    path: Path
+    bytes: int
+    idle_days: float
+    # Only a stage's result has a name, and only it can be known to be of no more use.
+    stage: str | None
+    outdated: bool
+
+
+def entries(cache: Cache) -> Iterator[Entry]:
+    for kind, pattern in KINDS.items():
+        for path in sorted((cache.root / kind).glob(pattern)):
+            # A running build's files come and go.
+            with suppress(FileNotFoundError):
+                if _OURS.fullmatch(path.name):
+                    yield _entry(kind, path)
+
+
+def _entry(kind: str, path: Path) -> Entry:
+    if path.is_file():
+        status = path.stat()
+        return Entry(kind, path, status.st_size, _days_since(max(status.st_atime, status.st_mtime)), None, False)
+    facts = entry_facts(path)
+    # Links are not followed: what they lead to is not the cache's.
+    size = sum(inner.lstat().st_size for inner in path.rglob("*") if not inner.is_dir())
+    used = (path / ENTRY if facts else path).stat().st_mtime
+    outdated = kind == "stages" and facts.get("code") != code_version()
+    return Entry(kind, path, size, _days_since(used), facts.get("stage"), outdated)
+
+
+def _days_since(moment: float) -> float:
+    return max(0.0, time.time() - moment) / DAY
+
+
+def prune(cache: Cache, days: int) -> list[Entry]:
+    """Delete what killed builds left, what other code made, and what has not been used for `days`."""
+    with cache.gate():
+        found = list(entries(cache))
+        if cache.sweep():
+            raise InputError(f"A build is using {cache.root}. Prune when it has finished.")
+        doomed = [entry for entry in found if entry.kind == "work" or entry.outdated or entry.idle_days >= days]
+        for entry in doomed:
+            if entry.path.is_dir():
+                shutil.rmtree(entry.path)
+            else:
+                entry.path.unlink(missing_ok=True)
+    return doomed

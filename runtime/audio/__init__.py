@@ -1,0 +1,1 @@
+"""Mono float audio: its samples, its files, and distances between two waveforms."""

@@ -1,0 +1,1 @@
+"""What a bundle is, and readers for the files in one."""

@@ -1,0 +1,19 @@
+"""Read an ONNX file, less any weights that it keeps in other files."""
+
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from voxkiln.runtime.errors import ModelFault
+
+
+def read_onnx(source: Path | bytes) -> onnx.ModelProto:
+    try:
+        model = onnx.load_model_from_string(source.read_bytes() if isinstance(source, Path) else source)
+    except DecodeError:
+        model = None
+    if model is None or not model.graph.output or not model.opset_import:
+        label = source if isinstance(source, Path) else "The graph"
+        raise ModelFault(f"{label} is truncated or is not an ONNX model. Download or copy it again.")
+    return model

@@ -1,0 +1,1 @@
+"""Checks, and the verdict that they add up to."""

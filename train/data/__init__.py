@@ -1,0 +1,1 @@
+"""Prepared clips, as the symbols, spectrograms and batches that the model is fed."""

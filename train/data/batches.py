@@ -1,0 +1,122 @@
+"""Clips to padded batches. Each step's batch follows from the seed and the step alone, so a run can resume."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+
+from voxkiln.runtime.audio.files import read_audio
+from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.engines.vits.voice import Voice
+from voxkiln.runtime.errors import InputError
+from voxkiln.train.data.prepared import Prepared
+from voxkiln.train.data.spectra import Spectra
+from voxkiln.train.distributed.ranks import Rank
+
+# Clips are sorted by length within runs of this many batches: little padding, yet new company every epoch.
+BATCHES_PER_BUCKET = 8
+
+
+class Batch(NamedTuple):
+    # [batch, symbols]. The counts and the speakers are [batch].
+    ids: Tensor
+    id_counts: Tensor
+    # [batch, 1, frames * hop] and [batch, bins, frames].
+    audio: Tensor
+    spectrogram: Tensor
+    frame_counts: Tensor
+    speakers: Tensor
+
+
+class Clips:
+    """Indexed by a list of clip numbers, to give their batch."""
+
+    def __init__(self, prepared: Prepared, voice: Voice, hop_length: int, least_frames: int, *, held_out: bool) -> None:
+        self.clips = prepared.split(held_out=held_out)
+        self._folder = prepared.folder
+        self._voice = voice
+        self._spectra = Spectra(prepared.sample_rate, hop_length)
+        self._least_frames = least_frames
+        for clip in self.clips:
+            if len(voice.ids(clip.symbols)) > clip.samples // hop_length:
+                raise InputError(
+                    f"Clip {clip.id} has more ids than frames at this model's hop of {hop_length}. Remove it."
+                )
+
+    def __len__(self) -> int:
+        return len(self.clips)
+
+    def speaker(self, number: int) -> int:
+        return self._voice.speakers.get(self.clips[number].speaker or "", 0)
+
+    def recording(self, number: int) -> Audio:
+        return read_audio(self._folder / self.clips[number].audio)[0]
+
+    def __getitem__(self, numbers: Sequence[int]) -> Batch:
+        hop = self._spectra.hop_length
+        ids = [torch.tensor(self._voice.ids(self.clips[number].symbols)) for number in numbers]
+        waves = [torch.from_numpy(self.recording(number)) for number in numbers]
+        # A clip shorter than the training segment is lengthened with silence.
+        frames = [max(len(wave) // hop, self._least_frames) for wave in waves]
+        waves = [
+            functional.pad(wave, (0, length * hop - len(wave))) for wave, length in zip(waves, frames, strict=True)
+        ]
+        spectrograms = [self._spectra.linear(wave[None, None])[0].T for wave in waves]
+        return Batch(
+            pad_sequence(ids, batch_first=True),
+            torch.tensor([len(sequence) for sequence in ids]),
+            pad_sequence(waves, batch_first=True)[:, None],
+            pad_sequence(spectrograms, batch_first=True).transpose(1, 2).contiguous(),
+            torch.tensor(frames),
+            torch.tensor([self.speaker(number) for number in numbers]),
+        )
+
+
+class BucketedBatches:
+    """Endless batches of clips of like length. An epoch uses every clip once."""
+
+    def __init__(self, lengths: Sequence[int], batch_size: int, seed: int, first_step: int = 0) -> None:
+        self._lengths = np.array(lengths)
+        self._batch_size = batch_size
+        self._seed = seed
+        self._first_step = first_step
+        self.per_epoch = -(-len(lengths) // batch_size)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        first_epoch, skipped = divmod(self._first_step, self.per_epoch)
+        for epoch in count(first_epoch):
+            yield from self.epoch(epoch)[skipped if epoch == first_epoch else 0 :]
+
+    def epoch(self, number: int) -> list[list[int]]:
+        generator = np.random.default_rng([self._seed, number])
+        order = generator.permutation(len(self._lengths))
+        bucket = np.arange(len(order)) // (self._batch_size * BATCHES_PER_BUCKET)
+        order = order[np.lexsort((self._lengths[order], bucket))]
+        starts = generator.permutation(self.per_epoch) * self._batch_size
+        return [order[start : start + self._batch_size].tolist() for start in starts]
+
+
+def share_of(batches: Iterable[list[int]], rank: Rank) -> Iterator[list[int]]:
+    """Where an epoch's last batch is too small to go round, a clip is used twice rather than a process left idle."""
+    return (batch[rank.number :: rank.count] or [batch[rank.number % len(batch)]] for batch in batches)
+
+
+def load_batches(clips: Clips, order: Iterable[list[int]], ahead: int) -> Iterator[Batch]:
+    """Reads `ahead` batches early, in threads: worker processes would die of the SIGTERM that asks for a save."""
+    if ahead == 0:
+        yield from map(clips.__getitem__, order)
+        return
+    with ThreadPoolExecutor(ahead) as pool:
+        waiting: deque[Future[Batch]] = deque()
+        for numbers in order:
+            waiting.append(pool.submit(clips.__getitem__, numbers))
+            if len(waiting) > ahead:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)

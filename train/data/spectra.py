@@ -1,0 +1,31 @@
+"""The spectrograms that VITS is trained on: one frame per hop, not centred."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from voxkiln.runtime.audio.measures import mel_filters
+from voxkiln.train.vits.architecture import FFT_SIZE
+
+MEL_BANDS = 80
+
+
+class Spectra(nn.Module):
+    window: Tensor
+    filters: Tensor
+
+    def __init__(self, sample_rate: int, hop_length: int) -> None:
+        super().__init__()
+        self.hop_length = hop_length
+        self.register_buffer("window", torch.hann_window(FFT_SIZE), persistent=False)
+        self.register_buffer("filters", torch.tensor(mel_filters(sample_rate, FFT_SIZE, MEL_BANDS)), persistent=False)
+
+    def linear(self, audio: Tensor) -> Tensor:
+        """[batch, 1, samples] to magnitudes of [batch, bins, samples // hop]."""
+        margin = FFT_SIZE - self.hop_length
+        padded = functional.pad(audio.float(), (margin // 2, margin - margin // 2), mode="reflect")[:, 0]
+        spectrum = torch.stft(padded, FFT_SIZE, self.hop_length, window=self.window, center=False, return_complex=True)
+        return (torch.view_as_real(spectrum).square().sum(dim=-1) + 1e-6).sqrt()
+
+    def log_mel(self, linear: Tensor) -> Tensor:
+        return (self.filters @ linear).clamp(min=1e-5).log()

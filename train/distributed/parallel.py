@@ -1,0 +1,67 @@
+"""What the processes of a data-parallel run say to each other. With one process, each function does nothing."""
+
+import datetime
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+from lightning.pytorch.strategies import DDPStrategy
+from torch import Tensor, distributed
+
+from voxkiln.runtime.console import note
+from voxkiln.train.distributed.ranks import Rank
+
+# The others wait while the first process validates and saves.
+LONGEST_WAIT = datetime.timedelta(hours=1)
+
+
+class AveragingStrategy(DDPStrategy):
+    """Lightning's DDP without torch's wrapper, which expects one backward pass through a fixed set of weights.
+
+    A step here has two, and weights freeze and thaw, so the module calls `average` on its gradients itself.
+    """
+
+    def configure_ddp(self) -> None:
+        assert self.model is not None
+        for parameter in self.model.parameters():
+            distributed.broadcast(parameter.data, src=0)
+
+
+@contextmanager
+def joined(rank: Rank, device: str) -> Iterator[None]:
+    if rank.count == 1:
+        yield
+        return
+    if device == "cuda":
+        torch.cuda.set_device(rank.device)
+    if rank.nodes > 1 and rank.device == 0:
+        note(f"  machine {rank.node} is waiting until all {rank.nodes} have joined")
+    backend = "cpu:gloo,cuda:nccl" if device == "cuda" else "gloo"
+    distributed.init_process_group(backend, rank=rank.number, world_size=rank.count, timeout=LONGEST_WAIT)
+    distributed.barrier()
+    yield
+    distributed.barrier()
+    distributed.destroy_process_group()
+
+
+def average(tensors: Sequence[Tensor]) -> None:
+    """In place, in one exchange."""
+    if not distributed.is_initialized():
+        return
+    flat = torch.cat([tensor.reshape(-1) for tensor in tensors]).div_(distributed.get_world_size())
+    distributed.all_reduce(flat)
+    for tensor, mean in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
+        tensor.copy_(mean.view(tensor.shape))
+
+
+def largest(*values: float) -> list[float]:
+    """Of each value among the processes, so that they all decide alike."""
+    shared = torch.tensor(values, dtype=torch.float64)
+    if distributed.is_initialized():
+        distributed.all_reduce(shared, distributed.ReduceOp.MAX)
+    return shared.tolist()
+
+
+def all_equal(value: float) -> bool:
+    most, least = largest(value, -value)
+    return most == -least

@@ -1,0 +1,36 @@
+"""The folder in which one stage hands a voice to the next."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from voxkiln.train.importing.origin import Origin
+
+ONNX, CHECKPOINT = "model.onnx", "model.ckpt"
+
+
+@dataclass(frozen=True)
+class SourceFiles:
+    folder: Path
+
+    @property
+    def is_onnx(self) -> bool:
+        return (self.folder / ONNX).exists()
+
+    @property
+    def model(self) -> Path:
+        """Resolved, so that a message names the user's own file."""
+        return (self.folder / (ONNX if self.is_onnx else CHECKPOINT)).resolve()
+
+    @property
+    def voice_json(self) -> Path:
+        """Absent for a voxkiln checkpoint, which describes itself."""
+        return self.folder / "voice.json"
+
+    @property
+    def model_card(self) -> Path:
+        """A published voice's terms, where they could be had."""
+        return self.folder / "MODEL_CARD"
+
+    @property
+    def origin(self) -> Origin:
+        return Origin.read(self.folder)

@@ -1,0 +1,1 @@
+"""A training run: where it starts, its steps, its validation and its checkpoints."""

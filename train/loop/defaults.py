@@ -1,0 +1,70 @@
+"""The trainer's settings once the device is known."""
+
+from dataclasses import dataclass
+
+import torch
+
+from voxkiln.runtime.errors import InputError
+from voxkiln.train.loop.record import TrainingRecord
+from voxkiln.train.options import TrainerOptions
+
+USUAL_RATE = 2e-4
+# A CPU's small batches give noisy gradients, which at the usual rate undo a good voice within minutes.
+CPU_FINE_TUNING_RATE = 2e-5
+SPECTRAL_WEIGHT = 90.0
+CPU_SECONDS = 1800
+GPU_STEPS_FROM_SCRATCH, GPU_STEPS_FROM_BASE = 300_000, 30_000
+GIB = 1 << 30
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+@dataclass(frozen=True)
+class Settings:
+    options: TrainerOptions
+    device: str
+    device_name: str
+    # What the decoder and the discriminators compute in.
+    dtype: torch.dtype
+    batch_size: int
+    learning_rate: float
+    spectral_weight: float
+    max_steps: int | None
+    max_time: float | None
+
+
+def device_for(options: TrainerOptions) -> str:
+    if options.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("trainer.device=cuda, but torch finds no GPU. Install a CUDA build, or leave the key out.")
+    return "cuda" if options.device != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def settings_for(options: TrainerOptions, record: TrainingRecord) -> Settings:
+    from_base, on_gpu = record.base is not None, device_for(options) == "cuda"
+    max_steps, max_time = options.max_steps, options.max_time
+    precision = options.precision
+    if precision == "auto":
+        precision = "fp32" if not on_gpu else "bf16" if torch.cuda.is_bf16_supported(False) else "fp16"
+    if on_gpu:
+        if options.devices > (found := torch.cuda.device_count()):
+            raise InputError(f"trainer.devices={options.devices}, but torch finds only {found}. Lower it.")
+        memory = torch.cuda.get_device_properties(0).total_memory
+        batch_size = 32 if memory > 22 * GIB else 16 if memory > 11 * GIB else 8
+        if not (max_steps or max_time):
+            max_steps = GPU_STEPS_FROM_BASE if from_base else GPU_STEPS_FROM_SCRATCH
+    else:
+        batch_size = 2
+        if not (max_steps or max_time):
+            max_time = CPU_SECONDS
+    # Discriminators that have only just met the voice cannot yet keep it from buzzing.
+    spectral_weight = SPECTRAL_WEIGHT if from_base and record.fresh_discriminators else 0.0
+    return Settings(
+        options,
+        device="cuda" if on_gpu else "cpu",
+        device_name=torch.cuda.get_device_name(0) if on_gpu else "the CPU",
+        dtype=DTYPES[precision],
+        batch_size=options.batch_size or batch_size,
+        learning_rate=options.learning_rate or (CPU_FINE_TUNING_RATE if from_base and not on_gpu else USUAL_RATE),
+        spectral_weight=spectral_weight if options.spectral_weight is None else options.spectral_weight,
+        max_steps=max_steps,
+        max_time=max_time,
+    )

@@ -1,0 +1,179 @@
+"""The Lightning module: one adversarial step, and the held-out loss."""
+
+from typing import Any
+
+import lightning
+import torch
+from torch import Tensor
+from torch.nn.utils import parametrize
+
+from voxkiln.runtime.engines.vits.voice import Voice
+from voxkiln.runtime.errors import CheckFailed
+from voxkiln.train.data.batches import Batch, Clips
+from voxkiln.train.data.spectra import Spectra
+from voxkiln.train.distributed.parallel import average
+from voxkiln.train.importing.from_checkpoint import OWN_KEY, own_part
+from voxkiln.train.loop.defaults import USUAL_RATE, Settings
+from voxkiln.train.loop.record import TrainingRecord
+from voxkiln.train.vits.discriminators import Discriminators
+from voxkiln.train.vits.generator import SPEAKER_WEIGHTS, Encoded, Generator
+from voxkiln.train.vits.losses import WEIGHTS, adversarial_losses, discriminator_loss, reconstruction_losses
+from voxkiln.train.vits.weights import add_weight_norm, plain_name
+
+# Adam's first steps move every weight by the full rate, whatever its gradient, which a trained voice notices.
+RAMP_STEPS = 20
+# The text encoder and the durations learn from alignments, which are poor until a new posterior has settled.
+TEXT_RAMP_STEPS = 1000
+# The shortcut is already solved, and each of its outputs sums 2,565 inputs.
+SHORTCUT_RATE_SHARE = 0.1
+
+
+class VitsModule(lightning.LightningModule):
+    def __init__(
+        self,
+        generator: Generator,
+        discriminators: Discriminators,
+        voice: Voice,
+        settings: Settings,
+        record: TrainingRecord,
+        steps_per_epoch: int,
+        rank_number: int = 0,
+    ) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.model_g, self.model_d = generator, discriminators
+        add_weight_norm(self)
+        self.spectra = Spectra(voice.sample_rate, generator.size.hop_length)
+        self.voice, self.settings, self.record = voice, settings, record
+        self.steps_per_epoch = steps_per_epoch
+        self.weights = WEIGHTS | {"spectral": settings.spectral_weight}
+        self._seed = settings.options.seed * 1_000_000_007 + (rank_number << 32)
+        # Lightning's own would rescale between the two optimisers, which share one pass here.
+        self._scaler = torch.amp.GradScaler(settings.device, init_scale=128, enabled=settings.dtype == torch.float16)
+        self.latest: dict[str, float] = {}
+
+    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
+        roles: dict[str, list[Tensor]] = {}
+        for name, parameter in self.model_g.named_parameters():
+            roles.setdefault(self._role(name), []).append(parameter)
+        self._voice_parameters = roles["text"] + roles["sound"] + roles.get("speakers", [])
+        generator = [{"params": parameters, "role": role} for role, parameters in roles.items()]
+        discriminators = [{"params": list(self.model_d.parameters()), "role": "discriminators"}]
+        return [
+            torch.optim.AdamW(groups, betas=(0.8, 0.99), eps=1e-9, fused=True) for groups in (generator, discriminators)
+        ]
+
+    def rate(self, role: str) -> float:
+        """A function of the step alone, so that it needs no state to resume."""
+        record, rate = self.record, self.settings.learning_rate
+        untrained_rate = max(rate, USUAL_RATE) if record.base else rate
+        if role in ("text", "sound"):
+            ramp_steps = TEXT_RAMP_STEPS if role == "text" and record.fresh else RAMP_STEPS
+            ramp = min(1.0, (record.steps - record.frozen_steps + 1) / ramp_steps)
+            rate = 0.0 if record.frozen else rate * ramp if record.base else rate
+        elif role == "speakers":
+            rate = 0.0 if record.frozen else untrained_rate
+        elif role == "shortcut":
+            rate = untrained_rate * SHORTCUT_RATE_SHARE
+        elif role == "fresh" or record.fresh_discriminators:
+            rate = untrained_rate
+        return rate * self.settings.options.lr_decay ** (record.steps // self.steps_per_epoch)
+
+    def training_step(self, batch: Batch) -> None:
+        record = self.record
+        torch.manual_seed(self._seed + record.steps)
+        for parameter in self._voice_parameters:
+            parameter.requires_grad_(not record.frozen)
+        # A frozen text encoder learns nothing from dropout, which would only blur the alignment.
+        self.model_g.enc_p.train(not record.frozen)
+
+        generator_loss, critic_loss, losses = self.losses(batch)
+        self.latest = {name: float(value.detach()) for name, value in losses.items()}
+        if not torch.isfinite(generator_loss + critic_loss):
+            raise CheckFailed(
+                f"The loss is not finite at step {record.steps}. The last checkpoint is kept: "
+                "run again with a lower trainer.learning_rate, or with trainer.precision=fp32."
+            )
+        self.backpropagate(generator_loss, critic_loss)
+        for optimizer in self.trainer.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = self.rate(group["role"])
+            self._scaler.step(optimizer)
+            optimizer.zero_grad()
+        self._scaler.update()
+        record.frozen_steps += record.frozen
+        record.steps += 1
+
+    def backpropagate(self, generator_loss: Tensor, critic_loss: Tensor) -> None:
+        """Both networks learn from the one pass through the discriminators, each by its own loss."""
+        trained = [parameter for parameter in self.model_g.parameters() if parameter.requires_grad]
+        self._scaler.scale(critic_loss).backward(inputs=list(self.model_d.parameters()), retain_graph=True)
+        self._scaler.scale(generator_loss).backward(inputs=trained)
+        average([parameter.grad for parameter in self.parameters() if parameter.grad is not None])
+
+    def losses(self, batch: Batch) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+        """The generator's total, the discriminators' total, and each part unweighted."""
+        encoded = self._encode(batch)
+        frames, hop = self.settings.options.segment_frames, self.spectra.hop_length
+        starts = [int(torch.randint(count - frames + 1, ())) for count in batch.frame_counts.tolist()]
+        real = _segments(batch.audio, [start * hop for start in starts], frames * hop)
+        # These two are most of the work. The alignment, the splines and the losses need all of float32.
+        mixed = torch.autocast(self.settings.device, self.settings.dtype, enabled=self.settings.dtype != torch.float32)
+        with mixed, parametrize.cached():
+            generated = self.model_g.dec(_segments(encoded.latents, starts, frames), encoded.speaker).float()
+            # While the voice is frozen the discriminators only watch, and get ready.
+            features = self.model_d(real), self.model_d(generated.detach() if self.record.frozen else generated)
+
+        losses = self._plain_losses(encoded, real, generated)
+        if not self.record.frozen:
+            losses |= adversarial_losses(*features)
+        critic_loss = discriminator_loss(*features)
+        return self._total(losses), critic_loss, losses | {"discriminators": critic_loss}
+
+    @torch.no_grad()
+    def held_out_losses(self, clips: Clips) -> dict[str, float]:
+        """On whole clips with fixed noise. It leaves out the adversarial terms, whose scale keeps changing."""
+        self.model_g.eval()
+        torch.manual_seed(0)
+        rows = []
+        for number in range(len(clips)):
+            batch = Batch(*(tensor.to(self.device) for tensor in clips[[number]]))
+            encoded = self._encode(batch)
+            losses = self._plain_losses(encoded, batch.audio, self.model_g.dec(encoded.latents, encoded.speaker))
+            rows.append({"total": self._total(losses), **losses})
+        self.model_g.train()
+        return {name: float(torch.stack([row[name] for row in rows]).mean()) for name in rows[0]}
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[OWN_KEY] = own_part(self.model_g.size, self.voice, self.record)
+        checkpoint["loss_scaler"] = self._scaler.state_dict()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if state := checkpoint.get("loss_scaler"):
+            self._scaler.load_state_dict(state)
+
+    def _role(self, parameter: str) -> str:
+        """Which learning rate a parameter of the generator follows."""
+        if ".shortcut." in parameter:
+            return "shortcut"
+        if self.record.base and SPEAKER_WEIGHTS.search(parameter):
+            return "speakers"
+        if plain_name(parameter) in self.record.fresh:
+            return "fresh"
+        return "text" if parameter.startswith(("enc_p.", "dp.")) else "sound"
+
+    def _encode(self, batch: Batch) -> Encoded:
+        return self.model_g.encode(batch.ids, batch.id_counts, batch.spectrogram, batch.frame_counts, batch.speakers)
+
+    def _plain_losses(self, encoded: Encoded, real: Tensor, generated: Tensor) -> dict[str, Tensor]:
+        return reconstruction_losses(self.spectra, real, generated) | {
+            "kl": encoded.kl,
+            "duration": encoded.duration_loss,
+        }
+
+    def _total(self, losses: dict[str, Tensor]) -> Tensor:
+        return torch.stack([self.weights[name] * loss for name, loss in losses.items() if self.weights[name]]).sum()
+
+
+def _segments(sequences: Tensor, starts: list[int], length: int) -> Tensor:
+    return torch.stack([sequence[:, start : start + length] for sequence, start in zip(sequences, starts, strict=True)])

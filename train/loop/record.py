@@ -1,0 +1,97 @@
+"""How far a training run has got. It is kept in the checkpoint and, for a quick look, beside it."""
+
+from pydantic import BaseModel
+
+# Below this many steps on the whole voice, do not expect the speaker to have changed, or speech from scratch.
+STEPS_TO_ADAPT, STEPS_FROM_SCRATCH = 5_000, 50_000
+
+
+class HeldOut(BaseModel):
+    when: str
+    step: int
+    losses: dict[str, float]
+
+
+class CheckpointScore(BaseModel):
+    """A checkpoint's penalties on the held-out sentences. The smallest total is the best."""
+
+    step: int
+    # The scorer's name.
+    judge: str
+    penalties: dict[str, float]
+
+    @property
+    def total(self) -> float:
+        return sum(self.penalties.values())
+
+
+class TrainingRecord(BaseModel):
+    # Of the data and the model. A run resumes only where this is the same.
+    identity: str
+    base: str | None
+    synthetic: str | None
+    clips: int
+    corpus_seconds: float
+    device: str = ""
+    # The generator's parameters that the base lacked, which train alone while the voice is frozen.
+    fresh: list[str] = []
+    fresh_discriminators: bool = True
+    frozen: bool = False
+    frozen_steps: int = 0
+    frozen_seconds: float = 0
+    steps: int = 0
+    seconds: float = 0
+    held_out: list[HeldOut] = []
+    best: CheckpointScore | None = None
+    checkpoints_since_best: int = 0
+    # Saved as a candidate for the best, and not yet scored.
+    awaits_scoring: bool = False
+    # What mode=adapt measured and set. None for a trained voice.
+    adaptation: dict[str, float] | None = None
+    caveat: str | None = None
+
+    def consider(self, score: CheckpointScore) -> None:
+        """`best` has to be by the same scorer."""
+        self.awaits_scoring = False
+        if self.best is None or score.total < self.best.total:
+            self.best, self.checkpoints_since_best = score, 0
+        else:
+            self.checkpoints_since_best += 1
+
+    def out_of_patience(self, patience: int | None) -> bool:
+        return patience is not None and self.checkpoints_since_best >= patience
+
+    def why_finished(self, max_steps: int | None, max_time: float | None, patience: int | None) -> str | None:
+        if self.share_done(max_steps, max_time) >= 1:
+            return f"already trained for {self.steps} steps; raise trainer.max_steps= or trainer.max_time= to go on"
+        if self.out_of_patience(patience):
+            return f"stopped early at step {self.steps}; raise trainer.patience= to go on"
+        return None
+
+    def share_done(self, max_steps: int | None, max_time: float | None) -> float:
+        """Of whichever limit is nearer."""
+        return _share(self.steps, self.seconds, max_steps, max_time)
+
+    def share_frozen(self, max_steps: int | None, max_time: float | None) -> float:
+        return _share(self.frozen_steps, self.frozen_seconds, max_steps, max_time)
+
+    def honest_caveat(self) -> str | None:
+        trained = self.steps - self.frozen_steps
+        if self.base is None:
+            return (
+                f"{trained} steps from scratch only test the machinery. Speech takes tens of thousands, on a GPU."
+                if trained < STEPS_FROM_SCRATCH
+                else None
+            )
+        if trained == 0:
+            return f"The limit ran out while the voice was frozen, so this is {self.base} unchanged."
+        if trained < STEPS_TO_ADAPT:
+            return (
+                f"{trained} steps do not change the speaker: expect this to sound like {self.base}, "
+                "not like the recordings. A finished voice takes hours on a GPU."
+            )
+        return None
+
+
+def _share(steps: int, seconds: float, max_steps: int | None, max_time: float | None) -> float:
+    return max(steps / max_steps if max_steps else 0, seconds / max_time if max_time else 0)

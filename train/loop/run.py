@@ -1,0 +1,44 @@
+"""What a run is given. It travels to each training process, so it holds no tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from voxkiln.runtime import Speech
+from voxkiln.train.data.prepared import Prepared
+from voxkiln.train.loop.checkpoints import Checkpoints
+from voxkiln.train.options import TrainOptions
+
+
+@dataclass(frozen=True)
+class ValidationSample:
+    """A held-out sentence, from the voice in training and from its speaker."""
+
+    text: str
+    spoken: Speech
+    recorded: Speech
+
+
+class CheckpointScorer(Protocol):
+    """Ranks checkpoints. The pipeline supplies one, since scorers are not this folder's business."""
+
+    @property
+    def name(self) -> str:
+        """Penalties are comparable only under one name. Raises InputError if a scorer cannot be had."""
+
+    def check_transcripts(self, data: Prepared) -> None:
+        """Raise InputError if the recordings say other rows' texts."""
+
+    def penalties(self, samples: Sequence[ValidationSample], hop_length: int) -> dict[str, float]:
+        """Weighted so that the smallest sum is the best voice."""
+
+
+@dataclass(frozen=True)
+class Run:
+    options: TrainOptions
+    data: Prepared
+    base: Path | None
+    checkpoints: Checkpoints
+    identity: str
+    scorer: CheckpointScorer
