@@ -94,7 +94,7 @@ class DurationPredictor(nn.Module):
         return self.flows.first_channel_of_inverse(noise, mask, self._text(hidden, mask, speaker))
 
     def forward(self, hidden: Tensor, mask: Tensor, speaker: Tensor | None, durations: Tensor) -> Tensor:
-        """[batch]: a variational bound on the negative log likelihood of whole-frame `durations` [batch, 1, symbols]."""
+        """[batch]: a variational bound on the negative log likelihood of whole `durations` [batch, 1, symbols]."""
         text = self._text(hidden, mask, speaker)
         # Dequantise: draw the fraction of a frame to take off, and the auxiliary channel.
         seen = self.post_proj(self.post_convs(self.post_pre(durations), mask)) * mask
