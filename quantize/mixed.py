@@ -40,6 +40,11 @@ class Mix:
         return edited
 
 
+def layer_record(name: str, values: int, stored: Storage, computed: str, reasons: Sequence[str]) -> dict[str, Any]:
+    """For a manifest, and the report."""
+    return {"name": name, "values": values, "stored": stored, "computed": computed, "why": "; ".join(reasons)}
+
+
 def uniform(model: ir.Model, storage: Storage) -> Mix:
     """Every weight is stored so, and everything is still computed in float32."""
     layers = find_layers(model)

@@ -25,6 +25,7 @@ class Speaker:
         bundle.check_hashes()
         try:
             self._placement.start()
+            self._placement.accept(bundle)
             self.engine = engine_class(bundle)(bundle, self._placement)
         except BaseException:
             self.close()

@@ -2,6 +2,7 @@
 # Export Supertonic 3 as static buckets for Axera's Pulsar2 compiler, or as dynamic graphs for a CPU.
 defaults:
   - /build
+  - /pulsar2
   - _self_
 
 out: out/supertonic
@@ -12,12 +13,8 @@ format: pulsar2 # or onnx
 precision: null # u16 for pulsar2, fp32 for onnx
 
 buckets: [96, 192] # each is N, or TOKENSxFRAMES; a frame is 70 ms
-calibration_utterances: 32 # for each bucket; each gives 8 estimator inputs and 1 vocoder input
 exact_snr_db: 100 # the least SNR that the exact rewrites may leave
 erf_snr_db: 60 # the least SNR that the Erf approximation may leave
-allow_operators: [] # operators that the AX650 check lets through
-pulsar2: ${oc.env:VOXKILN_PULSAR2,null} # the compiler's command; {dir} stands for the folder it runs in
-compiled: null # a folder of .axmodel files built elsewhere
 
 stand_in:
   width: 32 # the release's is 512

@@ -3,13 +3,15 @@
 defaults:
   - /build
   - /precision
+  - /pulsar2
   - _self_
 
 out: out/vits
 source: en_US-ljspeech-medium # a catalogue name, an .onnx file or a .ckpt file
 revision: null # of the catalogue
 voice_json: null # the source's JSON, when it does not lie beside it
-format: onnx
-precision: fp32 # or fp16, int8, auto
+format: onnx # or webgpu, pulsar2
+precision: null # fp32, or u16 for pulsar2. onnx also has fp16, int8 and auto, and webgpu fp16
+tile_frames: 128 # the length of pulsar2's decoder
 budget: 0.5 # the log-mel distance from the source, in dB, that fp16, int8 and auto may cost
 fast: true # rewrite the graph for speed on a CPU; false keeps plain convolutions

@@ -3,6 +3,7 @@
 defaults:
   - /build
   - /precision
+  - /pulsar2
   - /corpus
   - /model: medium
   - /trainer: default
@@ -15,8 +16,9 @@ base_candidates: null # what base=auto chooses among; null is the catalogue's vo
 revision: null # of the catalogue
 voice_json: null # the base's JSON, when it does not lie beside it
 restart: false # set out/checkpoints aside instead of resuming
-format: onnx
-precision: fp32 # or fp16, int8, auto
+format: onnx # or webgpu, pulsar2
+precision: null # fp32, or u16 for pulsar2. onnx also has fp16, int8 and auto, and webgpu fp16
+tile_frames: 128 # the length of pulsar2's decoder
 budget: 0.5 # the log-mel distance from the float voice, in dB, that those three may cost
 fast: true # rewrite the graph for speed on a CPU; false keeps plain convolutions
 adapt:

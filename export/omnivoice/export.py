@@ -9,7 +9,8 @@ import onnx_ir as ir
 from voxkiln.convert.graphs import load, serialise
 from voxkiln.convert.rewriter import Rewriter
 from voxkiln.convert.rewrites.one_codebook_table import OneCodebookTable
-from voxkiln.convert.rewrites.polyphase_conv import PolyphaseConv
+from voxkiln.export.backends import webgpu
+from voxkiln.export.backends.lowering import REWRITE_SNR_DB
 from voxkiln.export.omnivoice.backbones import bridge_backbone, lean_backbone, lean_head
 from voxkiln.export.omnivoice.checkpoint import TOKENIZER_CONFIG, Checkpoint
 from voxkiln.export.omnivoice.codec import decoder_graph, encoder_graph
@@ -25,10 +26,8 @@ from voxkiln.runtime.errors import CheckFailed
 from voxkiln.runtime.storage import write_json
 from voxkiln.train.importing.origin import Origin
 
-# A browser fetches and caches each file whole. The bridge expects one, which has to fit an ArrayBuffer.
-LEAN_SHARD_BYTES, BRIDGE_SHARD_BYTES = 256 << 20, 1900 << 20
-# The rewrites only reorder sums, but a trained decoder may magnify rounding more than a random one's 109 dB shows.
-REWRITE_SNR_DB = 80.0
+# The bridge expects one file, which has to fit an ArrayBuffer.
+BRIDGE_SHARD_BYTES = 1900 << 20
 
 
 def export(options: ExportOptions, out: Path, source: Path) -> None:
@@ -41,13 +40,13 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
 
     note("  running the float reference")
     decoder = Rewriter("decoder", load(serialise(decoder_graph(checkpoint))), record_probes(checkpoint, out))
-    for rewrite in (OneCodebookTable(), PolyphaseConv()):
-        decoder.apply(rewrite, smallest_snr_db=REWRITE_SNR_DB)
+    decoder.apply(OneCodebookTable(), smallest_snr_db=REWRITE_SNR_DB)
+    webgpu.rewrite(decoder)
     note(f"  writing {checkpoint.weights.parameters / 1e6:.3g} M parameters in {options.precision}, and the codec")
     # The bridge reads each codec graph as a single file.
-    codec_shards = LEAN_SHARD_BYTES if options.format == "lean" else None
-    _save(decoder.model, out / files.decoder, codec_shards)
-    _save(encoder_graph(checkpoint), out / files.encoder, codec_shards)
+    codec_shards = webgpu.SHARD_BYTES if options.format == "lean" else None
+    webgpu.save(decoder.model, out / files.decoder, codec_shards)
+    webgpu.save(encoder_graph(checkpoint), out / files.encoder, codec_shards)
     (_write_lean if options.format == "lean" else _write_bridge)(checkpoint, options.precision, out / files.backbone)
     for name in (layout.TOKENIZER, TOKENIZER_CONFIG):
         shutil.copyfile(source / name, out / name)
@@ -79,8 +78,10 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
 def _write_lean(checkpoint: Checkpoint, precision: str, path: Path) -> None:
     half = precision == "fp16"
     backbone = lean_backbone(checkpoint)
-    _save(to_fp16(backbone) if half else backbone, path, LEAN_SHARD_BYTES)
-    _save(lean_head(checkpoint, ir.DataType.FLOAT16 if half else ir.DataType.FLOAT), path.with_name(layout.HEAD), None)
+    webgpu.save(to_fp16(backbone) if half else backbone, path, webgpu.SHARD_BYTES)
+    webgpu.save(
+        lean_head(checkpoint, ir.DataType.FLOAT16 if half else ir.DataType.FLOAT), path.with_name(layout.HEAD), None
+    )
     with np.errstate(over="ignore"):
         table = checkpoint.weights["llm.embed_tokens.weight"].astype(layout.FLOAT_TYPES[precision], copy=False)
     if not np.isfinite(table).all():
@@ -90,18 +91,8 @@ def _write_lean(checkpoint: Checkpoint, precision: str, path: Path) -> None:
 
 def _write_bridge(checkpoint: Checkpoint, precision: str, path: Path) -> None:
     backbone = bridge_backbone(checkpoint)
-    data_files = _save(to_fp16(backbone) if precision == "fp16" else backbone, path, BRIDGE_SHARD_BYTES)
+    data_files = webgpu.save(to_fp16(backbone) if precision == "fp16" else backbone, path, BRIDGE_SHARD_BYTES)
     write_json(path.with_name(f"{path.stem}-manifest.json"), data_files)
     shared = {"audio_vocab_size", "audio_mask_id", "num_audio_codebook", "audio_codebook_weights"}
     rates = {"sampling_rate": layout.SAMPLE_RATE, "frame_rate": layout.FRAME_RATE}
     write_json(path.with_name("omnivoice-config.json"), checkpoint.config.model_dump(include=shared) | rates)
-
-
-def _save(model: ir.Model, path: Path, shard_bytes: int | None) -> list[str]:
-    """Weights go in files of at most `shard_bytes`, whose names are returned, or with None in the graph's own."""
-    before = {*path.parent.iterdir(), path}
-    if shard_bytes is None:
-        ir.save(model, path)
-    else:
-        ir.save(model, path, external_data=f"{path.name}_data", max_shard_size_bytes=shard_bytes)
-    return sorted(file.name for file in path.parent.iterdir() if file not in before)

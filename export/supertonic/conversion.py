@@ -1,26 +1,21 @@
 """The convert stage: static graphs for every bucket, proven against the source, with all that Pulsar2 needs."""
 
-from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import onnx_ir as ir
 
-from voxkiln.convert.graphs import names, serialise
-from voxkiln.export.supertonic.operators import operator_faults
+from voxkiln.export.backends.pulsar2.static import write_static
 from voxkiln.export.supertonic.options import ConvertOptions
 from voxkiln.export.supertonic.parity import Parity
-from voxkiln.export.supertonic.pulsar2_files import write_calibration, write_config
 from voxkiln.export.supertonic.source import Source
 from voxkiln.export.supertonic.static_graphs import StaticGraphs
 from voxkiln.export.supertonic.utterances import calibration_utterances
+from voxkiln.runtime.bundle.calibration import write_calibration
 from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.engines.supertonic.layout import STEPS, TIME_TABLE
 from voxkiln.runtime.engines.supertonic.sampling import BucketFeeds, vocoder_feeds
-from voxkiln.runtime.errors import CheckFailed
 from voxkiln.runtime.storage import write_json
-from voxkiln.runtime.verification.checks import Check, write_checks
+from voxkiln.runtime.verification.checks import write_checks
 
 # What the manifest's details gain from this stage.
 DETAILS = "details.json"
@@ -34,9 +29,9 @@ def convert(options: ConvertOptions, out: Path, source: Path) -> None:
     checks = []
     for bucket in buckets:
         parity = Parity(original, bucket)
-        checks.append(_write(out, bucket.estimator, graphs.estimator(bucket, parity), options.allow_operators))
+        checks.append(write_static(out, bucket.estimator, graphs.estimator(bucket, parity), options.allow_operators))
         if bucket in vocoder_owners:
-            checks.append(_write(out, bucket.vocoder, graphs.vocoder(bucket, parity), options.allow_operators))
+            checks.append(write_static(out, bucket.vocoder, graphs.vocoder(bucket, parity), options.allow_operators))
         (out / f"{bucket.rotary}.onnx").write_bytes(graphs.rotary(bucket))
     np.save(out / TIME_TABLE, graphs.time_table)
     # The slow part waits until every graph has passed.
@@ -44,21 +39,6 @@ def convert(options: ConvertOptions, out: Path, source: Path) -> None:
         _calibrate(out, original, graphs.feeds(bucket), options, with_vocoder=bucket in vocoder_owners)
     write_json(out / DETAILS, {"buckets": buckets, "erf_snr_db": options.erf_snr_db})
     write_checks(out, [*graphs.checks, *checks])
-
-
-def _write(out: Path, name: str, model: ir.Model, allowed: Collection[str]) -> Check:
-    faults = list(operator_faults(model, allowed))
-    for fault in faults:
-        note(f"    {fault}")
-    if faults:
-        raise CheckFailed(
-            f"{name} would not compile for the AX650: {faults[0]} ({len(faults)} in all, listed above).\n"
-            "If your Pulsar2 takes these operators, name them in allow_operators=[...]."
-        )
-    (out / f"{name}.onnx").write_bytes(serialise(model))
-    write_config(out, name, names(model.graph.inputs), names(model.graph.outputs))
-    check = Check.without_faults(f"operators of {name}", None, faults, f"{len(model.graph)} nodes fit the AX650 list")
-    return replace(check, reason=f"{check.reason}, not counting {', '.join(allowed)}") if allowed else check
 
 
 def _calibrate(out: Path, source: Source, feeds: BucketFeeds, options: ConvertOptions, *, with_vocoder: bool) -> None:

@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from voxkiln.export.backends.pulsar2.files import write_instructions
 from voxkiln.export.supertonic.conversion import DETAILS
 from voxkiln.export.supertonic.options import ExportOptions
-from voxkiln.export.supertonic.pulsar2_files import instructions
 from voxkiln.export.supertonic.source import LICENCE, Source
 from voxkiln.export.supertonic.utterances import probes
 from voxkiln.runtime.bundle.manifest import Bundle, Licence, Manifest
@@ -51,7 +51,7 @@ def export(
         details |= read_json(static / DETAILS)
         groups = {str(Bucket(*sizes)): Bucket(*sizes) for sizes in details["buckets"]}
         changes = _CHANGES.format(buckets=", ".join(groups))
-        (out / "COMPILING.txt").write_text(f"{instructions(static)}\n", "utf-8", newline="\n")
+        write_instructions(out)
     for group, bucket in groups.items():
         for probe in probes(original, bucket):
             probe.save(out, group)

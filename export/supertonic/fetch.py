@@ -12,6 +12,7 @@ from voxkiln.runtime.engines.supertonic.host import Host
 from voxkiln.runtime.engines.supertonic.styles import read_style
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import link
+from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.train.importing.origin import STAND_IN, Origin
 
 REPO, REVISION = "Supertone/supertonic-3", "724fb5abbf5502583fb520898d45929e62f02c0b"
@@ -25,7 +26,7 @@ def fetch(options: FetchOptions, out: Path, stand_in: Path | None = None) -> Non
     folder, origin = (stand_in, Origin(name=STAND_IN)) if stand_in else _locate(options)
     if missing := [name for name in REQUIRED if not (folder / name).is_file()]:
         raise InputError(f"{options.source} has no {missing[0]}. {_CURE}")
-    Host(folder.joinpath)
+    Host(folder.joinpath, Cpu().open)
     for name in GRAPHS:
         _check_interface(folder, name)
     voices = _voices_in(folder / layout.VOICES) | (_voices_in(options.styles) if options.styles else {})

@@ -3,17 +3,17 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PlainValidator, field_serializer, field_validator, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
+from voxkiln.export.backends.options import StaticOptions
 from voxkiln.export.sources import SourceOptions
 from voxkiln.runtime.engines.supertonic.layout import LONGEST, Bucket
-from voxkiln.runtime.errors import TargetUnavailable
 from voxkiln.runtime.options import ExistingPath, ListOf, Options
-from voxkiln.runtime.storage import digest
-from voxkiln.runtime.targets.pulsar2 import Pulsar2Command
 
 # The language tags take 9 tokens, and the quiet around a piece about 16 frames.
 SMALLEST_BUCKET = 32
+# What the published conversion calls its first bucket.
+PUBLISHED_NAMES = {"st_est_T96_L96": "st_est", "st_voc_L96": "st_voc"}
 
 
 def _bucket(value: object) -> tuple[int, int]:
@@ -37,44 +37,14 @@ class FetchOptions(SourceOptions):
     styles: ExistingPath | None = None
 
 
-class ConvertOptions(Options):
+class ConvertOptions(StaticOptions):
     buckets: ListOf[Annotated[tuple[int, int], PlainValidator(_bucket)]] = Field(min_length=1)
-    calibration_utterances: int = Field(32, ge=1, le=256)
     exact_snr_db: float = Field(100, ge=70, le=140)
     erf_snr_db: float = Field(60, ge=20, le=100)
-    allow_operators: ListOf[str] = ()
 
     @property
     def sorted_buckets(self) -> list[Bucket]:
         return sorted({Bucket(*sizes) for sizes in self.buckets}, key=lambda bucket: (bucket.frames, bucket.tokens))
-
-
-class CompileOptions(Options):
-    pulsar2: str | None = None
-    compiled: ExistingPath | None = None
-    # Logs and finished graphs outlive a failure here. It is no input, so it stays out of the cache key.
-    work: str = Field(exclude=True)
-
-    @field_validator("compiled")
-    @classmethod
-    def _folder(cls, path: ExistingPath | None) -> ExistingPath | None:
-        if path is not None and not path.is_dir():
-            raise ValueError("give the folder that holds the .axmodel files")
-        return path
-
-    @model_validator(mode="after")
-    def _compiler_is_there(self) -> Self:
-        if self.pulsar2 and not self.compiled:
-            try:
-                Pulsar2Command(self.pulsar2)
-            except TargetUnavailable as error:
-                raise ValueError(str(error).rstrip(".")) from None
-        return self
-
-    @field_serializer("pulsar2")
-    def _hashed(self, command: str | None) -> str | None:
-        """Another compiler gives another result, but its path does not belong in a manifest."""
-        return command and f"sha256:{digest(command)[:16]}"
 
 
 class ExportOptions(Options):

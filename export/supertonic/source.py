@@ -32,7 +32,7 @@ class Source:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.host = Host(folder.joinpath)
+        self.host = Host(folder.joinpath, Cpu().open)
 
     @property
     def stand_in(self) -> bool:

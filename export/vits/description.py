@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from voxkiln.runtime.console import warn
-from voxkiln.runtime.engines.vits.engine import CONFIG
+from voxkiln.runtime.engines.vits.layout import CONFIG
 from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError

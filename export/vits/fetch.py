@@ -6,6 +6,7 @@ from voxkiln.export.vits.options import FetchOptions
 from voxkiln.runtime import hub
 from voxkiln.runtime.bundle.manifest import download_bundle, find_bundle
 from voxkiln.runtime.engines.vits.catalogue import CATALOGUE, download
+from voxkiln.runtime.engines.vits.layout import DECODER
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import link, read_json
 from voxkiln.train.importing.files import CHECKPOINT, ONNX, SourceFiles
@@ -41,6 +42,8 @@ def _locate(options: FetchOptions) -> tuple[Path, Origin]:
 
 def _local_model(path: Path) -> Path:
     model = (find_bundle(path) or path) / ONNX if path.is_dir() else path
+    if not model.is_file() and model.with_name(DECODER).is_file():
+        raise InputError(f"{path} was made for one kind of hardware. Give its source, or a bundle with format=onnx.")
     if not model.is_file() or model.suffix not in (".onnx", ".ckpt", ".pt", ".pth"):
         raise InputError(f"{path} is not a voice. Give an .onnx file, a .ckpt file or a VITS bundle.")
     return model

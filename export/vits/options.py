@@ -1,14 +1,16 @@
 """The options of the VITS stages."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, model_validator
 
 from voxkiln.runtime import hub
 from voxkiln.runtime.engines.vits import catalogue
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import ExistingPath, Options, PathOrName
+
+PRECISIONS = {"onnx": ("fp32", "fp16", "int8", "auto"), "webgpu": ("fp32", "fp16"), "pulsar2": ("u16",)}
 
 
 def _could_be_had(source: str | Path) -> str | Path:
@@ -29,7 +31,15 @@ class FetchOptions(Options):
 
 
 class ExportOptions(Options):
-    format: Literal["onnx"] = "onnx"
-    # The export itself is always fp32. The precision stage makes the others from it.
-    precision: Literal["fp32", "fp16", "int8", "auto"] = "fp32"
+    format: Literal["onnx", "webgpu", "pulsar2"] = "onnx"
+    # The export itself is always fp32, and later stages make the others from it. None takes the format's own.
+    precision: Literal["fp32", "fp16", "int8", "auto", "u16"] | None = None
     fast: bool = True
+
+    @model_validator(mode="after")
+    def _precision_suits_the_format(self) -> Self:
+        if self.precision not in (None, *(choices := PRECISIONS[self.format])):
+            raise ValueError(
+                f"format={self.format} does not come in precision={self.precision}. Use {' or '.join(choices)}"
+            )
+        return self

@@ -14,7 +14,7 @@ from voxkiln.pipeline.output.uploading import upload
 from voxkiln.runtime import hub
 from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle
 from voxkiln.runtime.console import note
-from voxkiln.runtime.engines.vits.engine import CONFIG
+from voxkiln.runtime.engines.vits.layout import CONFIG
 from voxkiln.runtime.engines.vits.voice import CORPUS_WORDS, OWN_KEY
 from voxkiln.runtime.errors import CheckFailed, InputError
 from voxkiln.runtime.storage import read_json, sha256

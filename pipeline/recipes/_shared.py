@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from pydantic import field_validator
+
 from voxkiln.eval.options import EvalOptions
 from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
 from voxkiln.pipeline.stages import eval as evaluation
@@ -22,11 +24,20 @@ class BuildKeys(Options):
     family: ClassVar[str]
     # These say where and how far to build, and so stay out of the manifest.
     unrecorded: ClassVar[set[str]] = {"out", "until", "require", "eval"}
+    # Formats that other families have and this one cannot, each with the reason and the cure.
+    impossible_formats: ClassVar[dict[str, str]] = {}
 
     out: Path
     until: str | None
     require: ListOf[str]
     eval: EvalOptions
+
+    @field_validator("format", mode="before", check_fields=False)
+    @classmethod
+    def _format_is_possible(cls, format: object) -> object:
+        if reason := cls.impossible_formats.get(str(format)):
+            raise ValueError(reason)
+        return format
 
 
 def export_stage(wanted: str | None) -> Stage:

@@ -1,6 +1,6 @@
 """Export Kokoro 82M."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from voxkiln.export.kokoro.options import ExportOptions, FetchOptions
 from voxkiln.pipeline.recipes._shared import BuildKeys, export_stage, reduced, score_and_verify
@@ -16,6 +16,10 @@ else:
 
 class Keys(BuildKeys, FetchOptions, ExportOptions, Budget):
     family = "kokoro"
+    impossible_formats: ClassVar[dict[str, str]] = {
+        "pulsar2": "Kokoro's norms span the whole utterance, so it cannot be cut into the fixed tiles that the NPU "
+        "needs. For that target, use a VITS voice or Supertonic"
+    }
 
 
 def stages(keys: Keys, plan: Plan) -> None:

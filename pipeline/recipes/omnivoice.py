@@ -1,6 +1,6 @@
 """Export OmniVoice as graphs for ONNX Runtime on WebGPU."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from voxkiln.export.omnivoice.exact import exact_pass
 from voxkiln.export.omnivoice.options import ExportOptions
@@ -17,6 +17,10 @@ else:
 
 class Keys(BuildKeys, SourceOptions, ExportOptions):
     family = "omnivoice"
+    impossible_formats: ClassVar[dict[str, str]] = {
+        "pulsar2": "OmniVoice attends over the whole prompt and a cache that grows with it, so it cannot be cut into "
+        "the fixed tiles that the NPU needs. For that target, use a VITS voice or Supertonic"
+    }
 
 
 def stages(keys: Keys, plan: Plan) -> None:

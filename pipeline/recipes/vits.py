@@ -1,9 +1,12 @@
 """Export an existing VITS checkpoint or published voice."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from voxkiln.export.backends.options import Pulsar2Options
 from voxkiln.export.vits.options import ExportOptions, FetchOptions
-from voxkiln.pipeline.recipes._shared import BuildKeys, export_stage, reduced, score_and_verify
+from voxkiln.pipeline.recipes._backends import CompilerKeys, lowered
+from voxkiln.pipeline.recipes._shared import export_stage, reduced, score_and_verify
 from voxkiln.pipeline.running.plan import Deferred, Plan, Stage
 from voxkiln.pipeline.stages.precision_options import REDUCED, Budget
 from voxkiln.runtime.options import narrowed
@@ -14,14 +17,25 @@ else:
     export, fetch = Deferred("voxkiln.export.vits.export"), Deferred("voxkiln.export.vits.fetch")
 
 
-class Keys(BuildKeys, FetchOptions, ExportOptions, Budget):
+class VoiceKeys(CompilerKeys, ExportOptions, Budget, Pulsar2Options):
     family = "vits"
+
+
+class Keys(VoiceKeys, FetchOptions):
+    pass
 
 
 def stages(keys: Keys, plan: Plan) -> None:
     source = plan.add(Stage("fetch", cache="never")).runs(fetch.fetch, narrowed(FetchOptions, keys))
-    bundle = plan.add(export_stage(keys.precision)).runs(export.export, narrowed(ExportOptions, keys), source=source)
-    bundle, baseline = reduced(plan, bundle, keys.precision, keys), None
-    if keys.precision in REDUCED:
+    bundle, baseline = exported(keys, plan, source), None
+    if keys.precision in REDUCED or keys.format != "onnx":
         baseline = plan.add(Stage("baseline", "export")).runs(export.export, ExportOptions(fast=False), source=source)
-    score_and_verify(plan, keys, keys.format, bundle, baseline)
+    score_and_verify(plan, keys, keys.format, bundle, baseline, commands=keys.commands)
+
+
+def exported(keys: VoiceKeys, plan: Plan, source: Path) -> Path:
+    first = export_stage(keys.precision) if keys.format == "onnx" else Stage("float", "export")
+    bundle = plan.add(first).runs(export.export, narrowed(ExportOptions, keys), source=source)
+    if keys.format == "onnx":
+        return reduced(plan, bundle, keys.precision, keys)
+    return lowered(plan, keys, keys.format, keys.precision, bundle)

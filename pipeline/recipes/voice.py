@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import PositiveInt
 
 from voxkiln.export.vits.options import ExportOptions, FetchOptions, VoiceSource
-from voxkiln.pipeline.recipes._shared import BuildKeys, export_stage, reduced, score_and_verify
+from voxkiln.pipeline.recipes._shared import score_and_verify
+from voxkiln.pipeline.recipes.vits import VoiceKeys, exported
 from voxkiln.pipeline.running.plan import Deferred, Plan, Stage
 from voxkiln.pipeline.stages import base, synthesize, train
 from voxkiln.pipeline.stages.eval import ForecastOptions, forecast
-from voxkiln.pipeline.stages.precision_options import Budget
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import ExistingPath, ListOf, Options, narrowed
 from voxkiln.train.corpus.options import PrepareOptions, TrainingCorpus
@@ -33,9 +33,8 @@ class Demo(Options):
     clips: PositiveInt
 
 
-class Keys(BuildKeys, TrainingCorpus, Training, ExportOptions, Budget):
-    family = "vits"
-    unrecorded = BuildKeys.unrecorded | {"restart", "data"}
+class Keys(VoiceKeys, TrainingCorpus, Training):
+    unrecorded = VoiceKeys.unrecorded | {"restart", "data"}
 
     base: Literal["auto"] | VoiceSource | None
     base_candidates: ListOf[VoiceSource] | None
@@ -62,9 +61,10 @@ def stages(keys: Keys, plan: Plan) -> None:
     )
     training = Stage("train", "train", cache="never", nodes=keys.trainer.nodes)
     trained = plan.add(training).runs(train.run, options, prepared=prepared, base=start)
-    bundle = plan.add(export_stage(keys.precision)).runs(export.export, narrowed(ExportOptions, keys), source=trained)
-    bundle = reduced(plan, bundle, keys.precision, keys)
-    score_and_verify(plan, keys, keys.format, bundle, baseline, baseline_name="base voice", prepared=prepared)
+    bundle = exported(keys, plan, trained)
+    score_and_verify(
+        plan, keys, keys.format, bundle, baseline, baseline_name="base voice", prepared=prepared, commands=keys.commands
+    )
 
 
 def _corpus(keys: Keys, plan: Plan) -> Path | None:

@@ -12,7 +12,7 @@ import onnx_ir as ir
 from voxkiln.convert.graphs import load, serialise
 from voxkiln.pipeline.stages.precision_options import PrecisionOptions
 from voxkiln.quantize.layers import find_layers
-from voxkiln.quantize.mixed import Mix, Search, uniform
+from voxkiln.quantize.mixed import Mix, Search, layer_record, uniform
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Tensors
@@ -86,13 +86,13 @@ class _Trial:
 
 def _account(options: PrecisionOptions, model: ir.Model, mix: Mix) -> dict[str, Any]:
     layers = [
-        {
-            "name": name,
-            "values": layer.values.size,
-            "stored": mix.storage[name],
-            "computed": "int8" if name in mix.arithmetic else "fp32",
-            "why": "; ".join(mix.reasons.get(name, ())),
-        }
+        layer_record(
+            name,
+            layer.values.size,
+            mix.storage[name],
+            "int8" if name in mix.arithmetic else "fp32",
+            mix.reasons.get(name, ()),
+        )
         for name, layer in find_layers(model).items()
     ]
     return {"budget_db": options.budget, "layers": layers}

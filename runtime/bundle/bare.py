@@ -8,7 +8,7 @@ from voxkiln.runtime.bundle.manifest import Bundle, FileRecord, Manifest, find_b
 from voxkiln.runtime.engines.phoonnx import index
 from voxkiln.runtime.engines.phoonnx.files import SIDE_FILES, sample_rate_in
 from voxkiln.runtime.engines.vits import catalogue
-from voxkiln.runtime.engines.vits.engine import CONFIG, MODEL
+from voxkiln.runtime.engines.vits.layout import CONFIG, MODEL
 from voxkiln.runtime.engines.vits.voice import LARGEST_JSON_BYTES, follows_piper, read_voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import read_json, require_utf8

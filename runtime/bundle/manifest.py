@@ -19,7 +19,8 @@ from voxkiln.runtime.storage import (
     write_json,
 )
 
-FORMAT_VERSION = 1
+# Version 2 is a VITS voice in two graphs. Every other bundle is 1, so that older releases still read it.
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 HIGHEST_SAMPLE_RATE = 192_000
 
@@ -45,7 +46,7 @@ class Licence(BaseModel):
 
 
 class Manifest(BaseModel):
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     family: str
     format: str
     precision: str

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.options import Options
+from voxkiln.runtime.placement import PLANS, Placement, TargetPlan
 from voxkiln.runtime.plugins import find_plugin
-from voxkiln.runtime.targets import Placement
 from voxkiln.runtime.verification.checks import Check
 
 SettingsT = TypeVar("SettingsT", bound=Options)
@@ -28,25 +29,9 @@ class Request(Generic[SettingsT]):
     settings: SettingsT
 
 
-@dataclass(frozen=True)
-class TargetPlan:
-    # Where the bundle speaks when no target is named. Verify always tries it.
-    default: str
-    # Verify tries these too. Passing on one of them earns the verdict "verified".
-    made_for: tuple[str, ...]
-    # As good a proof, but tried only when named.
-    on_request: tuple[str, ...] = ()
-
-    @property
-    def supported(self) -> list[str]:
-        return list(dict.fromkeys((self.default, *self.made_for, *self.on_request)))
-
-
 class Engine(ABC, Generic[SettingsT]):
     # The family's own synthesis settings, such as steps or noise.
     settings_type: ClassVar[type[Options]] = Options
-    # The names that `--target GRAPH=NAME` may use.
-    graphs: ClassVar[tuple[str, ...]] = ("model",)
     # The slowest and the fastest.
     speeds: ClassVar[tuple[float, float]] = (0.25, 4.0)
     # What a text may hold besides words, such as <laugh>.
@@ -59,9 +44,14 @@ class Engine(ABC, Generic[SettingsT]):
         self.placement = placement
 
     @classmethod
-    @abstractmethod
-    def plan(cls, bundle: Bundle) -> TargetPlan:
-        """Where this bundle can run."""
+    def backend(cls, bundle: Bundle) -> str:
+        """What the bundle was lowered for."""
+        return bundle.manifest.format
+
+    @classmethod
+    def graphs(cls, bundle: Bundle) -> tuple[str, ...]:
+        """The names that `--target GRAPH=NAME` may use."""
+        return ("model",)
 
     @property
     @abstractmethod
@@ -96,19 +86,36 @@ class Engine(ABC, Generic[SettingsT]):
         """What the source model said, by probe. A target that passes the checks says the same."""
 
 
+class Lowerable(ABC):
+    """An engine whose bundle of float graphs is all that a back end needs."""
+
+    @property
+    @abstractmethod
+    def specs(self) -> Sequence[GraphSpec]: ...
+
+    @abstractmethod
+    def exercise(self, count: int) -> Iterator[Audio]:
+        """`count` varied utterances, the same on every call. They set the ranges of integer arithmetic."""
+
+
 def engine_class(bundle: Bundle) -> type[Engine[Any]]:
     found: type[Engine[Any]] = find_plugin(__name__, "model family", bundle.manifest.family).ENGINE
     return found
 
 
+def target_plan(bundle: Bundle) -> TargetPlan:
+    if (backend := engine_class(bundle).backend(bundle)) not in PLANS:
+        raise unknown("format", backend, PLANS)
+    return PLANS[backend]
+
+
 def place(bundle: Bundle, target: str | None, commands: Mapping[str, str] | None = None) -> Placement:
     """Check that the bundle can run where it is asked to. Nothing starts yet."""
-    kind = engine_class(bundle)
-    plan = kind.plan(bundle)
+    plan, graphs = target_plan(bundle), engine_class(bundle).graphs(bundle)
     placement = Placement(target or plan.default, plan.default, commands)
     for graph in placement.by_graph:
-        if graph not in kind.graphs:
-            raise unknown("graph", graph, kind.graphs)
+        if graph not in graphs:
+            raise unknown("graph", graph, graphs)
     for name in placement.names:
         if name not in plan.supported:
             raise InputError(f"A {bundle.label} bundle does not run on {name}. Use {' or '.join(plan.supported)}.")

@@ -4,10 +4,11 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import InputError, TargetUnavailable
 from voxkiln.runtime.extras import require_extra
@@ -18,6 +19,9 @@ MOST_THREADS = 8
 
 
 class Graph(ABC):
+    # The most frames that it takes at once. None for any number.
+    longest: int | None = None
+
     @abstractmethod
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
         """Every output, by name."""
@@ -34,18 +38,30 @@ class Target(ABC):
     def describe(self) -> str:
         """The runtime's version and the device, for reports."""
 
+    def accept(self, bundle: Bundle) -> None:  # noqa: B027 - most take any bundle that is planned for them
+        """Raise TargetUnavailable if the bundle lacks the files that this target runs."""
+
     def close(self) -> None:  # noqa: B027 - most targets hold nothing
         """Release processes and devices."""
 
 
 class GraphTarget(Target):
+    # Whether it rounds a float graph to integers. Checks take their measures and limits from this.
+    quantises: ClassVar[bool] = False
+
     @abstractmethod
     def open(self, model: Path | bytes) -> Graph:
         """Load a model file, or a serialised graph that an engine derived from one."""
 
+    def open_bundled(self, bundle: Bundle, file: str) -> Graph:
+        """Load a bundle's float graph, or the form of it that this target runs."""
+        return self.open(bundle.file(file))
+
     def open_on_host(self, model: Path | bytes) -> Graph:
-        """Load a model that the device cannot run, on the processor that drives the device."""
-        return self.open(model)
+        """Load a model on the processor that drives the device."""
+        from voxkiln.runtime.targets.cpu import Cpu
+
+        return Cpu().open(model)
 
     @property
     def runs_at_once(self) -> int:
@@ -79,52 +95,3 @@ def thread_count() -> int:
 def target_class(name: str) -> type[Target]:
     found: type[Target] = find_plugin(__name__, "target", name).TARGET
     return found
-
-
-class Placement:
-    """Where graphs run: `webgpu` for all of them, or `webgpu,encoder=cpu` to move one."""
-
-    def __init__(self, spec: str, default: str, commands: Mapping[str, str] | None = None) -> None:
-        """`commands` says, by target, how to start one that is another program."""
-        self.name = spec
-        self._commands = commands or {}
-        self.main = default
-        self.by_graph: dict[str, str] = {}
-        for part in spec.split(","):
-            graph, _, target = part.strip().rpartition("=")
-            if graph:
-                self.by_graph[graph] = target
-            else:
-                self.main = target
-        self._classes = {name: target_class(name) for name in (self.main, *self.by_graph.values())}
-        self._started: dict[str, Target] = {}
-
-    @property
-    def names(self) -> list[str]:
-        return list(self._classes)
-
-    def start(self) -> None:
-        for name, kind in self._classes.items():
-            arguments = [self._commands[name]] if name in self._commands else []
-            self._started[name] = kind(*arguments)
-
-    def name_for(self, graph: str) -> str:
-        return self.by_graph.get(graph, self.main)
-
-    def target(self, graph: str) -> Target:
-        return self._started[self.name_for(graph)]
-
-    def graph_target(self, graph: str) -> GraphTarget:
-        if not isinstance(target := self.target(graph), GraphTarget):
-            raise InputError(f"Target {self.name_for(graph)} cannot run the {graph} graph. Choose another.")
-        return target
-
-    def open(self, graph: str, model: Path | bytes) -> Graph:
-        return self.graph_target(graph).open(model)
-
-    def describe(self) -> str:
-        return "; ".join(target.describe() for target in self._started.values())
-
-    def close(self) -> None:
-        while self._started:
-            self._started.popitem()[1].close()

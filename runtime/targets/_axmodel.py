@@ -11,8 +11,9 @@ import onnx
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import Tensors
-from voxkiln.runtime.errors import InputError, ModelFault
+from voxkiln.runtime.errors import InputError, ModelFault, TargetUnavailable
 from voxkiln.runtime.targets import Graph, GraphTarget
 
 SUFFIX = ".axmodel"
@@ -62,6 +63,18 @@ def checked_inputs(model: Path, ports: Mapping[str, Port], inputs: Tensors) -> d
 
 
 class AxmodelTarget(GraphTarget):
+    quantises = True
+
+    def accept(self, bundle: Bundle) -> None:
+        if not any(name.endswith(SUFFIX) for name in bundle.manifest.files):
+            raise TargetUnavailable(
+                f"Target {type(self).__name__.lower()} needs {SUFFIX} files, and this bundle has none. "
+                "Build it with pulsar2=COMMAND, or with compiled=FOLDER after the commands in its COMPILING.txt."
+            )
+
+    def open_bundled(self, bundle: Bundle, file: str) -> Graph:
+        return super().open_bundled(bundle, file.removesuffix(".onnx") + SUFFIX)
+
     def open(self, model: Path | bytes) -> Graph:
         if not isinstance(model, Path) or model.suffix != SUFFIX:
             raise InputError(f"Axera's runtimes only run {SUFFIX} files. Choose another target for this graph.")

@@ -18,6 +18,7 @@ _LARGEST_SHAPE_BYTES = 1024
 @dataclass(frozen=True)
 class GraphFacts:
     label: str
+    # In its arithmetic. A weight that is only stored so is widened as the graph loads.
     uses_fp16: bool
     external_files: tuple[str, ...]
     # Nodes that touch only shapes and indices. WebGPU has no 64-bit integers, so the CPU may run these.
@@ -39,6 +40,8 @@ class GraphFacts:
         types = {
             info.name: info.type.tensor_type.elem_type for info in (*graph.input, *graph.value_info, *graph.output)
         }
+        stored = {weight.name for weight in graph.initializer}
+        uses_fp16 = any(kind == TensorProto.FLOAT16 for name, kind in types.items() if name not in stored)
         types |= {weight.name: weight.data_type for weight in graph.initializer}
         bookkeeping = frozenset(
             node.name
@@ -46,7 +49,7 @@ class GraphFacts:
             if node.op_type == "Shape"
             or all(types.get(name) in _WHOLE_NUMBERS for name in (*node.input, *node.output) if name)
         )
-        return cls(label, TensorProto.FLOAT16 in types.values(), files, bookkeeping - {""})
+        return cls(label, uses_fp16, files, bookkeeping - {""})
 
     def require_on_device(self, on_cpu: Iterable[tuple[str, str]]) -> None:
         """Given the operator and name of each node that went to the CPU, fail if any of them computes."""

@@ -12,11 +12,10 @@ from onnx import TensorProto, helper
 
 from voxkiln.runtime.errors import InputError, TargetUnavailable
 from voxkiln.runtime.storage import cache_folder
-from voxkiln.runtime.targets import Graph, version_for_target
+from voxkiln.runtime.targets import version_for_target
 from voxkiln.runtime.targets._graph_facts import GraphFacts
 from voxkiln.runtime.targets._onnxruntime import OnnxRuntimeTarget, Session, explained
 from voxkiln.runtime.targets._vulkan import vulkan_devices
-from voxkiln.runtime.targets.cpu import Cpu
 
 PROVIDER = "WebGpuExecutionProvider"
 # Where Mesa's and NVIDIA's drivers keep compiled shaders, which is otherwise the home folder.
@@ -78,9 +77,6 @@ class WebGpu(OnnxRuntimeTarget):
         parts = [part for part in session.get_provider_graph_assignment_info() if part.ep_name != PROVIDER]
         facts.require_on_device((node.op_type, node.name) for part in parts for node in part.get_nodes())
         return DeviceSession(session, facts.label)
-
-    def open_on_host(self, model: Path | bytes) -> Graph:
-        return Cpu().open(model)
 
     def describe(self) -> str:
         device = _devices()[0].device

@@ -4,7 +4,7 @@ Subtracting waveforms says nothing there, since one duration that rounds the oth
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,13 +20,15 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import ModelFault
-from voxkiln.runtime.targets import Placement
+from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.verification.checks import Check
 
 DURATIONS, PREDICTED = "durations", "predicted_durations"
 # The key of a manifest's details under which the precision stage says what it did.
 REDUCTION = "reduction"
 LARGEST_LEVEL_DB = 0.5
+# The same as the default budget of fp16 and int8.
+LARGEST_U16_LOG_MEL_DB = 0.5
 LARGEST_DURATION_SHARE = 0.06
 
 
@@ -46,7 +48,7 @@ class ReferenceCase:
 
 
 class Reducible(ABC):
-    """An engine whose bundles are one ONNX graph, which `precision=` can make smaller."""
+    """An engine that rounds its durations in one ONNX graph, which `precision=` can make smaller."""
 
     bundle: Bundle
     placement: Placement
@@ -68,9 +70,16 @@ class Reducible(ABC):
         budget = manifest.details.get(REDUCTION, {}).get("budget_db")
         if not isinstance(budget, int | float):
             raise ModelFault(f"The manifest of {self.bundle.folder} lacks its {REDUCTION} budget. Build it again.")
-        graph = self.placement.open("model", self.repeatable(read_onnx(self.model_file)).SerializeToString())
+        yield from self.case_checks(budget)
+
+    def case_checks(self, budget_db: float) -> Iterator[Check]:
+        run = self.case_runner(self.repeatable(read_onnx(self.model_file)).SerializeToString())
         for case in self.cases():
-            yield from case.checks(graph.run(case.inputs), self.placement.name, manifest.sample_rate, budget)
+            yield from case.checks(run(case.inputs), self.placement.name, self.bundle.manifest.sample_rate, budget_db)
+
+    def case_runner(self, model: bytes) -> Callable[[Tensors], Tensors]:
+        """From a case's inputs to the waveform and the predicted durations. `model` is the repeatable graph."""
+        return self.placement.open("model", model).run
 
 
 def with_durations_input(model: onnx.ModelProto, path: Path) -> onnx.ModelProto:

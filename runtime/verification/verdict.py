@@ -7,7 +7,7 @@ from typing import Any
 
 from voxkiln.runtime.audio.samples import fault_in
 from voxkiln.runtime.bundle.manifest import Bundle
-from voxkiln.runtime.engines import engine_class, place
+from voxkiln.runtime.engines import engine_class, place, target_plan
 from voxkiln.runtime.errors import TargetUnavailable, VoxkilnError
 from voxkiln.runtime.speaker import Speaker
 from voxkiln.runtime.storage import sha256
@@ -36,14 +36,14 @@ class Verification:
         """`verified on TARGET`, `not run on its target` or `failed`."""
         if failed(self.checks):
             return "failed"
-        plan = engine_class(self.bundle).plan(self.bundle)
         tried = dict.fromkeys(check.target for check in self.checks if check.target)
-        proven = [
-            target
-            for target in tried
-            if self.ran_on(target) and set(place(self.bundle, target).names) & {*plan.made_for, *plan.on_request}
-        ]
+        proven = [target for target in tried if self.ran_on(target) and self._is_proof(target)]
         return f"verified on {' and '.join(proven)}" if proven else NOT_RUN
+
+    def _is_proof(self, target: str) -> bool:
+        plan, placement = target_plan(self.bundle), place(self.bundle, target)
+        used = set(map(placement.name_for, engine_class(self.bundle).graphs(self.bundle)))
+        return bool(used & {*plan.made_for, *plan.on_request}) and used.isdisjoint(plan.previews)
 
     def as_json(self) -> dict[str, Any]:
         checks = [asdict(check) for check in self.checks]
@@ -72,7 +72,7 @@ def verify_bundle(bundle: Bundle, targets: Sequence[str], commands: Mapping[str,
 
 
 def usual_targets(bundle: Bundle) -> list[str]:
-    plan = engine_class(bundle).plan(bundle)
+    plan = target_plan(bundle)
     return list(dict.fromkeys((plan.default, *plan.made_for)))
 
 

@@ -12,9 +12,9 @@ from tests import omnivoice_support
 from tests.kokoro_support import change_tensor
 from tests.supertonic_support import change_graph, scale_weight
 from tests.support import ROOT, damaged_copy, unavailable
-from voxkiln.export.supertonic.pulsar2_files import write_calibration
 from voxkiln.pipeline.reproducing.differences import first_difference, worst_array
 from voxkiln.pipeline.reproducing.rebuild import Rebuild
+from voxkiln.runtime.bundle.calibration import write_calibration
 from voxkiln.runtime.bundle.manifest import Bundle
 
 

@@ -50,7 +50,7 @@ def vocabulary_table(vocabulary: dict[str, int]) -> bytes:
 
 
 class AudioCppPackage(GgufPackage):
-    made_for, architecture = "audiocpp", ARCHITECTURE
+    architecture = ARCHITECTURE
 
     def __init__(self, bundle: Bundle) -> None:
         super().__init__(bundle)

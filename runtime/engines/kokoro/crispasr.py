@@ -72,7 +72,7 @@ def needs_f16(name: str, shape: tuple[int, ...]) -> bool:
 
 
 class CrispAsrPackage(GgufPackage):
-    made_for, architecture = "ggml", ARCHITECTURE
+    architecture = ARCHITECTURE
 
     def __init__(self, bundle: Bundle) -> None:
         super().__init__(bundle)

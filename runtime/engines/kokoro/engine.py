@@ -16,7 +16,7 @@ from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Probe, Tensors, read_probes
-from voxkiln.runtime.engines import Engine, Request, TargetPlan
+from voxkiln.runtime.engines import Engine, Request
 from voxkiln.runtime.engines.kokoro import gates
 from voxkiln.runtime.engines.kokoro.audiocpp import AudioCppPackage
 from voxkiln.runtime.engines.kokoro.crispasr import CrispAsrPackage
@@ -40,7 +40,8 @@ from voxkiln.runtime.engines.kokoro.package import (
 )
 from voxkiln.runtime.engines.kokoro.pieces import pieces, symbol_ids
 from voxkiln.runtime.errors import InputError, unknown
-from voxkiln.runtime.targets import Graph, Placement
+from voxkiln.runtime.placement import Placement
+from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.targets._speech_program import SpeechJob, SpeechProgram
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.kokoro import front_end
@@ -77,11 +78,6 @@ class KokoroEngine(Engine[ReadingSettings], Reducible):
         self.package = package_class(bundle)(bundle)
         target = placement.target("model")
         self._program = target if isinstance(target, SpeechProgram) else None
-
-    @classmethod
-    def plan(cls, bundle: Bundle) -> TargetPlan:
-        made_for = package_class(bundle).made_for
-        return TargetPlan("cpu", (made_for,), on_request=("cuda",) if made_for == "cpu" else ())
 
     @property
     def voices(self) -> list[str]:

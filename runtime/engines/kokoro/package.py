@@ -54,8 +54,6 @@ def pooler_shapes(shapes: Shapes) -> Shapes:
 
 
 class Package(ABC):
-    # The target that loads the model file as it is.
-    made_for: str
     vocabulary: dict[str, int]
     voices: list[str]
 
@@ -75,8 +73,6 @@ class Package(ABC):
 
 
 class OnnxPackage(Package):
-    made_for = "cpu"
-
     def __init__(self, bundle: Bundle) -> None:
         super().__init__(bundle)
         self.vocabulary = read_json(bundle.file("config.json"))["vocab"]

@@ -13,7 +13,8 @@ from voxkiln.runtime.engines.omnivoice.decoding import Backbone, Cache, Floats, 
 from voxkiln.runtime.engines.omnivoice.layout import Codes, Details
 from voxkiln.runtime.engines.omnivoice.prompt import Prompt
 from voxkiln.runtime.errors import damaged
-from voxkiln.runtime.targets import Graph, Placement
+from voxkiln.runtime.placement import Placement
+from voxkiln.runtime.targets import Graph
 
 NO_TEXT = np.empty(0, np.int64)
 

@@ -9,7 +9,8 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.engines.omnivoice.layout import Codes, file_names, graph_files, graph_path
 from voxkiln.runtime.errors import VoxkilnError, first_line
-from voxkiln.runtime.targets import Graph, Placement
+from voxkiln.runtime.placement import Placement
+from voxkiln.runtime.targets import Graph
 
 
 class Codec:
@@ -36,7 +37,7 @@ class Codec:
             return np.asarray(self._encoder.run(inputs)["audio_codes"][0])
         except VoxkilnError as error:
             name = self._placement.name_for("encoder")
-            if self.notice or name == "cpu":
+            if self.notice or name == self._placement.default:
                 raise
             self.notice = f"the encoder ran on the CPU, since it failed on {name}: {first_line(error)}"
         self._encoder = self._placement.graph_target("encoder").open_on_host(model)

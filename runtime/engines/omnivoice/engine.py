@@ -10,7 +10,7 @@ from pydantic import Field
 from voxkiln.runtime.audio.samples import SILENCE, Audio, silence
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import read_probes
-from voxkiln.runtime.engines import Engine, Request, TargetPlan
+from voxkiln.runtime.engines import Engine, Request
 from voxkiln.runtime.engines.omnivoice import gates, length
 from voxkiln.runtime.engines.omnivoice.backbones import BACKBONES
 from voxkiln.runtime.engines.omnivoice.cloning import LEVEL, clone
@@ -22,7 +22,7 @@ from voxkiln.runtime.engines.omnivoice.pauses import fade, shorten_pauses
 from voxkiln.runtime.engines.omnivoice.prompt import TAGS, Prompter, Voice, language_code, languages
 from voxkiln.runtime.errors import InputError, TargetUnavailable, concerning, nothing_to_speak
 from voxkiln.runtime.options import Options
-from voxkiln.runtime.targets import Placement
+from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.verification.checks import Check
 
 AUTO = "auto"
@@ -45,7 +45,6 @@ class OmniVoiceSettings(Options):
 
 class OmniVoiceEngine(Engine[OmniVoiceSettings]):
     settings_type = OmniVoiceSettings
-    graphs = ("backbone", "decoder", "encoder")
     expression_tags = TAGS
     clones = True
 
@@ -56,8 +55,13 @@ class OmniVoiceEngine(Engine[OmniVoiceSettings]):
         self.codec = Codec(bundle, placement)
 
     @classmethod
-    def plan(cls, bundle: Bundle) -> TargetPlan:
-        return TargetPlan(default="cpu", made_for=("webgpu",), on_request=("chromium",))
+    def backend(cls, bundle: Bundle) -> str:
+        # Its formats are two layouts of the same graphs.
+        return "webgpu"
+
+    @classmethod
+    def graphs(cls, bundle: Bundle) -> tuple[str, ...]:
+        return ("backbone", "decoder", "encoder")
 
     @property
     def voices(self) -> list[str]:
@@ -126,7 +130,7 @@ class OmniVoiceEngine(Engine[OmniVoiceSettings]):
             return
         for probe in read_probes(self.bundle, "backbone"):
             yield from gates.backbone_checks(backbone, probe, precision, target)
-        if self.placement.name_for("backbone") == "cpu" and self.placement.names != ["cpu"]:
+        if self.placement.moved_off_the_device("backbone"):
             yield Check("backbone on WebGPU", target, "not_run", reason="it ran on the CPU, which hides fp16 faults")
 
     @classmethod

@@ -9,14 +9,15 @@ from pydantic import ValidationError
 
 from voxkiln.runtime.audio.samples import Audio, silence
 from voxkiln.runtime.bundle.manifest import Bundle
-from voxkiln.runtime.engines import Engine, Request, TargetPlan
+from voxkiln.runtime.engines import Engine, Request
 from voxkiln.runtime.engines.phoonnx import files
-from voxkiln.runtime.engines.vits.engine import CONFIG, MODEL, VitsSettings
+from voxkiln.runtime.engines.vits.engine import VitsSettings
+from voxkiln.runtime.engines.vits.layout import CONFIG, MODEL
 from voxkiln.runtime.engines.vits.voice import MOST_SPEAKERS, Scales
 from voxkiln.runtime.errors import InputError, nothing_to_speak, unknown
 from voxkiln.runtime.options import first_fault
+from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.storage import read_json
-from voxkiln.runtime.targets import Placement
 from voxkiln.runtime.text.files import decode
 from voxkiln.runtime.text.inventory import Inventory
 from voxkiln.runtime.text.language_codes import without_region
@@ -45,10 +46,6 @@ class PhoonnxEngine(Engine[VitsSettings]):
         self._speakers: dict[str, int] = dict(self._config.speaker_id_map or {})
         if not self._speakers and self._config.num_speakers > 1:
             self._speakers = {str(number): number for number in range(self._config.num_speakers)}
-
-    @classmethod
-    def plan(cls, bundle: Bundle) -> TargetPlan:
-        return TargetPlan(default="cpu", made_for=("cpu",), on_request=("cuda",))
 
     @property
     def voices(self) -> list[str]:

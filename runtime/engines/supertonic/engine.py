@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from voxkiln.runtime.audio.samples import Audio, silence
+from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.console import note
-from voxkiln.runtime.engines import Engine, Request, TargetPlan
+from voxkiln.runtime.engines import Engine, Request
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.chat import clean_chat, without_markup
 from voxkiln.runtime.engines.supertonic.host import Host
@@ -30,16 +31,14 @@ from voxkiln.runtime.engines.supertonic.text import has_speech, is_invisible
 from voxkiln.runtime.engines.supertonic.trimming import trim_quiet
 from voxkiln.runtime.errors import (
     InputError,
-    TargetUnavailable,
     Unspeakable,
     name_characters,
     nothing_to_speak,
     unknown,
 )
 from voxkiln.runtime.options import ExistingPath
-from voxkiln.runtime.targets import Graph, Placement
-from voxkiln.runtime.targets._axmodel import SUFFIX, AxmodelTarget
-from voxkiln.runtime.targets.cpu import Cpu
+from voxkiln.runtime.placement import Placement
+from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.verification.checks import Check
 
@@ -57,31 +56,22 @@ class SupertonicSettings(ReadingSettings):
 
 class SupertonicEngine(Engine[SupertonicSettings]):
     settings_type = SupertonicSettings
-    graphs = ("estimator", "vocoder")
     speeds = (0.7, 2.0)
     # Those that the makers advertise.
     expression_tags = ("<laugh>", "<breath>", "<sigh>")
 
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         super().__init__(bundle, placement)
-        self.host = Host(bundle.file)
+        self.host = Host(bundle.file, placement.open_on_host)
         self._static = bundle.manifest.format == "pulsar2"
         listed = bundle.manifest.details["buckets"] if self._static else [layout.DYNAMIC_LIMIT]
         self.buckets = [Bucket(*sizes) for sizes in listed]
         self._estimators: dict[Bucket, Estimator] = {}
         self._vocoders: dict[int, Vocoder] = {}
-        for graph in filter(self._compiled, self.graphs):
-            if not any(name.endswith(SUFFIX) for name in bundle.manifest.files):
-                raise TargetUnavailable(
-                    f"Target {placement.name_for(graph)} needs {SUFFIX} files, and this bundle has none. "
-                    "Build it with pulsar2=COMMAND, or with compiled=FOLDER after the commands in its COMPILING.txt."
-                )
 
     @classmethod
-    def plan(cls, bundle: Bundle) -> TargetPlan:
-        if bundle.manifest.format == "pulsar2":
-            return TargetPlan(default="cpu", made_for=("pulsar2", "axera"))
-        return TargetPlan(default="cpu", made_for=("cpu",), on_request=("cuda",))
+    def graphs(cls, bundle: Bundle) -> tuple[str, ...]:
+        return ("estimator", "vocoder")
 
     @property
     def voices(self) -> list[str]:
@@ -122,12 +112,12 @@ class SupertonicEngine(Engine[SupertonicSettings]):
             for probe in read_probes(self.bundle, str(bucket) if self._static else "dynamic"):
                 replay = Replay(probe, self.placement.name)
                 yield from replay.host(self.host)
-                if self._compiled("estimator"):
-                    yield from replay.compiled_estimator(estimator)
+                if self.placement.quantises("estimator"):
+                    yield from replay.quantised_estimator(estimator)
                 else:
                     yield from replay.float_estimator(estimator, limit)
-                if self._compiled("vocoder"):
-                    yield from replay.compiled_vocoder(vocoder)
+                if self.placement.quantises("vocoder"):
+                    yield from replay.quantised_vocoder(vocoder)
                 else:
                     yield from replay.float_vocoder(vocoder, limit)
 
@@ -167,7 +157,7 @@ class SupertonicEngine(Engine[SupertonicSettings]):
     def _estimator(self, bucket: Bucket) -> Estimator:
         if bucket not in self._estimators:
             if self._static:
-                rotary = Cpu().open(self.bundle.file(f"{bucket.rotary}.onnx"))
+                rotary = self.placement.open_on_host(self.bundle.file(f"{bucket.rotary}.onnx"))
                 feeds = BucketFeeds(bucket, rotary, np.load(self.bundle.file(layout.TIME_TABLE), allow_pickle=False))
                 self._estimators[bucket] = StaticEstimator(self._open("estimator", f"{bucket.estimator}.onnx"), feeds)
             else:
@@ -180,9 +170,5 @@ class SupertonicEngine(Engine[SupertonicSettings]):
             self._vocoders[bucket.frames] = Vocoder(self._open("vocoder", name), self.host.geometry, frames)
         return self._vocoders[bucket.frames]
 
-    def _open(self, graph: str, name: str) -> Graph:
-        file = name.replace(".onnx", SUFFIX) if self._compiled(graph) else name
-        return self.placement.open(graph, self.bundle.file(file))
-
-    def _compiled(self, graph: str) -> bool:
-        return isinstance(self.placement.target(graph), AxmodelTarget)
+    def _open(self, graph: str, file: str) -> Graph:
+        return self.placement.load(self.bundle, GraphSpec(graph, file))

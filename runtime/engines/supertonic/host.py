@@ -18,7 +18,6 @@ from voxkiln.runtime.engines.supertonic.text import Indexer
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.targets import Graph
-from voxkiln.runtime.targets.cpu import Cpu
 
 Floats = NDArray[np.float32]
 
@@ -62,18 +61,18 @@ class Condition:
 
 
 class Host:
-    def __init__(self, file: Callable[[str], Path]) -> None:
-        self._file = file
+    def __init__(self, file: Callable[[str], Path], open_graph: Callable[[Path], Graph]) -> None:
+        self._file, self._open = file, open_graph
         self.geometry = Geometry.read(file(layout.CONFIG))
         self.indexer = Indexer(file(layout.INDEXER))
 
     @cached_property
     def _duration_predictor(self) -> Graph:
-        return Cpu().open(self._file(layout.DURATION_PREDICTOR))
+        return self._open(self._file(layout.DURATION_PREDICTOR))
 
     @cached_property
     def _text_encoder(self) -> Graph:
-        return Cpu().open(self._file(layout.TEXT_ENCODER))
+        return self._open(self._file(layout.TEXT_ENCODER))
 
     def samples(self, ids: Sequence[int], style: Style, speed: float) -> int:
         """How long the speech will be. The arithmetic is in float32, as the makers' is."""

@@ -50,14 +50,14 @@ class Replay:
     def float_vocoder(self, vocoder: Vocoder, limit_db: float) -> Iterator[Check]:
         yield self._snr("vocoder", snr_db(self.probe.outputs["audio"], vocoder(self.latent(STEPS))), limit_db)
 
-    def compiled_estimator(self, estimator: Estimator) -> Iterator[Check]:
+    def quantised_estimator(self, estimator: Estimator) -> Iterator[Check]:
         for name, step in PROBED_STEPS.items():
             before = self.latent(step)
             after = estimator.advance(before, self.condition, step, STEPS)
             # Compare the change. The latents would look alike even if the estimator gave zeros.
             yield from self._quantised(f"{name} step", self.latent(step + 1) - before, after - before, ESTIMATOR_COSINE)
 
-    def compiled_vocoder(self, vocoder: Vocoder) -> Iterator[Check]:
+    def quantised_vocoder(self, vocoder: Vocoder) -> Iterator[Check]:
         yield from self._quantised("vocoder", self.probe.outputs["audio"], vocoder(self.latent(STEPS)), VOCODER_COSINE)
 
     def _quantised(self, part: str, expected: Floats, actual: Floats, limit: float) -> Iterator[Check]:

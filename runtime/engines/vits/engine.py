@@ -1,7 +1,8 @@
 """Speak with a VITS bundle, sentence by sentence, and replay its probes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +13,32 @@ from pydantic import Field
 
 from voxkiln.runtime.audio.measures import largest_error, snr_db
 from voxkiln.runtime.audio.samples import Audio, silence
+from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
-from voxkiln.runtime.bundle.probes import Probe, read_probes
-from voxkiln.runtime.engines import Engine, Request, TargetPlan
+from voxkiln.runtime.bundle.probes import Probe, Tensors, read_probes
+from voxkiln.runtime.engines import Engine, Lowerable, Request
+from voxkiln.runtime.engines.vits.babble import babble
+from voxkiln.runtime.engines.vits.layout import CONFIG, FRONT, LATENTS, MODEL, SPEAKER, decoder_spec, is_split
 from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, seeded, with_noise_inputs
 from voxkiln.runtime.engines.vits.reader import Reader
-from voxkiln.runtime.engines.vits.tiles import Tiled
+from voxkiln.runtime.engines.vits.tiles import Part, Tiled
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.errors import damaged, unknown
-from voxkiln.runtime.targets import Graph, Placement
+from voxkiln.runtime.placement import Placement
+from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.verification.checks import Check
-from voxkiln.runtime.verification.reduced import DURATIONS, Reducible, ReferenceCase
+from voxkiln.runtime.verification.reduced import (
+    DURATIONS,
+    LARGEST_U16_LOG_MEL_DB,
+    PREDICTED,
+    REDUCTION,
+    Reducible,
+    ReferenceCase,
+)
 
-MODEL, CONFIG = "model.onnx", "model.onnx.json"
 SMALLEST_SNR_DB = 65.0
 LARGEST_STREAMING_ERROR = 1e-4
 
@@ -53,20 +64,25 @@ def _with_noise(probe: Probe) -> dict[str, NDArray[Any]]:
     return draw_noise(np.random.default_rng(0), probe.inputs["input"].size) | dict(probe.inputs)
 
 
-class VitsEngine(Engine[VitsSettings], Reducible):
+class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
     settings_type = VitsSettings
 
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         super().__init__(bundle, placement)
-        self._model = bundle.file(MODEL)
+        self._split = is_split(bundle)
+        self._model = bundle.file(FRONT.file if self._split else MODEL)
         self._voice = read_voice(bundle.file(CONFIG))
         if self._voice.sample_rate != bundle.manifest.sample_rate:
             raise damaged(bundle.folder, f"{CONFIG} and the manifest give different sample rates")
         self._reader = Reader(self._voice)
 
     @classmethod
-    def plan(cls, bundle: Bundle) -> TargetPlan:
-        return TargetPlan(default="cpu", made_for=("cpu",), on_request=("cuda",))
+    def graphs(cls, bundle: Bundle) -> tuple[str, ...]:
+        return ("decoder",) if is_split(bundle) else ("model",)
+
+    @property
+    def specs(self) -> list[GraphSpec]:
+        return [FRONT, decoder_spec(self.bundle)]
 
     @property
     def voices(self) -> list[str]:
@@ -87,7 +103,11 @@ class VitsEngine(Engine[VitsSettings], Reducible):
 
     @cached_property
     def _tiled(self) -> Tiled | None:
-        return Tiled.open(read_onnx(self._model), self._model, self.placement)
+        if not self._split:
+            return Tiled.open(read_onnx(self._model), self._model, self.placement)
+        spec, conditions = decoder_spec(self.bundle), (SPEAKER,) if self._voice.speakers else ()
+        decoder = Part(self.placement.load(self.bundle, spec), LATENTS, spec.receptive_field, conditions)
+        return Tiled(self.placement.open_on_host(with_noise_inputs(self._model)), [decoder], workers=1)
 
     def stream(self, request: Request[VitsSettings]) -> Iterator[Audio]:
         voice, settings = self._voice, request.settings
@@ -108,10 +128,27 @@ class VitsEngine(Engine[VitsSettings], Reducible):
             yield np.concatenate([silence(settings.sentence_pause if index else 0, voice.sample_rate), next(pieces)])
             yield from pieces
 
+    def exercise(self, count: int) -> Iterator[Audio]:
+        voice, generator = self._voice, np.random.default_rng(0)
+        sequences = [probe.inputs["input"][0] for probe in read_probes(self.bundle, "model")]
+        speakers = cycle(generator.permutation(sorted(voice.speakers.values())).tolist() or [None])
+        for ids in islice(babble(sequences, generator), count):
+            inputs = graph_inputs(ids, (voice.noise_scale, voice.length_scale, voice.noise_w), next(speakers))
+            yield self._run(inputs | draw_noise(generator, len(ids)))
+
     def checks(self) -> Iterator[Check]:
         probes = list(read_probes(self.bundle, "model"))
-        yield from map(self._replay, probes) if self.bundle.manifest.precision == "fp32" else self.reduced_checks()
-        if self._tiled:
+        exact = (
+            REDUCTION not in self.bundle.manifest.details if self._split else self.bundle.manifest.precision == "fp32"
+        )
+        if not exact:
+            yield from self.reduced_checks()
+        elif self._split and self.placement.quantises("decoder"):
+            yield from self.case_checks(LARGEST_U16_LOG_MEL_DB)
+        else:
+            yield from map(self._replay, probes)
+        # A voice in two graphs has just replayed its probes in tiles.
+        if self._tiled and not self._split:
             yield self._streaming_check(self._tiled, max(probes, key=lambda probe: probe.outputs["output"].size))
         yield self._reader.check(self.bundle.manifest.details)
 
@@ -135,9 +172,20 @@ class VitsEngine(Engine[VitsSettings], Reducible):
     def repeatable(self, model: onnx.ModelProto) -> onnx.ModelProto:
         return super().repeatable(seeded(model, self._model))
 
+    def case_runner(self, model: bytes) -> Callable[[Tensors], Tensors]:
+        if not (self._split and (tiled := self._tiled)):
+            return super().case_runner(model)
+        front = self.placement.open_on_host(model)
+
+        def run(inputs: Tensors) -> Tensors:
+            values = front.run(inputs)
+            return {"output": np.concatenate(list(tiled.decode(values))), PREDICTED: values[PREDICTED]}
+
+        return run
+
     def _replay(self, probe: Probe) -> Check:
         name, target = f"probe {probe.name}", self.placement.name
-        expected, actual = probe.outputs["output"], self._run(dict(probe.inputs))
+        expected, actual = probe.outputs["output"], self._run(_with_noise(probe) if self._split else dict(probe.inputs))
         if len(actual) != len(expected):
             reason = f"{len(actual)} samples where the source model gave {len(expected)}"
             return Check(name, target, "failed", reason=reason)
@@ -150,6 +198,8 @@ class VitsEngine(Engine[VitsSettings], Reducible):
         return Check.at_most("streaming", self.placement.name, error, LARGEST_STREAMING_ERROR, what)
 
     def _run(self, inputs: dict[str, NDArray[Any]]) -> Audio:
+        if self._split and self._tiled:
+            return np.concatenate(list(self._tiled.stream(inputs)))
         graph = self._seeded if NOISE_INPUTS[0] in inputs else self._shipped
         return graph.run(inputs)["output"].reshape(-1)
 

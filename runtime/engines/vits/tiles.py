@@ -16,7 +16,8 @@ from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.engines.vits.noise import seeded
 from voxkiln.runtime.errors import ModelFault
-from voxkiln.runtime.targets import Graph, Placement
+from voxkiln.runtime.placement import Placement
+from voxkiln.runtime.targets import Graph
 
 # In an export's metadata, as JSON: the value at which each part of the decoder begins, and how many frames to either
 # side can affect a frame of that part's result.
@@ -31,6 +32,8 @@ class Part:
     graph: Graph
     input: str
     receptive_field: int
+    # What it takes besides, of the sentence's inputs and the front's outputs.
+    conditions: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -54,15 +57,21 @@ class Tiled:
         ]
         front, *models = (extractor.extract_model(*cut).SerializeToString() for cut in cuts)
         target = placement.graph_target("model")
-        parts = [
-            Part(target.open_for_one_core(m), *entry) for m, entry in zip(models, receptive_fields.items(), strict=True)
-        ]
+        entries = zip(models, receptive_fields.items(), strict=True)
+        parts = [Part(target.open_for_one_core(part), *entry, tuple(speaker)) for part, entry in entries]
         return cls(target.open(front), parts, target.runs_at_once)
 
     def stream(self, inputs: Tensors) -> Iterator[Audio]:
-        (latents,) = self.front.run(inputs).values()
-        decode = partial(self._decode, latents, {"sid": inputs["sid"]} if "sid" in inputs else {})
-        tiles = spans(latents.shape[2], self.workers)
+        yield from self.decode({**inputs, **self.front.run(inputs)})
+
+    def decode(self, values: Tensors) -> Iterator[Audio]:
+        """`values` are the sentence's inputs and the front's outputs."""
+        first = self.parts[0]
+        decode, frames = partial(self._decode, values), values[first.input].shape[2]
+        if first.graph.longest is None:
+            tiles = spans(frames, self.workers)
+        else:
+            tiles = full_spans(frames, first.graph.longest, first.receptive_field)
         if self.workers == 1:
             yield from map(decode, tiles)
             return
@@ -72,14 +81,15 @@ class Tiled:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _decode(self, latents: Audio, speaker: Tensors, span: tuple[int, int]) -> Audio:
+    def _decode(self, values: Tensors, span: tuple[int, int]) -> Audio:
+        latents = values[self.parts[0].input]
         (start, end), total = span, latents.shape[2]
         # [1, channels, frames, steps of a frame], from frame `offset` on. Each part uses up some of the margin.
         tile, offset, margin = latents[..., None], 0, sum(part.receptive_field for part in self.parts)
         for part in self.parts:
             first, last = max(start - margin, 0), min(end + margin, total)
             signal = tile[:, :, first - offset : last - offset].reshape(1, tile.shape[1], -1)
-            (result,) = part.graph.run({part.input: signal, **speaker}).values()
+            (result,) = part.graph.run({part.input: signal} | {key: values[key] for key in part.conditions}).values()
             tile, offset, margin = (
                 result.reshape(1, result.shape[1], last - first, -1),
                 first,
@@ -106,3 +116,15 @@ def spans(frames: int, workers: int = 1) -> Iterator[tuple[int, int]]:
         end = start + size if frames - start > size * 1.5 else frames
         yield start, end
         start, size = end, min(2 * size, most)
+
+
+def full_spans(frames: int, longest: int, margin: int) -> Iterator[tuple[int, int]]:
+    """A graph of fixed length costs the same however full, so each tile fills it. A sentence's ends need no margin."""
+    if longest <= 2 * margin:
+        raise ModelFault(f"The decoder takes {longest} frames, and overlap needs {2 * margin}. Build it again.")
+    start = 0
+    while start < frames:
+        reach = max(start - margin, 0) + longest
+        end = frames if reach >= frames else reach - margin
+        yield start, end
+        start = end

@@ -20,7 +20,7 @@ from voxkiln.runtime.bundle.probes import Probe
 from voxkiln.runtime.engines.vits.engine import graph_inputs
 from voxkiln.runtime.engines.vits.noise import draw_noise
 from voxkiln.runtime.engines.vits.tiles import MOST_FRAMES, PARTS, Tiled, spans
-from voxkiln.runtime.targets import Placement
+from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.verification.checks import failed
 from voxkiln.train.importing.from_onnx import read_onnx_voice

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.convert_support import graph, noise
-from voxkiln.export.supertonic.operators import LISTED, operator_faults
+from voxkiln.export.backends.pulsar2.operators import LISTED, operator_faults
 
 
 def faults(body, shape="1,2,3,4", allowed=()):

@@ -1,35 +1,13 @@
-"""What Pulsar2 needs beside a graph: calibration archives, a config, and the command that joins them."""
+"""What Pulsar2 needs beside a graph: a config, and the command that joins it to the calibration."""
 
-import io
-import tarfile
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from voxkiln.runtime.bundle.probes import Tensors
+from voxkiln.runtime.bundle.calibration import CALIBRATION, archive_name
 from voxkiln.runtime.storage import write_json
 from voxkiln.runtime.targets._axmodel import SUFFIX
 
-CONFIGS, CALIBRATION, COMPILED = "pulsar2", "calibration", "compiled"
-
-
-def write_calibration(folder: Path, graph: str, samples: Iterable[Tensors]) -> None:
-    """Pulsar2's `Numpy` format, which unlike `NumpyObject` holds no pickle: a tar for each input, paired by name."""
-    (folder / CALIBRATION / graph).mkdir(parents=True)
-    with ExitStack() as stack:
-        archives: dict[str, tarfile.TarFile] = {}
-        for index, sample in enumerate(samples):
-            for name, array in sample.items():
-                if name not in archives:
-                    archives[name] = stack.enter_context(tarfile.open(folder / _archive(graph, name), "w"))
-                content = io.BytesIO()
-                np.save(content, np.ascontiguousarray(array), allow_pickle=False)
-                member = tarfile.TarInfo(f"{index:04}.npy")
-                member.size = content.tell()
-                content.seek(0)
-                archives[name].addfile(member, content)
+CONFIGS, COMPILED = "pulsar2", "compiled"
 
 
 def write_config(folder: Path, graph: str, inputs: Sequence[str], outputs: Sequence[str]) -> None:
@@ -37,7 +15,7 @@ def write_config(folder: Path, graph: str, inputs: Sequence[str], outputs: Seque
     datasets = [
         {
             "tensor_name": name,
-            "calibration_dataset": _archive(graph, name),
+            "calibration_dataset": archive_name(graph, name),
             "calibration_format": "Numpy",
             "calibration_size": -1,
         }
@@ -65,12 +43,13 @@ def write_config(folder: Path, graph: str, inputs: Sequence[str], outputs: Seque
 
 
 def graphs_to_compile(folder: Path) -> list[str]:
-    """Vocoders first: they take a quarter of the time, so a compiler that does not work shows it sooner."""
-    return sorted((path.stem for path in (folder / CONFIGS).glob("*.json")), reverse=True)
+    """The smallest first, so that a compiler that does not work shows it sooner."""
+    graphs = (path.stem for path in (folder / CONFIGS).glob("*.json"))
+    return sorted(graphs, key=lambda graph: ((folder / f"{graph}.onnx").stat().st_size, graph))
 
 
 def files_for(folder: Path, graph: str) -> list[str]:
-    archives = sorted(_archive(graph, path.stem) for path in (folder / CALIBRATION / graph).iterdir())
+    archives = sorted(archive_name(graph, path.stem) for path in (folder / CALIBRATION / graph).iterdir())
     return [f"{graph}.onnx", _config(graph), *archives]
 
 
@@ -87,9 +66,9 @@ def instructions(folder: Path) -> str:
     )
 
 
+def write_instructions(folder: Path) -> None:
+    (folder / "COMPILING.txt").write_text(f"{instructions(folder)}\n", "utf-8", newline="\n")
+
+
 def _config(graph: str) -> str:
     return f"{CONFIGS}/{graph}.json"
-
-
-def _archive(graph: str, tensor: str) -> str:
-    return f"{CALIBRATION}/{graph}/{tensor}.tar"

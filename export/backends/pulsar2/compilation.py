@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from voxkiln.export.supertonic.options import CompileOptions
-from voxkiln.export.supertonic.pulsar2_files import (
+from voxkiln.export.backends.options import CompileOptions
+from voxkiln.export.backends.pulsar2.files import (
     COMPILED,
     build_arguments,
     files_for,
@@ -18,9 +18,6 @@ from voxkiln.runtime.targets._axmodel import SUFFIX, port_mismatch, read_ports
 from voxkiln.runtime.targets.pulsar2 import Pulsar2Command
 from voxkiln.runtime.verification.checks import Check, write_checks
 
-# The published conversion's first bucket has older names.
-_OLD_NAMES = {"st_est_T96_L96": "st_est", "st_voc_L96": "st_voc"}
-
 
 def compile_graphs(options: CompileOptions, out: Path, static: Path) -> None:
     graphs = graphs_to_compile(static)
@@ -28,7 +25,7 @@ def compile_graphs(options: CompileOptions, out: Path, static: Path) -> None:
         write_checks(out, [Check("compile", None, "not_run", reason=f"no compiler was given. {instructions(static)}")])
         return
     for graph in graphs:
-        model = _adopted(options.compiled, graph) if options.compiled else _compiled(options, static, graph)
+        model = _adopted(options, options.compiled, graph) if options.compiled else _compiled(options, static, graph)
         _check_ports(model, static / f"{graph}.onnx")
         shutil.copyfile(model, out / f"{graph}{SUFFIX}")
     how = "adopted" if options.compiled else "compiled"
@@ -57,14 +54,14 @@ def _compiled(options: CompileOptions, static: Path, graph: str) -> Path:
     return model
 
 
-def _adopted(folder: Path, graph: str) -> Path:
-    for name in filter(None, (graph, _OLD_NAMES.get(graph))):
+def _adopted(options: CompileOptions, folder: Path, graph: str) -> Path:
+    for name in filter(None, (graph, options.other_names.get(graph))):
         found = sorted(folder.rglob(f"{name}{SUFFIX}"))
         if len({sha256(path) for path in found}) > 1:
             raise InputError(f"{found[0]} and {found[-1]} differ. Give a compiled= folder with only one of them.")
         if found:
             return found[0]
-    raise InputError(f"compiled={folder} has no {graph}{SUFFIX}. Compile it, or leave its bucket out of buckets=.")
+    raise InputError(f"compiled={folder} has no {graph}{SUFFIX}. Compile it, or build without its bucket.")
 
 
 def _check_ports(model: Path, source: Path) -> None:

@@ -1,0 +1,1 @@
+"""A back end lowers float graphs for one kind of hardware. None knows a family."""

@@ -1,0 +1,1 @@
+"""Static graphs for Axera's AX650, with all that its compiler needs."""

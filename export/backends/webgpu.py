@@ -1,0 +1,92 @@
+"""The back end for ONNX Runtime on WebGPU, natively or in a browser."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import onnx_ir as ir
+
+from voxkiln.convert.rewriter import Rewriter
+from voxkiln.convert.rewrites.polyphase_conv import PolyphaseConv
+from voxkiln.export.backends.lowering import REWRITE_SNR_DB, Backend, FloatGraph, lower
+from voxkiln.export.backends.options import WebGpuOptions
+from voxkiln.quantize.fp16_layers import compute_in_fp16, harmless_in_fp16
+from voxkiln.quantize.layers import find_layers
+from voxkiln.quantize.mixed import layer_record, uniform
+from voxkiln.runtime.audio.measures import log_mel_distance_db
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.console import note
+from voxkiln.runtime.verification.checks import Check
+from voxkiln.runtime.verification.reduced import REDUCTION
+
+# A browser fetches and caches each file whole.
+SHARD_BYTES = 256 << 20
+# The rest of the budget is for the stored weights, other speech, and adapters that round differently.
+ARITHMETIC_SHARE = 0.2
+SIMULATED_FRAMES = 48
+
+
+def convert(options: WebGpuOptions, out: Path, bundle: Path) -> None:
+    lower(WebGpu(options), Bundle.open(bundle), out)
+
+
+@dataclass(frozen=True)
+class WebGpu(Backend):
+    options: WebGpuOptions
+    format = "webgpu"
+    _layers: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def precision(self) -> str:
+        return self.options.precision
+
+    @property
+    def details(self) -> dict[str, Any]:
+        reduction = {"budget_db": self.options.budget, "layers": self._layers}
+        return {REDUCTION: reduction} if self.precision == "fp16" else {}
+
+    def lower(self, graph: FloatGraph, out: Path) -> Iterator[Check]:
+        model = graph.model
+        if graph.spec.role == "device":
+            rewrite(work := Rewriter(graph.spec.name, model, graph.samples[:2]))
+            yield from (outcome.check() for outcome in work.outcomes if outcome.matches)
+            model = work.model
+        save(self._halved(graph, model) if self.precision == "fp16" else model, out / graph.spec.file, None)
+
+    def _halved(self, graph: FloatGraph, model: ir.Model) -> ir.Model:
+        chosen: list[str] = []
+        damage: dict[str, float] = {}
+        if graph.spec.role == "device" and graph.spec.gives == "waveform":
+            chosen, damage = harmless_in_fp16(
+                model,
+                graph.sample(SIMULATED_FRAMES) if graph.spec.frames_input else graph.samples[0],
+                lambda before, after: log_mel_distance_db(before.reshape(-1), after.reshape(-1), graph.sample_rate),
+                ARITHMETIC_SHARE * self.options.budget,
+            )
+            note(f"  {graph.spec.name}: {len(chosen)} of {len(damage)} convolutions compute in fp16")
+        storage = uniform(model, "fp16")
+        for name, layer in find_layers(model).items():
+            output = layer.weight.consumers()[0].outputs[0].name or ""
+            why = list(storage.reasons.get(name, ()))
+            if output in damage and output not in chosen:
+                why.append(f"fp16 arithmetic costs {damage[output]:.2f} dB by itself, more than the budget has left")
+            computed = "fp16" if output in chosen else "fp32"
+            self._layers.append(layer_record(name, layer.values.size, storage.storage[name], computed, why))
+        model = compute_in_fp16(model, chosen)
+        return uniform(model, "fp16").applied(model)
+
+
+def rewrite(work: Rewriter) -> None:
+    """What every graph for the device needs. Some releases of the runtime get ConvTranspose wrong."""
+    work.apply(PolyphaseConv(), expected=False, smallest_snr_db=REWRITE_SNR_DB)
+
+
+def save(model: ir.Model, path: Path, shard_bytes: int | None) -> list[str]:
+    """Weights go in files of at most `shard_bytes`, whose names are returned, or with None in the graph's own."""
+    before = {*path.parent.iterdir(), path}
+    if shard_bytes is None:
+        ir.save(model, path)
+    else:
+        ir.save(model, path, external_data=f"{path.name}_data", max_shard_size_bytes=shard_bytes)
+    return sorted(file.name for file in path.parent.iterdir() if file not in before)

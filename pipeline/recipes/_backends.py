@@ -1,0 +1,51 @@
+"""The keys and stages that take a family's float bundle to WebGPU or to the AX650."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from pydantic import model_validator
+
+from voxkiln.export.backends.options import CompileOptions, Pulsar2Options, WebGpuOptions
+from voxkiln.pipeline.recipes._shared import BuildKeys
+from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
+from voxkiln.runtime.options import ExistingPath, Options, narrowed
+
+if TYPE_CHECKING:
+    from voxkiln.export.backends import lowering, webgpu
+    from voxkiln.export.backends.pulsar2 import compilation, static
+else:
+    _MODULES = ("lowering", "webgpu", "pulsar2.compilation", "pulsar2.static")
+    lowering, webgpu, compilation, static = (Deferred(f"voxkiln.export.backends.{name}") for name in _MODULES)
+
+
+class CompilerKeys(BuildKeys):
+    unrecorded = BuildKeys.unrecorded | {"pulsar2", "compiled"}
+
+    pulsar2: str | None
+    compiled: ExistingPath | None
+
+    @model_validator(mode="after")
+    def _something_is_compiled(self) -> Self:
+        if self.compiled and dict(self)["format"] != "pulsar2":
+            raise ValueError("compiled= needs format=pulsar2")
+        return self
+
+    @property
+    def commands(self) -> dict[str, str]:
+        return {"pulsar2": self.pulsar2} if self.pulsar2 else {}
+
+
+def compiled(plan: Plan, keys: CompilerKeys, graphs: Path, other_names: dict[str, str] | None = None) -> Path:
+    options = narrowed(CompileOptions, keys, work=f"{keys.out}/pulsar2", other_names=other_names or {})
+    return plan.add(Stage("compile")).runs(compilation.compile_graphs, options, static=graphs)
+
+
+def lowered(plan: Plan, keys: CompilerKeys, format: str, precision: str | None, bundle: Path) -> Path:
+    converting, models = plan.add(Stage("convert", "export")), None
+    if format == "webgpu":
+        options = narrowed(WebGpuOptions, keys, precision=precision or "fp32")
+        graphs = converting.runs(webgpu.convert, options, bundle=bundle)
+    else:
+        graphs = converting.runs(static.convert, narrowed(Pulsar2Options, keys), bundle=bundle)
+        models = compiled(plan, keys, graphs)
+    return plan.add(Stage(EXPORT, "export")).runs(lowering.gather, Options(), lowered=graphs, compiled=models)
