@@ -1,4 +1,4 @@
-"""What version 1 of each stored format looked like. The examples hold random weights and synthetic tones.
+"""What each version of each stored format looked like. The examples hold random weights and synthetic tones.
 
 Never make them again to pass a test: users have such files. A new version adds its own examples.
 """
@@ -43,6 +43,11 @@ def assert_opens_whole(bundle, verdict):
 @pytest.mark.parametrize("name", ["bundle-1", "bundle-1-vits-fp16", "bundle-1-kokoro-int8"])
 def test_a_stored_bundle_verifies_and_speaks(stored, name):
     assert_opens_whole(stored(name), "verified on cpu")
+
+
+@pytest.mark.parametrize("name", ["bundle-2-webgpu", "bundle-2-pulsar2"])
+def test_a_stored_voice_in_two_graphs_verifies_and_speaks(stored, name):
+    assert_opens_whole(stored(name), NOT_RUN)
 
 
 @pytest.mark.real

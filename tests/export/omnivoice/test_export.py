@@ -99,7 +99,7 @@ def test_a_bfloat16_checkpoint_exports_in_shards(tmp_path, monkeypatch):
     def narrow(tensors):
         tensors.update({name: value.astype(ml_dtypes.bfloat16) for name, value in tensors.items() if "weight" in name})
 
-    monkeypatch.setattr(export, "LEAN_SHARD_BYTES", 1_100_000)
+    monkeypatch.setattr(export.webgpu, "SHARD_BYTES", 1_100_000)
     folder = build("omnivoice", tmp_path, f"source={support.edited_checkpoint(tmp_path, narrow)}", "until=export")
     sizes = [path.stat().st_size for path in folder.glob("backbone*_data")]
     assert len(sizes) > 1

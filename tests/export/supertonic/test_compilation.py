@@ -50,3 +50,13 @@ def test_only_a_whole_and_matching_set_is_adopted(build, supertonic_static, tmp_
     build(f"compiled={folder}").refused("not a compiled model")
     model.unlink()
     build(f"compiled={folder}").refused("has no st_voc_L64.axmodel")
+
+
+@pytest.mark.real
+def test_u16_rounds_both_graphs_and_proves_nothing(supertonic_static, voxkiln):
+    outcome = voxkiln("verify", supertonic_static, "--target", "u16", "--json")
+    result = json.loads(outcome.out)
+    assert (outcome.code, result["verdict"]) == (0, "not run on its target")
+    cosines = [check["value"] for check in result["checks"] if "cosine" in check["name"]]
+    assert len(cosines) == 12
+    assert max(cosines) < 1 - 1e-6

@@ -60,7 +60,7 @@ def test_a_quiet_reference_gives_quiet_speech(speaker, tmp_path):
 
 def test_unusable_references_are_refused_before_any_graph_loads(voxkiln, tmp_path, monkeypatch):
     folder = support.bundle()
-    monkeypatch.delattr("voxkiln.runtime.targets.Placement.open")
+    monkeypatch.delattr("voxkiln.runtime.placement.Placement.open")
 
     def say(path, text=support.WORDS):
         return voxkiln("say", folder, "Hi", f"ref_text={text}", "--voice", path, "-o", tmp_path / "out.wav")

@@ -99,5 +99,5 @@ def test_typed_markers_stay_text_and_line_breaks_part_words(speaker):
 )
 def test_bad_requests_are_refused_before_the_model_loads(voxkiln, tmp_path, monkeypatch, words, expected):
     folder = support.bundle()
-    monkeypatch.delattr("voxkiln.runtime.targets.Placement.open")
+    monkeypatch.delattr("voxkiln.runtime.placement.Placement.open")
     voxkiln("say", folder, *words, "-o", tmp_path / "a.wav").refused(*expected)
