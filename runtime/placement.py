@@ -92,10 +92,11 @@ class Placement:
     def load(self, bundle: Bundle, spec: GraphSpec) -> Graph:
         """A bundle's graph, which behaves like its float form whatever a back end has made of it."""
         if spec.role == "host":
-            return self.open_on_host(bundle.file(spec.file))
-        graph = self.graph_target(spec.name).open_bundled(bundle, spec.file)
-        if self.recorded is not None:
-            graph = Recording(graph, self.recorded.setdefault(spec.file, []))
+            graph = self.open_on_host(bundle.file(spec.file))
+        else:
+            graph = self.graph_target(spec.name).open_bundled(bundle, spec.file)
+            if self.recorded is not None:
+                graph = Recording(graph, self.recorded.setdefault(spec.file, []))
         port = read_ports(bundle.file(spec.file))[0].get(spec.frames_input) if spec.frames_input else None
         # A dynamic axis reads as 0.
         return Bucketed(graph, spec, port.shape[-1]) if port and port.shape[-1] else graph

@@ -22,7 +22,7 @@ class StaticOptions(Options):
 
 
 class Pulsar2Options(StaticOptions):
-    tile_frames: int = Field(ge=16, le=1024)
+    tile_frames: int = Field(ge=48, le=1024)
 
 
 class CompileOptions(Options):

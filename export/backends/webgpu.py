@@ -17,6 +17,7 @@ from voxkiln.quantize.mixed import layer_record, uniform
 from voxkiln.runtime.audio.measures import log_mel_distance_db
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import note
+from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.verification.checks import Check
 from voxkiln.runtime.verification.reduced import REDUCTION
 
@@ -79,7 +80,8 @@ class WebGpu(Backend):
 
 def rewrite(work: Rewriter) -> None:
     """What every graph for the device needs. Some releases of the runtime get ConvTranspose wrong."""
-    work.apply(PolyphaseConv(), expected=False, smallest_snr_db=REWRITE_SNR_DB)
+    if refusals := work.apply(PolyphaseConv(), expected=False, smallest_snr_db=REWRITE_SNR_DB).refusals:
+        raise InputError(f"{work.label} cannot be made safe for WebGPU: {refusals[0]}.")
 
 
 def save(model: ir.Model, path: Path, shard_bytes: int | None) -> list[str]:

@@ -32,6 +32,8 @@ class Request(Generic[SettingsT]):
 class Engine(ABC, Generic[SettingsT]):
     # The family's own synthesis settings, such as steps or noise.
     settings_type: ClassVar[type[Options]] = Options
+    # Graphs that may run on the host without costing the bundle its verdict.
+    fallbacks: ClassVar[tuple[str, ...]] = ()
     # The slowest and the fastest.
     speeds: ClassVar[tuple[float, float]] = (0.25, 4.0)
     # What a text may hold besides words, such as <laugh>.

@@ -42,8 +42,10 @@ class Verification:
 
     def _is_proof(self, target: str) -> bool:
         plan, placement = target_plan(self.bundle), place(self.bundle, target)
-        used = set(map(placement.name_for, engine_class(self.bundle).graphs(self.bundle)))
-        return bool(used & {*plan.made_for, *plan.on_request}) and used.isdisjoint(plan.previews)
+        kind, proofs = engine_class(self.bundle), {*plan.made_for, *plan.on_request}
+        return all(
+            placement.name_for(name) in proofs for name in kind.graphs(self.bundle) if name not in kind.fallbacks
+        )
 
     def as_json(self) -> dict[str, Any]:
         checks = [asdict(check) for check in self.checks]

@@ -61,7 +61,9 @@ def _adopted(options: CompileOptions, folder: Path, graph: str) -> Path:
             raise InputError(f"{found[0]} and {found[-1]} differ. Give a compiled= folder with only one of them.")
         if found:
             return found[0]
-    raise InputError(f"compiled={folder} has no {graph}{SUFFIX}. Compile it, or build without its bucket.")
+    raise InputError(
+        f"compiled={folder} has no {graph}{SUFFIX}. Compile it, or give the keys of the build that was compiled."
+    )
 
 
 def _check_ports(model: Path, source: Path) -> None:

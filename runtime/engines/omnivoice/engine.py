@@ -45,6 +45,7 @@ class OmniVoiceSettings(Options):
 
 class OmniVoiceEngine(Engine[OmniVoiceSettings]):
     settings_type = OmniVoiceSettings
+    fallbacks = ("encoder",)
     expression_tags = TAGS
     clones = True
 

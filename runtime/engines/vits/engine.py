@@ -1,6 +1,7 @@
 """Speak with a VITS bundle, sentence by sentence, and replay its probes."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import cycle, islice
 from pathlib import Path
@@ -24,7 +25,7 @@ from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, seeded,
 from voxkiln.runtime.engines.vits.reader import Reader
 from voxkiln.runtime.engines.vits.tiles import Part, Tiled
 from voxkiln.runtime.engines.vits.voice import read_voice
-from voxkiln.runtime.errors import damaged, unknown
+from voxkiln.runtime.errors import InputError, damaged, unknown
 from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.text.inventory import ReadingSettings
@@ -41,10 +42,11 @@ from voxkiln.runtime.verification.reduced import (
 
 SMALLEST_SNR_DB = 65.0
 LARGEST_STREAMING_ERROR = 1e-4
+MOST_NOISE = 2.0
 
 
 class VitsSettings(ReadingSettings):
-    noise_scale: float | None = Field(None, ge=0, le=2)
+    noise_scale: float | None = Field(None, ge=0, le=MOST_NOISE)
     noise_w: float | None = Field(None, ge=0, le=2)
     sentence_pause: float = Field(0.2, ge=0, le=10)
 
@@ -82,6 +84,8 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
 
     @property
     def specs(self) -> list[GraphSpec]:
+        if not self._split:
+            raise InputError(f"{self.bundle.folder} has one graph. Export its source with the back end's format.")
         return [FRONT, decoder_spec(self.bundle)]
 
     @property
@@ -132,8 +136,10 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
         voice, generator = self._voice, np.random.default_rng(0)
         sequences = [probe.inputs["input"][0] for probe in read_probes(self.bundle, "model")]
         speakers = cycle(generator.permutation(sorted(voice.speakers.values())).tolist() or [None])
+        # The most noise that can be asked for also leaves room for the speakers and the speech that are not drawn.
+        noises = cycle((voice.noise_scale, MOST_NOISE, voice.noise_scale, 1.0))
         for ids in islice(babble(sequences, generator), count):
-            inputs = graph_inputs(ids, (voice.noise_scale, voice.length_scale, voice.noise_w), next(speakers))
+            inputs = graph_inputs(ids, (next(noises), voice.length_scale, voice.noise_w), next(speakers))
             yield self._run(inputs | draw_noise(generator, len(ids)))
 
     def checks(self) -> Iterator[Check]:
@@ -147,8 +153,7 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
             yield from self.case_checks(LARGEST_U16_LOG_MEL_DB)
         else:
             yield from map(self._replay, probes)
-        # A voice in two graphs has just replayed its probes in tiles.
-        if self._tiled and not self._split:
+        if self._tiled:
             yield self._streaming_check(self._tiled, max(probes, key=lambda probe: probe.outputs["output"].size))
         yield self._reader.check(self.bundle.manifest.details)
 
@@ -193,7 +198,13 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
 
     def _streaming_check(self, tiled: Tiled, probe: Probe) -> Check:
         inputs = _with_noise(probe)
-        error = largest_error(self._run(inputs), np.concatenate(list(tiled.stream(inputs))))
+        if self._split:
+            # On the host, since the device's rounding would hide a seam.
+            decoder = self.placement.load(self.bundle, replace(decoder_spec(self.bundle), role="host"))
+            on_host = replace(tiled, parts=[replace(tiled.parts[0], graph=decoder)])
+            error = largest_error(*on_host.whole_and_halved(inputs))
+        else:
+            error = largest_error(self._run(inputs), np.concatenate(list(tiled.stream(inputs))))
         what = "largest difference between tiles and the whole sentence"
         return Check.at_most("streaming", self.placement.name, error, LARGEST_STREAMING_ERROR, what)
 

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import onnx
 from onnx.utils import Extractor
 from pydantic import NonNegativeInt, TypeAdapter, ValidationError
@@ -80,6 +81,14 @@ class Tiled:
             yield from pool.map(decode, tiles)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+    def whole_and_halved(self, inputs: Tensors) -> tuple[Audio, Audio]:
+        """As much of a sentence as fits one tile: decoded at once, and with a join in its middle."""
+        values, first = {**inputs, **self.front.run(inputs)}, self.parts[0]
+        values[first.input] = values[first.input][..., : first.graph.longest or MOST_FRAMES]
+        frames = values[first.input].shape[2]
+        whole, *halves = (self._decode(values, span) for span in ((0, frames), (0, frames // 2), (frames // 2, frames)))
+        return whole, np.concatenate(halves)
 
     def _decode(self, values: Tensors, span: tuple[int, int]) -> Audio:
         latents = values[self.parts[0].input]

@@ -23,7 +23,7 @@ from voxkiln.runtime.options import Options
 from voxkiln.runtime.verification.checks import failed, read_checks
 from voxkiln.runtime.verification.verdict import NOT_RUN
 
-TILES = Pulsar2(Pulsar2Options(tile_frames=24, calibration_utterances=8))
+TILES = Pulsar2(Pulsar2Options(tile_frames=48, calibration_utterances=8))
 
 
 @pytest.fixture

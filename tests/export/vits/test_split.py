@@ -11,17 +11,19 @@ from hypothesis import strategies as st
 from tests.export.vits.test_fast import SIZE
 from tests.supertonic_support import FAKE_PULSAR2, change_graph, scale_weight
 from tests.support import build, damaged_copy, unavailable
-from tests.vits_support import UNSCORED
+from tests.vits_support import QUICK, TEXTS, UNSCORED, write_corpus
 from voxkiln.convert.graphs import load, serialise
 from voxkiln.export.vits.graph import to_onnx
 from voxkiln.export.vits.probes import speak_in_torch
 from voxkiln.export.vits.split import split
 from voxkiln.runtime import load as load_bundle
 from voxkiln.runtime import verify
-from voxkiln.runtime.audio.measures import snr_db
+from voxkiln.runtime.audio.measures import log_mel_distance_db, snr_db
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.vits.engine import graph_inputs
 from voxkiln.runtime.engines.vits.tiles import full_spans
 from voxkiln.runtime.targets.cpu import Cpu
+from voxkiln.runtime.verification.checks import failed
 from voxkiln.runtime.verification.verdict import NOT_RUN
 from voxkiln.train.vits.generator import Generator
 
@@ -117,3 +119,27 @@ def test_a_published_voice_on_webgpu(voxkiln, tmp_path, precision, browser):
     assert f"verified on webgpu{browser.replace(',', ' and ')}" in outcome.out
     size = sum(path.stat().st_size for path in (tmp_path / "bundle").glob("*.onnx"))
     assert (size < 33e6) == (precision == "fp16")
+
+
+def test_tiles_that_overlap_too_little_fail(static, tmp_path):
+    bundle = Bundle.open(damaged_copy(static, tmp_path, lambda _: None))
+    bundle.amend(details=bundle.manifest.details | {"receptive_field": 1})
+    assert "streaming" in [check.name for check in failed(verify(bundle.folder, ["u16"]).checks)]
+
+
+def test_calibration_covers_the_most_noise_that_can_be_asked_for(static):
+    with load_bundle(static) as exact, load_bundle(static, "u16") as rounded:
+        speech = (each.speak("Hi, you.", seed=0, noise_scale=2).samples for each in (exact, rounded))
+        assert log_mel_distance_db(*speech, exact.sample_rate) < 0.5
+
+
+@pytest.mark.real
+def test_a_new_voice_with_more_speakers_than_were_calibrated_on(tmp_path):
+    corpus = write_corpus(tmp_path / "corpus", [f"{name}|{text}" for name, text in zip("abcd" * 2, TEXTS, strict=True)])
+    words = (f"data={corpus}", "trainer.max_steps=3", *QUICK, "format=pulsar2", "calibration_utterances=2")
+    bundle = build("voice", tmp_path / "out", *words, "eval.target=u16", "require=[u16]")
+    with load_bundle(bundle) as exact, load_bundle(bundle, "u16") as rounded:
+        assert len(exact.voices) == 4
+        for voice in exact.voices:
+            speech = (each.speak("Go on!", voice=voice, seed=0).samples for each in (exact, rounded))
+            assert log_mel_distance_db(*speech, exact.sample_rate) <= 0.5, voice
