@@ -47,14 +47,14 @@ class Keys(VoiceKeys, TrainingCorpus, Training):
 def stages(keys: Keys, plan: Plan) -> None:
     if keys.mode == "adapt" and keys.base is None:
         raise InputError("mode=adapt moves an existing voice. Add base=auto, or base=VOICE.")
+    plan.add(Stage("forecast", "eval", only_for="eval")).runs(forecast, narrowed(ForecastOptions, keys))
     synthesized = _corpus(keys, plan)
     start = _base(keys, plan, synthesized)
     prepared = plan.add(Stage("prepare", "train")).runs(
         prepare.prepare, narrowed(PrepareOptions, keys), base=start, synthesized=synthesized
     )
-    # These two come before training, so that a base that does not import, or a bad scorer, costs no wait.
+    # Before training, so that a base that does not import costs no wait.
     baseline = start and plan.add(Stage("baseline", "export")).runs(export.export, PLAIN, source=start)
-    plan.add(Stage("forecast", "eval", only_for="eval")).runs(forecast, narrowed(ForecastOptions, keys))
 
     options = narrowed(
         train.TrainStageOptions, keys, checkpoints=keys.out / "checkpoints", check_fit=keys.audio.check_fit

@@ -1,4 +1,4 @@
-"""Real voices on WebGPU and in the NPU's arithmetic: about 25 minutes on two cores, with a software adapter."""
+"""Real voices on WebGPU and in the NPU's arithmetic: about 40 minutes on two cores, with a software adapter."""
 
 import json
 
@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support import build
+from tests.vits_support import UNSCORED
 from voxkiln.runtime import load
 from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.bundle.probes import read_probes
@@ -77,3 +78,9 @@ def test_tiles_equal_the_dynamic_graph_at_every_length(tmp_path):
             scores[frames] = snr_db(whole.run(cut)["output"].reshape(-1), np.concatenate(list(tiled.decode(cut))))
     print({frames: round(score) for frames, score in scores.items()})
     assert min(scores.values()) >= 80
+
+
+def test_a_published_voice_in_chromium(tmp_path):
+    """Chromium's software adapter takes seven minutes over this."""
+    build("vits", tmp_path, "source=en_US-ljspeech-medium", "format=webgpu", "require=[webgpu,chromium]", *UNSCORED)
+    assert json.loads((tmp_path / "report.json").read_text())["verdict"] == "verified on webgpu and chromium"

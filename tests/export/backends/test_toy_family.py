@@ -51,14 +51,14 @@ def test_webgpu_graphs_pass_on_a_cpu_which_proves_nothing(toy, tmp_path, precisi
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_webgpu(toy, tmp_path, precision):
+@pytest.mark.parametrize(("precision", "target"), [("fp32", "webgpu"), ("fp16", "webgpu"), ("fp32", "chromium")])
+def test_webgpu(toy, tmp_path, precision, target):
     bundle = on_webgpu(toy, tmp_path / "out", precision)
-    verification = verify(bundle.folder, ["webgpu"])
-    if not verification.ran_on("webgpu"):
-        unavailable(verification.why_not("webgpu"))
-    assert verification.verdict == "verified on webgpu"
-    assert verify(bundle.folder, ["webgpu,vocoder=cpu"]).verdict == NOT_RUN
+    verification = verify(bundle.folder, [target])
+    if not verification.ran_on(target):
+        unavailable(verification.why_not(target))
+    assert verification.verdict == f"verified on {target}"
+    assert verify(bundle.folder, [f"{target},vocoder=cpu"]).verdict == NOT_RUN
 
 
 def test_pulsar2(toy, tmp_path, monkeypatch):

@@ -53,10 +53,13 @@ def test_only_a_whole_and_matching_set_is_adopted(build, supertonic_static, tmp_
 
 
 @pytest.mark.real
-def test_u16_rounds_both_graphs_and_proves_nothing(supertonic_static, voxkiln):
-    outcome = voxkiln("verify", supertonic_static, "--target", "u16", "--json")
+def test_u16_rounds_both_graphs_and_proves_nothing(supertonic_source, voxkiln, tmp_path):
+    # With the default calibration: a few utterances leave ranges that clip.
+    words = (f"source={supertonic_source}", "buckets=40", "pulsar2=", "until=export", f"out={tmp_path}")
+    assert voxkiln("build", "supertonic", *words).code == 0
+    outcome = voxkiln("verify", tmp_path, "--target", "u16", "--json")
     result = json.loads(outcome.out)
     assert (outcome.code, result["verdict"]) == (0, "not run on its target")
     cosines = [check["value"] for check in result["checks"] if "cosine" in check["name"]]
-    assert len(cosines) == 12
+    assert len(cosines) == 6
     assert max(cosines) < 1 - 1e-6

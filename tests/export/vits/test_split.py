@@ -109,14 +109,14 @@ def test_static_tiles_are_reproduced(tiny_voice, static, voxkiln):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize(("precision", "browser"), [("fp32", ",chromium"), ("fp16", "")])
-def test_a_published_voice_on_webgpu(voxkiln, tmp_path, precision, browser):
-    words = ("format=webgpu", f"precision={precision}", f"require=[webgpu{browser}]", *UNSCORED)
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_a_published_voice_on_webgpu(voxkiln, tmp_path, precision):
+    words = ("format=webgpu", f"precision={precision}", "require=[webgpu]", *UNSCORED)
     outcome = voxkiln("build", "vits", "source=en_US-ljspeech-medium", f"out={tmp_path}", *words)
     if outcome.code == 3:
         unavailable(outcome.err.splitlines()[-1])
     assert outcome.code == 0, outcome.err
-    assert f"verified on webgpu{browser.replace(',', ' and ')}" in outcome.out
+    assert "verified on webgpu" in outcome.out
     size = sum(path.stat().st_size for path in (tmp_path / "bundle").glob("*.onnx"))
     assert (size < 33e6) == (precision == "fp16")
 
