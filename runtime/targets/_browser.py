@@ -102,12 +102,16 @@ class Browser:
         address = f"http://127.0.0.1:{self._server.server_port}{self._server.prefix}index.html"
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                [program, *FLAGS, *unsandboxed, *flags, f"--user-data-dir={profile}", address],
+                [Path(program).absolute(), *FLAGS, *unsandboxed, *flags, f"--user-data-dir={profile}", address],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 # Its crash reporter, certificates and font cache do not follow --user-data-dir.
-                env=os.environ | {f"XDG_{kind}_HOME": str(profile) for kind in ("CONFIG", "CACHE", "DATA")},
+                env=os.environ
+                | {f"XDG_{kind}_HOME": str(profile) for kind in ("CONFIG", "CACHE", "DATA")}
+                # It makes a socket there, and dies if that path is over 107 bytes.
+                | {"TMPDIR": "."},
+                cwd=profile,
             )
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
         self.close = weakref.finalize(self, _stop, self._process, self._server, profile)
