@@ -17,8 +17,8 @@ def build(voxkiln, supertonic_source, supertonic_static, tmp_path):
 
 @pytest.mark.real
 def test_a_failed_compile_gives_its_cause_and_log_then_resumes_and_verifies(build, tmp_path, monkeypatch):
-    monkeypatch.setenv("FAKE_PULSAR2_FAILS", "st_est_T40_L40.onnx")
-    failed, log = build(f"pulsar2={FAKE_PULSAR2}"), tmp_path / "out/pulsar2/st_est_T40_L40.log"
+    monkeypatch.setenv("FAKE_PULSAR2_FAILS", "st_est_T80_L64.onnx")
+    failed, log = build(f"pulsar2={FAKE_PULSAR2}"), tmp_path / "out/pulsar2/st_est_T80_L64.log"
     assert failed.code == 1 and "TileFailException: AxQuantizedConv does not fit." in failed.err
     assert str(log) in failed.err and "see the manual" in log.read_text()
 
