@@ -47,9 +47,9 @@ class Keys(VoiceKeys, TrainingCorpus, Training):
 def stages(keys: Keys, plan: Plan) -> None:
     if keys.mode == "adapt" and keys.base is None:
         raise InputError("mode=adapt moves an existing voice. Add base=auto, or base=VOICE.")
-    plan.add(Stage("forecast", "eval", only_for="eval")).runs(forecast, narrowed(ForecastOptions, keys))
     synthesized = _corpus(keys, plan)
     start = _base(keys, plan, synthesized)
+    plan.add(Stage("forecast", "eval", only_for="eval")).runs(forecast, narrowed(ForecastOptions, keys))
     prepared = plan.add(Stage("prepare", "train")).runs(
         prepare.prepare, narrowed(PrepareOptions, keys), base=start, synthesized=synthesized
     )

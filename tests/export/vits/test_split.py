@@ -55,6 +55,7 @@ def test_the_two_graphs_of_a_many_voiced_model_equal_torch():
     assert snr_db(speak_in_torch(generator, inputs).audio.numpy().reshape(-1), actual) > 80
 
 
+@pytest.mark.real
 def test_static_tiles_say_what_the_one_graph_says(tiny_voice, static):
     with load_bundle(tiny_voice) as whole, load_bundle(static) as tiled:
         for text, speed in (("A", 4), ("Hi, you.", 1), ("We ran off to sea in a big red ship, and so on.", 0.5)):
@@ -64,6 +65,7 @@ def test_static_tiles_say_what_the_one_graph_says(tiny_voice, static):
     assert {(node.op_type, node.inputs[1].shape[2]) for node in convolutions} == {("Conv", 1)}
 
 
+@pytest.mark.real
 def test_u16_speaks_and_proves_nothing(static, voxkiln, tmp_path):
     assert voxkiln("say", static, "Hi, you.", "-o", tmp_path / "a.wav", "--target", "u16").code == 0
     outcome = voxkiln("verify", static, "--target", "u16", "--json")
@@ -72,11 +74,13 @@ def test_u16_speaks_and_proves_nothing(static, voxkiln, tmp_path):
 
 
 @pytest.mark.parametrize("target", ["cpu", "u16"])
+@pytest.mark.real
 def test_a_louder_decoder_fails(static, tmp_path, target):
     louder = damaged_copy(static, tmp_path, lambda copy: change_graph(copy / "decoder.onnx", scale_weight(lambda _: 2)))
     assert verify(louder, [target]).verdict == "failed"
 
 
+@pytest.mark.real
 def test_the_card_runs_the_compiled_decoder(static, fake_axengine):
     assert verify(static, ["axera"]).verdict == "verified on axera"
 
@@ -99,6 +103,7 @@ def test_what_cannot_work_is_refused_before_any_stage(voxkiln, tmp_path, words, 
     assert "fetch:" not in outcome.err
 
 
+@pytest.mark.real
 def test_a_lowered_bundle_is_no_source(static, voxkiln, tmp_path):
     voxkiln("build", "vits", f"source={static}", f"out={tmp_path}").refused("format=onnx")
 
@@ -121,12 +126,14 @@ def test_a_published_voice_on_webgpu(voxkiln, tmp_path, precision):
     assert (size < 33e6) == (precision == "fp16")
 
 
+@pytest.mark.real
 def test_tiles_that_overlap_too_little_fail(static, tmp_path):
     bundle = Bundle.open(damaged_copy(static, tmp_path, lambda _: None))
     bundle.amend(details=bundle.manifest.details | {"receptive_field": 1})
     assert "streaming" in [check.name for check in failed(verify(bundle.folder, ["u16"]).checks)]
 
 
+@pytest.mark.real
 def test_calibration_covers_the_most_noise_that_can_be_asked_for(static):
     with load_bundle(static) as exact, load_bundle(static, "u16") as rounded:
         speech = (each.speak("Hi, you.", seed=0, noise_scale=2).samples for each in (exact, rounded))
