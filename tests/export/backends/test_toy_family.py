@@ -4,9 +4,10 @@ import importlib
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 
-from tests.supertonic_support import FAKE_PULSAR2
+from tests.supertonic_support import FAKE_PULSAR2, change_graph
 from tests.support import ROOT, damaged_copy, unavailable
 from voxkiln.convert.graphs import load
 from voxkiln.convert.rewrites.mask_padding import MaskPadding
@@ -107,3 +108,18 @@ def test_a_graph_that_cannot_be_tiled_is_refused_before_any_work(toy, tmp_path, 
     with pytest.raises(InputError, match="vocoder graph cannot be cut to one length"):
         lower(TILES, toy, tmp_path / "static")
     assert not (tmp_path / "static").exists()
+
+
+def test_a_tile_that_would_be_mostly_overlap_is_refused(toy):
+    with pytest.raises(InputError, match="Use 60 or more"):
+        TILES.accept(replace(engines.engine_class(toy).specs[1], receptive_field=20))
+
+
+def test_a_conv_transpose_that_stays_is_refused_for_webgpu(toy, tmp_path):
+    def dilate(model):
+        node = next(node for node in model.graph.node if node.op_type == "ConvTranspose")
+        node.attribute.append(onnx.helper.make_attribute("dilations", [2]))
+
+    copy = damaged_copy(toy.folder, tmp_path, lambda copy: change_graph(copy / "vocoder.onnx", dilate))
+    with pytest.raises(InputError, match="cannot be made safe for WebGPU"):
+        on_webgpu(Bundle.open(copy), tmp_path / "out", "fp32")
