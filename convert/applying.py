@@ -12,6 +12,7 @@ from voxkiln.convert.rewriter import Rewriter
 from voxkiln.convert.rewrites.conv_2d import Conv1dAs2d
 from voxkiln.convert.rewrites.edge_pad import EdgePadAsConcat
 from voxkiln.convert.rewrites.fix_shapes import FixShapes
+from voxkiln.convert.rewrites.gather_as_slice import GatherAsSlice
 from voxkiln.convert.rewrites.polyphase_conv import PolyphaseConv
 from voxkiln.convert.rewrites.tanh_erf import TanhErf
 from voxkiln.runtime.bundle.probes import Tensors
@@ -19,7 +20,8 @@ from voxkiln.runtime.errors import unknown
 
 # Those that need to be told nothing about a model but a sample of its input.
 _KINDS: dict[str, Callable[..., Rewrite]] = {
-    kind.name: kind for kind in (*FAST_PATHS, FixShapes, EdgePadAsConcat, Conv1dAs2d, PolyphaseConv, TanhErf)
+    kind.name: kind
+    for kind in (*FAST_PATHS, FixShapes, EdgePadAsConcat, GatherAsSlice, Conv1dAs2d, PolyphaseConv, TanhErf)
 }
 REWRITES = tuple(_KINDS)
 

@@ -20,7 +20,8 @@ from voxkiln.runtime.options import parse
 from voxkiln.runtime.plugins import find_plugin
 from voxkiln.runtime.storage import cache_folder, replacing
 from voxkiln.runtime.verification.checks import failed, read_checks
-from voxkiln.runtime.verification.verdict import Verification, audible_check
+from voxkiln.runtime.verification.contents import audible_check
+from voxkiln.runtime.verification.verdict import Verification
 from voxkiln.train.distributed.ranks import node_number
 
 SAVED_CONFIG = ".hydra/config.yaml"
@@ -88,4 +89,6 @@ def _conclude(plan: Plan, outputs: dict[str, Path], cache: Cache, report: Path) 
     if out == plan.out and verification:
         withdraw(out / FAILED)
     files = {label: out / path.name for label, path in {"bundle": Path(BUNDLE), **written}.items()}
+    if plan.beside_bundle and out == plan.out:
+        files |= plan.beside_bundle(out, Bundle.open(out / BUNDLE))
     return Outcome(f"{bundle.label}: {verdict}", verdict, files, checks, verification, plan.require)

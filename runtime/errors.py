@@ -30,6 +30,10 @@ class ModelFault(InputError):
     """A model's file is damaged or does not run. No other request would do better."""
 
 
+class SetupError(InputError):
+    """This machine's settings or packages are at fault, which says nothing about a model."""
+
+
 class DownloadFailed(InputError):
     """It may work another time, so nothing that follows from it is kept for good."""
 

@@ -5,7 +5,7 @@ from importlib import metadata
 
 from packaging.requirements import Requirement
 
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.errors import SetupError
 
 
 @cache
@@ -42,5 +42,5 @@ def require_extra(extra: str, purpose: str) -> dict[str, str]:
     versions = installed_versions(extra)
     if missing := sorted(_libraries(extra) - versions.keys()):
         wanted = f"voxkiln[{extra}]" if extra else "voxkiln"
-        raise InputError(f"{purpose} needs {missing[0]}, which is not installed: pip install '{wanted}'")
+        raise SetupError(f"{purpose} needs {missing[0]}, which is not installed: pip install '{wanted}'")
     return versions

@@ -1,6 +1,7 @@
 """Where a bundle can run, and where each of its graphs does."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,13 +26,19 @@ class TargetPlan:
     default: str = "cpu"
 
     @property
+    def proofs(self) -> tuple[str, ...]:
+        return (*self.made_for, *self.on_request)
+
+    @property
     def supported(self) -> list[str]:
-        return list(dict.fromkeys((self.default, *self.made_for, *self.on_request, *self.previews)))
+        return list(dict.fromkeys((self.default, *self.proofs, *self.previews)))
 
 
 # By back end. No family has a say in this.
 PLANS = {
     "onnx": TargetPlan(("cpu",), on_request=("cuda",)),
+    # Graphs on their way to a back end.
+    "float": TargetPlan(()),
     "webgpu": TargetPlan(("webgpu",), on_request=("chromium",)),
     "pulsar2": TargetPlan(("pulsar2", "axera"), previews=("u16",)),
     "audiocpp": TargetPlan(("audiocpp",)),
@@ -58,15 +65,19 @@ class Placement:
                 self.main = target
         self._classes = {name: target_class(name) for name in (self.main, *self.by_graph.values())}
         self._started: dict[str, Target] = {}
+        self._open = ExitStack()
 
     @property
     def names(self) -> list[str]:
         return list(self._classes)
 
     def start(self) -> None:
-        for name, kind in self._classes.items():
-            arguments = [self._commands[name]] if name in self._commands else []
-            self._started[name] = kind(*arguments)
+        """All of its targets, or none."""
+        with ExitStack() as stack:
+            for name, kind in self._classes.items():
+                arguments = [self._commands[name]] if name in self._commands else []
+                self._started[name] = stack.enter_context(closing(kind(*arguments)))
+            self._open = stack.pop_all()
 
     def accept(self, bundle: Bundle) -> None:
         for target in self._started.values():
@@ -104,12 +115,8 @@ class Placement:
     def quantises(self, graph: str) -> bool:
         return self.graph_target(graph).quantises
 
-    def moved_off_the_device(self, graph: str) -> bool:
-        return self.name_for(graph) == self.default and self.names != [self.default]
-
     def describe(self) -> str:
         return "; ".join(target.describe() for target in self._started.values())
 
     def close(self) -> None:
-        while self._started:
-            self._started.popitem()[1].close()
+        self._open.close()

@@ -33,7 +33,9 @@ class Speaker:
 
     @property
     def label(self) -> str:
-        return f"{self.bundle.label} ({self.engine.caveat})" if self.engine.caveat else self.bundle.label
+        in_float = self.bundle.compiled and self._placement.names == [self._placement.default]
+        caveat = "its float graphs, not the compiled ones" if in_float else self.engine.caveat
+        return f"{self.bundle.label} ({caveat})" if caveat else self.bundle.label
 
     @property
     def sample_rate(self) -> int:

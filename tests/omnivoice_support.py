@@ -14,6 +14,7 @@ from tests.support import build, unavailable
 from voxkiln.export.omnivoice.stand_in import write_stand_in
 from voxkiln.runtime import TargetUnavailable, load
 from voxkiln.runtime.audio.files import write_audio
+from voxkiln.runtime.bundle.onnx_file import external_files, read_onnx
 from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.engines import Request
 from voxkiln.runtime.engines.omnivoice.engine import OmniVoiceSettings
@@ -52,10 +53,11 @@ def edited_checkpoint(folder, edit, file="model.safetensors"):
 
 
 def edit_graph(path, edit):
-    """Let `edit(graph)` change a model file. Its weights move into the file itself."""
+    """Let `edit(graph)` change a model file. Its weights stay in the same files."""
+    apart = external_files(read_onnx(path))
     model = ir.external_data.load_to_model(ir.load(path))
     edit(model.graph)
-    ir.save(model, path)
+    ir.save(model, path, external_data=apart[0] if apart else None)
 
 
 def recording(path, seconds=1.5, level=0.2, rate=RATE):

@@ -52,6 +52,13 @@ def tiny_voice(tiny_corpus, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def two_speaker_voice(tmp_path_factory):
+    corpus = write_corpus(tmp_path_factory.mktemp("corpus"), [f"{'ab'[n % 2]}|{text}" for n, text in enumerate(TEXTS)])
+    keys = (f"data={corpus}", "metadata.columns=id,speaker,text", "trainer.max_steps=1", "until=export", *QUICK)
+    return build("voice", tmp_path_factory.mktemp("voice"), *keys)
+
+
+@pytest.fixture(scope="session")
 def ljspeech_voice(tmp_path_factory):
     """The bundle of a published voice. For real tests only."""
     out = tmp_path_factory.mktemp("ljspeech")

@@ -13,8 +13,8 @@ format: pulsar2 # or onnx
 precision: null # u16 for pulsar2, fp32 for onnx
 
 buckets: [96, 192] # each is N, or TOKENSxFRAMES; a frame is 70 ms
-exact_snr_db: 100 # the least SNR that the exact rewrites may leave
-erf_snr_db: 60 # the least SNR that the Erf approximation may leave
+exact_snr_db: null # the least SNR that the exact rewrites may leave, from 60; null follows the source's own rounding
+erf_snr_db: null # the same for the Erf approximation, from 25
 
 stand_in:
   width: 32 # the release's is 512

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -16,9 +17,10 @@ from voxkiln.eval.scores import Scores
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.storage import write_json
 from voxkiln.runtime.verification.checks import Check, failed
-from voxkiln.runtime.verification.reduced import REDUCTION
+from voxkiln.runtime.verification.limits import REDUCTION
 
 SAMPLE = "sample.wav"
+_NOT_OF_THE_MANIFEST: dict[str, Any] = {"files": True, "source_facts": True, "details": {"text_probes"}}
 _NOT_IN_JSON = {
     "worst": True,
     "samples": True,
@@ -32,7 +34,7 @@ def write_report(
     """Returns the files to point the user to. `scores` is the eval stage's folder, if it ran."""
     measured = Scores.open(scores) if scores else Scores()
     verdict = verdict or ("failed" if failed(checks) else "scored")
-    manifest = bundle.manifest.model_dump(exclude={"files": True, "details": {"text_probes"}}) if bundle else None
+    manifest = bundle.manifest.model_dump(exclude=_NOT_OF_THE_MANIFEST) if bundle else None
     write_json(
         out / "report.json",
         {

@@ -12,7 +12,7 @@ import onnx_ir as ir
 
 from voxkiln.convert.graphs import load
 from voxkiln.runtime.bundle.graph_spec import GraphSpec
-from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.manifest import Bundle, Manifest
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.engines import Lowerable
@@ -20,6 +20,7 @@ from voxkiln.runtime.errors import CheckFailed, InputError
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.speaker import Speaker
 from voxkiln.runtime.verification.checks import CHECKS, Check, failed, write_checks
+from voxkiln.runtime.verification.limits import SIMULATED
 
 # The rewrites only reorder sums, but a trained decoder magnifies rounding.
 REWRITE_SNR_DB = 80.0
@@ -91,14 +92,25 @@ def gather(_: Options, out: Path, lowered: Path, compiled: Path | None = None) -
     """The export stage of a lowered bundle: its files, and whatever was compiled from them."""
     for folder in filter(None, (lowered, compiled)):
         shutil.copytree(folder, out, ignore=shutil.ignore_patterns(CHECKS), dirs_exist_ok=True)
-    Bundle.seal(out, Bundle.open(lowered).manifest)
+    seal_for_hardware(out, Bundle.open(lowered).manifest)
 
 
-def recorded_inputs(bundle: Bundle, utterances: int, label: str) -> dict[str, list[Tensors]]:
+def seal_for_hardware(out: Path, manifest: Manifest) -> None:
+    """A bundle with compiled graphs records how their simulation fares on its probes, which sets their limits."""
+    if (bundle := Bundle.seal(out, manifest)).compiled:
+        with Speaker(bundle, "u16") as speaker:
+            figures = {c.name: c.value for c in speaker.engine.checks() if c.target and c.value is not None}
+        bundle.amend(precision="u16", details=manifest.details | {SIMULATED: figures})
+
+
+def recorded_inputs(
+    bundle: Bundle, utterances: int, label: str, *, every_voice: bool = False
+) -> dict[str, list[Tensors]]:
     """Of the device graphs, by file."""
     inputs: dict[str, list[Tensors]] = {}
     with Speaker(bundle) as speaker:
         speaker.engine.placement.recorded = inputs
+        utterances = max(utterances, len(speaker.voices)) if every_voice else utterances
         for _ in progress(_lowerable(speaker).exercise(utterances), label, utterances):
             pass
     return inputs

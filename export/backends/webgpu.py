@@ -19,7 +19,7 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.verification.checks import Check
-from voxkiln.runtime.verification.reduced import REDUCTION
+from voxkiln.runtime.verification.limits import REDUCTION
 
 # A browser fetches and caches each file whole.
 SHARD_BYTES = 256 << 20

@@ -1,5 +1,7 @@
 """The export stage: write one format at one precision, with its probes and licences."""
 
+import hashlib
+import json
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,17 +9,17 @@ from typing import Any
 
 import onnx
 
-from voxkiln.export.kokoro.fetch import CONFIG
 from voxkiln.export.kokoro.float_graph import float_graph
 from voxkiln.export.kokoro.formats import voice_files, write_audiocpp, write_crispasr
 from voxkiln.export.kokoro.graph import weightless_model
 from voxkiln.export.kokoro.licences import licence_files, licences
 from voxkiln.export.kokoro.model_spec import AUDIOCPP_REVISION, given_spec, own_spec
 from voxkiln.export.kokoro.options import ExportOptions
-from voxkiln.export.kokoro.pronunciation import as_json, pronunciation_files
-from voxkiln.export.kokoro.source import Source
+from voxkiln.export.kokoro.pronunciation import as_json, library_files, library_tables
+from voxkiln.export.kokoro.source import FACTS, Source
 from voxkiln.runtime.bundle.manifest import Bundle, Licence, Manifest
-from voxkiln.runtime.engines.kokoro.package import GRAPH, SAMPLE_RATE, model_name
+from voxkiln.runtime.engines.kokoro.package import CONFIG, GRAPH, SAMPLE_RATE, model_name
+from voxkiln.runtime.storage import read_json, sha256
 from voxkiln.runtime.text import espeak
 from voxkiln.train.importing.origin import STAND_IN
 
@@ -27,7 +29,7 @@ def export(options: ExportOptions, out: Path, source: Path, published: Path | No
     kokoro, model = Source.open(source), out / model_name(options.format, options.precision)
     versions = kokoro.versions | {"eSpeak NG": espeak.version()}
     details: dict[str, Any] = {"languages": kokoro.languages, "front_end": versions}
-    held = licences(())
+    held, facts = licences(()), read_json(source / FACTS)
     if options.precision not in ("q8_0", "bf16"):
         graph, details["rewrites"] = float_graph(kokoro, source, published, fast=options.fast)
         model.write_bytes(graph)
@@ -40,12 +42,17 @@ def export(options: ExportOptions, out: Path, source: Path, published: Path | No
             given = options.model_spec
             spec = given_spec(given) if given else own_spec(model.name, options.precision, list(kokoro.voices))
             details["model_spec"] = {"file": given.name} if given else {"follows_audiocpp": AUDIOCPP_REVISION}
-            files = pronunciation_files(kokoro.languages) | {"g2p/versions.json": as_json(versions)}
+            paths, tables = library_files(kokoro.languages), library_tables(kokoro.languages)
+            hashes = {name: hashlib.sha256(table).hexdigest() for name, table in tables.items()}
+            facts["dictionaries"] = hashes | {name: sha256(path) for name, path in paths.items()}
+            facts["model_spec"] = read_json(given) if given else json.loads(spec)
+            files = {name: path.read_bytes() for name, path in paths.items()} | tables
+            files["g2p/versions.json"] = as_json(versions)
             held = licences(files)
             write_audiocpp(model, kokoro, options.precision, spec, files | licence_files(held))
     _write(out, licence_files(held))
     shutil.copytree(source / "probes", out / "probes")
-    Bundle.seal(out, _manifest(options, kokoro, held, details))
+    Bundle.seal(out, _manifest(options, kokoro, held, details).model_copy(update={"source_facts": facts}))
 
 
 def _manifest(options: ExportOptions, kokoro: Source, held: list[Licence], details: dict[str, Any]) -> Manifest:

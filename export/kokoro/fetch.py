@@ -9,13 +9,14 @@ from voxkiln.export.kokoro.stand_in import NARROW
 from voxkiln.export.sources import download
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.engines.kokoro.languages import LANGUAGES, VOICE_NAME, language_of, languages_meant, languages_of
+from voxkiln.runtime.engines.kokoro.package import CONFIG
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.storage import link, write_json
 from voxkiln.runtime.text.kokoro import EXTRAS
 from voxkiln.train.importing.origin import STAND_IN, Origin
 
-CONFIG, SELECTION, ONNX, CHECKPOINT = "config.json", "selection.json", "model.onnx", "model.pth"
+SELECTION, ONNX, CHECKPOINT = "selection.json", "model.onnx", "model.pth"
 _MODELS = ("onnx/model.onnx", "model.onnx", "*.pth")
 _CURE = "Check the name and the connection, or set source= to a downloaded .onnx or .pth file."
 

@@ -17,16 +17,26 @@ def _option(name: str, kind: str, description: str, **limits: object) -> dict[st
     return {"name": name, "type": kind, "description": description, "required": False, **limits}
 
 
+_MODES = ["fixed", "tiered", "grow", "double"]
 # audio.cpp refuses an option that the spec does not declare.
 _REQUEST = [
     _option("language", "string", "The text's language, which has to be the voice's."),
     _option("seed", "int", "Fixes the decoder's noise.", min=0),
     _option("speed", "float", "Above 1 is faster.", min=0.01, default=1.0),
     _option("text_chunk_size", "int", "Longer text is cut at this many code points.", min=32, default=240),
+    _option("phonemes", "string_list", "Kokoro's symbols to speak in place of the text, an entry for each piece."),
+    _option("return_timestamps", "bool", "Also say when each group of symbols is spoken.", default=False),
 ]
 _SESSION = [
     _option("weight_type", "enum", "How matrices are held in memory.", preset="weight_type_full", default="native"),
     _option("conv_weight_type", "enum", "How kernels are held in memory.", preset="weight_type_conv", default="native"),
+    _option("weight_context_mb", "int", "MiB set aside for loading the weights.", min=1, default=512),
+    _option("predictor_duration_graph_mb", "int", "MiB for the graph that predicts durations.", min=1, default=384),
+    _option("predictor_text_graph_mb", "int", "MiB for the graph that encodes the text.", min=1, default=256),
+    _option("predictor_tail_graph_mb", "int", "MiB for the rest of the predictor.", min=1, default=640),
+    _option("graph_capacity_mode", "enum", "How graphs are sized for longer input.", values=_MODES, default="fixed"),
+    _option("max_input_tokens", "int", "The most symbols that the predictor is built for.", min=1),
+    _option("pre_tail_tokens", "int", "Build the predictor's tail ahead for this many symbols.", min=0, default=0),
 ]
 
 

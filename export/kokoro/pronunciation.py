@@ -15,31 +15,29 @@ def as_json(value: object) -> bytes:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode()
 
 
-def pronunciation_files(languages: Sequence[str]) -> dict[str, bytes]:
-    alphabetic = [language for language in languages if language not in EXTRAS]
-    return (
-        (_espeak(alphabetic) if alphabetic else {})
-        | (_japanese() if "ja" in languages else {})
-        | (_mandarin() if "zh" in languages else {})
-    )
-
-
-def _espeak(languages: Sequence[str]) -> dict[str, bytes]:
-    """Every language's few lines of settings, but only the dictionaries that are wanted."""
+def library_files(languages: Sequence[str]) -> dict[str, Path]:
+    """Those that are embedded as they are. Of eSpeak's, every language's few lines of settings, too."""
     needed = {name for language in languages for name in resources_for(language)}
-    files = {
-        f"espeak-ng-data/{name}": path for name, path in files_under(Path(espeakng_loader.get_data_path())).items()
-    }
-    return {name: path.read_bytes() for name, path in files.items() if name in needed or "/lang/" in name}
+    files: dict[str, Path] = {}
+    if set(languages) - EXTRAS.keys():
+        espeak = files_under(Path(espeakng_loader.get_data_path()))
+        files |= {f"espeak-ng-data/{name}": path for name, path in espeak.items()}
+    if "ja" in languages:
+        from voxkiln.runtime.text.kokoro import japanese
+
+        files |= {f"unidic/{name}": japanese.DICTIONARY / name for name in UNIDIC_FILES}
+    return {name: path for name, path in files.items() if name in needed or "/lang/" in name}
+
+
+def library_tables(languages: Sequence[str]) -> dict[str, bytes]:
+    """What the libraries hold as code, in audio.cpp's JSON."""
+    return (_japanese() if "ja" in languages else {}) | (_mandarin() if "zh" in languages else {})
 
 
 def _japanese() -> dict[str, bytes]:
     from voxkiln.runtime.text.kokoro import japanese, kana
 
-    tables = as_json({"kana": kana.SOUNDS, "words": sorted(japanese.phrases())})
-    return {"g2p/ja.json": tables} | {
-        f"unidic/{name}": (japanese.DICTIONARY / name).read_bytes() for name in UNIDIC_FILES
-    }
+    return {"g2p/ja.json": as_json({"kana": kana.SOUNDS, "words": sorted(japanese.phrases())})}
 
 
 def _mandarin() -> dict[str, bytes]:

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 from voxkiln.export.kokoro import published_onnx
 from voxkiln.export.kokoro.config import Config, read_config
-from voxkiln.export.kokoro.fetch import CHECKPOINT, CONFIG, ONNX, SELECTION
+from voxkiln.export.kokoro.fetch import CHECKPOINT, ONNX, SELECTION
 from voxkiln.export.kokoro.graph import weight_shapes, weightless_model
 from voxkiln.export.kokoro.probes import record_probes
 from voxkiln.export.kokoro.stand_in import random_styles, random_weights
@@ -18,14 +18,15 @@ from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.engines.kokoro.languages import languages_of
-from voxkiln.runtime.engines.kokoro.package import Shapes, Styles, Weights, styles_from
+from voxkiln.runtime.engines.kokoro.package import CONFIG, EMBEDDINGS, Shapes, Styles, Weights, styles_from, styles_hash
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import Options
-from voxkiln.runtime.storage import read_json
+from voxkiln.runtime.storage import read_json, write_json
 from voxkiln.runtime.targets.cpu import Cpu
+from voxkiln.runtime.verification.tables import record_tables
 from voxkiln.train.importing.origin import ORIGIN, STAND_IN, Origin
 
-WEIGHTS, VOICES = "weights.safetensors", "voices.safetensors"
+WEIGHTS, VOICES, FACTS = "weights.safetensors", "voices.safetensors", "facts.json"
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,9 @@ def read(options: Options, out: Path, source: Path) -> None:
     made_up = Origin.read(source).voices == STAND_IN
     voices = {name: random_styles(name) if made_up else _styles(source / "voices", name) for name in found["voices"]}
     weights, run = load_model(source, config)
+    hashes = {name: styles_hash(styles) for name, styles in voices.items()}
+    write_json(out / FACTS, {"config": read_json(source / CONFIG), "voices": hashes})
+    record_tables(out, {name: weights[key] for name, key in EMBEDDINGS.items()})
     save_file(weights, out / WEIGHTS)
     save_file(voices, out / VOICES)
     for probe in progress(record_probes(run, config.vocab, voices), "probes recorded", None):

@@ -50,7 +50,7 @@ def lean_head(checkpoint: Checkpoint, hidden_type: ir.DataType) -> ir.Model:
     )
     # The head is linear, so guiding before it gives the same logits for half the work.
     push = write.op("Mul", write.op("Sub", conditional, unconditional), write.input("guidance", FLOAT, (1,)))
-    logits = write.linear("audio_heads", write.op("Add", conditional, push))
+    logits = write.heads(write.op("Add", conditional, push), config.num_audio_codebook)
     logits = write.reshape(logits, -1, config.num_audio_codebook, config.audio_vocab_size)
     logits.name = HEAD_LOGITS
     # LogSoftmax has no WebGPU kernel.
@@ -93,7 +93,7 @@ def bridge_backbone(checkpoint: Checkpoint) -> ir.Model:
     bias = write.op("Where", visible, write.constant(0), write.constant(MASKED_SCORE), dtype=FLOAT)
     bias = write.op("Concat", *[bias] * (llm.num_attention_heads // llm.num_key_value_heads), axis=2)
     hidden = transformer.layers(write.op("Where", audio_rows, audio, text, dtype=FLOAT), positions, join, bias)
-    logits = write.linear("audio_heads", transformer.norm("llm.norm", hidden))
+    logits = write.heads(transformer.norm("llm.norm", hidden), config.num_audio_codebook)
     logits = write.transpose(
         write.reshape(logits, 1, -1, config.num_audio_codebook, config.audio_vocab_size), 0, 2, 1, 3
     )

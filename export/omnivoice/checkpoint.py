@@ -1,6 +1,7 @@
 """A folder in the layout of k2-fsa/OmniVoice, checked in full before any weight is read."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,14 +12,19 @@ from safetensors import SafetensorError, safe_open
 
 from voxkiln.export.omnivoice.architecture import CodecConfig, ModelConfig
 from voxkiln.export.omnivoice.tensors import Shapes, codec_shapes, model_shapes
-from voxkiln.runtime.engines.omnivoice.layout import TOKENIZER
+from voxkiln.runtime.engines.omnivoice.layout import TOKENIZER, TOKENIZER_CONFIG
 from voxkiln.runtime.engines.omnivoice.prompt import Prompter
 from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.options import read_as
 
-CONFIG, WEIGHTS, TOKENIZER_CONFIG = "config.json", "model.safetensors", "tokenizer_config.json"
-CODEC_CONFIG, CODEC_WEIGHTS = f"audio_tokenizer/{CONFIG}", f"audio_tokenizer/{WEIGHTS}"
-FILES = (CONFIG, TOKENIZER, TOKENIZER_CONFIG, CODEC_CONFIG, CODEC_WEIGHTS, WEIGHTS)
+CONFIG, WEIGHTS, CODEC = "config.json", "model.safetensors", "audio_tokenizer"
+CODEC_CONFIG, CODEC_WEIGHTS = f"{CODEC}/{CONFIG}", f"{CODEC}/{WEIGHTS}"
+MODEL_FILES = (CONFIG, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS)
+
+
+def require_files(folder: Path, names: Sequence[str]) -> None:
+    if missing := [name for name in names if not (folder / name).is_file()]:
+        raise InputError(f"{folder} lacks {', '.join(missing)}. Give a whole copy of the OmniVoice checkpoint.")
 
 
 @dataclass(frozen=True)
@@ -65,15 +71,19 @@ class Checkpoint:
     prompter: Prompter
 
     @classmethod
-    def open(cls, folder: Path) -> "Checkpoint":
-        if missing := [name for name in FILES if not (folder / name).is_file()]:
-            raise InputError(f"{folder} lacks {', '.join(missing)}. Give a whole copy of the OmniVoice repository.")
+    def open(cls, folder: Path, codec_folder: Path | None = None) -> "Checkpoint":
+        """`codec_folder` is for a checkpoint that has none of its own."""
+        codec_folder = codec_folder or folder / CODEC
+        require_files(folder, MODEL_FILES)
+        require_files(codec_folder, (CONFIG, WEIGHTS))
         what = "an OmniVoice config that voxkiln can export"
-        config, codec = read_as(ModelConfig, folder / CONFIG, what), read_as(CodecConfig, folder / CODEC_CONFIG, what)
+        config, codec = read_as(ModelConfig, folder / CONFIG, what), read_as(CodecConfig, codec_folder / CONFIG, what)
         if codec.codebook_size != config.audio_mask_id:
-            raise InputError(f"The codec in {folder} has {codec.codebook_size} codes, and the model has other ones.")
+            raise InputError(
+                f"The codec in {codec_folder} has {codec.codebook_size} codes, and the model has other ones."
+            )
         weights = Weights(folder / WEIGHTS, model_shapes(config))
-        codec_weights = Weights(folder / CODEC_WEIGHTS, codec_shapes(codec, config.num_audio_codebook))
+        codec_weights = Weights(codec_folder / WEIGHTS, codec_shapes(codec, config.num_audio_codebook))
         weights.check()
         codec_weights.check()
         prompter = Prompter(folder / TOKENIZER, config.llm_config.vocab_size)

@@ -12,7 +12,7 @@ from voxkiln.convert.rewrites.one_codebook_table import OneCodebookTable
 from voxkiln.export.backends import webgpu
 from voxkiln.export.backends.lowering import REWRITE_SNR_DB
 from voxkiln.export.omnivoice.backbones import bridge_backbone, lean_backbone, lean_head
-from voxkiln.export.omnivoice.checkpoint import TOKENIZER_CONFIG, Checkpoint
+from voxkiln.export.omnivoice.checkpoint import Checkpoint
 from voxkiln.export.omnivoice.codec import decoder_graph, encoder_graph
 from voxkiln.export.omnivoice.disk import require_space
 from voxkiln.export.omnivoice.licences import licences, write_licences
@@ -48,11 +48,11 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
     webgpu.save(decoder.model, out / files.decoder, codec_shards)
     webgpu.save(encoder_graph(checkpoint), out / files.encoder, codec_shards)
     (_write_lean if options.format == "lean" else _write_bridge)(checkpoint, options.precision, out / files.backbone)
-    for name in (layout.TOKENIZER, TOKENIZER_CONFIG):
+    for name in (layout.TOKENIZER, layout.TOKENIZER_CONFIG):
         shutil.copyfile(source / name, out / name)
     write_licences(source, out, stand_in=config.stand_in)
 
-    details = layout.Details(
+    details = layout.OmniVoiceDetails(
         layers=llm.num_hidden_layers,
         cache_heads=llm.num_key_value_heads,
         head_size=llm.head_dim,
@@ -92,7 +92,7 @@ def _write_lean(checkpoint: Checkpoint, precision: str, path: Path) -> None:
 def _write_bridge(checkpoint: Checkpoint, precision: str, path: Path) -> None:
     backbone = bridge_backbone(checkpoint)
     data_files = webgpu.save(to_fp16(backbone) if precision == "fp16" else backbone, path, BRIDGE_SHARD_BYTES)
-    write_json(path.with_name(f"{path.stem}-manifest.json"), data_files)
+    write_json(path.with_name(layout.file_names("bridge", precision).data_list), data_files)
     shared = {"audio_vocab_size", "audio_mask_id", "num_audio_codebook", "audio_codebook_weights"}
     rates = {"sampling_rate": layout.SAMPLE_RATE, "frame_rate": layout.FRAME_RATE}
-    write_json(path.with_name("omnivoice-config.json"), checkpoint.config.model_dump(include=shared) | rates)
+    write_json(path.with_name(layout.BRIDGE_CONFIG), checkpoint.config.model_dump(include=shared) | rates)

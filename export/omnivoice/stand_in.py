@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 from voxkiln.export.omnivoice import checkpoint
 from voxkiln.export.omnivoice.architecture import CodecConfig, Dac, Hubert, ModelConfig, Qwen3, Rope
 from voxkiln.export.omnivoice.tensors import POSITION_GAIN, Shapes, codec_shapes, layer, model_shapes, semantic_blocks
-from voxkiln.runtime.engines.omnivoice.layout import TOKENIZER
+from voxkiln.runtime.engines.omnivoice.layout import TOKENIZER, TOKENIZER_CONFIG
 from voxkiln.runtime.engines.omnivoice.prompt import MARKERS
 from voxkiln.runtime.storage import write_json
 
@@ -54,7 +54,7 @@ def write_stand_in(folder: Path, *, full_size: bool = False) -> None:
     write_json(folder / checkpoint.CODEC_CONFIG, codec.model_dump(mode="json"))
     extractor = {"feature_extractor_type": "DacFeatureExtractor", "sampling_rate": 24000, "hop_length": 960}
     write_json((folder / checkpoint.CODEC_CONFIG).with_name("preprocessor_config.json"), extractor)
-    write_json(folder / checkpoint.TOKENIZER_CONFIG, {"tokenizer_class": "PreTrainedTokenizerFast"})
+    write_json(folder / TOKENIZER_CONFIG, {"tokenizer_class": "PreTrainedTokenizerFast"})
     _tokenizer().save(str(folder / TOKENIZER))
 
     def save(name: str, shapes: Shapes, **exact: NDArray[np.int64]) -> None:

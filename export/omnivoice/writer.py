@@ -13,6 +13,7 @@ from voxkiln.export.omnivoice.checkpoint import Weights
 FLOAT, INT32, INT64, BOOL = ir.DataType.FLOAT, ir.DataType.INT32, ir.DataType.INT64, ir.DataType.BOOL
 # What every release of onnxruntime-web with WebGPU loads.
 OPSET = 17
+HEADS = "audio_heads.weight"
 
 
 class GraphWriter(NewGraph):
@@ -35,6 +36,18 @@ class GraphWriter(NewGraph):
         key = f"{name}.weight"
         value = self.op("MatMul", value, self._lazy(key, self.weights.shapes[key][::-1], lambda: self.weights[key].T))
         return self.op("Add", value, self.weight(f"{name}.bias")) if f"{name}.bias" in self.weights.shapes else value
+
+    def heads(self, value: ir.Value, codebooks: int) -> ir.Value:
+        """The logits, less each codebook's mean. The softmax ignores that, and in fp16 it would cost digits."""
+
+        def centred() -> NDArray[np.float32]:
+            rows = self.weights[HEADS].reshape(codebooks, -1, width)
+            return (
+                np.asarray(rows - rows.mean(axis=1, keepdims=True, dtype=np.float64), np.float32).reshape(-1, width).T
+            )
+
+        count, width = self.weights.shapes[HEADS]
+        return self.op("MatMul", value, self._lazy(HEADS, (width, count), centred))
 
     def conv(
         self, name: str, value: ir.Value, *, stride: int = 1, dilation: int = 1, pad: int | None = None

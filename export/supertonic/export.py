@@ -4,12 +4,14 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from voxkiln.export.backends.lowering import seal_for_hardware
 from voxkiln.export.backends.pulsar2.files import write_instructions
 from voxkiln.export.supertonic.conversion import DETAILS
 from voxkiln.export.supertonic.options import ExportOptions
+from voxkiln.export.supertonic.pass_marks import PassMarks
 from voxkiln.export.supertonic.source import LICENCE, Source
 from voxkiln.export.supertonic.utterances import probes
-from voxkiln.runtime.bundle.manifest import Bundle, Licence, Manifest
+from voxkiln.runtime.bundle.manifest import Licence, Manifest
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.layout import Bucket
@@ -17,8 +19,6 @@ from voxkiln.runtime.storage import files_under, read_json
 from voxkiln.runtime.verification.checks import CHECKS
 from voxkiln.train.importing.origin import ORIGIN, Origin
 
-# Probes of the dynamic graphs are about this long.
-_DYNAMIC_PROBES = Bucket(96, 96)
 _TERMS = "OpenRAIL-M, from Supertone. Its limits on use bind every copy and conversion"
 _CHANGES = """\
 The estimator and the vocoder were changed, and no weight was retrained:
@@ -42,7 +42,8 @@ def export(
     details: dict[str, Any] = {"voices": original.voices}
     if static is None:
         _copy(source, out, but={ORIGIN})
-        groups = {"dynamic": _DYNAMIC_PROBES}
+        groups = {"dynamic": layout.DYNAMIC_PROBES}
+        details["exact_snr_db"] = PassMarks.of(original).exact_snr_db
         changes = "The model files are unchanged. The probes hold outputs of the model.\n"
     else:
         _copy(source, out, but={ORIGIN, layout.ESTIMATOR, layout.VOCODER})
@@ -62,14 +63,14 @@ def export(
     manifest = Manifest(
         family="supertonic",
         format=options.format,
-        precision=options.own_precision,
+        precision="fp32",
         sample_rate=original.host.geometry.sample_rate,
         weights="stand-in" if original.stand_in else "real",
         source=Origin.read(source).as_json(),
         licences=[licence],
         details=details,
     )
-    Bundle.seal(out, manifest)
+    seal_for_hardware(out, manifest)
 
 
 def _licence(source: Source) -> Licence:

@@ -9,6 +9,7 @@ from voxkiln.export.backends.options import StaticOptions
 from voxkiln.export.sources import SourceOptions
 from voxkiln.runtime.engines.supertonic.layout import LONGEST, Bucket
 from voxkiln.runtime.options import ExistingPath, ListOf, Options
+from voxkiln.runtime.verification.limits import SMALLEST_APPROXIMATE_SNR_DB, SMALLEST_EXACT_SNR_DB
 
 # The language tags take 9 tokens, and the quiet around a piece about 16 frames.
 SMALLEST_BUCKET = 32
@@ -39,8 +40,9 @@ class FetchOptions(SourceOptions):
 
 class ConvertOptions(StaticOptions):
     buckets: ListOf[Annotated[tuple[int, int], PlainValidator(_bucket)]] = Field(min_length=1)
-    exact_snr_db: float = Field(100, ge=70, le=140)
-    erf_snr_db: float = Field(60, ge=20, le=100)
+    # None is derived from the source's own rounding.
+    exact_snr_db: float | None = Field(None, ge=SMALLEST_EXACT_SNR_DB, le=140)
+    erf_snr_db: float | None = Field(None, ge=SMALLEST_APPROXIMATE_SNR_DB, le=100)
 
     @property
     def sorted_buckets(self) -> list[Bucket]:
@@ -52,12 +54,8 @@ class ExportOptions(Options):
     # Of the activations. None takes the format's own.
     precision: Literal["u16", "fp32"] | None = None
 
-    @property
-    def own_precision(self) -> str:
-        return "u16" if self.format == "pulsar2" else "fp32"
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.precision not in (None, self.own_precision):
-            raise ValueError(f"format={self.format} comes in precision={self.own_precision} only")
+        if self.precision not in (None, own := "u16" if self.format == "pulsar2" else "fp32"):
+            raise ValueError(f"format={self.format} comes in precision={own} only")
         return self

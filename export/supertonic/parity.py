@@ -1,18 +1,18 @@
 """The gate on a whole conversion: static graphs against the source, from an almost empty bucket to a full one."""
 
 from dataclasses import dataclass
-from itertools import cycle, islice
 
 import numpy as np
 
 from voxkiln.export.supertonic.source import Source
-from voxkiln.export.supertonic.utterances import PROBE_SENTENCES
-from voxkiln.runtime.audio.measures import snr_db
+from voxkiln.export.supertonic.utterances import real_condition
+from voxkiln.runtime.audio.measures import log_mel_distance_db, snr_db
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.engines.supertonic.host import Condition, Floats
 from voxkiln.runtime.engines.supertonic.layout import STEPS, Bucket
-from voxkiln.runtime.engines.supertonic.sampling import Estimator, Vocoder
+from voxkiln.runtime.engines.supertonic.replay import LARGEST_LOG_MEL_DB
+from voxkiln.runtime.engines.supertonic.sampling import Estimator, Vocoder, step_snr_db
 from voxkiln.runtime.errors import CheckFailed
 from voxkiln.runtime.verification.checks import Check
 
@@ -23,16 +23,11 @@ def lengths(bucket: Bucket) -> list[tuple[int, int]]:
     return [(10, 1), (tokens - 1, 5), (tokens // 2, frames * 5 // 12), (tokens // 3, frames - 1), (tokens, frames)]
 
 
-def real_condition(source: Source, tokens: int) -> Condition:
-    ids = source.host.indexer.ids(" ".join(PROBE_SENTENCES["en"]), "en")
-    return source.host.condition(list(islice(cycle(ids), tokens)), source.style(source.voices[0]))
-
-
 @dataclass(frozen=True)
 class ParityCase:
     condition: Condition
-    noise: Floats
-    latent: Floats
+    # By the steps done.
+    latents: dict[int, Floats]
     audio: Audio
 
 
@@ -43,22 +38,33 @@ class Parity:
         generator = np.random.default_rng(0)
         for tokens, frames in lengths(bucket):
             condition, noise = real_condition(source, tokens), source.host.geometry.noise(generator, frames)
-            latent = source.estimator.trajectory(noise, condition)[-1]
-            self.cases.append(ParityCase(condition, noise, latent, source.vocoder(latent)))
+            latents = source.estimator.trajectory(noise, condition)
+            self.cases.append(ParityCase(condition, dict(enumerate(latents)), source.vocoder(latents[-1])))
 
     def estimator(self, estimator: Estimator, stage: str, limit_db: float) -> Check:
-        cases = progress(self.cases, f"comparing {self._bucket.estimator}", len(self.cases))
-        scores = [snr_db(case.latent, estimator.trajectory(case.noise, case.condition)[-1]) for case in cases]
-        return self._gate(f"{self._bucket.estimator} {stage}", f"latent after {STEPS} steps", scores, limit_db)
+        scores = [
+            np.min([step_snr_db(estimator, case.condition, case.latents, step, step + 1) for step in range(STEPS)])
+            for case in progress(self.cases, f"comparing {self._bucket.estimator}", len(self.cases))
+        ]
+        return self._gate(f"{self._bucket.estimator} {stage}", f"worst of {STEPS} steps", scores, limit_db)
 
     def vocoder(self, vocoder: Vocoder, stage: str, limit_db: float) -> Check:
-        scores = [snr_db(case.audio, vocoder(case.latent)) for case in self.cases]
+        scores = [snr_db(case.audio, vocoder(case.latents[STEPS])) for case in self.cases]
         return self._gate(f"{self._bucket.vocoder} {stage}", "waveform", scores, limit_db)
 
+    def utterance(self, estimator: Estimator, vocoder: Vocoder) -> Check:
+        """What the approximation does to the sound, once every step and the vocoder have added to it."""
+        case = self.cases[-1]
+        audio = vocoder(estimator.trajectory(case.latents[0], case.condition)[-1])
+        distance = log_mel_distance_db(case.audio, audio, vocoder.geometry.sample_rate)
+        name = f"{self._bucket} log-mel after {STEPS} steps"
+        if (check := Check.at_most(name, None, distance, LARGEST_LOG_MEL_DB, "dB from the source")).status == "failed":
+            raise CheckFailed(f"{name} is {distance:.2f} dB from the source, over {check.limit:g}. Use format=onnx.")
+        return check
+
     def _gate(self, name: str, what: str, scores: list[float], limit_db: float) -> Check:
-        each = ", ".join(
-            f"{score:.1f} at {case.noise.shape[-1]}" for score, case in zip(scores, self.cases, strict=True)
-        )
+        pairs = zip(scores, self.cases, strict=True)
+        each = ", ".join(f"{score:.1f} at {case.latents[0].shape[-1]}" for score, case in pairs)
         reason = f"SNR of the {what} against the source, dB: {each} frames"
         check = Check.at_least(name, None, float(np.min(scores)), limit_db, reason)
         if check.status == "failed":

@@ -6,7 +6,7 @@ from pathlib import Path
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.host import Host
 from voxkiln.runtime.engines.supertonic.sampling import DynamicEstimator, Vocoder
-from voxkiln.runtime.engines.supertonic.styles import Style, read_style
+from voxkiln.runtime.engines.supertonic.styles import Style, in_order, read_style
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.targets.cpu import Cpu
 
@@ -24,7 +24,6 @@ REQUIRED = (layout.CONFIG, layout.INDEXER, *GRAPHS)
 LICENCE = "LICENSE"
 # In tts.json, so that a copied stand-in is still known for one.
 STAND_IN_KEY = "voxkiln_stand_in"
-MAKERS_VOICES = [f"{sex}{number}" for sex in "FM" for number in range(1, 6)]
 
 
 class Source:
@@ -40,9 +39,7 @@ class Source:
 
     @cached_property
     def voices(self) -> list[str]:
-        """The makers' come first, so that adding a voice does not change the default."""
-        names = (path.stem for path in (self.folder / layout.VOICES).glob("*.json"))
-        return sorted(names, key=lambda name: (name not in MAKERS_VOICES, name))
+        return in_order(path.stem for path in (self.folder / layout.VOICES).glob("*.json"))
 
     def style(self, voice: str) -> Style:
         return read_style(self.folder / layout.VOICES / f"{voice}.json")

@@ -16,10 +16,12 @@ from voxkiln.convert.rewrites.cut_to_host import extract
 from voxkiln.convert.rewrites.edge_pad import EdgePadAsConcat
 from voxkiln.convert.rewrites.fill_padding import FillPadding
 from voxkiln.convert.rewrites.fix_shapes import FixShapes
+from voxkiln.convert.rewrites.gather_as_slice import GatherAsSlice
 from voxkiln.convert.rewrites.tanh_erf import TanhErf
 from voxkiln.export.supertonic.cut_points import ROTARY, TIME, estimator_cut
-from voxkiln.export.supertonic.parity import Parity, real_condition
+from voxkiln.export.supertonic.parity import Parity
 from voxkiln.export.supertonic.source import Source
+from voxkiln.export.supertonic.utterances import real_condition
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.host import Floats
@@ -36,10 +38,11 @@ from voxkiln.runtime.errors import CheckFailed, InputError
 from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.verification.checks import Check
+from voxkiln.runtime.verification.limits import SMALLEST_EXACT_SNR_DB
 
 # Each rewrite is checked on content of this size, which leaves part of every bucket empty.
 SAMPLE = Bucket(tokens=27, frames=21)
-_EXACT_ADVICE = "Above about 80 dB this is float rounding, which a lower exact_snr_db= accepts."
+_EXACT_ADVICE = f"If this is float rounding, exact_snr_db= accepts it, down to {SMALLEST_EXACT_SNR_DB:g}."
 _ERF_ADVICE = "The exact rewrites passed. To accept this much error from the approximation, lower erf_snr_db=."
 
 
@@ -102,6 +105,8 @@ class StaticGraphs:
     def _without_erf(self, work: Rewriter, gate: Callable[[Graph, str, float], Check]) -> ir.Model:
         """The one approximation comes last, so that it cannot hide a fault in the exact rewrites."""
         with _advising(_EXACT_ADVICE):
+            if (indexing := work.apply(GatherAsSlice(), expected=False)).matches:
+                self.checks.append(indexing.check())
             self.checks.append(gate(Cpu().open(serialise(work.model)), "before the Erf rewrite", self._exact_snr_db))
         with _advising(_ERF_ADVICE):
             self.checks.append(work.apply(TanhErf(), smallest_snr_db=self._erf_snr_db).check())

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from voxkiln.runtime.console import warn
-from voxkiln.runtime.engines.vits.layout import CONFIG
+from voxkiln.runtime.engines.vits.layout import CONFIG, TOKENS
 from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
@@ -53,7 +53,7 @@ def write_description(voice: Voice, size: Architecture, out: Path) -> None:
     )
     # sherpa-onnx exits on a symbol of two characters, and our front end never makes one.
     tokens = "".join(f"{symbol} {index}\n" for symbol, index in voice.symbols.items() if len(symbol) == 1)
-    (out / "tokens.txt").write_text(tokens, encoding="utf-8", newline="\n")
+    (out / TOKENS).write_text(tokens, encoding="utf-8", newline="\n")
 
 
 def probe_texts(voice: Voice) -> dict[str, str]:

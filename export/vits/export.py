@@ -13,18 +13,26 @@ from voxkiln.export.vits.options import ExportOptions
 from voxkiln.export.vits.probes import record_probes
 from voxkiln.export.vits.split import split
 from voxkiln.runtime.bundle.manifest import Bundle, Licence, Manifest
-from voxkiln.runtime.engines.vits.layout import DECODER, FRONT, MODEL
+from voxkiln.runtime.engines.vits.description import stated_facts
+from voxkiln.runtime.engines.vits.layout import DECODER, EMBEDDINGS, FRONT, MODEL
 from voxkiln.runtime.errors import CheckFailed
 from voxkiln.runtime.verification.checks import failed
-from voxkiln.runtime.verification.verdict import AUDIBLE, verify
+from voxkiln.runtime.verification.contents import AUDIBLE
+from voxkiln.runtime.verification.tables import record_tables
+from voxkiln.runtime.verification.verdict import verify
 from voxkiln.train.importing.files import SourceFiles
-from voxkiln.train.importing.reading import read_source
+from voxkiln.train.importing.reading import read_source, read_source_voice
 
 
 def export(options: ExportOptions, out: Path, source: Path) -> None:
     files, pretrained = SourceFiles(source), read_source(source)
     generator, size = pretrained.speaking_generator(), pretrained.size
     voice = with_speaker_names(pretrained.voice, size.speakers)
+
+    # Taken from the source before anything is made of it, so that a fault below cannot reach both sides of a check.
+    facts = stated_facts(read_source_voice(source), size.speakers)
+    weights = pretrained.generator
+    record_tables(out, {name: weights[key].numpy() for name, key in EMBEDDINGS.items() if key in weights})
 
     write_description(voice, size, out)
     probes = list(record_probes(generator, voice, files.model if files.is_onnx else None))
@@ -53,13 +61,14 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
     manifest = Manifest(
         format_version=1 if whole else 2,
         family="vits",
-        format=options.format,
+        format="onnx" if whole else "float",
         precision="fp32",
         sample_rate=voice.sample_rate,
         weights="real",
         source=files.origin.as_json(),
         licences=[_licence(files)],
         details=details,
+        source_facts=facts,
     )
     Bundle.seal(out, manifest)
     # A silent source is exported faithfully. It fails later, with a report.

@@ -9,9 +9,9 @@ import onnx_ir as ir
 from voxkiln.convert.fast_paths import speed_up
 from voxkiln.convert.writers import Builder
 from voxkiln.runtime.bundle.probes import Probe
+from voxkiln.runtime.engines.vits.description import DECODER_GEOMETRY
 from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS
 from voxkiln.runtime.engines.vits.tiles import PARTS
-from voxkiln.train.importing.from_onnx import DECODER_GEOMETRY
 from voxkiln.train.vits.architecture import Architecture
 
 

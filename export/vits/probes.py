@@ -11,6 +11,7 @@ from voxkiln.export.vits.description import probe_texts
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.bundle.probes import Probe, Tensors
 from voxkiln.runtime.engines.vits.engine import graph_inputs
+from voxkiln.runtime.engines.vits.layout import alphabet_probes
 from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, with_noise_inputs
 from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import Voice
@@ -18,17 +19,13 @@ from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.verification.reduced import DURATIONS
 from voxkiln.train.vits.generator import Generator, Spoken
 
-IDS_PER_ALPHABET_PROBE = 64
 # A duration this close to a whole frame could round the other way on another processor.
 ROUNDING_MARGIN = 5e-4
 
 
 def record_probes(generator: Generator, voice: Voice, source_graph: Path | None) -> Iterator[Probe]:
     sequences = {name: text_ids(voice, text)[0] for name, text in probe_texts(voice).items()}
-    # Together these use every symbol, so that no row of the embedding goes unchecked.
-    alphabet = sorted(set(voice.symbols.values()))
-    for start in range(0, len(alphabet), IDS_PER_ALPHABET_PROBE):
-        sequences[f"symbols-{start}"] = alphabet[start : start + IDS_PER_ALPHABET_PROBE]
+    sequences |= alphabet_probes(voice.symbols)
     speakers = generator.size.speakers
     cases = {
         name: graph_inputs(

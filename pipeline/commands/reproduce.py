@@ -12,10 +12,10 @@ from voxkiln.pipeline.reproducing.rebuild import Rebuild
 from voxkiln.pipeline.running.cache import Cache
 from voxkiln.pipeline.running.plan import EXPORT
 from voxkiln.pipeline.running.runner import each_stage
-from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.manifest import AXMODEL, Bundle
+from voxkiln.runtime.bundle.probes import is_of_first_release
 from voxkiln.runtime.errors import first_line
 from voxkiln.runtime.storage import cache_folder, sha256
-from voxkiln.runtime.targets._axmodel import SUFFIX as COMPILED
 from voxkiln.runtime.verification.checks import Check, failed
 from voxkiln.train.importing.origin import ORIGIN, Origin
 
@@ -58,11 +58,13 @@ def run(arguments: Namespace) -> int:
 def _compare(name: str, bundle: Bundle, again: Bundle, *, trained: bool) -> Check:
     listed, old, new = bundle.manifest.files.get(name), bundle.folder / name, again.folder / name
     if name not in again.manifest.files:
-        if name.endswith(COMPILED):
+        if name.endswith(AXMODEL):
             return Check(name, None, "not_run", reason="compiled files are exempt")
         if trained and name in (licence.file for licence in bundle.manifest.licences):
             return Check(name, None, "not_run", reason="it came with the base voice, not with the checkpoint")
         return Check(name, None, "failed", reason="the new build has no such file")
+    if listed is None and name.startswith("probes/") and is_of_first_release(bundle):
+        return Check(name, None, "not_run", reason="its release recorded no such probe")
     if listed is None or not old.is_file():
         return Check(name, None, "failed", reason="only the new build has it")
     present, wanted = sha256(old), again.manifest.files[name].sha256

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, ClassVar
 
+from voxkiln.export.omnivoice.bridge_cache import lay_out_for_the_bridge
 from voxkiln.export.omnivoice.exact import exact_pass
 from voxkiln.export.omnivoice.options import ExportOptions
 from voxkiln.export.sources import SourceOptions
@@ -27,4 +28,5 @@ def stages(keys: Keys, plan: Plan) -> None:
     source = plan.add(Stage("fetch", "export", cache="never")).runs(fetch.fetch, narrowed(SourceOptions, keys))
     bundle = plan.add(Stage(EXPORT, "export")).runs(export.export, narrowed(ExportOptions, keys), source=source)
     baseline = plan.add(Stage("baseline", cache="never")).runs(exact_pass, Options(), bundle=bundle)
+    plan.beside_bundle = lay_out_for_the_bridge
     score_and_verify(plan, keys, keys.format, bundle, baseline, baseline_name="exact pass")

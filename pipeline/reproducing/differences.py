@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from voxkiln.runtime.audio.measures import EXACT_DB, snr_db
 from voxkiln.runtime.bundle.gguf_file import GgufFile
 from voxkiln.runtime.bundle.onnx_file import read_onnx
-from voxkiln.runtime.bundle.probes import read_array, read_arrays
+from voxkiln.runtime.bundle.probes import VERSION_KEY, read_array, read_arrays
 from voxkiln.runtime.errors import InputError
 
 # Probes and calibration data: a float model's outputs, whose last digits depend on the processor and the threads.
@@ -48,7 +48,7 @@ def worst_array(old: Path, new: Path) -> tuple[float, str]:
 
 def _arrays(path: Path) -> Iterator[tuple[str, NDArray[Any]]]:
     if path.suffix == ".npz":
-        yield from sorted(read_arrays(path).items())
+        yield from sorted(item for item in read_arrays(path).items() if item[0] != VERSION_KEY)
         return
     with tarfile.open(path) as archive:
         for member in archive:

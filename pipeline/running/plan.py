@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import unknown
 from voxkiln.runtime.extras import installed_versions, require_extra
 from voxkiln.runtime.options import Options
@@ -80,6 +81,9 @@ class Plan:
     config: str = ""
     # Checks of the inputs that cost no download, but more time than planning should.
     preflight: list[Callable[[], object]] = field(default_factory=list)
+
+    # Given `out` and the bundle that was delivered there, it lays out what a program needs beside it, and names that.
+    beside_bundle: Callable[[Path, Bundle], dict[str, Path]] | None = None
 
     def add(self, stage: Stage) -> Stage:
         self.stages.append(stage)

@@ -21,7 +21,8 @@ from voxkiln.runtime.engines.vits.tiles import stated_parts
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.speaker import Speaker
 from voxkiln.runtime.targets.cpu import Cpu
-from voxkiln.runtime.verification.reduced import REDUCTION, Reducible, ReferenceCase
+from voxkiln.runtime.verification.limits import REDUCTION
+from voxkiln.runtime.verification.reduced import Reducible, ReferenceCase
 
 # The search leaves the rest of the budget to processors that round differently.
 SHARE_SPENT = 0.9

@@ -1,11 +1,11 @@
-"""Real inputs of a static graph, in Pulsar2's `Numpy` format: a tar for each input, paired by member name.
+"""What Pulsar2 needs beside a static graph: a config, and real inputs.
 
-Unlike `NumpyObject`, it holds no pickle.
+The inputs are in its `Numpy` format, a tar for each, paired by member name. Unlike `NumpyObject`, it holds no pickle.
 """
 
 import io
 import tarfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,46 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import Tensors, read_array
 from voxkiln.runtime.errors import damaged
 
-CALIBRATION = "calibration"
+CALIBRATION, CONFIGS = "calibration", "pulsar2"
 
 
 def archive_name(graph: str, tensor: str) -> str:
     return f"{CALIBRATION}/{graph}/{tensor}.tar"
+
+
+def config_name(graph: str) -> str:
+    return f"{CONFIGS}/{graph}.json"
+
+
+def compiler_config(graph: str, inputs: Sequence[str], outputs: Sequence[str]) -> dict[str, Any]:
+    """16-bit activations with MinMax ranges, the settings that are known to work on a card."""
+    datasets = [
+        {
+            "tensor_name": name,
+            "calibration_dataset": archive_name(graph, name),
+            "calibration_format": "Numpy",
+            "calibration_size": -1,
+        }
+        for name in inputs
+    ]
+    return {
+        "model_type": "ONNX",
+        "target_hardware": "AX650",
+        "npu_mode": "NPU3",
+        "quant": {
+            "input_configs": datasets,
+            "layer_configs": [{"start_tensor_names": ["DEFAULT"], "end_tensor_names": ["DEFAULT"], "data_type": "U16"}],
+            "calibration_method": "MinMax",
+            "precision_analysis": True,
+            "precision_analysis_method": "EndToEnd",
+            "conv_bias_data_type": "S32",
+            "ln_scale_data_type": "FP32",
+            "transformer_opt_level": 1,
+        },
+        "input_processors": [{"tensor_name": name, "src_dtype": "FP32"} for name in inputs],
+        "output_processors": [{"tensor_name": name, "output_dtype": "FP32"} for name in outputs],
+        "compiler": {"check": 0},
+    }
 
 
 def write_calibration(folder: Path, graph: str, samples: Iterable[Tensors]) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
@@ -22,6 +22,7 @@ from voxkiln.runtime.storage import (
 # Version 2 is a VITS voice in two graphs. Every other bundle is 1, so that older releases still read it.
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
+AXMODEL = ".axmodel"
 HIGHEST_SAMPLE_RATE = 192_000
 
 
@@ -56,6 +57,8 @@ class Manifest(BaseModel):
     licences: list[Licence]
     # Whatever else the family's engine needs.
     details: dict[str, Any] = {}
+    # What the source said about itself, for `verify` to hold the files to. Bundles of the first release have none.
+    source_facts: dict[str, Any] | None = None
     # The stage runner fills these two in.
     recipe: dict[str, Any] = {}
     versions: dict[str, str] = {}
@@ -132,11 +135,27 @@ class Bundle:
         return self.manifest.weights == "stand-in"
 
     @property
+    def compiled(self) -> bool:
+        return any(name.endswith(AXMODEL) for name in self.manifest.files)
+
+    @property
     def label(self) -> str:
         """What it is, in a few words that never hide a stand-in."""
         manifest = self.manifest
-        label = f"{manifest.family} {manifest.format} {manifest.precision}".strip()
+        precision = "fp32, not compiled" if manifest.format == "pulsar2" and not self.compiled else manifest.precision
+        label = f"{manifest.family} {manifest.format} {precision}".strip()
         return f"{label} (stand-in: random weights)" if self.stand_in else label
+
+
+class Details(BaseModel, allow_inf_nan=False):
+    """The part of a manifest's `details` that something needs."""
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        try:
+            return cls.model_validate(bundle.manifest.details)
+        except ValidationError as error:
+            raise damaged(bundle.folder / MANIFEST, f"in details, {first_fault(error)}") from None
 
 
 def find_bundle(path: Path) -> Path | None:

@@ -17,3 +17,8 @@ def read_onnx(source: Path | bytes) -> onnx.ModelProto:
         label = source if isinstance(source, Path) else "The graph"
         raise ModelFault(f"{label} is truncated or is not an ONNX model. Download or copy it again.")
     return model
+
+
+def external_files(model: onnx.ModelProto) -> tuple[str, ...]:
+    entries = (entry for weight in model.graph.initializer for entry in weight.external_data)
+    return tuple(dict.fromkeys(entry.value for entry in entries if entry.key == "location"))

@@ -18,6 +18,8 @@ from voxkiln.runtime.errors import InputError, damaged
 Tensors = Mapping[str, NDArray[Any]]
 # Of one probe, unpacked.
 LARGEST_BYTES = 256_000_000
+# The first release's probes have no such array.
+VERSION_KEY, VERSION = "version", 2
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,24 @@ class Probe:
 
     def save(self, bundle_folder: Path, group: str) -> None:
         """Store under `probes/GROUP/`. A group is usually one graph."""
-        path = bundle_folder / "probes" / group / f"{self.name}.npz"
+        path = bundle_folder / probe_file(group, self.name)
         path.parent.mkdir(parents=True, exist_ok=True)
         arrays = {f"in.{name}": array for name, array in self.inputs.items()}
         arrays |= {f"out.{name}": array for name, array in self.outputs.items()}
-        np.savez_compressed(path, allow_pickle=False, **arrays)
+        np.savez_compressed(path, allow_pickle=False, **arrays, **{VERSION_KEY: np.array(VERSION)})
+
+
+def probe_file(group: str, name: str) -> str:
+    return f"probes/{group}/{name}.npz"
+
+
+def is_of_first_release(bundle: Bundle) -> bool:
+    """Such a bundle lacks what some checks need. Every probe of a later one says otherwise, as its manifest does."""
+    manifest = bundle.manifest
+    if manifest.source_facts is not None or manifest.format_version > 1 or "keys" in manifest.recipe:
+        return False
+    probes = (bundle.file(name) for name in manifest.files if name.startswith("probes/"))
+    return not any(VERSION_KEY in read_arrays(path) for path in probes)
 
 
 def read_probes(bundle: Bundle, group: str) -> Iterator[Probe]:

@@ -1,7 +1,7 @@
 """An engine owns a family's host loop. Each module here is one family, and exposes its class as `ENGINE`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -55,6 +55,11 @@ class Engine(ABC, Generic[SettingsT]):
         """The names that `--target GRAPH=NAME` may use."""
         return ("model",)
 
+    @classmethod
+    def static_graphs(cls, bundle: Bundle) -> Sequence[str]:
+        """The files of a `pulsar2` bundle that are for the compiler."""
+        return ()
+
     @property
     @abstractmethod
     def voices(self) -> Sequence[str]:
@@ -78,6 +83,16 @@ class Engine(ABC, Generic[SettingsT]):
     def stream(self, request: Request[SettingsT]) -> Iterator[Audio]:
         """Speech in pieces of about a sentence, pauses included. Equal seeds give equal noise."""
 
+    @classmethod
+    @abstractmethod
+    def required_files(cls, bundle: Bundle) -> Iterable[str]:
+        """Every probe that its bundles must have, and every file that `file_checks` and `checks` cover."""
+
+    @classmethod
+    def file_checks(cls, bundle: Bundle) -> Iterator[Check]:
+        """Hold what no probe would show against the source, or against another copy of the same fact."""
+        yield from ()
+
     @abstractmethod
     def checks(self) -> Iterator[Check]:
         """Replay the bundle's probes on this placement, naming `placement.name` as each check's target."""
@@ -97,7 +112,10 @@ class Lowerable(ABC):
 
     @abstractmethod
     def exercise(self, count: int) -> Iterator[Audio]:
-        """`count` varied utterances, the same on every call. They set the ranges of integer arithmetic."""
+        """`count` varied utterances, the same on every call. They set the ranges of integer arithmetic.
+
+        Every voice speaks once before any speaks again.
+        """
 
 
 def engine_class(bundle: Bundle) -> type[Engine[Any]]:

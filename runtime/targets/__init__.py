@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import Tensors
-from voxkiln.runtime.errors import InputError, TargetUnavailable
+from voxkiln.runtime.errors import InputError, SetupError, TargetUnavailable
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.plugins import find_plugin
 
@@ -83,7 +83,7 @@ def version_for_target(name: str, library: str) -> str:
 def stated_threads() -> int | None:
     text = os.environ.get("VOXKILN_THREADS", "").strip() or "0"
     if not text.isdecimal():
-        raise InputError(f"VOXKILN_THREADS={text} is not a whole number. Unset it for one thread a core.")
+        raise SetupError(f"VOXKILN_THREADS={text} is not a whole number. Unset it for one thread a core.")
     return int(text) or None
 
 

@@ -11,12 +11,10 @@ import onnx
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
-from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.manifest import AXMODEL, Bundle
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import InputError, ModelFault, TargetUnavailable
 from voxkiln.runtime.targets import Graph, GraphTarget
-
-SUFFIX = ".axmodel"
 
 
 @dataclass(frozen=True)
@@ -66,18 +64,18 @@ class AxmodelTarget(GraphTarget):
     quantises = True
 
     def accept(self, bundle: Bundle) -> None:
-        if not any(name.endswith(SUFFIX) for name in bundle.manifest.files):
+        if not bundle.compiled:
             raise TargetUnavailable(
-                f"Target {type(self).__name__.lower()} needs {SUFFIX} files, and this bundle has none. "
+                f"Target {type(self).__name__.lower()} needs {AXMODEL} files, and this bundle has none. "
                 "Build it with pulsar2=COMMAND, or with compiled=FOLDER after the commands in its COMPILING.txt."
             )
 
     def open_bundled(self, bundle: Bundle, file: str) -> Graph:
-        return super().open_bundled(bundle, file.removesuffix(".onnx") + SUFFIX)
+        return super().open_bundled(bundle, file.removesuffix(".onnx") + AXMODEL)
 
     def open(self, model: Path | bytes) -> Graph:
-        if not isinstance(model, Path) or model.suffix != SUFFIX:
-            raise InputError(f"Axera's runtimes only run {SUFFIX} files. Choose another target for this graph.")
+        if not isinstance(model, Path) or model.suffix != AXMODEL:
+            raise InputError(f"Axera's runtimes only run {AXMODEL} files. Choose another target for this graph.")
         return self.open_compiled(model)
 
     @abstractmethod

@@ -115,7 +115,11 @@ class Browser:
             )
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
         self.close = weakref.finalize(self, _stop, self._process, self._server, profile)
-        self._wait(min(patience, SECONDS_TO_START))
+        try:
+            self._wait(min(patience, SECONDS_TO_START))
+        except BaseException:
+            self.close()
+            raise
 
     @property
     def files(self) -> dict[str, Path | bytes]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 from onnx import TensorProto
 
-from voxkiln.runtime.bundle.onnx_file import read_onnx
+from voxkiln.runtime.bundle.onnx_file import external_files, read_onnx
 from voxkiln.runtime.errors import CheckFailed, damaged
 
 _WHOLE_NUMBERS = frozenset({TensorProto.BOOL, TensorProto.INT32, TensorProto.INT64})
@@ -27,8 +27,7 @@ class GraphFacts:
     @classmethod
     def read(cls, model: Path | bytes) -> "GraphFacts":
         proto = read_onnx(model)
-        entries = (entry for weight in proto.graph.initializer for entry in weight.external_data)
-        files = tuple(dict.fromkeys(entry.value for entry in entries if entry.key == "location"))
+        files = external_files(proto)
         for weight in proto.graph.initializer:
             if weight.ByteSize() > _LARGEST_SHAPE_BYTES:
                 weight.ClearField("raw_data")

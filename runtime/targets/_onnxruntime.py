@@ -46,9 +46,7 @@ class OnnxRuntimeTarget(GraphTarget):
         return options
 
     def open(self, model: Path | bytes, options: onnxruntime.SessionOptions | None = None) -> Session:
-        label = str(model) if isinstance(model, Path) else "the graph"
+        label, options = str(model) if isinstance(model, Path) else "the graph", options or self.session_options()
         with explained(f"load {label}"):
-            session = onnxruntime.InferenceSession(
-                model, options or self.session_options(), list(self.providers) or None, enable_fallback=False
-            )
+            session = onnxruntime.InferenceSession(model, options, list(self.providers) or None, enable_fallback=False)
         return Session(session, label)

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import espeakng_loader
 
 from voxkiln.runtime.bundle.gguf_file import GgufFile
-from voxkiln.runtime.errors import TargetUnavailable
+from voxkiln.runtime.errors import SetupError, TargetUnavailable
+from voxkiln.runtime.storage import remembered_sha256
 from voxkiln.runtime.targets import thread_count
 from voxkiln.runtime.targets._speech_program import SpeechJob, SpeechProgram
 
@@ -24,13 +26,20 @@ class AudioCpp(SpeechProgram):
         self._program = program
         self._backend = (os.environ.get("VOXKILN_AUDIOCPP_BACKEND") or "cpu").lower()
         if self._backend not in BACKENDS:
-            raise TargetUnavailable(f"VOXKILN_AUDIOCPP_BACKEND={self._backend} is not one of {', '.join(BACKENDS)}.")
+            raise SetupError(f"VOXKILN_AUDIOCPP_BACKEND={self._backend} is not one of {', '.join(BACKENDS)}.")
         # The eSpeak NG data in the file belongs to this version of the library.
         library = os.environ.get("AUDIOCPP_ESPEAK_LIBRARY") or espeakng_loader.get_library_path()
-        self.environment = {"AUDIOCPP_ESPEAK_LIBRARY": library}
+        # It unpacks the embedded files, reuses them for the next sentence, and never removes them.
+        self._unpacked = tempfile.TemporaryDirectory(prefix="voxkiln-audiocpp-", ignore_cleanup_errors=True)
+        self.environment = {"AUDIOCPP_ESPEAK_LIBRARY": library} | dict.fromkeys(("TMPDIR", "TMP"), self._unpacked.name)
 
     def describe(self) -> str:
-        return f"{Path(self._program).name} on its {self._backend} backend"
+        # It has no flag that gives a version.
+        build = remembered_sha256(program := Path(self._program))[:12]
+        return f"{program.name}, the build with SHA-256 {build}, on its {self._backend} backend"
+
+    def close(self) -> None:
+        self._unpacked.cleanup()
 
     def command(self, model: Path, job: SpeechJob, output: Path) -> list[str]:
         flags = {

@@ -18,6 +18,7 @@ from voxkiln.runtime.targets._axmodel import AxmodelTarget, Port, checked_inputs
 
 T = TypeVar("T")
 RELEASES = "https://github.com/AXERA-TECH/pyaxengine/releases"
+CARD = "AXCLRTExecutionProvider"
 # A card's context belongs to the thread that made it, so one thread does everything.
 _THREAD = ThreadPoolExecutor(max_workers=1, thread_name_prefix="axera")
 
@@ -55,7 +56,11 @@ class _Session(Graph):
         return dict(zip(self._outputs, results, strict=True))
 
     def release(self) -> None:
-        """axengine frees the card's memory when the last reference goes."""
+        """A board's session unloads as its last reference goes, and must not do so twice. axengine itself keeps a
+        reference to every session on a card, and has no public way to close one.
+        """
+        if self._session.get_providers() == CARD:
+            self._session._sess._unload()
         del self._session
 
 

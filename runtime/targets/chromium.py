@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pydantic import PositiveFloat
 
 from voxkiln.runtime.bundle.probes import Tensors
-from voxkiln.runtime.errors import CheckFailed, ModelFault, TargetUnavailable, first_line
+from voxkiln.runtime.errors import CheckFailed, InputError, ModelFault, SetupError, TargetUnavailable, first_line
 from voxkiln.runtime.options import Options, parse
 from voxkiln.runtime.targets import Graph, GraphTarget
 from voxkiln.runtime.targets._browser import Browser, PageError
@@ -51,7 +51,10 @@ class Resident:
 class Chromium(GraphTarget):
     def __init__(self) -> None:
         given = {name: value for name in ChromiumSettings.model_fields if (value := os.environ.get(_variable(name)))}
-        settings = parse(ChromiumSettings, given, _variable)
+        try:
+            settings = parse(ChromiumSettings, given, _variable)
+        except InputError as error:
+            raise SetupError(str(error)) from None
         program = next(filter(None, map(shutil.which, [settings.chromium] if settings.chromium else PROGRAMS)), None)
         if program is None:
             raise TargetUnavailable(

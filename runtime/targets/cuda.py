@@ -1,5 +1,7 @@
 """ONNX Runtime on an NVIDIA GPU."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import onnxruntime
@@ -11,12 +13,16 @@ PROVIDER = "CUDAExecutionProvider"
 
 
 class Cuda(OnnxRuntimeTarget):
-    # TF32 would round products to 10 bits, which is not the model that was exported.
-    providers = ((PROVIDER, {"use_tf32": 0}), "CPUExecutionProvider")
+    # TF32 would round products to 10 bits, which is not the model that was exported. cuDNN's exhaustive search would
+    # run again for each new length, which is every sentence.
+    providers = ((PROVIDER, {"use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"}), "CPUExecutionProvider")
 
     def __init__(self) -> None:
         if PROVIDER not in onnxruntime.get_available_providers():
             raise TargetUnavailable("Target cuda needs an NVIDIA GPU and onnxruntime-gpu in place of onnxruntime.")
+        # Finds CUDA and cuDNN where pip put them. It prints, and standard output is for results.
+        with redirect_stdout(sys.stderr):
+            onnxruntime.preload_dlls()
 
     def open(self, model: Path | bytes, options: onnxruntime.SessionOptions | None = None) -> Session:
         graph = super().open(model, options)

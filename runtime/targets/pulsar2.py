@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,9 @@ VARIABLE = "VOXKILN_PULSAR2"
 # Stands for the working folder, for a command that has to mount it.
 FOLDER = "{dir}"
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_USER_FLAG = re.compile(r"-u|--user(=|$)")
+# As Docker says it, and as Podman does under Docker's name.
+_ROOTLESS = re.compile(rb"^\s*rootless(: true)?\s*$", re.MULTILINE)
 _COMPLAINT = re.compile(r"error|exception|fail", re.IGNORECASE)
 
 
@@ -44,7 +48,7 @@ class Pulsar2Command:
 
     def run(self, arguments: Sequence[str], folder: Path, log: Path, products: Sequence[Path]) -> None:
         """Raises CheckFailed, with the cause and the log's place, unless it succeeds and writes `products`."""
-        words = [word.replace(FOLDER, str(folder.absolute())) for word in self._words]
+        words = [word.replace(FOLDER, str(folder.absolute())) for word in _as_the_user(tuple(self._words))]
         with log.open("wb") as output:
             code = subprocess.call(
                 [*words, *arguments], cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT
@@ -55,6 +59,21 @@ class Pulsar2Command:
             # The kernel's answer to a lack of memory, seen directly or through Docker.
             cause = "it was killed, probably for lack of memory" if code in (-9, 137) else _cause(log)
             raise CheckFailed(f"pulsar2 {' '.join(arguments[:3])} {ending}: {cause}.\nIts log is {log}")
+
+
+@cache
+def _as_the_user(words: tuple[str, ...]) -> tuple[str, ...]:
+    """What a Docker container writes is root's, unless it is told whom to run as. A rootless one's is the user's."""
+    if "run" not in words or not hasattr(os, "getuid") or any(map(_USER_FLAG.match, words)):
+        return words
+    program, rest = words[: words.index("run")], words[words.index("run") + 1 :]
+    if "docker" not in (Path(word).name for word in program):
+        return words
+    daemon = subprocess.run([*program, "info"], stdin=subprocess.DEVNULL, capture_output=True).stdout
+    if _ROOTLESS.search(daemon):
+        return words
+    # That user has no home in the image.
+    return (*program, "run", "--user", f"{os.getuid()}:{os.getgid()}", "--env", "HOME=/tmp", *rest)
 
 
 def _cause(log: Path) -> str:

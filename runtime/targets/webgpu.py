@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper
 
-from voxkiln.runtime.errors import InputError, TargetUnavailable
+from voxkiln.runtime.errors import ModelFault, TargetUnavailable
 from voxkiln.runtime.storage import cache_folder
 from voxkiln.runtime.targets import version_for_target
 from voxkiln.runtime.targets._graph_facts import GraphFacts
@@ -95,7 +95,7 @@ class WebGpu(OnnxRuntimeTarget):
         ones = np.ones(4, helper.tensor_dtype_to_np_dtype(element))
         try:
             return bool((super().open(model.SerializeToString()).run({"x": ones})["y"] == 2).all())
-        except InputError:
+        except ModelFault:
             return False
 
 

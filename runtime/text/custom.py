@@ -12,7 +12,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.errors import InputError, SetupError, first_line
 from voxkiln.runtime.storage import sha256
 from voxkiln.runtime.text.front_end import Phonemizer
 
@@ -34,7 +34,7 @@ class Custom(Phonemizer):
         if not all(part.isidentifier() for part in target.split(".")):
             raise InputError(f"phonemizer={target!r} is not a class name such as my_package.MyPhonemizer.")
         if not _is_allowed(target):
-            raise InputError(
+            raise SetupError(
                 f"The phonemizer {target} is Python code, which voxkiln does not run unasked.\n"
                 f"If you know and trust that class, set {ALLOWED}={target}"
             )
@@ -47,7 +47,7 @@ class Custom(Phonemizer):
             self._version = getattr(self._own, "version", None) or sha256(Path(inspect.getfile(kind)))[:12]
         except Exception as error:  # The user's code may raise anything.
             cure = " Install its package, or add its folder to PYTHONPATH." if isinstance(error, ImportError) else ""
-            raise InputError(f"The phonemizer {target} cannot be loaded ({first_line(error)}).{cure}") from error
+            raise SetupError(f"The phonemizer {target} cannot be loaded ({first_line(error)}).{cure}") from error
 
     @property
     def version(self) -> str:

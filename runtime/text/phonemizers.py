@@ -5,7 +5,7 @@ import unicodedata
 from contextlib import suppress
 from functools import cache
 
-from voxkiln.runtime.errors import InputError, unknown
+from voxkiln.runtime.errors import InputError, SetupError, unknown
 from voxkiln.runtime.text import espeak, phoonnx
 from voxkiln.runtime.text.custom import Custom
 from voxkiln.runtime.text.front_end import Phonemizer
@@ -101,7 +101,7 @@ def phonemizer(name: str, language: str) -> Phonemizer:
         raise _no_such_language(name, language, error) from None
     if phoonnx.installed():
         raise unknown("phonemizer", name, {*PHONEMIZERS, *phoonnx.names()})
-    raise InputError(f"{unknown('phonemizer', name, PHONEMIZERS)}\nphoonnx's phonemizers need: {phoonnx.INSTALL}")
+    raise SetupError(f"{unknown('phonemizer', name, PHONEMIZERS)}\nphoonnx's phonemizers need: {phoonnx.INSTALL}")
 
 
 @cache

@@ -21,6 +21,8 @@ class Check:
     value: float | None = None
     limit: float | None = None
     reason: str = ""
+    # What the verdict has to add: a language that could not be tried, or a graph that left its target.
+    caveat: str = ""
 
     @classmethod
     def at_most(cls, name: str, target: str | None, value: float, limit: float, what: str) -> "Check":

@@ -22,13 +22,10 @@ from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import ModelFault
 from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.verification.checks import Check
+from voxkiln.runtime.verification.limits import budget_db
 
 DURATIONS, PREDICTED = "durations", "predicted_durations"
-# The key of a manifest's details under which the precision stage says what it did.
-REDUCTION = "reduction"
 LARGEST_LEVEL_DB = 0.5
-# The same as the default budget of fp16 and int8.
-LARGEST_U16_LOG_MEL_DB = 0.5
 LARGEST_DURATION_SHARE = 0.06
 
 
@@ -41,10 +38,10 @@ class ReferenceCase:
     inputs: Tensors
     audio: Audio
 
-    def checks(self, outputs: Tensors, target: str, sample_rate: int, budget_db: float) -> Iterator[Check]:
+    def checks(self, outputs: Tensors, target: str, sample_rate: int, largest_db: float) -> Iterator[Check]:
         yield duration_check(self.name, target, self.inputs[DURATIONS], outputs[PREDICTED].reshape(-1).clip(min=1))
         audio = next(iter(outputs.values())).reshape(-1)
-        yield from sound_checks(self.name, target, self.audio, audio, sample_rate, budget_db, " at equal durations")
+        yield from sound_checks(self.name, target, self.audio, audio, sample_rate, largest_db, " at equal durations")
 
 
 class Reducible(ABC):
@@ -65,17 +62,20 @@ class Reducible(ABC):
         """`model`, changed to take the cases' inputs."""
         return with_durations_input(model, self.model_file)
 
-    def reduced_checks(self) -> Iterator[Check]:
-        manifest = self.bundle.manifest
-        budget = manifest.details.get(REDUCTION, {}).get("budget_db")
-        if not isinstance(budget, int | float):
-            raise ModelFault(f"The manifest of {self.bundle.folder} lacks its {REDUCTION} budget. Build it again.")
-        yield from self.case_checks(budget)
+    @property
+    def is_reduced(self) -> bool:
+        return self.bundle.manifest.precision not in ("fp32", "u16")
 
-    def case_checks(self, budget_db: float) -> Iterator[Check]:
+    def reduced_checks(self) -> Iterator[Check]:
+        budget = budget_db(self.bundle)
+        return self.case_checks(lambda _: budget)
+
+    def case_checks(self, largest_db: Callable[[str], float]) -> Iterator[Check]:
+        """`largest_db` gives the limit of a log-mel check, by its name."""
         run = self.case_runner(self.repeatable(read_onnx(self.model_file)).SerializeToString())
         for case in self.cases():
-            yield from case.checks(run(case.inputs), self.placement.name, self.bundle.manifest.sample_rate, budget_db)
+            limit = largest_db(f"{case.name} log-mel")
+            yield from case.checks(run(case.inputs), self.placement.name, self.bundle.manifest.sample_rate, limit)
 
     def case_runner(self, model: bytes) -> Callable[[Tensors], Tensors]:
         """From a case's inputs to the waveform and the predicted durations. `model` is the repeatable graph."""

@@ -1,20 +1,22 @@
-"""Prove a bundle from its own files: hashes first, then its probes on each target."""
+"""Prove a bundle from its own files: what they say first, then its probes on each target."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from voxkiln.runtime.audio.samples import fault_in
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines import engine_class, place, target_plan
-from voxkiln.runtime.errors import TargetUnavailable, VoxkilnError
+from voxkiln.runtime.errors import SetupError, TargetUnavailable, VoxkilnError, first_line
 from voxkiln.runtime.speaker import Speaker
-from voxkiln.runtime.storage import sha256
+from voxkiln.runtime.targets import stated_threads
 from voxkiln.runtime.verification.checks import Check, failed
+from voxkiln.runtime.verification.compiler_inputs import calibration_check, config_check
+from voxkiln.runtime.verification.contents import audible_check, contents_check, hashes_check, recipe_check
 
 NOT_RUN = "not run on its target"
-AUDIBLE = "audible"
 
 
 @dataclass(frozen=True)
@@ -23,33 +25,33 @@ class Verification:
     checks: list[Check]
 
     def ran_on(self, target: str) -> bool:
-        """Whether every check ran there. A target that could run only some graphs has proven nothing."""
-        statuses = {check.status for check in self.checks if check.target == target}
-        return bool(statuses) and "not_run" not in statuses
+        """Whether every check ran there, but for those that the verdict names beside it."""
+        ran = any(check.target == target and check.status != "not_run" for check in self.checks)
+        return ran and not any(self._left_out(target))
 
     def why_not(self, target: str) -> str:
-        reasons = (check.reason for check in self.checks if check.target == target and check.status == "not_run")
-        return next(reasons, f"Target {target} was not tried.")
+        skipped = (check for check in self.checks if check.target == target and check.status == "not_run")
+        return next((check.reason for check in (*self._left_out(target), *skipped)), f"Target {target} was not tried.")
 
     @property
     def verdict(self) -> str:
-        """`verified on TARGET`, `not run on its target` or `failed`."""
+        """`verified on TARGET`, with any caveats in brackets; `not run on its target`; or `failed`."""
         if failed(self.checks):
             return "failed"
         tried = dict.fromkeys(check.target for check in self.checks if check.target)
-        proven = [target for target in tried if self.ran_on(target) and self._is_proof(target)]
-        return f"verified on {' and '.join(proven)}" if proven else NOT_RUN
-
-    def _is_proof(self, target: str) -> bool:
-        plan, placement = target_plan(self.bundle), place(self.bundle, target)
-        kind, proofs = engine_class(self.bundle), {*plan.made_for, *plan.on_request}
-        return all(
-            placement.name_for(name) in proofs for name in kind.graphs(self.bundle) if name not in kind.fallbacks
-        )
+        proven = [target for target in tried if self.ran_on(target) and not unproven_graphs(self.bundle, target)]
+        return f"verified on {' and '.join(map(self._with_caveats, proven))}" if proven else NOT_RUN
 
     def as_json(self) -> dict[str, Any]:
         checks = [asdict(check) for check in self.checks]
         return {"verdict": self.verdict, "weights": self.bundle.manifest.weights, "checks": checks}
+
+    def _left_out(self, target: str) -> Iterator[Check]:
+        return (c for c in self.checks if c.target in (target, None) and c.status == "not_run" and not c.caveat)
+
+    def _with_caveats(self, target: str) -> str:
+        caveats = dict.fromkeys(c.caveat for c in self.checks if c.target in (target, None) and c.caveat)
+        return f"{target} ({'; '.join(caveats)})" if caveats else target
 
 
 def verify(path: str | Path, targets: Sequence[str] = ()) -> Verification:
@@ -58,19 +60,35 @@ def verify(path: str | Path, targets: Sequence[str] = ()) -> Verification:
 
 
 def verify_bundle(bundle: Bundle, targets: Sequence[str], commands: Mapping[str, str]) -> Verification:
+    stated_threads()
     wanted = targets or usual_targets(bundle)
     for target in wanted:
         place(bundle, target)
-    count = len(bundle.manifest.files)
-    files = Check.without_faults("hashes", None, _changed_files(bundle), f"{count} files match the manifest")
-    checks = [files] if files.status == "failed" else [files, audible_check(bundle)]
+    checks = file_checks(bundle)
+    if failed(checks):
+        unrun = [Check("probes", target, "not_run", reason="the files are damaged") for target in wanted]
+        return Verification(bundle, checks + unrun)
+    checks += _caught("probes", None, lambda: [audible_check(bundle)])
     for target in wanted:
-        if files.status == "failed":
-            checks.append(Check("probes", target, "not_run", reason="the files are damaged"))
-        else:
-            checks.extend(_replay(bundle, target, commands))
-    # Checks on the files alone come once from each target.
+        checks += _caught("probes", target, partial(_replay, bundle, target, commands))
+    # Some checks that need no target come once from each.
     return Verification(bundle, list(dict.fromkeys(checks)))
+
+
+def file_checks(bundle: Bundle) -> list[Check]:
+    """All that needs no target. Each step relies on those before it."""
+    steps: dict[str, Callable[[], Iterable[Check]]] = {
+        "hashes": lambda: [hashes_check(bundle)],
+        "contents": lambda: [contents_check(bundle), recipe_check(bundle)],
+        "description": lambda: engine_class(bundle).file_checks(bundle),
+    }
+    if bundle.manifest.format == "pulsar2":
+        steps["compiler configs"] = lambda: [config_check(bundle, engine_class(bundle).static_graphs(bundle))]
+    checks: list[Check] = []
+    for name, step in steps.items():
+        if not failed(checks):
+            checks += _caught(name, None, step)
+    return checks
 
 
 def usual_targets(bundle: Bundle) -> list[str]:
@@ -78,32 +96,38 @@ def usual_targets(bundle: Bundle) -> list[str]:
     return list(dict.fromkeys((plan.default, *plan.made_for)))
 
 
-def _changed_files(bundle: Bundle) -> Iterator[str]:
-    for name, record in bundle.manifest.files.items():
-        if not (bundle.folder / name).is_file():
-            yield f"{name} is missing"
-        elif sha256(bundle.folder / name) != record.sha256:
-            yield f"{name} has changed"
-
-
-def audible_check(bundle: Bundle) -> Check:
-    """Silence equals silence, so a faithful export of a dead model passes every other check."""
-    try:
-        speech = engine_class(bundle).probed_speech(bundle)
-    except VoxkilnError as error:
-        # Replaying them fails, and says so.
-        return Check(AUDIBLE, None, "not_run", reason=str(error))
-    faults = (f"{fault} for probe {name}" for name, audio in speech.items() if (fault := fault_in(audio)))
-    return Check.without_faults(AUDIBLE, None, faults, "the speech that the probes are held to is not silent")
+def unproven_graphs(bundle: Bundle, target: str) -> list[str]:
+    """Those that `target` puts where passing proves nothing."""
+    placement, kind = place(bundle, target), engine_class(bundle)
+    graphs = (name for name in kind.graphs(bundle) if name not in kind.fallbacks)
+    return [name for name in graphs if placement.name_for(name) not in target_plan(bundle).proofs]
 
 
 def _replay(bundle: Bundle, target: str, commands: Mapping[str, str]) -> Iterator[Check]:
+    with Speaker(bundle, target, commands) as speaker:
+        placement = speaker.engine.placement
+        placement.recorded = {} if bundle.manifest.format == "pulsar2" else None
+        runtime = placement.describe()
+        for index, check in enumerate(speaker.engine.checks()):
+            yield replace(check, reason=f"{check.reason} [{runtime}]") if index == 0 else check
+    if placement.recorded:
+        yield calibration_check(bundle, placement.recorded)
+    if set(placement.names) & set(target_plan(bundle).proofs):
+        for graph in unproven_graphs(bundle, target):
+            yield Check(graph, target, "not_run", reason=f"it ran on {placement.name_for(graph)}, which proves nothing")
+
+
+def _caught(name: str, target: str | None, checks: Callable[[], Iterable[Check]]) -> Iterator[Check]:
+    """The checks, ending with whatever stopped them."""
     try:
-        with Speaker(bundle, target, commands) as speaker:
-            runtime = speaker.engine.placement.describe()
-            for index, check in enumerate(speaker.engine.checks()):
-                yield replace(check, reason=f"{check.reason} [{runtime}]") if index == 0 else check
+        yield from checks()
     except TargetUnavailable as error:
-        yield Check("probes", target, "not_run", reason=str(error))
+        yield Check(name, target, "not_run", reason=str(error))
+    except (SetupError, OSError):
+        raise
     except VoxkilnError as error:
-        yield Check("probes", target, "failed", reason=str(error))
+        yield Check(name, target, "failed", reason=str(error))
+    except Exception as error:  # Any file may hold anything, and none of it may pass for lack of a check.
+        if os.environ.get("VOXKILN_TRACEBACK"):
+            raise
+        yield Check(name, target, "failed", reason=f"a file is malformed ({type(error).__name__}: {first_line(error)})")

@@ -8,10 +8,21 @@ import numpy as np
 import onnxruntime
 
 cards = 1
+provider = "AXCLRTExecutionProvider"
+# As the real one does for a card, it keeps each session for ever.
+sessions = []
+
+
+class _Loaded:
+    def __init__(self):
+        self.unloads = 0
+
+    def _unload(self):
+        self.unloads += 1
 
 
 def get_available_providers():
-    return ["FakeExecutionProvider"]
+    return [f"a fake {provider}"]
 
 
 class InferenceSession:
@@ -22,6 +33,11 @@ class InferenceSession:
         assert isinstance(path_or_bytes, str) and path_or_bytes.endswith(".axmodel")
         self._session = onnxruntime.InferenceSession(Path(path_or_bytes).read_bytes())
         self._thread = threading.get_ident()
+        self._sess = _Loaded()
+        sessions.append(self._sess)
+
+    def get_providers(self):
+        return provider
 
     def get_inputs(self):
         return _arguments(self._session.get_inputs())

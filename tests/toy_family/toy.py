@@ -13,11 +13,12 @@ from voxkiln.convert.writers import NewGraph
 from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle, Manifest
-from voxkiln.runtime.bundle.probes import Probe, read_probes
+from voxkiln.runtime.bundle.probes import Probe, probe_file, read_probes
 from voxkiln.runtime.engines import Engine, Lowerable
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.verification.checks import Check
-from voxkiln.runtime.verification.reduced import REDUCTION, sound_checks
+from voxkiln.runtime.verification.limits import REDUCTION
+from voxkiln.runtime.verification.reduced import sound_checks
 
 RATE, WIDTH, HOP = 16000, 32, 64
 READER = GraphSpec("reader", "reader.onnx", "host")
@@ -68,6 +69,14 @@ class ToyEngine(Engine, Lowerable):
     @classmethod
     def graphs(cls, bundle):
         return (VOCODER.name,)
+
+    @classmethod
+    def static_graphs(cls, bundle):
+        return (VOCODER.file,)
+
+    @classmethod
+    def required_files(cls, bundle):
+        return (READER.file, VOCODER.file, *(probe_file("toy", name) for name in TEXTS))
 
     @classmethod
     def probed_speech(cls, bundle):

@@ -10,16 +10,16 @@ from pydantic import TypeAdapter, ValidationError
 from torch import Tensor
 
 from voxkiln.runtime.bundle.onnx_file import read_onnx
+from voxkiln.runtime.engines.vits.description import DECODER_GEOMETRY
+from voxkiln.runtime.engines.vits.layout import EMBEDDINGS
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.importing.pretrained import Pretrained
 from voxkiln.train.importing.shapes import architecture_of
 
-# A rewritten graph has no convolution nodes to read, so its metadata gives the strides and the dilations as JSON.
-DECODER_GEOMETRY = "decoder_geometry"
 _PARAMETER = re.compile(r"(enc_p|dec|flow|dp|emb_g)\.[\w.]+")
 _DILATED = re.compile(r"dec\.resblocks\.(\d+)\.convs1?\.(\d+)")
-_TABLES = {"input": "enc_p.emb.weight", "sid": "emb_g.weight"}
+_TABLES = {"input": EMBEDDINGS["symbols"], "sid": EMBEDDINGS["speakers"]}
 
 
 def read_onnx_voice(path: Path, voice: Voice) -> Pretrained:

@@ -23,6 +23,8 @@ class Origin(BaseModel):
     files: dict[str, str] = {}
     # Where the voices came from, if they can come from elsewhere than the model.
     voices: str | None = None
+    # The same for a codec.
+    codec: str | None = None
     # What a trained voice started from.
     base: "Origin | None" = None
 

@@ -11,10 +11,11 @@ from voxkiln.export.backends.pulsar2.files import (
     graphs_to_compile,
     instructions,
 )
+from voxkiln.runtime.bundle.manifest import AXMODEL
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import digest, sha256
-from voxkiln.runtime.targets._axmodel import SUFFIX, port_mismatch, read_ports
+from voxkiln.runtime.targets._axmodel import port_mismatch, read_ports
 from voxkiln.runtime.targets.pulsar2 import Pulsar2Command
 from voxkiln.runtime.verification.checks import Check, write_checks
 
@@ -27,7 +28,7 @@ def compile_graphs(options: CompileOptions, out: Path, static: Path) -> None:
     for graph in graphs:
         model = _adopted(options, options.compiled, graph) if options.compiled else _compiled(options, static, graph)
         _check_ports(model, static / f"{graph}.onnx")
-        shutil.copyfile(model, out / f"{graph}{SUFFIX}")
+        shutil.copyfile(model, out / f"{graph}{AXMODEL}")
     how = "adopted" if options.compiled else "compiled"
     write_checks(out, [Check("compile", None, "passed", reason=f"{len(graphs)} graphs {how}, with the right inputs")])
 
@@ -35,7 +36,7 @@ def compile_graphs(options: CompileOptions, out: Path, static: Path) -> None:
 def _compiled(options: CompileOptions, static: Path, graph: str) -> Path:
     """A graph takes up to half an hour, so one that is finished is kept for the next run."""
     work = Path(options.work).expanduser().absolute()
-    model, log = work / COMPILED / graph / f"{graph}{SUFFIX}", work / f"{graph}.log"
+    model, log = work / COMPILED / graph / f"{graph}{AXMODEL}", work / f"{graph}.log"
     files, stamp = files_for(static, graph), work / f"{graph}.done"
     key = digest([options.pulsar2, [sha256(static / name) for name in files]])
     if model.is_file() and stamp.is_file() and stamp.read_text("ascii") == f"{key} {sha256(model)}":
@@ -56,13 +57,13 @@ def _compiled(options: CompileOptions, static: Path, graph: str) -> Path:
 
 def _adopted(options: CompileOptions, folder: Path, graph: str) -> Path:
     for name in filter(None, (graph, options.other_names.get(graph))):
-        found = sorted(folder.rglob(f"{name}{SUFFIX}"))
+        found = sorted(folder.rglob(f"{name}{AXMODEL}"))
         if len({sha256(path) for path in found}) > 1:
             raise InputError(f"{found[0]} and {found[-1]} differ. Give a compiled= folder with only one of them.")
         if found:
             return found[0]
     raise InputError(
-        f"compiled={folder} has no {graph}{SUFFIX}. Compile it, or give the keys of the build that was compiled."
+        f"compiled={folder} has no {graph}{AXMODEL}. Compile it, or give the keys of the build that was compiled."
     )
 
 

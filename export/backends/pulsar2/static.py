@@ -17,13 +17,14 @@ from voxkiln.convert.rewrites.mask_padding import MaskPadding
 from voxkiln.convert.rewrites.polyphase_conv import PolyphaseConv
 from voxkiln.export.backends.lowering import REWRITE_SNR_DB, Backend, FloatGraph, lower, recorded_inputs
 from voxkiln.export.backends.options import Pulsar2Options
-from voxkiln.export.backends.pulsar2.files import write_config, write_instructions
+from voxkiln.export.backends.pulsar2.files import write_instructions
 from voxkiln.export.backends.pulsar2.operators import operator_faults
-from voxkiln.runtime.bundle.calibration import write_calibration
+from voxkiln.runtime.bundle.calibration import compiler_config, config_name, write_calibration
 from voxkiln.runtime.bundle.graph_spec import MASK, GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import CheckFailed, InputError
+from voxkiln.runtime.storage import write_json
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.verification.checks import Check
 from voxkiln.runtime.wrappers import Bucketed, padded_to
@@ -40,7 +41,8 @@ class Pulsar2(Backend):
 
     @property
     def precision(self) -> str:
-        return "u16"
+        # Until it is compiled.
+        return "fp32"
 
     def accept(self, spec: GraphSpec) -> None:
         if spec.role == "host":
@@ -71,9 +73,9 @@ class Pulsar2(Backend):
 
     def finish(self, lowered: Bundle) -> None:
         count = self.options.calibration_utterances
-        for file, samples in recorded_inputs(lowered, count, "recording calibration").items():
+        for file, samples in recorded_inputs(lowered, count, "recording calibration", every_voice=True).items():
             write_calibration(lowered.folder, Path(file).stem, samples)
-            note(f"  {file}: calibrated on {len(samples)} tiles of {count} utterances")
+            note(f"  {file}: calibrated on {len(samples)} tiles")
         write_instructions(lowered.folder)
 
     def _parity(self, graph: FloatGraph, path: Path) -> Check:
@@ -98,6 +100,6 @@ def write_static(out: Path, name: str, model: ir.Model, allowed: Collection[str]
             "If your Pulsar2 takes these operators, name them in allow_operators=[...]."
         )
     (out / f"{name}.onnx").write_bytes(serialise(model))
-    write_config(out, name, names(model.graph.inputs), names(model.graph.outputs))
+    write_json(out / config_name(name), compiler_config(name, names(model.graph.inputs), names(model.graph.outputs)))
     check = Check.without_faults(f"operators of {name}", None, faults, f"{len(model.graph)} nodes fit the AX650 list")
     return replace(check, reason=f"{check.reason}, not counting {', '.join(allowed)}") if allowed else check

@@ -10,13 +10,13 @@ from torch import nn
 
 from voxkiln.convert.rewrites.fix_shapes import simplified
 from voxkiln.export.supertonic.options import StandInOptions
-from voxkiln.export.supertonic.source import GRAPHS, MAKERS_VOICES, STAND_IN_KEY
+from voxkiln.export.supertonic.source import GRAPHS, STAND_IN_KEY
 from voxkiln.export.supertonic.stand_in.estimator import CHANNELS, TEXT, Estimator
 from voxkiln.export.supertonic.stand_in.text import DurationPredictor, TextEncoder, indexer
 from voxkiln.export.supertonic.stand_in.vocoder import HOP, LATENT, STACKING, Vocoder
 from voxkiln.export.tracing import trace
 from voxkiln.runtime.engines.supertonic import layout
-from voxkiln.runtime.engines.supertonic.styles import SHAPES
+from voxkiln.runtime.engines.supertonic.styles import MAKERS_VOICES, SHAPES
 from voxkiln.runtime.storage import write_json
 
 _BATCH, _TOKENS, _FRAMES = "batch_size", "text_length", "latent_length"
@@ -45,11 +45,11 @@ def write_stand_in(options: StandInOptions, out: Path) -> None:
     _write_voices(out / layout.VOICES)
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        _export(DurationPredictor(min(options.width, 64)), out, layout.DURATION_PREDICTOR)
-        _export(TextEncoder(min(options.width, 256)), out, layout.TEXT_ENCODER)
+        export_graph(DurationPredictor(min(options.width, 64)), out, layout.DURATION_PREDICTOR)
+        export_graph(TextEncoder(min(options.width, 256)), out, layout.TEXT_ENCODER)
         # The release's estimator has been through a simplifier, and its other graphs have not.
-        _export(Estimator(options.width), out, layout.ESTIMATOR, simplify=options.simplify)
-        _export(Vocoder(options.width), out, layout.VOCODER)
+        export_graph(Estimator(options.width), out, layout.ESTIMATOR, simplify=options.simplify)
+        export_graph(Vocoder(options.width), out, layout.VOCODER)
 
 
 def _write_voices(folder: Path) -> None:
@@ -64,7 +64,7 @@ def _write_voices(folder: Path) -> None:
         (folder / f"{voice}.json").write_text(json.dumps(style), encoding="ascii")
 
 
-def _export(module: nn.Module, out: Path, file: str, *, simplify: bool = False) -> None:
+def export_graph(module: nn.Module, out: Path, file: str, *, simplify: bool = False) -> None:
     inputs, output = GRAPHS[file]
     example = {
         name: torch.ones(

@@ -1,5 +1,6 @@
 """audio.cpp's layout: one GGUF that embeds its config, voices and dictionaries, with weight norm left unfolded."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from itertools import pairwise
@@ -8,14 +9,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from voxkiln.runtime.bundle.manifest import Bundle
-from voxkiln.runtime.engines.kokoro.languages import VOICE_NAME, languages_of
-from voxkiln.runtime.engines.kokoro.package import MOST_SYMBOLS, STYLE_WIDTH, GgufPackage, Shapes, Styles, styles_from
+from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle
+from voxkiln.runtime.engines.kokoro.languages import VOICE_NAME, defaults_first, languages_of
+from voxkiln.runtime.engines.kokoro.package import (
+    CONFIG,
+    MOST_SYMBOLS,
+    STYLE_WIDTH,
+    GgufPackage,
+    Shapes,
+    Styles,
+    styles_from,
+)
 from voxkiln.runtime.storage import leaves_its_folder, parse_json
 from voxkiln.runtime.text.language_codes import without_region
+from voxkiln.runtime.verification.copies import SOURCE, Copies, source_facts
 
 ARCHITECTURE = "kokoro_tts"
 _PLAIN_CONVOLUTION = re.compile(r"_proj\.|\.noise_convs\.")
+_DICTIONARY = re.compile(r"espeak-ng-data/|unidic/|g2p/(?!versions)")
 _ESPEAK_FILES = ("phontab", "phondata", "phonindex", "intonations", "en_dict")
 UNIDIC_FILES = ("sys.dic", "unk.dic", "char.bin", "matrix.bin", "dicrc")
 
@@ -59,13 +70,32 @@ class AudioCppPackage(GgufPackage):
             raise self.file.damaged("kokoro.tensor_names does not match its tensors")
         self.tensors = dict(zip(names, self.file.tensors.values(), strict=True))
         self.embedded = self._embedded_files()
-        self.vocabulary = self._json("config.json").get("vocab", {})
+        self.vocabulary = self._json(CONFIG).get("vocab", {})
         self.voices = list(self._json("voices.json"))
         if not self.voices or not all(map(VOICE_NAME.fullmatch, self.voices)):
             raise self.file.damaged("voices.json does not list voices such as af_heart")
 
     def styles(self, voice: str) -> Styles:
         return styles_from(self._bytes(f"voices/{voice}.bin"), f"voices/{voice}.bin in {self.model}")
+
+    def facts(self, config: dict[str, Any] | None) -> dict[str, Copies]:
+        if not config:
+            return {}
+        said, name = source_facts(self.bundle), self.model.name
+        dictionaries = {
+            file: hashlib.sha256(content.data).hexdigest()
+            for file, content in self.embedded.items()
+            if _DICTIONARY.match(file)
+        }
+        return {
+            "the config": {SOURCE: config, name: self._json(CONFIG)},
+            "the hash of": {SOURCE: said["dictionaries"], name: dictionaries},
+            "the model spec": {MANIFEST: said["model_spec"], name: self._spec},
+        }
+
+    @property
+    def _spec(self) -> dict[str, Any]:
+        return self._parsed("the model spec", self.file.get("audiocpp.model_spec.json", "string"))
 
     def stored_shapes(self, shapes: Shapes) -> Shapes:
         stored: Shapes = {}
@@ -100,9 +130,13 @@ class AudioCppPackage(GgufPackage):
         for key, kind, value in expected:
             if not np.array_equal(self.file.get(key, kind), value):
                 yield f"{key} does not match the file's content"
-        spec = self._parsed("the model spec", self.file.get("audiocpp.model_spec.json", "string"))
-        if spec.get("family") != ARCHITECTURE:
+        if self._spec.get("family") != ARCHITECTURE:
             yield f"the model spec is not for {ARCHITECTURE}"
+        # One given by model_spec= lists the voices of its own makers' file.
+        if "file" not in self.bundle.manifest.details["model_spec"]:
+            offered = self._spec["languages"], self._spec["ui"]["builtin_voices"], self._spec["ui"]["default_voice"]
+            if offered != (languages_of(self.voices), sorted(self.voices), defaults_first(self.voices)[0]):
+                yield "the model spec offers other languages or voices than the file has"
         if self._bytes("vocab.tsv") != vocabulary_table(self.vocabulary):
             yield "vocab.tsv does not match config.json"
         if self._json("voices.json") != {voice: voice_entry(voice) for voice in self.voices}:

@@ -3,13 +3,23 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from voxkiln.runtime.bundle.gguf_file import GgufFile
 from voxkiln.runtime.bundle.manifest import Bundle
-from voxkiln.runtime.engines.kokoro.package import MOST_SYMBOLS, STYLE_WIDTH, GgufPackage, Shapes, Styles, styles_from
+from voxkiln.runtime.engines.kokoro.package import (
+    MOST_SYMBOLS,
+    SAMPLE_RATE,
+    STYLE_WIDTH,
+    GgufPackage,
+    Shapes,
+    Styles,
+    styles_from,
+)
+from voxkiln.runtime.verification.copies import SOURCE, Copies
 
 ARCHITECTURE, VOICE_ARCHITECTURE, VOICE_TENSOR = "kokoro", "kokoro-voice", "voice.pack"
 # Read as raw F16 whatever its type says. Any other type loads, and turns all speech into a steady buzz.
@@ -65,6 +75,23 @@ def _duration_layer(match: re.Match[str]) -> str:
     return f"dur_enc.{layer}.{'adaln' if is_norm else 'lstm'}"
 
 
+def _in_config(config: dict[str, Any], key: str) -> Any:
+    """The value of a key under `kokoro.`, in the makers' terms."""
+    generator, (section, _, name) = config["istftnet"], key.rpartition(".")
+    if name in (
+        derived := {
+            "sample_rate": SAMPLE_RATE,
+            "vocab_size": config["n_token"],
+            "init_channel": generator["upsample_initial_channel"],
+            "n_fft": generator["gen_istft_n_fft"],
+            "hop_size": generator["gen_istft_hop_size"],
+            "resblock_n_dilations": len(generator["resblock_dilation_sizes"][0]),
+        }
+    ):
+        return derived[name]
+    return np.ravel(generator[name]).tolist() if section == "istft" else (config[section] if section else config)[name]
+
+
 def needs_f16(name: str, shape: tuple[int, ...]) -> bool:
     """Its transposed and pointwise convolutions have no BF16 kernel."""
     convolution = len(shape) == 3 and name.endswith(".weight")
@@ -90,11 +117,22 @@ class CrispAsrPackage(GgufPackage):
         if (
             file.get("general.architecture", "string") != VOICE_ARCHITECTURE
             or file.get("kokoro_voice.name", "string") != voice
+            or file.get("kokoro_voice.max_phonemes", "uint32") != MOST_SYMBOLS
+            or file.get("kokoro_voice.style_dim", "uint32") != STYLE_WIDTH
             or pack is None
             or (pack.type.name, pack.shape) != ("F32", (MOST_SYMBOLS, 1, STYLE_WIDTH))
         ):
             raise file.damaged(f"it is not the voice {voice}")
         return styles_from(pack.content.tobytes(), file.path)
+
+    def facts(self, config: dict[str, Any] | None) -> dict[str, Copies]:
+        stored = {key: self.file.get(f"kokoro.{key}", "uint32") for key in SIZE_KEYS}
+        stored |= {f"istft.{key}": self.file.get(f"kokoro.istft.{key}", "int32[]").tolist() for key in LIST_KEYS}
+        facts: dict[str, Copies] = {"sample_rate": {"Kokoro": SAMPLE_RATE, self.model.name: stored["sample_rate"]}}
+        if config:
+            facts["the vocabulary"] = {SOURCE: config["vocab"], self.model.name: self.vocabulary}
+            facts |= {key: {SOURCE: _in_config(config, key), self.model.name: value} for key, value in stored.items()}
+        return facts
 
     def stored_shapes(self, shapes: Shapes) -> Shapes:
         return {stored_name(name): shape for name, shape in shapes.items()}

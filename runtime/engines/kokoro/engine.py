@@ -39,17 +39,16 @@ from voxkiln.runtime.engines.kokoro.package import (
     graph_inputs,
 )
 from voxkiln.runtime.engines.kokoro.pieces import pieces, symbol_ids
-from voxkiln.runtime.errors import InputError, unknown
+from voxkiln.runtime.errors import InputError, SetupError, unknown
 from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.targets._speech_program import SpeechJob, SpeechProgram
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.kokoro import front_end
-from voxkiln.runtime.verification.checks import Check, failed
+from voxkiln.runtime.verification.checks import Check
 from voxkiln.runtime.verification.reduced import (
     DURATIONS,
     PREDICTED,
-    REDUCTION,
     Reducible,
     ReferenceCase,
     duration_check,
@@ -68,6 +67,15 @@ def package_class(bundle: Bundle) -> type[Package]:
     if bundle.manifest.format not in PACKAGES:
         raise unknown("Kokoro format", bundle.manifest.format, PACKAGES)
     return PACKAGES[bundle.manifest.format]
+
+
+def weight_shapes(package: Package) -> Shapes:
+    """The weights that the graph takes as inputs. Only their names have dots."""
+    if not isinstance(package, GgufPackage):
+        return {}
+    inputs = read_onnx(package.bundle.file(GRAPH)).graph.input
+    dimensions = {entry.name: entry.type.tensor_type.shape.dim for entry in inputs if "." in entry.name}
+    return {name: tuple(size.dim_value for size in sizes) for name, sizes in dimensions.items()}
 
 
 class KokoroEngine(Engine[ReadingSettings], Reducible):
@@ -113,18 +121,22 @@ class KokoroEngine(Engine[ReadingSettings], Reducible):
         """One call of the graph on ONNX Runtime."""
         return self._graph.run({**self._weights, **inputs})
 
+    @classmethod
+    def required_files(cls, bundle: Bundle) -> list[str]:
+        return gates.required_files(package_class(bundle)(bundle))
+
+    @classmethod
+    def file_checks(cls, bundle: Bundle) -> Iterator[Check]:
+        package = package_class(bundle)(bundle)
+        return gates.file_checks(package, weight_shapes(package))
+
     def checks(self) -> Iterator[Check]:
-        on_files = list(gates.file_checks(self.package, self._shapes))
         probes = list(read_probes(self.bundle, "model"))
-        if failed(on_files):
-            yield Check("probes", self.placement.name, "not_run", reason="the model file is damaged")
-        elif self._program:
+        if self._program:
             yield from self._replay_natively(self._program, probes)
         else:
-            reduced = REDUCTION in self.bundle.manifest.details
-            yield from self.reduced_checks() if reduced else (check for p in probes for check in self._replay(p))
+            yield from self.reduced_checks() if self.is_reduced else (c for p in probes for c in self._replay(p))
             yield from map(self._front_end_check, probes)
-        yield from on_files
 
     @classmethod
     def probed_speech(cls, bundle: Bundle) -> dict[str, Audio]:
@@ -152,17 +164,8 @@ class KokoroEngine(Engine[ReadingSettings], Reducible):
         return self.placement.open("model", self.bundle.file(GRAPH) if weightless else self.package.model)
 
     @cached_property
-    def _shapes(self) -> Shapes:
-        """The weights that the graph takes as inputs. Only their names have dots."""
-        if not isinstance(self.package, GgufPackage):
-            return {}
-        inputs = read_onnx(self.bundle.file(GRAPH)).graph.input
-        dimensions = {entry.name: entry.type.tensor_type.shape.dim for entry in inputs if "." in entry.name}
-        return {name: tuple(size.dim_value for size in sizes) for name, sizes in dimensions.items()}
-
-    @cached_property
     def _weights(self) -> Weights:
-        return self.package.weights(self._shapes) if isinstance(self.package, GgufPackage) else {}
+        return self.package.weights(weight_shapes(self.package)) if isinstance(self.package, GgufPackage) else {}
 
     def _choose(self, voice: str | None, code: str | None) -> tuple[str, str]:
         """The voice and the language, each of which defaults to suit the other."""
@@ -208,19 +211,21 @@ class KokoroEngine(Engine[ReadingSettings], Reducible):
             return
         for probe in probes:
             text, voice = str(probe.inputs["text"]), str(probe.inputs["voice"])
-            if language_of(voice) in program.unreadable:
-                yield Check(f"{probe.name} on {target}", None, "not_run", reason="it cannot read this language")
+            if (language := language_of(voice)) in program.unreadable:
+                yield Check(
+                    probe.name, target, "not_run", reason=f"it cannot read {language}", caveat=f"not for {language}"
+                )
                 continue
-            waveform = self._speak_natively(program, text, voice, language_of(voice), 1.0, 0)
+            waveform = self._speak_natively(program, text, voice, language, 1.0, 0)
             expected: Audio = probe.outputs["waveform"]
             yield from gates.native_checks(probe.name, target, expected / GRAPH_GAIN, waveform)
 
     def _front_end_check(self, probe: Probe) -> Check:
         name, text = f"{probe.name} front end", str(probe.inputs["text"])
         try:
-            read = front_end(language_of(str(probe.inputs["voice"])))
-        except InputError as error:
-            return Check(name, None, "not_run", reason=str(error))
+            read = front_end(language := language_of(str(probe.inputs["voice"])))
+        except SetupError as error:
+            return Check(name, None, "not_run", reason=str(error), caveat=f"not for {language}")
         same = symbol_ids(read(text), self.package.vocabulary) == probe.inputs["ids"].tolist()
         faults = [] if same else [f"{text!r} now gives other ids: the vocabulary or a dictionary changed since export"]
         return Check.without_faults(name, None, faults, "the text gives the recorded ids")

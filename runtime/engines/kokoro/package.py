@@ -1,5 +1,6 @@
 """What every format of a Kokoro bundle offers the engine: a vocabulary, voices and weights."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,8 +11,10 @@ from numpy.typing import NDArray
 
 from voxkiln.runtime.bundle.gguf_file import GgufFile, StoredTensor
 from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.engines._styles import style_fault
 from voxkiln.runtime.errors import ModelFault, damaged
 from voxkiln.runtime.storage import read_json
+from voxkiln.runtime.verification.copies import SOURCE, Copies
 
 SAMPLE_RATE = 24_000
 # A voice has one style row for each length of input.
@@ -20,6 +23,13 @@ MOST_SYMBOLS, STYLE_WIDTH = 510, 256
 GRAPH = "graph.onnx"
 # Loaders insist on ALBERT's pooler, which synthesis never uses.
 POOLER = "bert.pooler"
+CONFIG = "config.json"
+# The weights of which a sentence uses only some rows.
+EMBEDDINGS = {
+    "symbols": "text_encoder.embedding.weight",
+    "albert-symbols": "bert.embeddings.word_embeddings.weight",
+    "albert-positions": "bert.embeddings.position_embeddings.weight",
+}
 
 Styles = NDArray[np.float32]
 Weights = dict[str, NDArray[np.float32]]
@@ -31,9 +41,13 @@ def styles_from(content: bytes, label: object) -> Styles:
     if len(content) != MOST_SYMBOLS * STYLE_WIDTH * 4:
         raise ModelFault(f"{label} is not a Kokoro voice, which is {MOST_SYMBOLS} x {STYLE_WIDTH} float32 values.")
     styles = np.frombuffer(content, "<f4").reshape(MOST_SYMBOLS, STYLE_WIDTH)
-    if not np.isfinite(styles).all():
-        raise damaged(label, "it has values that are not finite")
+    if fault := style_fault(styles):
+        raise damaged(label, f"it {fault}")
     return styles
+
+
+def styles_hash(styles: Styles) -> str:
+    return hashlib.sha256(styles.astype("<f4").tobytes()).hexdigest()
 
 
 def graph_inputs(ids: list[int], styles: Styles, speed: float = 1.0) -> dict[str, NDArray[Any]]:
@@ -64,6 +78,10 @@ class Package(ABC):
     @abstractmethod
     def styles(self, voice: str) -> Styles: ...
 
+    @abstractmethod
+    def facts(self, config: dict[str, Any] | None) -> dict[str, Copies]:
+        """What it says of the model's sizes and vocabulary, beside the source's `config` if that is known."""
+
     def voice_file(self, voice: str) -> Path | None:
         """None where the model file holds the voices."""
         return None
@@ -75,8 +93,12 @@ class Package(ABC):
 class OnnxPackage(Package):
     def __init__(self, bundle: Bundle) -> None:
         super().__init__(bundle)
-        self.vocabulary = read_json(bundle.file("config.json"))["vocab"]
+        self._config = read_json(bundle.file(CONFIG))
+        self.vocabulary = self._config["vocab"]
         self.voices = self._voice_files()
+
+    def facts(self, config: dict[str, Any] | None) -> dict[str, Copies]:
+        return {"the config": {SOURCE: config, CONFIG: self._config}} if config else {}
 
     def voice_file(self, voice: str) -> Path:
         return self.bundle.file(f"voices/{voice}.bin")

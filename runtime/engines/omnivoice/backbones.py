@@ -10,7 +10,7 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.engines.omnivoice import layout
 from voxkiln.runtime.engines.omnivoice.decoding import Backbone, Cache, Floats, guided_choice
-from voxkiln.runtime.engines.omnivoice.layout import Codes, Details
+from voxkiln.runtime.engines.omnivoice.layout import Codes, OmniVoiceDetails
 from voxkiln.runtime.engines.omnivoice.prompt import Prompt
 from voxkiln.runtime.errors import damaged
 from voxkiln.runtime.placement import Placement
@@ -22,7 +22,7 @@ NO_TEXT = np.empty(0, np.int64)
 class _GraphBackbone(Backbone):
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         manifest = bundle.manifest
-        self.details = Details.of(bundle)
+        self.details = OmniVoiceDetails.of(bundle)
         self._float = layout.FLOAT_TYPES[manifest.precision]
         self._slots = layout.cache_slots(self.details.layers)
         files = layout.file_names(manifest.format, manifest.precision)

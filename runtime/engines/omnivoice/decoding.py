@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxkiln.runtime.console import progress
-from voxkiln.runtime.engines.omnivoice.layout import Codes, Details
+from voxkiln.runtime.engines.omnivoice.layout import Codes, OmniVoiceDetails
 from voxkiln.runtime.engines.omnivoice.prompt import Prompt
 from voxkiln.runtime.errors import CheckFailed
 
@@ -30,7 +30,7 @@ class Cache:
 class Backbone(ABC):
     """A pass gives a prediction for the target's frames, which only `choose` and `logits` can read."""
 
-    details: Details
+    details: OmniVoiceDetails
 
     @abstractmethod
     def whole(self, prompt: Prompt, target: Codes) -> tuple[Any, Cache]:

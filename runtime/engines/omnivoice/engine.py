@@ -11,13 +11,20 @@ from voxkiln.runtime.audio.samples import SILENCE, Audio, silence
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.engines import Engine, Request
-from voxkiln.runtime.engines.omnivoice import gates, length
+from voxkiln.runtime.engines.omnivoice import files, gates, length
 from voxkiln.runtime.engines.omnivoice.backbones import BACKBONES
 from voxkiln.runtime.engines.omnivoice.cloning import LEVEL, clone
 from voxkiln.runtime.engines.omnivoice.codec import Codec
 from voxkiln.runtime.engines.omnivoice.decoding import Backbone, Sampling, generate
 from voxkiln.runtime.engines.omnivoice.instruct import instruction
-from voxkiln.runtime.engines.omnivoice.layout import FRAME_RATE, POSITIONS, SAMPLE_RATE, TOKENIZER, Codes, Details
+from voxkiln.runtime.engines.omnivoice.layout import (
+    FRAME_RATE,
+    POSITIONS,
+    SAMPLE_RATE,
+    TOKENIZER,
+    Codes,
+    OmniVoiceDetails,
+)
 from voxkiln.runtime.engines.omnivoice.pauses import fade, shorten_pauses
 from voxkiln.runtime.engines.omnivoice.prompt import TAGS, Prompter, Voice, language_code, languages
 from voxkiln.runtime.errors import InputError, TargetUnavailable, concerning, nothing_to_speak
@@ -51,7 +58,7 @@ class OmniVoiceEngine(Engine[OmniVoiceSettings]):
 
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         super().__init__(bundle, placement)
-        self.details = Details.of(bundle)
+        self.details = OmniVoiceDetails.of(bundle)
         self.prompter = Prompter(bundle.file(TOKENIZER), self.details.text_vocabulary)
         self.codec = Codec(bundle, placement)
 
@@ -63,6 +70,14 @@ class OmniVoiceEngine(Engine[OmniVoiceSettings]):
     @classmethod
     def graphs(cls, bundle: Bundle) -> tuple[str, ...]:
         return ("backbone", "decoder", "encoder")
+
+    @classmethod
+    def required_files(cls, bundle: Bundle) -> Iterator[str]:
+        return files.required_files(bundle)
+
+    @classmethod
+    def file_checks(cls, bundle: Bundle) -> Iterator[Check]:
+        return files.file_checks(bundle)
 
     @property
     def voices(self) -> list[str]:
@@ -131,8 +146,6 @@ class OmniVoiceEngine(Engine[OmniVoiceSettings]):
             return
         for probe in read_probes(self.bundle, "backbone"):
             yield from gates.backbone_checks(backbone, probe, precision, target)
-        if self.placement.moved_off_the_device("backbone"):
-            yield Check("backbone on WebGPU", target, "not_run", reason="it ran on the CPU, which hides fp16 faults")
 
     @classmethod
     def probed_speech(cls, bundle: Bundle) -> dict[str, Audio]:

@@ -1,6 +1,7 @@
 """Replay the probes. Reduced precision flips near ties, so the backbone is judged by its logits, not its tokens."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,8 +23,14 @@ GUIDANCE = 2.0
 
 
 def logit_error(expected: Floats, actual: Floats) -> float:
-    """The mean absolute error over the vocabulary, in the worst cell. NaN if the shapes differ."""
-    return float(np.abs(expected - actual).mean(axis=-1).max()) if expected.shape == actual.shape else np.nan
+    """The mean absolute error over the vocabulary, in the worst cell. NaN if the shapes differ.
+
+    What a cell's logits share is left out, since the softmax ignores it.
+    """
+    if expected.shape != actual.shape:
+        return np.nan
+    error = expected.astype(np.float64) - actual
+    return float(np.abs(error - error.mean(axis=-1, keepdims=True)).mean(axis=-1).max())
 
 
 def backbone_checks(backbone: Backbone, probe: Probe, precision: str, target: str) -> Iterator[Check]:
@@ -32,7 +39,7 @@ def backbone_checks(backbone: Backbone, probe: Probe, precision: str, target: st
 
     def gate(name: str, expected: str, actual: Floats, remark: str = "") -> Check:
         error = logit_error(probe.outputs[expected], actual[:, kept])
-        what = f"logit error against the source{remark}"
+        what = f"centred logit error against the source{remark}"
         return Check.at_most(f"{name} pass, {probe.name}", target, error, LARGEST_LOGIT_ERROR[precision], what)
 
     conditional, cache = backbone.whole(prompt, codes)
@@ -65,4 +72,5 @@ def encoder_check(codec: Codec, probe: Probe, target: str) -> Check:
     expected, actual = probe.outputs["codes"], codec.encode(probe.inputs["audio"])
     share = float(np.mean(expected == actual)) if expected.shape == actual.shape else 0.0
     what = "share of codes equal to the source's" + (f"; {codec.notice}" if codec.notice else "")
-    return Check.at_least(f"encoder, {probe.name}", target, share, SMALLEST_CODE_AGREEMENT, what)
+    check = Check.at_least(f"encoder, {probe.name}", target, share, SMALLEST_CODE_AGREEMENT, what)
+    return replace(check, caveat="the encoder ran on the CPU") if codec.notice else check

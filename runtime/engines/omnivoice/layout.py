@@ -2,19 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import NonNegativeInt, PositiveInt
 
-from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle
-from voxkiln.runtime.errors import InputError, damaged
-from voxkiln.runtime.options import first_fault
+from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle, Details
+from voxkiln.runtime.errors import InputError
 
 SAMPLE_RATE, HOP_LENGTH, FRAME_RATE = 24000, 960, 25
 # The rows of the rotary tables, and so the most text and audio that one pass can hold.
 POSITIONS = 4096
 TOKENIZER, HEAD, TEXT_TABLE = "tokenizer.json", "head.onnx", "text_embeddings.npy"
+TOKENIZER_CONFIG, BRIDGE_CONFIG = "tokenizer_config.json", "omnivoice-config.json"
+# The weights of which a prompt uses only some rows.
+EMBEDDINGS = {"text": "llm.embed_tokens.weight", "codes": "audio_embeddings.weight"}
 # A value inside the lean head, which only verification reads.
 HEAD_LOGITS = "logits"
 FLOAT_TYPES = {"fp16": np.float16, "fp32": np.float32}
@@ -28,6 +31,11 @@ class FileNames:
     backbone: str
     decoder: str
     encoder: str
+
+    @property
+    def data_list(self) -> str:
+        """Where the bridge finds the names of the backbone's weight files."""
+        return self.backbone.replace(".onnx", "-manifest.json")
 
 
 def file_names(format: str, precision: str) -> FileNames:
@@ -55,9 +63,7 @@ def cache_slots(layers: int) -> list[str]:
     return [f"{kind}_{index}" for kind in ("key", "value") for index in range(layers)]
 
 
-class Details(BaseModel):
-    """The manifest's `details`."""
-
+class OmniVoiceDetails(Details):
     layers: PositiveInt
     cache_heads: PositiveInt
     head_size: PositiveInt
@@ -67,11 +73,8 @@ class Details(BaseModel):
     refresh: NonNegativeInt
 
     @classmethod
-    def of(cls, bundle: Bundle) -> "Details":
-        manifest, path = bundle.manifest, bundle.folder / MANIFEST
-        if manifest.format not in ("lean", "bridge") or manifest.precision not in FLOAT_TYPES:
+    def of(cls, bundle: Bundle) -> Self:
+        if bundle.manifest.format not in ("lean", "bridge") or bundle.manifest.precision not in FLOAT_TYPES:
+            path = bundle.folder / MANIFEST
             raise InputError(f"{path} describes {bundle.label}, which this voxkiln does not know. Upgrade it.")
-        try:
-            return cls.model_validate(manifest.details)
-        except ValidationError as error:
-            raise damaged(path, f"in details, {first_fault(error)}") from None
+        return super().of(bundle)

@@ -104,6 +104,10 @@ class PhoonnxEngine(Engine[VitsSettings]):
         finally:
             del tokenizer.encode
 
+    @classmethod
+    def required_files(cls, bundle: Bundle) -> tuple[str, ...]:
+        return MODEL, CONFIG
+
     def checks(self) -> Iterator[Check]:
         yield Check("probes", self.placement.name, "not_run", reason="a bare voice has no probes")
 

@@ -12,12 +12,12 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines import Engine, Request
-from voxkiln.runtime.engines.supertonic import layout
+from voxkiln.runtime.engines.supertonic import files, layout
 from voxkiln.runtime.engines.supertonic.chat import clean_chat, without_markup
 from voxkiln.runtime.engines.supertonic.host import Host
 from voxkiln.runtime.engines.supertonic.languages import LANGUAGES, UNSPECIFIED, choose_language
-from voxkiln.runtime.engines.supertonic.layout import STEPS, Bucket, smallest_bucket
-from voxkiln.runtime.engines.supertonic.replay import SMALLEST_SNR_DB, Replay
+from voxkiln.runtime.engines.supertonic.layout import STEPS, Bucket, SupertonicDetails, smallest_bucket
+from voxkiln.runtime.engines.supertonic.replay import Limits, Replay
 from voxkiln.runtime.engines.supertonic.sampling import (
     BucketFeeds,
     DynamicEstimator,
@@ -63,9 +63,8 @@ class SupertonicEngine(Engine[SupertonicSettings]):
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         super().__init__(bundle, placement)
         self.host = Host(bundle.file, placement.open_on_host)
-        self._static = bundle.manifest.format == "pulsar2"
-        listed = bundle.manifest.details["buckets"] if self._static else [layout.DYNAMIC_LIMIT]
-        self.buckets = [Bucket(*sizes) for sizes in listed]
+        self._static, self._details = layout.is_static(bundle), SupertonicDetails.of(bundle)
+        self.buckets = self._details.buckets if self._static else [layout.DYNAMIC_LIMIT]
         self._estimators: dict[Bucket, Estimator] = {}
         self._vocoders: dict[int, Vocoder] = {}
 
@@ -73,9 +72,21 @@ class SupertonicEngine(Engine[SupertonicSettings]):
     def graphs(cls, bundle: Bundle) -> tuple[str, ...]:
         return ("estimator", "vocoder")
 
+    @classmethod
+    def static_graphs(cls, bundle: Bundle) -> list[str]:
+        return files.static_graphs(bundle)
+
+    @classmethod
+    def required_files(cls, bundle: Bundle) -> Iterator[str]:
+        return files.required_files(bundle)
+
+    @classmethod
+    def file_checks(cls, bundle: Bundle) -> Iterator[Check]:
+        return files.file_checks(bundle)
+
     @property
     def voices(self) -> list[str]:
-        return list(self.bundle.manifest.details["voices"])
+        return list(self._details.voices)
 
     @property
     def languages(self) -> list[str]:
@@ -106,20 +117,16 @@ class SupertonicEngine(Engine[SupertonicSettings]):
             pause = settings.sentence_pause if ends_sentence(piece) else settings.clause_pause
 
     def checks(self) -> Iterator[Check]:
-        limit = self.bundle.manifest.details["erf_snr_db"] if self._static else SMALLEST_SNR_DB
+        limits, rounded = Limits.of(self.bundle), self.placement.quantises
         for bucket in self.buckets:
             estimator, vocoder = self._estimator(bucket), self._vocoder(bucket)
-            for probe in read_probes(self.bundle, str(bucket) if self._static else "dynamic"):
-                replay = Replay(probe, self.placement.name)
+            for probe in read_probes(self.bundle, layout.probe_group(self.bundle, bucket)):
+                replay = Replay(probe, self.placement.name, limits)
                 yield from replay.host(self.host)
-                if self.placement.quantises("estimator"):
-                    yield from replay.quantised_estimator(estimator)
-                else:
-                    yield from replay.float_estimator(estimator, limit)
-                if self.placement.quantises("vocoder"):
-                    yield from replay.quantised_vocoder(vocoder)
-                else:
-                    yield from replay.float_vocoder(vocoder, limit)
+                yield from (replay.quantised_estimator if rounded("estimator") else replay.float_estimator)(estimator)
+                yield from (replay.quantised_vocoder if rounded("vocoder") else replay.float_vocoder)(vocoder)
+                if not (rounded("estimator") or rounded("vocoder")):
+                    yield from replay.float_utterance(estimator, vocoder)
 
     @classmethod
     def probed_speech(cls, bundle: Bundle) -> dict[str, Audio]:
@@ -152,7 +159,7 @@ class SupertonicEngine(Engine[SupertonicSettings]):
             return read_style(file)
         if voice is not None and voice not in self.voices:
             raise unknown("voice", voice, self.voices)
-        return read_style(self.bundle.file(f"{layout.VOICES}/{voice or self.voices[0]}.json"))
+        return read_style(self.bundle.file(files.voice_file(voice or self.voices[0])))
 
     def _estimator(self, bucket: Bucket) -> Estimator:
         if bucket not in self._estimators:

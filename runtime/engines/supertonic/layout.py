@@ -3,6 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from pydantic import Field
+
+from voxkiln.runtime.bundle.manifest import Bundle, Details
+
 CONFIG = "onnx/tts.json"
 INDEXER = "onnx/unicode_indexer.json"
 DURATION_PREDICTOR = "onnx/duration_predictor.onnx"
@@ -46,6 +50,26 @@ class Bucket(NamedTuple):
 
 # Dynamic graphs drop words from long text. This is the makers' 300 characters with the language tags, and 30 s.
 DYNAMIC_LIMIT = Bucket(309, 430)
+# Their probes are about this long.
+DYNAMIC_PROBES = Bucket(96, 96)
+
+
+class SupertonicDetails(Details):
+    voices: list[str] = Field(min_length=1)
+    # A static bundle's.
+    buckets: list[Bucket] = Field([DYNAMIC_LIMIT], min_length=1)
+    # Pass marks for one step's change, and for the waveform: of graphs that only round differently, and of those with
+    # the approximated Erf. The first release recorded only the second, and for a whole latent.
+    exact_snr_db: float | None = None
+    erf_snr_db: float | None = None
+
+
+def is_static(bundle: Bundle) -> bool:
+    return bundle.manifest.format == "pulsar2"
+
+
+def probe_group(bundle: Bundle, bucket: Bucket) -> str:
+    return str(bucket) if is_static(bundle) else "dynamic"
 
 
 def smallest_bucket(buckets: Iterable[Bucket], tokens: int, frames: int) -> Bucket | None:

@@ -1,10 +1,12 @@
 """From noise to a waveform. Callers see true lengths, whether or not a graph is padded to a bucket."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.engines.supertonic.host import Condition, Floats, Geometry
@@ -74,6 +76,16 @@ class Estimator(ABC):
         for step in range(steps):
             latents.append(self.advance(latents[-1], condition, step, steps))
         return latents
+
+
+def step_snr_db(
+    estimator: Estimator, condition: Condition, latents: Mapping[int, Floats], start: int, end: int
+) -> float:
+    """Of the change from one of the source's latents to a later one. They are listed by the steps done."""
+    latent = latents[start]
+    for step in range(start, end):
+        latent = estimator.advance(latent, condition, step, STEPS)
+    return snr_db(latents[end] - latents[start], latent - latents[start])
 
 
 @dataclass(frozen=True)

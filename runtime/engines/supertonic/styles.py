@@ -1,5 +1,6 @@
 """A voice is two small tensors in a JSON file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from voxkiln.runtime.engines._styles import style_fault
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import read_json
 
 SHAPES = {"style_ttl": (1, 50, 256), "style_dp": (1, 8, 16)}
+MAKERS_VOICES = [f"{sex}{number}" for sex in "FM" for number in range(1, 6)]
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,11 @@ class Style:
     # For the text encoder and the estimator, and for the duration predictor.
     ttl: NDArray[np.float32]
     dp: NDArray[np.float32]
+
+
+def in_order(voices: Iterable[str]) -> list[str]:
+    """The makers' come first, so that adding a voice does not change the default."""
+    return sorted(voices, key=lambda name: (name not in MAKERS_VOICES, name))
 
 
 def read_style(path: Path) -> Style:
@@ -32,6 +40,6 @@ def _tensor(path: Path, content: Any, key: str) -> NDArray[np.float32]:
         raise InputError(f"{path} is not a Supertonic voice: it needs {key} with dims and matching data.") from None
     if tensor.shape != SHAPES[key]:
         raise InputError(f"{path}: {key} has dims {list(tensor.shape)}, and the model takes {list(SHAPES[key])}.")
-    if not np.isfinite(tensor).all():
-        raise InputError(f"{path}: {key} has values that are not finite. Export the voice again.")
+    if fault := style_fault(tensor):
+        raise InputError(f"{path}: {key} {fault}. Export the voice again.")
     return tensor

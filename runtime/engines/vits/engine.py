@@ -19,8 +19,18 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Probe, Tensors, read_probes
 from voxkiln.runtime.engines import Engine, Lowerable, Request
+from voxkiln.runtime.engines.vits import description
 from voxkiln.runtime.engines.vits.babble import babble
-from voxkiln.runtime.engines.vits.layout import CONFIG, FRONT, LATENTS, MODEL, SPEAKER, decoder_spec, is_split
+from voxkiln.runtime.engines.vits.layout import (
+    CONFIG,
+    DECODER,
+    FRONT,
+    LATENTS,
+    SPEAKER,
+    decoder_spec,
+    is_split,
+    main_graph,
+)
 from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, seeded, with_noise_inputs
 from voxkiln.runtime.engines.vits.reader import Reader
 from voxkiln.runtime.engines.vits.tiles import Part, Tiled
@@ -31,11 +41,10 @@ from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.verification.checks import Check
+from voxkiln.runtime.verification.limits import IntegerLimits
 from voxkiln.runtime.verification.reduced import (
     DURATIONS,
-    LARGEST_U16_LOG_MEL_DB,
     PREDICTED,
-    REDUCTION,
     Reducible,
     ReferenceCase,
 )
@@ -72,7 +81,7 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         super().__init__(bundle, placement)
         self._split = is_split(bundle)
-        self._model = bundle.file(FRONT.file if self._split else MODEL)
+        self._model = bundle.file(main_graph(bundle))
         self._voice = read_voice(bundle.file(CONFIG))
         if self._voice.sample_rate != bundle.manifest.sample_rate:
             raise damaged(bundle.folder, f"{CONFIG} and the manifest give different sample rates")
@@ -81,6 +90,18 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
     @classmethod
     def graphs(cls, bundle: Bundle) -> tuple[str, ...]:
         return ("decoder",) if is_split(bundle) else ("model",)
+
+    @classmethod
+    def static_graphs(cls, bundle: Bundle) -> tuple[str, ...]:
+        return (DECODER,)
+
+    @classmethod
+    def required_files(cls, bundle: Bundle) -> list[str]:
+        return description.required_files(bundle)
+
+    @classmethod
+    def file_checks(cls, bundle: Bundle) -> Iterator[Check]:
+        return description.file_checks(bundle)
 
     @property
     def specs(self) -> list[GraphSpec]:
@@ -144,18 +165,15 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
 
     def checks(self) -> Iterator[Check]:
         probes = list(read_probes(self.bundle, "model"))
-        exact = (
-            REDUCTION not in self.bundle.manifest.details if self._split else self.bundle.manifest.precision == "fp32"
-        )
-        if not exact:
+        if self.is_reduced:
             yield from self.reduced_checks()
         elif self._split and self.placement.quantises("decoder"):
-            yield from self.case_checks(LARGEST_U16_LOG_MEL_DB)
+            yield from self.case_checks(IntegerLimits.of(self.bundle).log_mel_db)
         else:
             yield from map(self._replay, probes)
         if self._tiled:
             yield self._streaming_check(self._tiled, max(probes, key=lambda probe: probe.outputs["output"].size))
-        yield self._reader.check(self.bundle.manifest.details)
+        yield self._reader.check(self.bundle.manifest.details, probes)
 
     @classmethod
     def probed_speech(cls, bundle: Bundle) -> dict[str, Audio]:

@@ -1,20 +1,23 @@
 """The files of a VITS bundle. `onnx` has Piper's one graph, and every other format two."""
 
-from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
+from collections.abc import Mapping
+
+from pydantic import NonNegativeInt, PositiveInt
 
 from voxkiln.runtime.bundle.graph_spec import GraphSpec
-from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle
-from voxkiln.runtime.errors import damaged
-from voxkiln.runtime.options import first_fault
+from voxkiln.runtime.bundle.manifest import Bundle, Details
 
-MODEL, CONFIG = "model.onnx", "model.onnx.json"
+MODEL, CONFIG, TOKENS = "model.onnx", "model.onnx.json", "tokens.txt"
+# The weights that have a row for each.
+EMBEDDINGS = {"symbols": "enc_p.emb.weight", "speakers": "emb_g.weight"}
+IDS_PER_ALPHABET_PROBE = 64
 # It takes Piper's inputs, and gives the decoder's.
 FRONT = GraphSpec("front", "front.onnx", "host")
 DECODER = "decoder.onnx"
 LATENTS, SPEAKER = "latents", "speaker_embedding"
 
 
-class _Details(BaseModel):
+class _Details(Details):
     hop_length: PositiveInt
     receptive_field: NonNegativeInt
 
@@ -23,9 +26,18 @@ def is_split(bundle: Bundle) -> bool:
     return bundle.manifest.format != "onnx"
 
 
+def main_graph(bundle: Bundle) -> str:
+    """The file that takes Piper's inputs."""
+    return FRONT.file if is_split(bundle) else MODEL
+
+
+def alphabet_probes(symbols: Mapping[str, int]) -> dict[str, list[int]]:
+    """The ids of the probes that together use every symbol."""
+    ids = sorted(set(symbols.values()))
+    starts = range(0, len(ids), IDS_PER_ALPHABET_PROBE)
+    return {f"symbols-{start}": ids[start : start + IDS_PER_ALPHABET_PROBE] for start in starts}
+
+
 def decoder_spec(bundle: Bundle) -> GraphSpec:
-    try:
-        details = _Details.model_validate(bundle.manifest.details)
-    except ValidationError as error:
-        raise damaged(bundle.folder / MANIFEST, first_fault(error)) from None
+    details = _Details.of(bundle)
     return GraphSpec("decoder", DECODER, "device", LATENTS, details.hop_length, details.receptive_field, "waveform")

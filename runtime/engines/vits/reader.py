@@ -1,7 +1,9 @@
 """Text to the ids that a VITS voice is fed, and the check that they are still the ones it was exported with."""
 
+from collections.abc import Iterable
 from typing import Any
 
+from voxkiln.runtime.bundle.probes import Probe
 from voxkiln.runtime.engines.vits.voice import RESERVED, Voice
 from voxkiln.runtime.errors import nothing_to_speak
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
@@ -37,12 +39,16 @@ class Reader:
             for piece in split_to_fit(sentence, lambda piece: len(piece) <= LONGEST_SENTENCE)
         ]
 
-    def check(self, details: dict[str, Any]) -> Check:
+    def check(self, details: dict[str, Any], probes: Iterable[Probe]) -> Check:
         then, now = details.get("phonemizer"), self._front_end.version
         versions = now if then in (None, now) else f"{now} here, {then} at export"
-        faults = (
+        recorded = details["text_probes"]
+        faults = [
             f"{text[:40]!r} now gives other ids: the symbols or the phonemizer changed since export ({versions})"
-            for text, ids in details["text_probes"].items()
+            for text, ids in recorded.items()
             if text_ids(self._voice, text) != ids
-        )
+        ]
+        spoken = (probe for probe in probes if probe.name in ("short", "sentence"))
+        known = [ids[:1] for ids in recorded.values()]
+        faults += [f"probe {probe.name} has no text" for probe in spoken if probe.inputs["input"].tolist() not in known]
         return Check.without_faults("front end", None, faults, f"the probe texts give the recorded ids ({versions})")

@@ -144,7 +144,7 @@ def read_voice(path: Path) -> Voice:
     try:
         voice.front_end()
     except InputError as error:
-        raise InputError(f"{path}, phoneme_type {_phoneme_type(content)}: {error}") from None
+        raise type(error)(f"{path}, phoneme_type {_phoneme_type(content)}: {error}") from None
     return voice
 
 

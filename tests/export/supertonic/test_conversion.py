@@ -11,11 +11,13 @@ from tests.supertonic_support import ESTIMATOR, changed_source, scramble
 from voxkiln.convert.graphs import load, values_by_name
 from voxkiln.convert.rewriter import Rewriter
 from voxkiln.convert.rewrites.fill_padding import FillPadding
+from voxkiln.export.supertonic.calibration import sentences
 from voxkiln.export.supertonic.cut_points import ROTARY, estimator_cut
 from voxkiln.export.supertonic.parity import Parity, lengths
 from voxkiln.export.supertonic.source import Source
 from voxkiln.export.supertonic.static_graphs import StaticGraphs
 from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.engines.supertonic.languages import LANGUAGES, UNSPECIFIED
 from voxkiln.runtime.engines.supertonic.layout import Bucket
 from voxkiln.runtime.errors import CheckFailed
 
@@ -64,7 +66,7 @@ def test_the_bundle_says_what_it_is_even_from_a_copied_stand_in(supertonic_stati
     assert str(supertonic_static.parent.parent) not in (supertonic_static / "manifest.json").read_text()
 
 
-def test_calibration_has_every_step_of_two_voices_and_reaches_past_the_smaller_bucket(supertonic_static):
+def test_calibration_has_every_step_voice_and_language_and_reaches_past_the_smaller_bucket(supertonic_static):
     def samples(graph, tensor):
         with tarfile.open(supertonic_static / "calibration" / graph / f"{tensor}.tar") as archive:
             return np.stack([np.load(io.BytesIO(archive.extractfile(member).read())) for member in archive])
@@ -72,9 +74,11 @@ def test_calibration_has_every_step_of_two_voices_and_reaches_past_the_smaller_b
     distinct = [
         len(np.unique(samples("st_est_T80_L64", name), axis=0)) for name in ("noisy_latent", "time_emb", "style_ttl")
     ]
-    assert distinct == [32, 8, 2]
+    # Four utterances were asked for, and 28 more give a step each.
+    assert distinct == [60, 8, 10]
+    assert sorted(language for language, _ in sentences()) == sorted((*LANGUAGES, UNSPECIFIED))
     assert samples("st_est_T80_L64", "latent_mask").sum(-1).max() > 40
-    assert len(samples("st_voc_L64", "latent")) == 4
+    assert len(samples("st_voc_L64", "latent")) == 32
 
 
 def test_the_gate_runs_from_one_frame_to_a_full_bucket():

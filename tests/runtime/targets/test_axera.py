@@ -9,6 +9,7 @@ import pytest
 from tests.convert_support import graph, noise
 from voxkiln.convert.graphs import serialise
 from voxkiln.runtime.errors import CheckFailed, InputError, TargetUnavailable
+from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.targets.axera import Axera
 
 
@@ -45,3 +46,22 @@ def test_a_driver_with_no_card_is_unavailable_rather_than_failed(fake_axengine, 
     monkeypatch.setattr(fake_axengine, "cards", 0)
     with pytest.raises(TargetUnavailable, match="no card"):
         Axera().open(model)
+
+
+@pytest.mark.parametrize(("provider", "unloads"), [("AXCLRTExecutionProvider", 1), ("AxEngineExecutionProvider", 0)])
+def test_closing_frees_a_cards_memory_and_leaves_a_board_to_free_its_own(
+    fake_axengine, model, monkeypatch, provider, unloads
+):
+    monkeypatch.setattr(fake_axengine, "provider", provider)
+    (target := Axera()).open(model)
+    target.close()
+    target.close()
+    assert fake_axengine.sessions[-1].unloads == unloads
+
+
+def test_a_target_that_started_is_closed_when_a_later_one_does_not(fake_axengine, monkeypatch, tmp_path):
+    closed = []
+    monkeypatch.setattr(Axera, "close", lambda self: closed.append(self))
+    with pytest.raises(TargetUnavailable):
+        Placement("axera,vocoder=pulsar2", "cpu", {"pulsar2": str(tmp_path / "absent")}).start()
+    assert len(closed) == 1

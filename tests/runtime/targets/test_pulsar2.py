@@ -1,5 +1,6 @@
 """The pulsar2 target, against a fake compiler. No real Pulsar2 runs here."""
 
+import os
 import shlex
 import sys
 
@@ -62,3 +63,14 @@ def test_a_missing_program_makes_the_target_unavailable(monkeypatch, command):
     monkeypatch.setenv(VARIABLE, command)
     with pytest.raises(TargetUnavailable):
         Pulsar2()
+
+
+@pytest.mark.parametrize(
+    ("info", "flags", "as_user"), [("seccomp", "", True), ("  rootless", "", False), ("seccomp", "--user=7 ", False)]
+)
+def test_a_fake_docker_is_told_to_run_as_the_user(tmp_path, info, flags, as_user):
+    (docker := tmp_path / "docker").write_text(f'#!/bin/sh\n[ "$1" = info ] && echo "{info}" || echo "$@"\n')
+    docker.chmod(0o755)
+    Pulsar2Command(f"{docker} run {flags}--rm image pulsar2").run(["build"], tmp_path, log := tmp_path / "log", [])
+    user = f"--user {os.getuid()}:{os.getgid()} --env HOME=/tmp " if as_user else flags
+    assert log.read_text() == f"run {user}--rm image pulsar2 build\n"

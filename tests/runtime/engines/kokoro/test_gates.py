@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -9,10 +10,13 @@ import pytest
 
 from tests.kokoro_support import change_tensor, failures, model_file, rewrite_gguf, verify
 from tests.support import damaged_copy
+from voxkiln.export.kokoro.model_spec import own_spec
 from voxkiln.runtime import extras
 from voxkiln.runtime.bundle.gguf_file import Field
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.kokoro import gates
+from voxkiln.runtime.storage import sha256
+from voxkiln.runtime.targets.audiocpp import AudioCpp
 
 # A fake, not audio.cpp: it plays back the probe for the text, changed as FAKE_FAULT says.
 FAKE_AUDIOCPP = """
@@ -20,6 +24,9 @@ import json, os, pathlib, sys
 import numpy as np, soundfile
 flags = dict(zip(sys.argv[1::2], sys.argv[2::2]))
 pathlib.Path(sys.argv[0]).with_name("flags.json").write_text(json.dumps(flags))
+unpacked = pathlib.Path(os.environ["TMPDIR"], "audiocpp-gguf")
+unpacked.mkdir(exist_ok=True)
+pathlib.Path(sys.argv[0]).with_name("unpacked.txt").write_text(str(unpacked))
 if os.environ.get("FAKE_FAULT") == "crash":
     sys.exit("no Vulkan device")
 probes = [np.load(path) for path in pathlib.Path(flags["--model"]).parent.glob("probes/model/*")]
@@ -87,10 +94,10 @@ def test_a_healthy_gguf_passes_on_onnx_runtime_which_is_not_its_target(voxkiln, 
         ("audiocpp", replace_in_field("audiocpp.tensor_names", "kokoro/", ""), "layout", "audiocpp.tensor_names"),
         ("audiocpp", replace_in_field("audiocpp.model_spec.json", "kokoro_tts", "x"), "layout", "model spec"),
         ("audiocpp", replace_in_field("audiocpp.embedded_files.names", "es_dict", "x"), "layout", "es_dict"),
-        ("audiocpp", replace_in_field("audiocpp.embedded_files.names", "g2p/", "../"), "probes", "relative path"),
+        ("audiocpp", replace_in_field("audiocpp.embedded_files.names", "g2p/", "../"), "contents", "relative path"),
         ("audiocpp", replace_in_field("audiocpp.embedded_files.names", "ef_random", "x"), "voices", "ef_random"),
         ("crispasr", swap_voices, "voices", "not the voice ef_random"),
-        ("crispasr", change_fields(swap_tokens), "en-us front end", "other ids"),
+        ("crispasr", change_fields(swap_tokens), "description", "the vocabulary"),
         ("crispasr", change_tensor("pred.dur_proj.bias", lambda x: x + 3), "es durations", ""),
         ("crispasr", change_tensor("dec.gen.conv_post.bias", lambda x: x + 0.1), "es level", ""),
         ("crispasr", change_tensor("dec.gen.ups.1.weight", lambda x: x[..., ::-1]), "es log-mel", "not ggml"),
@@ -166,6 +173,26 @@ def test_the_verdict_follows_what_a_fake_audiocpp_says(voxkiln, with_fake_audioc
     _, found, checks = verify(voxkiln, with_fake_audiocpp, "--target", "audiocpp")
     assert found == verdict
     assert words in " ".join(failures(checks).values())
+
+
+def test_verify_names_the_build_and_leaves_nothing_unpacked(voxkiln, with_fake_audiocpp, tmp_path):
+    assert sha256(tmp_path / "audiocpp_cli")[:12] in voxkiln("verify", with_fake_audiocpp, "--target", "audiocpp").out
+    assert not Path((tmp_path / "unpacked.txt").read_text()).exists()
+
+
+def test_the_verdict_names_a_language_that_was_not_tried(voxkiln, with_fake_audiocpp, monkeypatch):
+    monkeypatch.setattr(AudioCpp, "unreadable", ("es",))
+    assert verify(voxkiln, with_fake_audiocpp, "--target", "audiocpp")[:2] == (0, "verified on audiocpp (not for es)")
+    monkeypatch.setattr(AudioCpp, "unreadable", ("es", "en-us"))
+    assert verify(voxkiln, with_fake_audiocpp, "--target", "audiocpp")[:2] == (3, "not run on its target")
+
+
+def test_the_model_spec_declares_each_option_that_audiocpp_reads():
+    declared = {
+        option["name"] for group in json.loads(own_spec("", "q8_0", ["af_x"]))["options"].values() for option in group
+    }
+    assert declared >= {"return_timestamps", "phonemes", "weight_context_mb", "graph_capacity_mode", "max_input_tokens"}
+    assert declared >= {"pre_tail_tokens", *(f"predictor_{part}_graph_mb" for part in ("duration", "text", "tail"))}
 
 
 def test_a_fake_audiocpp_gets_the_text_as_one_word(voxkiln, with_fake_audiocpp, tmp_path):

@@ -55,7 +55,7 @@ def failed_gates(folder):
 @pytest.mark.parametrize("format", ["lean", "bridge"])
 def test_a_sound_bundle_passes_on_the_cpu_which_proves_nothing_about_webgpu(format):
     verification = verify(support.bundle(format), ["cpu"])
-    assert [check.status for check in verification.checks] == ["passed"] * 19
+    assert [check.status for check in verification.checks] == ["passed"] * 24
     assert verification.verdict == "not run on its target"
 
 
@@ -81,7 +81,7 @@ def test_a_shuffled_text_table_fails(tmp_path):
     def shuffle(copy):
         np.save(copy / "text_embeddings.npy", np.load(copy / "text_embeddings.npy")[::-1])
 
-    assert failed_gates(damaged_copy(support.bundle(), tmp_path, shuffle)) == {"exact pass", "cached pass"}
+    assert failed_gates(damaged_copy(support.bundle(), tmp_path, shuffle)) == {"table of text"}
 
 
 def test_overflow_while_speaking_is_an_error_not_noise(tmp_path):

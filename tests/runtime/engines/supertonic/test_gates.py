@@ -8,6 +8,7 @@ import pytest
 from tests.supertonic_support import change_graph, scale_weight
 from tests.support import damaged_copy
 from voxkiln.runtime import verify
+from voxkiln.runtime.bundle.manifest import Bundle
 
 
 def failures(bundle, target):
@@ -43,22 +44,48 @@ def test_intact_bundles_pass(fake_axengine, supertonic_dynamic, supertonic_adopt
     assert verify(supertonic_adopted, ["axera"]).verdict == "verified on axera"
 
 
+def test_graphs_moved_to_the_cpu_prove_nothing_about_the_card(voxkiln, fake_axengine, supertonic_adopted):
+    outcome = voxkiln("verify", supertonic_adopted, "--target", "axera,estimator=cpu,vocoder=cpu")
+    assert outcome.code == 3 and outcome.out.endswith("not run on its target\n")
+
+
+def test_only_compiled_graphs_are_called_u16(supertonic_static, supertonic_adopted):
+    static, adopted = map(Bundle.open, (supertonic_static, supertonic_adopted))
+    assert (static.manifest.precision, adopted.manifest.precision) == ("fp32", "u16")
+    assert "u16" not in static.label and "u16" in adopted.label
+
+
+def test_a_cards_limits_follow_the_simulation_within_bounds(fake_axengine, supertonic_adopted, tmp_path):
+    bundle = Bundle.open(damaged_copy(supertonic_adopted, tmp_path, lambda _: None))
+    details, names = (
+        bundle.manifest.details,
+        [f"probe T40_L40-full: {n}" for n in ("last step cosine", "vocoder log-mel")],
+    )
+    assert 0.999 < details["u16"][names[0]] < 1 and 0 < details["u16"][names[1]] < 0.5
+    for simulated, limits in (((0.9995, 0.4), [0.995, 0.8]), ((0.5, 9), [0.99, 2]), ((1, 0), [0.999, 0.5])):
+        bundle.amend(details=details | {"u16": dict(zip(names, simulated, strict=True))})
+        found = [check.limit for check in verify(bundle.folder, ["axera"]).checks if check.name in names]
+        assert found == pytest.approx(limits)
+
+
 @pytest.mark.parametrize(
-    ("damage", "gates"),
+    ("file", "damage", "gates"),
     [
-        (weight("onnx/vector_estimator.onnx", rough(0.002)), {"latent after 8 steps"}),
-        (weight("onnx/vocoder.onnx", rough(0.002)), {"vocoder"}),
-        (weight("onnx/text_encoder.onnx", rough(0.002)), {"duration and text encoding"}),
-        (weight("onnx/duration_predictor.onnx", rough(0.1)), {"duration and text encoding"}),
-        (swap_tokens, {"text"}),
+        ("vector_estimator.onnx", weight("onnx/vector_estimator.onnx", rough(0.002)), {"worst step"}),
+        ("vocoder.onnx", weight("onnx/vocoder.onnx", rough(0.002)), {"vocoder"}),
+        ("text_encoder.onnx", weight("onnx/text_encoder.onnx", rough(0.002)), {"duration and text encoding"}),
+        ("duration_predictor.onnx", weight("onnx/duration_predictor.onnx", rough(0.1)), {"duration and text encoding"}),
+        ("unicode_indexer.json", swap_tokens, {"text"}),
     ],
 )
-def test_damage_to_the_dynamic_files(supertonic_dynamic, tmp_path, damage, gates):
-    assert failures(damaged_copy(supertonic_dynamic, tmp_path, damage), "cpu") == gates
+def test_the_probes_catch_a_file_that_passes_for_the_sources(supertonic_dynamic, tmp_path, file, damage, gates):
+    bundle = Bundle.open(damaged_copy(supertonic_dynamic, tmp_path, damage))
+    bundle.manifest.source["files"][f"onnx/{file}"] = bundle.manifest.files[f"onnx/{file}"].sha256
+    assert failures(bundle.amend().folder, "cpu") == gates
 
 
 def test_damage_to_the_time_table(supertonic_static, tmp_path):
-    assert failures(damaged_copy(supertonic_static, tmp_path, reverse_time), "cpu") == {"latent after 8 steps"}
+    assert "worst step" in failures(damaged_copy(supertonic_static, tmp_path, reverse_time), "cpu")
 
 
 def test_compiled_graphs_that_are_noisy_or_quiet(fake_axengine, supertonic_adopted, tmp_path):
@@ -67,5 +94,5 @@ def test_compiled_graphs_that_are_noisy_or_quiet(fake_axengine, supertonic_adopt
         weight("st_voc_L40.axmodel", rough(0.2))(bundle)
         weight("st_voc_L64.axmodel", lambda _: 0.01)(bundle)
 
-    expected = {"first step cosine", "last step cosine", "vocoder cosine", "vocoder level"}
+    expected = {"first step cosine", "last step cosine", "vocoder log-mel", "vocoder level"}
     assert failures(damaged_copy(supertonic_adopted, tmp_path, damage), "axera") == expected

@@ -63,7 +63,7 @@ def test_a_flipped_byte_or_a_lost_file_fails(voxkiln, tiny_voice, tmp_path, faul
         ("dec.conv_post.weight", add((0, 0, 3), 0.02), "probe short"),
         ("dec.conv_pre.bias", add(0, np.nan), "probe short"),
         ("dp.flows.0.m", add(0, -1.0), "probe sentence"),
-        ("enc_p.emb.weight", add((20, slice(0, 16)), 1.0), "probe symbols-0"),
+        ("enc_p.emb.weight", add((20, slice(0, 16)), 1.0), "table of symbols"),
         # The prior's spread, which has no effect at zero noise.
         ("enc_p.proj.bias", add(slice(16, 32), 0.5), "probe with-noise"),
     ],
@@ -76,10 +76,10 @@ def test_a_changed_weight_fails_even_with_its_hash_updated(voxkiln, tiny_voice, 
 @pytest.mark.parametrize(
     ("damage", "failure"),
     [
-        (lambda bundle: edit_json(bundle / "model.onnx.json", espeak={"voice": "de"}), "front end"),
-        (lambda bundle: shutil.rmtree(bundle / "probes"), "probes"),
-        (lambda bundle: (bundle / "model.onnx").write_bytes(b"not a graph"), "probes"),
-        (lambda bundle: (bundle / "probes" / "model" / "short.npz").write_bytes(b"PK\x03\x04"), "probes"),
+        (lambda bundle: edit_json(bundle / "model.onnx.json", espeak={"voice": "de"}), "description"),
+        (lambda bundle: shutil.rmtree(bundle / "probes"), "contents"),
+        (lambda bundle: (bundle / "model.onnx").write_bytes(b"not a graph"), "description"),
+        (lambda bundle: (bundle / "probes" / "model" / "short.npz").write_bytes(b"PK\x03\x04"), "description"),
     ],
 )
 def test_other_damage_behind_matching_hashes_fails(voxkiln, tiny_voice, tmp_path, damage, failure):
@@ -91,7 +91,7 @@ def test_an_absent_target_is_not_run(voxkiln, tiny_voice, monkeypatch):
     outcome = voxkiln("verify", tiny_voice, "--target", "cuda", "--json")
     result = json.loads(outcome.out)
     assert (outcome.code, result["verdict"]) == (3, "not run on its target")
-    assert [check["status"] for check in result["checks"]] == ["passed", "passed", "not_run"]
+    assert [check["status"] for check in result["checks"]] == [*["passed"] * 6, "not_run"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,69 @@
+"""Checks that every bundle gets, on its files alone."""
+
+from collections.abc import Iterator
+
+from voxkiln.runtime.audio.samples import fault_in
+from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle
+from voxkiln.runtime.bundle.probes import is_of_first_release
+from voxkiln.runtime.engines import engine_class
+from voxkiln.runtime.errors import VoxkilnError
+from voxkiln.runtime.storage import sha256
+from voxkiln.runtime.verification.checks import Check
+from voxkiln.runtime.verification.compiler_inputs import compiler_files
+from voxkiln.runtime.verification.copies import asked_for, disagreements
+from voxkiln.runtime.verification.limits import REDUCTION, SIMULATED
+
+AUDIBLE = "audible"
+# For people to read. No program that speaks opens them.
+_NOTES = ("LICENSE", "LICENCE", "licenses/", "NOTICE", "MODEL_CARD", "COMPILING.txt")
+
+
+def hashes_check(bundle: Bundle) -> Check:
+    summary = f"{len(bundle.manifest.files)} files match the manifest"
+    return Check.without_faults("hashes", None, _changed_files(bundle), summary)
+
+
+def contents_check(bundle: Bundle) -> Check:
+    """A probe that is absent would fail nothing, and a file that no check reads could hold anything."""
+    kind, listed = engine_class(bundle), bundle.manifest.files
+    required = set(kind.required_files(bundle))
+    if bundle.manifest.format == "pulsar2" and required <= listed.keys():
+        required |= set(compiler_files(bundle, kind.static_graphs(bundle)))
+    faults = [
+        *(f"{name} is missing" for name in sorted(required - listed.keys())),
+        *(f"no check covers {name}" for name in listed if name not in required and not name.startswith(_NOTES)),
+    ]
+    return Check.without_faults("contents", None, faults, "it has every file and probe of its format, and no other")
+
+
+def recipe_check(bundle: Bundle) -> Check:
+    manifest = bundle.manifest
+    facts = {"format": {MANIFEST: manifest.format, **asked_for(bundle, "format")}}
+    if manifest.format != "pulsar2":
+        facts["precision"] = {MANIFEST: manifest.precision, **asked_for(bundle, "precision")}
+    elif not is_of_first_release(bundle):
+        facts["precision"] = {MANIFEST: manifest.precision, "its files": "u16" if bundle.compiled else "fp32"}
+    if REDUCTION in manifest.details:
+        facts["budget"] = {MANIFEST: manifest.details[REDUCTION]["budget_db"], **asked_for(bundle, "budget")}
+    faults = list(disagreements(facts))
+    if bundle.compiled and not manifest.details.get(SIMULATED) and not is_of_first_release(bundle):
+        faults.append("the figures of target u16, which set the compiled graphs' limits, are absent")
+    return Check.without_faults("recipe", None, faults, "it is what its build was asked for")
+
+
+def audible_check(bundle: Bundle) -> Check:
+    """Silence equals silence, so a faithful export of a dead model passes every other check."""
+    try:
+        speech = engine_class(bundle).probed_speech(bundle)
+    except VoxkilnError as error:
+        return Check(AUDIBLE, None, "failed", reason=str(error))
+    faults = (f"{fault} for probe {name}" for name, audio in speech.items() if (fault := fault_in(audio)))
+    return Check.without_faults(AUDIBLE, None, faults, "the speech that the probes are held to is not silent")
+
+
+def _changed_files(bundle: Bundle) -> Iterator[str]:
+    for name, record in bundle.manifest.files.items():
+        if not (bundle.folder / name).is_file():
+            yield f"{name} is missing"
+        elif sha256(bundle.folder / name) != record.sha256:
+            yield f"{name} has changed"

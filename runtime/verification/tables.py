@@ -1,0 +1,77 @@
+"""Lookup tables, such as embeddings. A probe meets every other weight, but only a few of their rows.
+
+So each row of the source's table is recorded as a few projections, which survive rounding and no real change.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.onnx_file import read_onnx
+from voxkiln.runtime.bundle.probes import Probe, is_of_first_release, probe_file, read_probes
+from voxkiln.runtime.verification.checks import Check
+
+TABLES = "tables"
+PROJECTIONS = 4
+# Of a row's size. Eight bits cost about a hundredth.
+LARGEST_ROW_ERROR = 0.1
+_ROWS_AT_ONCE = 4096
+
+
+def record_tables(bundle_folder: Path, tables: Mapping[str, NDArray[Any]]) -> None:
+    for name, table in tables.items():
+        Probe(name, {"shape": np.array(table.shape)}, {"projections": _projections(table)}).save(bundle_folder, TABLES)
+
+
+def table_files(bundle: Bundle, names: Iterable[str]) -> list[str]:
+    return [] if is_of_first_release(bundle) else [probe_file(TABLES, name) for name in names]
+
+
+def table_checks(bundle: Bundle, stored: Iterable[NDArray[Any]]) -> Iterator[Check]:
+    """`stored` are the bundle's matrices. A rewrite may rename one, so each table is found by its shape and content."""
+    if is_of_first_release(bundle):
+        return
+    probes = list(read_probes(bundle, TABLES))
+    errors: dict[str, list[NDArray[Any]]] = {probe.name: [] for probe in probes}
+    for matrix in stored:
+        for probe in (probe for probe in probes if tuple(probe.inputs["shape"]) == matrix.shape):
+            errors[probe.name].append(_row_errors(probe.outputs["projections"], _projections(matrix)))
+    for name, candidates in errors.items():
+        rows = min(candidates, key=np.median, default=np.array([np.nan]))
+        what = f"error against the source in its worst row, {rows.argmax()}" if candidates else "its distance"
+        yield Check.at_most(f"table of {name}", None, rows.max(), LARGEST_ROW_ERROR, what)
+
+
+def matrices_in(path: Path, bundle: Bundle) -> Iterator[NDArray[Any]]:
+    """Those of an ONNX file that have a recorded table's shape, as the graph sees them once they are widened."""
+    shapes = [probe.inputs["shape"].tolist() for probe in read_probes(bundle, TABLES)]
+    graph = read_onnx(path).graph
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    readers = {node.input[0]: node for node in graph.node if node.op_type in ("Cast", "Mul")}
+    for name, tensor in stored.items():
+        if list(tensor.dims) in shapes:
+            values = onnx.numpy_helper.to_array(tensor, str(path.parent))
+            if values.dtype == np.int8:
+                values = values * onnx.numpy_helper.to_array(stored[readers[readers[name].output[0]].input[1]])
+            yield values
+
+
+def _projections(table: NDArray[Any]) -> NDArray[np.float32]:
+    """[rows, PROJECTIONS]. The signs come from a hash, since no random generator promises to stay the same."""
+    width = table.shape[1]
+    bits = np.frombuffer(hashlib.shake_128(b"voxkiln").digest(width * PROJECTIONS), np.uint8) & 1
+    signs = ((2.0 * bits - 1) / np.sqrt(width)).reshape(width, PROJECTIONS)
+    blocks = (table[start : start + _ROWS_AT_ONCE] for start in range(0, len(table), _ROWS_AT_ONCE))
+    return np.concatenate([block.astype(np.float64) @ signs for block in blocks]).astype(np.float32)
+
+
+def _row_errors(expected: NDArray[Any], actual: NDArray[Any]) -> NDArray[Any]:
+    power = np.square(expected, dtype=np.float64).mean(axis=1)
+    error = np.square(expected - actual, dtype=np.float64).mean(axis=1)
+    return np.asarray(np.sqrt(error / np.maximum(power, power.mean() + 1e-30)))
