@@ -56,10 +56,17 @@ def matrices_in(path: Path, bundle: Bundle) -> Iterator[NDArray[Any]]:
     readers = {node.input[0]: node for node in graph.node if node.op_type in ("Cast", "Mul")}
     for name, tensor in stored.items():
         if list(tensor.dims) in shapes:
-            values = onnx.numpy_helper.to_array(tensor, str(path.parent))
+            values = _mapped(tensor, bundle) if tensor.external_data else onnx.numpy_helper.to_array(tensor)
             if values.dtype == np.int8:
                 values = values * onnx.numpy_helper.to_array(stored[readers[readers[name].output[0]].input[1]])
             yield values
+
+
+def _mapped(tensor: onnx.TensorProto, bundle: Bundle) -> NDArray[Any]:
+    """onnx refuses a file that is a link, as each of a download from the hub is."""
+    place = {entry.key: entry.value for entry in tensor.external_data}
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
+    return np.memmap(bundle.file(place["location"]), dtype, "r", int(place.get("offset", 0)), tuple(tensor.dims))
 
 
 def _projections(table: NDArray[Any]) -> NDArray[np.float32]:

@@ -38,9 +38,9 @@ def metadata(**entries):
 
 
 def swap_rare_symbols_everywhere(bundle):
-    edit(JSON, lambda content: swap(content["phoneme_id_map"], "ʘ", "ǂ"))(bundle)
+    edit(JSON, lambda content: swap(content["phoneme_id_map"], "ʃ", "ɡ"))(bundle)
     tokens = (bundle / "tokens.txt").read_text("utf-8")
-    (bundle / "tokens.txt").write_text(tokens.translate(str.maketrans("ʘǂ", "ǂʘ")), "utf-8")
+    (bundle / "tokens.txt").write_text(tokens.translate(str.maketrans("ʃɡ", "ɡʃ")), "utf-8")
 
 
 def reasons(bundle):
@@ -59,14 +59,14 @@ OLD_ONES_TOO = [
     (edit(JSON, lambda content: content["audio"].update(sample_rate=16000)), "sample_rate"),
     (edit(JSON, lambda content: content["inference"].update(length_scale=2)), "scale"),
     (edit(JSON, lambda content: content["inference"].update(noise_w=0.1)), "scales"),
-    (edit(JSON, lambda content: swap(content["phoneme_id_map"], "ʘ", "ǂ")), "tokens.txt"),
+    (edit(JSON, lambda content: swap(content["phoneme_id_map"], "ʃ", "ɡ")), "tokens.txt"),
     (edit(JSON, lambda content: content.update(num_speakers=2, speaker_id_map={"a": 0, "b": 1})), "speakers"),
     (edit(JSON, lambda content: content.update(phoneme_map={"a": ["e"]})), "phoneme_map"),
     (metadata(sample_rate="16000"), "sample_rate"),
     (metadata(length_scale="3"), "length_scale"),
     (lambda bundle: (bundle / "tokens.txt").write_text(""), "tokens.txt"),
     (lambda bundle: (bundle / "tokens.txt").unlink(), "tokens.txt is missing"),
-    (lambda bundle: (bundle / "probes/model/symbols-64.npz").unlink(), "symbols-64.npz is missing"),
+    (lambda bundle: (bundle / "probes/model/symbols-0.npz").unlink(), "symbols-0.npz is missing"),
     (lambda bundle: (bundle / "lexicon.txt").write_text("a b"), "no check covers lexicon.txt"),
 ]
 

@@ -36,7 +36,7 @@ NAMES, OPEN = "export.vits.export:with_speaker_names", "export.kokoro.export:Sou
 FAULTS = {
     "rate": ("vits", NAMES, other_voice(sample_rate=lambda _: 16000)),
     "scale": ("vits", NAMES, other_voice(length_scale=lambda scale: scale * 1.5)),
-    "symbols": ("vits", NAMES, other_voice(symbols=lambda table: swapped(table, "ʘ", "ǂ"))),
+    "symbols": ("vits", NAMES, other_voice(symbols=lambda table: swapped(table, "ʃ", "ɡ"))),
     "speakers": ("vits", NAMES, other_voice(speakers=lambda table: swapped(table, "a", "b"))),
     "more-speakers": ("vits format=webgpu", NAMES, other_voice(speakers=lambda table: table | {"c": 2})),
     "metadata": ("vits", "export.vits.export:sherpa_metadata", lambda entries: entries | {"has_espeak": "0"}),
@@ -44,7 +44,7 @@ FAULTS = {
     "few-probes": (
         "vits",
         "export.vits.export:record_probes",
-        lambda probes: [p for p in probes if "64" not in p.name],
+        lambda probes: [p for p in probes if "symbols" not in p.name],
     ),
     "vocabulary": ("kokoro format=onnx", OPEN, other_config(vocab=lambda table: swapped(table, "ʣ", "ʥ"))),
     "sizes": (

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from tests import omnivoice_support
+from tests.supertonic_support import FAKE_PULSAR2
 from tests.support import build
 from tests.verification.mutants import mutants
 from voxkiln.runtime import verify
@@ -47,7 +48,7 @@ BUNDLES = {
         for name in ("onnx", "audiocpp", "crispasr")
     },
     "supertonic-onnx": lambda get: get("supertonic_dynamic"),
-    "supertonic-pulsar2": lambda get: get("supertonic_adopted"),
+    "supertonic-pulsar2": lambda get: get("one_compiled_bucket"),
     **{f"omnivoice-{name}": lambda _, name=name: omnivoice_support.bundle(name) for name in ("lean", "bridge")},
 }
 # One of each family. The rest take minutes more.
@@ -59,6 +60,12 @@ def two_speakers(two_speaker_voice, tmp_path):
     return lambda *keys: build(
         "vits", tmp_path / "out", f"source={two_speaker_voice}", "fast=false", "until=export", *keys
     )
+
+
+@pytest.fixture
+def one_compiled_bucket(supertonic_source, tmp_path):
+    keys = (f"source={supertonic_source}", "buckets=32", "calibration_utterances=1", "until=export")
+    return build("supertonic", tmp_path / "out", *keys, f"pulsar2={FAKE_PULSAR2}")
 
 
 def reseal(folder, file):
@@ -102,6 +109,6 @@ def test_every_mutant_that_could_change_the_speech_fails(kind, request, fake_axe
             escaped.append(name)
         for restored in (file, MANIFEST):
             shutil.copyfile(sound.folder / restored, folder / restored)
-    print(f"{kind}: {caught} caught, {harmless} harmless, {len(escaped)} escaped")
+    print(f"{kind}: {caught} caught, {harmless} harmless, {len(escaped)} escaped {escaped}")
     assert not escaped, "\n".join(escaped)
     assert caught > 50 and passes(folder, targets, replay=True)

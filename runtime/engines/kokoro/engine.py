@@ -135,7 +135,8 @@ class KokoroEngine(Engine[ReadingSettings], Reducible):
         if self._program:
             yield from self._replay_natively(self._program, probes)
         else:
-            yield from self.reduced_checks() if self.is_reduced else (c for p in probes for c in self._replay(p))
+            reduced = isinstance(self.package, OnnxPackage) and self.is_reduced
+            yield from self.reduced_checks() if reduced else (c for p in probes for c in self._replay(p))
             yield from map(self._front_end_check, probes)
 
     @classmethod

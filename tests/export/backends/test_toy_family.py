@@ -80,6 +80,7 @@ def test_pulsar2(toy, tmp_path, monkeypatch):
 
 def test_u16_hears_calibration_that_is_too_quiet(toy, tmp_path):
     static = lower(TILES, toy, tmp_path / "static")
+    (static.folder / "checks.json").unlink()
     assert not failed(verify(static.folder, ["u16"]).checks)
 
     def quieten(copy):
@@ -92,6 +93,7 @@ def test_u16_hears_calibration_that_is_too_quiet(toy, tmp_path):
 
 def test_damaged_calibration_is_named(toy, tmp_path):
     static = lower(TILES, toy, tmp_path / "static").folder
+    (static / "checks.json").unlink()
     copy = damaged_copy(static, tmp_path, lambda copy: (copy / "calibration/vocoder/mask.tar").write_bytes(b"no tar"))
     assert "mask.tar" in failed(verify(copy, ["u16"]).checks)[0].reason
 

@@ -81,5 +81,6 @@ def test_the_bridge_gets_a_hub_cache_that_holds_this_bundle_and_no_earlier_one(v
     assert snapshot.resolve() == tmp_path / "bridge" / SNAPSHOT
     for name in ("main-kv-fp16-b1.onnx_data", "main-kv-fp16-b1-manifest.json", "encoder-fixed.onnx", "config.json"):
         assert (snapshot / f"omnivoice-{name}").read_bytes() == (tmp_path / "bundle" / f"omnivoice-{name}").read_bytes()
+    assert voxkiln("verify", snapshot, "--target", "cpu").code == 0
     assert voxkiln("build", *keys, "format=lean").code == 0
     assert not (tmp_path / "bridge").exists()
