@@ -9,4 +9,10 @@ eval:
   language: null # a list, or all; the default is each voice's own
   target: null # the bundle's default
   seed: 0
-  gate: true # fail if the bundle loses words against its baseline
+  baseline: null # an earlier release to compare with: a bundle, a hub id or a published voice
+  gate: true # fail if the bundle loses words against a baseline
+  max_loss: 0.02 # the rise in error rate that the gate lets pass
+  max_naturalness_loss: null # the fall in UTMOS, DNSMOS or Distill-MOS that may pass; null sets no limit
+  max_likeness_loss: null # the same for speaker similarity
+  intelligible: true # fail if the voice does not say the words
+  require: [] # exit 3 unless these were measured, such as [wer,utmos]

@@ -1,79 +1,129 @@
 """Score sets of speech, compare them with the baseline and the recordings, and apply the gates."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from voxkiln.eval import gates
 from voxkiln.eval.acoustics.likeness import distance_db, speaker_embedding
+from voxkiln.eval.comparing import LIKENESS, NATURALNESS, Pair, compare
+from voxkiln.eval.intelligibility import intelligible_gate, judge
 from voxkiln.eval.report.examples import ExamplePicker
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.scores import Comparison, Result, Scores
 from voxkiln.eval.scoring import ACCURACY, mean, score_set
 from voxkiln.eval.text.languages import family
-from voxkiln.eval.utterances import SpeechSet, Utterance
+from voxkiln.eval.utterances import SpeechSet
 from voxkiln.runtime.audio.measures import cosine
 from voxkiln.runtime.console import counted, note
+from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.verification.checks import Check, write_checks
 
 Scored = tuple[SpeechSet, Result]
+# What a result's `not_measured` calls each measure that can be required.
+_LABELS = {"wer": ACCURACY, "cer": ACCURACY, "speaker_similarity": LIKENESS} | {f: n for n, f in NATURALNESS.items()}
+_WHY_ELSE = {
+    "distill_mos": "eval.distill_mos is false",
+    "speaker_similarity": "there are no recordings to compare with",
+}
+
+
+@dataclass(frozen=True)
+class Baseline:
+    name: str
+    # Whether losing words against it fails.
+    gated: bool = True
+    # The user named it, so it is a mistake if nothing can be compared with it.
+    release: bool = False
 
 
 def evaluate(
-    speech_sets: Sequence[SpeechSet], scorers: Scorers, out: Path, *, baseline: str | None, gate: bool
+    speech_sets: Sequence[SpeechSet], scorers: Scorers, out: Path, baselines: Sequence[Baseline], judged: Sequence[str]
 ) -> Scores:
-    """Write scores, checks and audio into `out`. `baseline` names the subject that other bundles are held to."""
-    scored = []
+    """Write scores, checks and audio into `out`. The subjects named in `judged` are held to the gates."""
+    scored, options = [], scorers.options
     for speech_set in speech_sets:
         scored.append((speech_set, result := score_set(speech_set, scorers)))
         note(f"  {_summary(result)}")
-    _add_speaker_similarity(scored, scorers)
+    references = [r for _, r in scored if r.target is None or r.name in (baseline.name for baseline in baselines)]
+    for _, result in scored:
+        judge(result, references, scorers)
+    _add_speaker_similarity(scored, scorers, baselines)
 
-    bundles: dict[str, list[Scored]] = {}
+    subjects: dict[str, list[Scored]] = {}
     for entry in scored:
-        # Recordings are the user's own, and `voxkiln check` is where they are judged.
-        if entry[0].target and entry[0].utterances:
-            bundles.setdefault(entry[0].name, []).append(entry)
+        if entry[0].utterances:
+            subjects.setdefault(entry[0].name, []).append(entry)
     checks: list[Check] = []
     comparisons: list[Comparison] = []
-    for name, entries in bundles.items():
-        results = [result for _, result in entries]
-        baselines = bundles.get(baseline, []) if baseline and name != baseline else []
-        checks += [gates.audible_gate(results), *gates.buzz_gate(results, [result for _, result in baselines])]
-        paired = list(_paired_by_language(entries, baselines))
-        if gate and baselines and not paired:
-            reason = f"it shares no voice and language with {baseline}"
-            checks.append(Check(f"{name} loses no words", results[0].target, "not_run", reason=reason))
-        for pairs in paired:
-            comparison = gates.compare(pairs)
-            comparisons += [comparison] if comparison else []
-            checks += [gates.loss_gate(pairs[0][0], comparison)] if gate else []
-
+    for name in filter(subjects.__contains__, judged):
+        results = [result for _, result in subjects[name]]
+        others = [baseline for baseline in baselines if baseline.name != name and baseline.name in subjects]
+        before = [result for baseline in others for _, result in subjects[baseline.name]]
+        checks += [gates.audible_gate(results), *gates.buzz_gate(results, before)]
+        checks += intelligible_gate(results) if options.intelligible else ()
+        for baseline in others:
+            against = f" against {baseline.name}" if baseline.release else ""
+            paired = list(_paired_by_language(subjects[name], subjects[baseline.name]))
+            checks += [] if paired else _unpaired(results[0], baseline)
+            for pairs in paired:
+                compared = {each.comparison.measure: each for each in compare(pairs)}
+                comparisons += (each.comparison for each in compared.values())
+                if baseline.gated:
+                    checks.append(gates.loss_gate(pairs[0][0], against, compared, options.max_loss))
+                if baseline.gated or baseline.release:
+                    checks += gates.quality_gates(pairs[0][0], against, compared, options)
     picker = ExamplePicker(scored, out)
     scores = Scores(
-        worst=picker.worst(baseline),
+        worst=picker.worst(baselines[0].name if baselines else None),
         samples=picker.samples(),
         results=[result for _, result in scored],
         comparisons=comparisons,
         scorers=scorers.used,
+        judged=list(judged),
+        unmeasured=list(_unmeasured([result for _, result in scored if result.name in judged], options.require or ())),
     )
     scores.save(out)
     write_checks(out, checks)
     return scores
 
 
-def _paired_by_language(entries: Sequence[Scored], baselines: Sequence[Scored]) -> Iterator[list[gates.Pair]]:
+def _unpaired(result: Result, baseline: Baseline) -> list[Check]:
+    reason = f"it shares no voice, language and sentences with {baseline.name}"
+    if baseline.release:
+        raise InputError(f"{result.name} cannot be compared: {reason}. Set eval.language=, or give another baseline.")
+    return [Check(f"{result.name} loses no words", result.target, "not_run", reason=reason)] if baseline.gated else []
+
+
+def _unmeasured(results: Sequence[Result], required: Sequence[str]) -> Iterator[str]:
+    for result in results:
+        for measure in required:
+            # A language without words is judged by its characters.
+            if getattr(result, "cer" if measure == "wer" else measure) is None:
+                label = _LABELS.get(measure)
+                why = result.not_measured.get(label, _WHY_ELSE.get(measure)) if label else result.intelligible_reason
+                yield f"{measure} of {result.name} in {result.language}: {why or 'nothing was heard'}"
+
+
+def _paired_by_language(entries: Sequence[Scored], baselines: Sequence[Scored]) -> Iterator[list[Pair]]:
     """Match each result with the baseline's for the same sentences and voice, and note how alike they sound."""
-    by_language: dict[str, list[gates.Pair]] = {}
+    by_language: dict[str, list[Pair]] = {}
     for speech_set, result in entries:
         # en-us is matched with en-us where the baseline has both, and otherwise with en-gb.
         matches = [entry for entry in baselines if _script(entry[0]) == _script(speech_set)]
         if not matches:
             continue
         source, source_result = max(matches, key=lambda entry: entry[0].language == speech_set.language)
-        for index, score in enumerate(result.sentences):
-            if score.audible and source_result.sentences[index].audible:
-                score.log_mel_db = distance_db(source.utterances[index].speech(), speech_set.utterances[index].speech())
-        result.log_mel_db = mean(score.log_mel_db for score in result.sentences)
+        # The distance is to the first baseline that it can be paired with.
+        if result.log_mel_db is None:
+            for score, base, *clips in zip(
+                result.sentences, source_result.sentences, source.utterances, speech_set.utterances, strict=True
+            ):
+                if score.audible and base.audible:
+                    score.log_mel_db = distance_db(clips[0].speech(), clips[1].speech())
+            result.log_mel_db = mean(score.log_mel_db for score in result.sentences)
         by_language.setdefault(result.language, []).append((result, source_result))
     yield from by_language.values()
 
@@ -82,23 +132,30 @@ def _script(speech_set: SpeechSet) -> tuple[object, ...]:
     return family(speech_set.language), speech_set.voice, *(utterance.text for utterance in speech_set.utterances)
 
 
-def _add_speaker_similarity(scored: Sequence[Scored], scorers: Scorers) -> None:
-    """Of every other subject to the first recordings."""
-    reference = next((speech_set for speech_set, _ in scored if speech_set.target is None), None)
-    others = [(speech_set, result) for speech_set, result in scored if speech_set is not reference]
-    if reference is None or not others:
-        return
-    encoder = scorers.speaker
-    for speech_set, result in others:
-        if isinstance(encoder, str):
-            result.not_measured["Speaker similarity"] = encoder
+def _add_speaker_similarity(scored: Sequence[Scored], scorers: Scorers, baselines: Sequence[Baseline]) -> None:
+    """To the first recordings. Without any, each sentence is held to a release's other sentences in the same voice."""
+    recorded = next((speech_set for speech_set, _ in scored if speech_set.target is None), None)
+    wanted = [each.name for each in baselines if each.release or scorers.options.max_likeness_loss is not None]
+    for speech_set, result in scored:
+        alike = (other for other, _ in scored if other.name in wanted[-1:] and _script(other) == _script(speech_set))
+        if (reference := recorded or next(alike, None)) is None or speech_set is recorded:
             continue
-        wanted, heard = (
-            speaker_embedding(map(Utterance.speech, subject.utterances), encoder, scorers)
+        if isinstance(encoder := scorers.speaker, str):
+            result.not_measured[LIKENESS] = encoder
+            continue
+        theirs, ours = (
+            {
+                index: embedding
+                for index, utterance in enumerate(subject.utterances)
+                if (embedding := speaker_embedding([utterance.speech()], encoder, scorers)) is not None
+            }
             for subject in (reference, speech_set)
         )
-        if wanted is not None and heard is not None:
-            result.speaker_similarity = cosine(wanted, heard)
+        for index, embedding in ours.items():
+            if others := [other for place, other in theirs.items() if recorded or place != index]:
+                result.sentences[index].speaker_similarity = cosine(np.mean(others, axis=0), embedding)
+        if recorded and theirs and ours:
+            result.speaker_similarity = cosine(*(np.mean(list(side.values()), axis=0) for side in (theirs, ours)))
 
 
 def _summary(result: Result) -> str:

@@ -1,62 +1,61 @@
 """What makes an evaluation fail."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-
-import numpy as np
+from collections.abc import Iterator, Mapping, Sequence
 
 from voxkiln.eval.acoustics.voicing import LARGEST_BUZZ
+from voxkiln.eval.comparing import LIKENESS, NATURALNESS, Paired
+from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scores import Comparison, Result
 from voxkiln.eval.scoring import ACCURACY
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.verification.checks import Check
 
-LARGEST_LOSS = 0.02
-FEWEST_SENTENCES = 20
-RESAMPLES = 10_000
-# A result, and the baseline's for the same language and voice.
-Pair = tuple[Result, Result]
+# A loss this far over the limit needs no interval, which few sentences cannot give. One misheard phrase is not enough.
+GROSS_LOSS, GROSS_EDITS = 0.2, 6
 
 
-def compare(pairs: Sequence[Pair]) -> Comparison | None:
-    """One subject against the baseline in one language. A sentence's voices are resampled together."""
-    # Sentence -> extra edits, and reference units.
-    totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
-    for result, baseline in pairs:
-        for score, base in zip(result.sentences, baseline.sentences, strict=True):
-            if score.errors and base.errors and base.errors.length:
-                totals[score.text] += (score.errors.edits - base.errors.edits, base.errors.length)
-    if not totals:
-        return None
-    table = np.array(list(totals.values()))
-    generator = np.random.default_rng(0)
-    resampled = np.array([table[generator.integers(len(table), size=len(table))].sum(axis=0) for _ in range(RESAMPLES)])
-    low, high = np.percentile(resampled[:, 0] / resampled[:, 1], [2.5, 97.5])
-    result, baseline = pairs[0]
-    return Comparison(
-        name=result.name,
-        baseline=baseline.name,
-        language=result.language,
-        measure="CER" if result.wer is None else "WER",
-        sentences=len(table),
-        difference=table[:, 0].sum() / table[:, 1].sum(),
-        low=low,
-        high=high,
-    )
-
-
-def loss_gate(result: Result, comparison: Comparison | None) -> Check:
-    """Fails when the loss is both real, with its interval wholly above zero, and large enough to matter."""
-    name = f"{result.name} loses no words in {result.language}"
-    if comparison is None:
+def loss_gate(result: Result, against: str, compared: Mapping[str, Paired], limit: float) -> Check:
+    """Fails when the loss is both large enough to matter and beyond chance. `against` ends the check's name."""
+    name = f"{result.name} loses no words in {result.language}{against}"
+    if (paired := compared.get("WER") or compared.get("CER")) is None:
         return Check(name, result.target, "not_run", reason=result.not_measured.get(ACCURACY, "nothing was recognised"))
-    if comparison.sentences < FEWEST_SENTENCES:
-        reason = f"it needs {FEWEST_SENTENCES} sentences and had {comparison.sentences}"
-        return Check(name, result.target, "not_run", reason=reason)
-    lost = comparison.low > 0 and comparison.difference > LARGEST_LOSS
-    interval = f"{comparison.low:+.3f} to {comparison.high:+.3f}"
-    reason = f"{comparison.measure} over that of {comparison.baseline}, 95% interval {interval}"
-    return Check(name, result.target, "failed" if lost else "passed", comparison.difference, LARGEST_LOSS, reason)
+    loss = paired.comparison
+    gross = loss.difference > limit + GROSS_LOSS and paired.table[:, 0].sum() >= GROSS_EDITS
+    lost = loss.difference > limit and (gross or (loss.low is not None and loss.low > 0))
+    return Check(name, result.target, "failed" if lost else "passed", loss.difference, limit, _told(loss, "over"))
+
+
+def quality_gates(
+    result: Result, against: str, compared: Mapping[str, Paired], options: EvalOptions
+) -> Iterator[Check]:
+    """For the measures that were given a limit. With too few sentences for an interval, each has to be over it."""
+    limits = {
+        "naturalness": (NATURALNESS, options.max_naturalness_loss),
+        "likeness": ([LIKENESS], options.max_likeness_loss),
+    }
+    for quality, (measures, limit) in limits.items():
+        if limit is None:
+            continue
+        taken = [compared[measure] for measure in measures if measure in compared]
+        if not taken:
+            yield Check(
+                f"{result.name} keeps its {quality}{against}", result.target, "not_run", reason="it was not measured"
+            )
+        for paired in taken:
+            change, each = paired.comparison, paired.table[:, 0] / paired.table[:, 1]
+            lost = -change.difference > limit and (
+                bool((-each > limit).all()) if change.high is None else change.high < 0
+            )
+            name = f"{result.name} keeps its {change.measure} in {result.language}{against}"
+            yield Check(
+                name, result.target, "failed" if lost else "passed", -change.difference, limit, _told(change, "less")
+            )
+
+
+def _told(change: Comparison, relation: str) -> str:
+    few = f"{change.sentences} sentences give no interval"
+    spread = few if change.low is None else f"95% interval {change.low:+.3f} to {change.high:+.3f}"
+    return f"{change.measure} {relation} that of {change.baseline}, {spread}"
 
 
 def audible_gate(results: Sequence[Result]) -> Check:

@@ -1,5 +1,6 @@
 """Scores as they are stored between the eval stage and the report. None means not measured."""
 
+import json
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -38,6 +39,7 @@ class SentenceScore(BaseModel):
     dnsmos_p808: float | None = None
     distill_mos: float | None = None
     log_mel_db: float | None = None
+    speaker_similarity: float | None = None
 
     @property
     def audible(self) -> bool:
@@ -58,6 +60,13 @@ class Cost(BaseModel):
     peak_memory_bytes: int | None
 
 
+class Reference(BaseModel):
+    """The speech that the recogniser heard best, and so how well it can hear this language."""
+
+    name: str
+    cer: float
+
+
 class Result(BaseModel):
     """One subject, in one language and voice."""
 
@@ -65,8 +74,11 @@ class Result(BaseModel):
     label: str
     language: str
     voice: str | None = None
-    # None for recordings.
+    # None for recordings, and `files` for another system's speech.
     target: str | None = None
+    intelligible: bool | None = None
+    intelligible_reason: str = "it was not judged"
+    reference: Reference | None = None
     wer: float | None = None
     cer: float | None = None
     utmos: float | None = None
@@ -85,9 +97,14 @@ class Result(BaseModel):
     not_measured: dict[str, str] = {}
     sentences: list[SentenceScore] = []
 
+    @property
+    def answer(self) -> str:
+        who = " ".join(filter(None, (self.name, self.voice, self.language)))
+        return f"{json.dumps(self.intelligible)} on {self.target} for {who}: {self.intelligible_reason}"
+
 
 class Comparison(BaseModel):
-    """A subject's error rate less the baseline's on the same sentences, with its 95% interval."""
+    """A subject's score less the baseline's on the same sentences, with its 95% interval if there are enough."""
 
     name: str
     baseline: str
@@ -95,8 +112,8 @@ class Comparison(BaseModel):
     measure: str
     sentences: int
     difference: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
 
 
 class Example(BaseModel):
@@ -114,6 +131,19 @@ class Scores(BaseModel):
     samples: list[Example] = []
     # Role -> the model and version that filled it.
     scorers: dict[str, str] = {}
+    # The subjects that the run is about, as against baselines and recordings.
+    judged: list[str] = []
+    # Why each measure that was required is absent.
+    unmeasured: list[str] = []
+
+    @property
+    def intelligible(self) -> bool | None:
+        answers = {result.intelligible for result in self.results if result.name in self.judged}
+        return False if False in answers else True if answers == {True} else None
+
+    def answers(self) -> list[str]:
+        """Does it say the words? A line for each result that was judged."""
+        return [result.answer for result in self.results if result.name in self.judged] or ["null: it was not scored"]
 
     def save(self, folder: Path) -> None:
         write_json(folder / SCORES, self.model_dump())

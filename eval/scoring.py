@@ -2,10 +2,11 @@
 
 import statistics
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from voxkiln.eval.acoustics.pitch import PitchTrack, summarise_pitch, track_pitch
 from voxkiln.eval.acoustics.voicing import frame_buzz
-from voxkiln.eval.scorers.suite import Scorers
+from voxkiln.eval.scorers.suite import Scorers, side_by_side
 from voxkiln.eval.scores import Result, SentenceScore
 from voxkiln.eval.text.accuracy import character_errors, differences, pooled_rate, word_errors
 from voxkiln.eval.utterances import SpeechSet, Utterance
@@ -19,10 +20,10 @@ ACCURACY = "WER and CER"
 def score_set(speech_set: SpeechSet, scorers: Scorers) -> Result:
     scorer = _SetScorer(speech_set, scorers)
     label = f"scoring {speech_set.name} in {speech_set.language}"
-    sentences = [
-        scorer.score(utterance) for utterance in progress(speech_set.utterances, label, len(speech_set.utterances))
-    ]
-    pitch = summarise_pitch(scorer.pitches)
+    listened = side_by_side(scorer.listen, speech_set.utterances)
+    clips = list(progress(listened, label, len(speech_set.utterances)))
+    sentences = [_with_errors(clip.score, speech_set.language) for clip in clips]
+    pitch = summarise_pitch([clip.pitch for clip in clips if clip.pitch])
     return Result(
         **speech_set.model_dump(include={"name", "label", "language", "voice", "target", "cost"}),
         wer=pooled_rate(score.words for score in sentences),
@@ -33,7 +34,7 @@ def score_set(speech_set: SpeechSet, scorers: Scorers) -> Result:
         distill_mos=mean(score.distill_mos for score in sentences),
         pitch_hz=pitch.hertz if pitch else None,
         periodicity=pitch.periodicity if pitch else None,
-        frame_buzz=mean(scorer.buzzes),
+        frame_buzz=mean(clip.buzz for clip in clips),
         not_measured=scorer.not_measured,
         sentences=sentences,
     )
@@ -42,6 +43,22 @@ def score_set(speech_set: SpeechSet, scorers: Scorers) -> Result:
 def mean(values: Iterable[float | None]) -> float | None:
     measured = [value for value in values if value is not None]
     return statistics.fmean(measured) if measured else None
+
+
+def _with_errors(score: SentenceScore, language: str) -> SentenceScore:
+    """Not in the clips' threads, since some languages' dictionaries are not safe there."""
+    if score.heard is not None:
+        texts = (score.text, score.heard, language)
+        score.words, score.characters = word_errors(*texts), character_errors(*texts)
+        score.differences = differences(*texts)
+    return score
+
+
+@dataclass(frozen=True)
+class _Clip:
+    score: SentenceScore
+    pitch: PitchTrack | None = None
+    buzz: float | None = None
 
 
 class _SetScorer:
@@ -57,30 +74,18 @@ class _SetScorer:
         self._distill = obstacle or scorers.distill_mos
         measures = {ACCURACY: self._whisper, "UTMOS": self._utmos, "DNSMOS": self._dnsmos, "Distill-MOS": self._distill}
         self.not_measured = {measure: why for measure, why in measures.items() if isinstance(why, str)}
-        self.pitches: list[PitchTrack] = []
-        self.buzzes: list[float] = []
 
-    def score(self, utterance: Utterance) -> SentenceScore:
-        speech = utterance.speech()
+    def listen(self, utterance: Utterance) -> _Clip:
+        speech, hop_length = utterance.speech(), self._speech_set.hop_length
         score = SentenceScore(text=utterance.text, seconds=speech.seconds, refusal=utterance.refusal)
         score.fault = None if utterance.refusal else fault_in(speech.samples)
-        if utterance.text:
-            self._recognise(speech, score)
-        if score.audible:
-            self._rate(speech, score)
-            self.pitches.append(track_pitch(speech.samples, speech.sample_rate))
-            if hop_length := self._speech_set.hop_length:
-                self.buzzes.append(frame_buzz(speech.samples, hop_length))
-        return score
-
-    def _recognise(self, speech: Speech, score: SentenceScore) -> None:
-        whisper, language = self._whisper, self._speech_set.language
-        if isinstance(whisper, str):
-            return
-        score.heard = self._scorers.heard(whisper, speech, language)
-        texts = (score.text, score.heard, language)
-        score.words, score.characters = word_errors(*texts), character_errors(*texts)
-        score.differences = differences(*texts)
+        if utterance.text and not isinstance(self._whisper, str):
+            score.heard = self._scorers.heard(self._whisper, speech, self._speech_set.language)
+        if not score.audible:
+            return _Clip(score)
+        self._rate(speech, score)
+        buzz = frame_buzz(speech.samples, hop_length) if hop_length else None
+        return _Clip(score, track_pitch(speech.samples, speech.sample_rate), buzz)
 
     def _rate(self, speech: Speech, score: SentenceScore) -> None:
         utmos, dnsmos, cached = self._utmos, self._dnsmos, self._scorers.cached

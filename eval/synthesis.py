@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,10 +20,13 @@ from voxkiln.eval.text.sentences import SentenceSet
 from voxkiln.eval.utterances import SpeechSet, Utterance
 from voxkiln.runtime import Speaker
 from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import progress
+from voxkiln.runtime.engines import target_plan
 from voxkiln.runtime.errors import CheckFailed, InputError, TargetUnavailable, Unspeakable, VoxkilnError, first_line
 from voxkiln.runtime.speaker import open_bundle
 from voxkiln.runtime.storage import read_json, write_json
+from voxkiln.runtime.targets.webgpu import WebGpu
 
 _ERRORS = {kind.exit_code: kind for kind in (CheckFailed, InputError, TargetUnavailable)}
 
@@ -77,13 +81,23 @@ class _Timed:
 
 
 def _synthesise_here(job: SynthesisJob, scratch: Path) -> list[SpeechSet]:
+    bundle = open_bundle(job.bundle)
+    target = job.target or truest_target(bundle)
     started = time.perf_counter()
-    with Speaker(open_bundle(job.bundle), job.target, job.commands) as speaker:
+    with Speaker(bundle, target, job.commands) as speaker:
         opening = time.perf_counter() - started
         return [
             _speech_set(job, speaker, voice, language, opening, scratch / str(index))
             for index, (voice, language) in enumerate(_pairings(speaker, job))
         ]
+
+
+def truest_target(bundle: Bundle) -> str | None:
+    """The CPU widens fp16, and so hides what it does to the speech. A software adapter would take hours."""
+    if bundle.manifest.precision == "fp16" and "webgpu" in target_plan(bundle).made_for:
+        with suppress(TargetUnavailable):
+            return "webgpu" if WebGpu().has_fp16_hardware else None
+    return None
 
 
 def _pairings(speaker: Speaker, job: SynthesisJob) -> list[tuple[str | None, str]]:

@@ -38,6 +38,11 @@ class SpeechSet(BaseModel):
     cost: Cost | None = None
 
 
+def system(name: str, language: str, clips: Sequence[tuple[str, Path]]) -> SpeechSet:
+    """Speech that another program made, which is judged as a bundle's is."""
+    return recordings(name, language, clips).model_copy(update={"label": "another system", "target": "files"})
+
+
 def recordings(name: str, language: str, clips: Sequence[tuple[str, Path]]) -> SpeechSet:
     utterances = [Utterance(text=text, file=file) for text, file in clips]
     return SpeechSet(name=name, label="recordings", language=language, utterances=utterances)

@@ -32,4 +32,7 @@ def evaluate(*subjects: str | Path, **keys: object) -> "Outcome":
     require_extra("eval", "Scoring")
     from voxkiln.pipeline.evaluating import run_eval
 
-    return run_eval(list(map(str, subjects)), keys)
+    outcome = run_eval(list(map(str, subjects)), keys)
+    # It raises if a required measure was not taken.
+    outcome.exit_code()
+    return outcome

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import ModuleType
 
 from voxkiln.eval.report.writing import write_report
+from voxkiln.eval.scores import Scores
 from voxkiln.pipeline import recipes
 from voxkiln.pipeline.config.compose import Config, as_yaml, compose, leaves
 from voxkiln.pipeline.output.delivery import BUNDLE, FAILED, check_replaceable, deliver, withdraw
@@ -72,7 +73,11 @@ def run_build(plan: Plan) -> Outcome:
         if EXPORT in outputs:
             return _conclude(plan, outputs, cache, workspace / "report")
     stopped = "Stopped before there was a bundle. Run again without until= to go on from here."
-    return Outcome(stopped, required=plan.require)
+    return Outcome(stopped, required=plan.require, unmeasured=_never_scored(plan))
+
+
+def _never_scored(plan: Plan) -> list[str]:
+    return [f"{measure}: until= stopped before eval" for measure in plan.measures]
 
 
 def _conclude(plan: Plan, outputs: dict[str, Path], cache: Cache, report: Path) -> Outcome:
@@ -83,7 +88,10 @@ def _conclude(plan: Plan, outputs: dict[str, Path], cache: Cache, report: Path) 
     checks += [] if verification else failed([audible_check(bundle)])
     verdict = Verification(bundle, failed(checks) or (verification.checks if verification else [])).verdict
     written = write_report(report, scores=outputs.get("eval"), bundle=bundle, checks=checks, verdict=verdict)
-    unproven = any(verification is None or not verification.ran_on(target) for target in plan.require)
+    scores = Scores.open(outputs["eval"]) if "eval" in outputs else Scores(unmeasured=_never_scored(plan))
+    unproven = bool(scores.unmeasured) or any(
+        verification is None or not verification.ran_on(target) for target in plan.require
+    )
     out = plan.out / FAILED if failed(checks) or (unproven and (plan.out / BUNDLE).is_dir()) else plan.out
     deliver(out, bundle.folder, report, cache)
     if out == plan.out and verification:
@@ -91,4 +99,6 @@ def _conclude(plan: Plan, outputs: dict[str, Path], cache: Cache, report: Path) 
     files = {label: out / path.name for label, path in {"bundle": Path(BUNDLE), **written}.items()}
     if plan.beside_bundle and out == plan.out:
         files |= plan.beside_bundle(out, Bundle.open(out / BUNDLE))
-    return Outcome(f"{bundle.label}: {verdict}", verdict, files, checks, verification, plan.require)
+    return Outcome(
+        f"{bundle.label}: {verdict}", verdict, files, checks, verification, plan.require, scores.unmeasured, scores
+    )

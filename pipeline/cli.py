@@ -58,6 +58,8 @@ def parser() -> argparse.ArgumentParser:
     evaluate = command("eval", "Score bundles or recordings side by side, and write a report")
     evaluate.add_argument("words", nargs="+", metavar="BUNDLE_OR_CORPUS | key=value")
     evaluate.add_argument("--target", metavar="NAME", help=TARGET_HELP)
+    for each in (build, evaluate):
+        each.add_argument("--json", action="store_true", help="print the report as JSON")
 
     verify = command("verify", "Check a bundle's hashes and replay its probes")
     verify.add_argument("bundle", metavar="BUNDLE", help=BUNDLE_HELP)

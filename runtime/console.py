@@ -25,16 +25,23 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
 def progress(items: Iterable[T], label: str, total: int | None) -> Iterator[T]:
     """A bar on a terminal, and an occasional line in a log."""
     if sys.stderr.isatty():
         yield from track(items, f"  {label}", total, console=_console(), transient=True)
         return
-    last_line = time.monotonic()
+    started = last_line = time.monotonic()
     for done, item in enumerate(items, start=1):
         yield item
         if time.monotonic() - last_line > SECONDS_BETWEEN_LOG_LINES:
-            note(f"  {label}: {done}/{total}" if total else f"  {label}: {done}")
+            left = (time.monotonic() - started) / done * max(0, (total or 0) - done)
+            note(f"  {label}: {done}/{total}, about {duration(left)} left" if total else f"  {label}: {done}")
             last_line = time.monotonic()
 
 

@@ -29,4 +29,4 @@ demo:
   clips: 40
 
 eval:
-  gate: false # a new speaker may be harder to recognise than the base without being broken
+  gate: null # against eval.baseline alone: a new speaker may be harder to recognise than the base, and not broken

@@ -1,4 +1,8 @@
+# @package _global_
 # A few steps through every phase, to find mistakes before a long run.
-defaults: [default, _self_]
+defaults: [default@trainer, _self_]
 
-max_steps: 4
+trainer:
+  max_steps: 4
+eval:
+  intelligible: false

@@ -7,7 +7,7 @@ from typing import TypeVar
 from voxkiln.eval.scores import Comparison, Cost, Result, Scores
 
 T = TypeVar("T")
-Column = tuple[str, Callable[[T], float | None], str]
+Column = tuple[str, Callable[[T], float | str | None], str]
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Table:
 
 _QUALITY: list[Column[Result]] = [
     ("Sentences", lambda result: len(result.sentences), "{:d}"),
+    ("Intelligible", lambda result: {True: "yes", False: "no", None: None}[result.intelligible], "{}"),
     ("WER", lambda result: result.wer, "{:.1%}"),
     ("CER", lambda result: result.cer, "{:.1%}"),
     ("UTMOS", lambda result: result.utmos, "{:.2f}"),
@@ -37,9 +38,9 @@ _LIKENESS: list[Column[Result]] = [
 ]
 _COMPARISON: list[Column[Comparison]] = [
     ("Sentences", lambda entry: entry.sentences, "{:d}"),
-    ("Difference", lambda entry: 100 * entry.difference, "{:+.1f}"),
-    ("From", lambda entry: 100 * entry.low, "{:+.1f}"),
-    ("To", lambda entry: 100 * entry.high, "{:+.1f}"),
+    ("Difference", lambda entry: _change(entry, entry.difference), "{}"),
+    ("From", lambda entry: _change(entry, entry.low), "{}"),
+    ("To", lambda entry: _change(entry, entry.high), "{}"),
 ]
 _COST: list[Column[Cost]] = [
     ("Size", lambda cost: cost.bytes / 1e6, "{:.1f} MB"),
@@ -67,7 +68,7 @@ def tables(scores: Scores) -> list[Table]:
         _table("Accuracy and naturalness", "Error rates pool the edits of all sentences.", labels, named, _QUALITY),
         _table(
             "Against the baseline",
-            "In points of error rate on the same sentences and noise, with the 95% bootstrap interval.",
+            "On the same sentences and noise, with the 95% interval. Error rates are in points, and lower is better.",
             ["Language", "Subjects", "Measure"],
             compared,
             _COMPARISON,
@@ -84,6 +85,12 @@ def tables(scores: Scores) -> list[Table]:
         ),
     ]
     return [table for table in candidates if table.rows]
+
+
+def _change(entry: Comparison, value: float | None) -> str | None:
+    if value is None:
+        return None
+    return f"{100 * value:+.1f}" if entry.measure in ("WER", "CER") else f"{value:+.3f}"
 
 
 def _table(

@@ -39,6 +39,7 @@ def write_report(
         out / "report.json",
         {
             "verdict": verdict,
+            "intelligible": measured.intelligible,
             **measured.model_dump(exclude=_NOT_IN_JSON),  # type: ignore[arg-type]
             "checks": [asdict(check) for check in checks],
             "bundle": manifest,

@@ -1,7 +1,9 @@
 """The scorers for one evaluation: loaded when first needed, cached by audio, and honest when absent."""
 
 import hashlib
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Self, TypeVar
@@ -18,8 +20,10 @@ from voxkiln.runtime.audio import measures, samples
 from voxkiln.runtime.audio.samples import fault_in
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import cache_folder, digest, remembered, sha256
+from voxkiln.runtime.targets import thread_count
 
 T = TypeVar("T")
+ClipT = TypeVar("ClipT")
 UNDOWNLOADED = "Could not download"
 
 
@@ -31,20 +35,33 @@ def _code_version() -> str:
     return digest([sha256(file) for file in files])
 
 
+def side_by_side(score: Callable[[ClipT], T], clips: Iterable[ClipT]) -> Iterator[T]:
+    """In order, with a core to each clip. A model's many small operations share cores poorly."""
+    torch = sys.modules.get("torch")
+    before = torch and torch.get_num_threads()
+    pool = ThreadPoolExecutor(thread_count(), initializer=partial(torch.set_num_threads, 1) if torch else None)
+    try:
+        yield from pool.map(score, clips)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        if torch:
+            torch.set_num_threads(before)
+
+
 class Scorers:
     """Each property is a scorer, or the reason why there is none."""
 
     def __init__(self, options: EvalOptions) -> None:
-        self._options = options
+        self.options = options
         self.used: dict[str, str] = {}
 
     @cached_property
     def whisper(self) -> Whisper | str:
-        return "eval.whisper is null" if self._options.whisper is None else Whisper(self._options.whisper)
+        return "eval.whisper is null" if self.options.whisper is None else Whisper(self.options.whisper)
 
     @cached_property
     def utmos(self) -> utmos.Utmos | str:
-        source = self._options.utmos
+        source = self.options.utmos
         if source is None:
             return "eval.utmos is null"
         try:
@@ -57,13 +74,13 @@ class Scorers:
 
     @cached_property
     def dnsmos(self) -> Dnsmos | str:
-        return Dnsmos() if self._options.dnsmos else "eval.dnsmos is false"
+        return Dnsmos() if self.options.dnsmos else "eval.dnsmos is false"
 
     @cached_property
     def distill_mos(self) -> DistillMos | str | None:
         """None unless it was asked for."""
         try:
-            return DistillMos() if self._options.distill_mos else None
+            return DistillMos() if self.options.distill_mos else None
         except InputError as error:
             return str(error)
 
@@ -76,9 +93,9 @@ class Scorers:
 
     def load_users_own(self) -> Self:
         """Load the scorers that the user supplied at once, so that a broken one costs no wait."""
-        if isinstance(self._options.whisper, Path):
+        if isinstance(self.options.whisper, Path):
             _ = self.whisper
-        if self._options.utmos != UTMOS_REPO:
+        if self.options.utmos != UTMOS_REPO:
             _ = self.utmos
         return self
 
@@ -86,6 +103,8 @@ class Scorers:
         whisper = self.whisper
         if isinstance(whisper, str):
             return whisper
+        # Asked for here, so that torch is imported before any clip is given a thread.
+        _ = whisper.description
         if not whisper.knows(language):
             return f"{whisper.name} does not know {language}"
         try:
@@ -101,6 +120,9 @@ class Scorers:
             return ""
         listen = partial(whisper.transcribe, speech, language)
         return self.cached("Recogniser", whisper.description, speech, listen, language)
+
+    def heard_each(self, whisper: Whisper, clips: Iterable[Speech], language: str) -> Iterator[str]:
+        return side_by_side(lambda clip: self.heard(whisper, clip, language), clips)
 
     def cached(self, role: str, description: str, speech: Speech, measure: Callable[[], T], language: str = "") -> T:
         self.used[role] = description

@@ -2,26 +2,28 @@
 
 import logging
 import os
+import threading
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from voxkiln.eval.options import WHISPER_SIZES
+from voxkiln.eval.scorers.listening import RATE, pieces, token_limit, without_faint_tail
 from voxkiln.eval.text.languages import family
 from voxkiln.runtime import Speech, hub
-from voxkiln.runtime.audio.samples import resample
+from voxkiln.runtime.audio.samples import Audio, resample
 from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.storage import digest, read_json, sha256
 
-RATE = 16_000
 WINDOW_SECONDS = 30
 
 
 class Whisper:
     def __init__(self, model: str | Path) -> None:
         self.name, self._folder = _locate(model)
+        self._loading = threading.Lock()
         # OpenAI's own load when first used, which a cached score never does. Any other may be broken: tell that now.
         if model not in WHISPER_SIZES:
             _ = self._loaded
@@ -59,24 +61,31 @@ class Whisper:
             raise InputError(f"{self._folder} is not a usable Whisper model ({first_line(error)}).") from error
         if missing := sorted(loaded["missing_keys"]):
             raise InputError(f"{self._folder} lacks the tensor {missing[0]}. Download the model again.")
-        return processor, model.to(self._device).eval()
+        if self._device == "cpu":
+            from voxkiln.eval.scorers.cpu_kernels import speed_up
+
+            speed_up(model)
+        return processor, model.to(self._device).eval().requires_grad_(False)
 
     def transcribe(self, speech: Speech, language: str | None) -> str:
         """With no language, Whisper detects it."""
-        processor, model = self._loaded
-        audio = resample(speech.samples, speech.sample_rate, RATE)
+        code, audio = language and family(language), resample(speech.samples, speech.sample_rate, RATE)
+        return " ".join(self._words_in(piece, code) for piece in pieces(without_faint_tail(audio), code))
+
+    def _words_in(self, audio: Audio, code: str | None) -> str:
+        with self._loading:
+            processor, model = self._loaded
         # By default the processor silently cuts a clip off at one window.
-        long = speech.seconds > WINDOW_SECONDS
+        long = len(audio) > WINDOW_SECONDS * RATE
         whole = {"truncation": False, "padding": "longest"} if long else {}
         features = processor(audio, sampling_rate=RATE, return_tensors="pt", return_attention_mask=True, **whole)
         multilingual = getattr(model.generation_config, "is_multilingual", False)
         tokens = model.generate(
             **features.to(self._device),
-            **({"language": language and family(language), "task": "transcribe"} if multilingual else {}),
+            **({"language": code, "task": "transcribe"} if multilingual else {}),
             return_timestamps=long,
             num_beams=1,
-            # Bad audio sends Whisper into loops. No script needs more tokens a second than this.
-            max_new_tokens=min(440, 16 + round(speech.seconds * 24)),
+            max_new_tokens=token_limit(audio, code),
         )
         return str(processor.batch_decode(tokens, skip_special_tokens=True)[0]).strip()
 

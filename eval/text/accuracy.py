@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from voxkiln.eval.scores import AlignedSpan, Errors
 from voxkiln.eval.text.languages import SCORED_BY_CHARACTER, family
-from voxkiln.eval.text.normalisation import normalise
+from voxkiln.eval.text.normalisation import normalise_pair
 
 
 class _Units(NamedTuple):
@@ -38,7 +38,7 @@ def differences(meant: str, heard: str, language: str) -> list[AlignedSpan]:
 
 
 def _words(meant: str, heard: str, language: str) -> _Units:
-    return _Units(*(normalise(text, language).split() for text in (meant, heard)))
+    return _Units(*(text.split() for text in normalise_pair(meant, heard, language)))
 
 
 def _characters(meant: str, heard: str, language: str) -> _Units:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 # Longer runs are codes, which are read digit by digit.
 LONGEST_NUMBER = 15
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+# With the ending that marks an ordinal or a case, as in 3e and 3-го.
+_WHOLE_NUMBER = re.compile(r"(?<![\d.,])(0|[1-9]\d{0,8})(?![.,]?\d)(?:[-.']?([^\W\d_]{1,3})\b)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*")
 _PERCENT = {"ko": "퍼센트", "es": " por ciento", "fr": " pour cent", "it": " per cento", "pt": " por cento"}
 _PERCENT |= {"de": " prozent", "hi": " प्रतिशत"}
@@ -27,6 +29,34 @@ def spell_numbers(text: str, language: str) -> str:
         return text
     text = _BEFORE.get(language, str)(text).replace("%", _PERCENT.get(language, "%"))
     return _NUMBER.sub(lambda match: f" {_spell(match.group(), language)} ", text)
+
+
+def spell_as_in(text: str, other: str, language: str, normalised: Callable[[str], str]) -> str:
+    """Each whole number that `other` has in words becomes those words, in any case or gender, or as an ordinal."""
+    left = f" {other} "
+
+    def as_there(match: re.Match[str]) -> str:
+        nonlocal left
+        forms = (normalised(form) for form in _forms(int(match[1]), language) if form)
+        ending = (match[2] or "").casefold()[-1:]
+        found = [form for form in forms if form.endswith(ending) and f" {form} " in left]
+        if not found:
+            return match[0]
+        form = min(found, key=lambda form: (left.index(f" {form} "), -len(form)))
+        left = left.replace(f" {form} ", " ", 1)
+        return f" {form} "
+
+    return _WHOLE_NUMBER.sub(as_there, text) if _engine(language) else text
+
+
+def _forms(number: int, language: str) -> list[str]:
+    engine = _engine(language)
+    assert engine is not None
+    forms = []
+    for ruleset in engine.rulesets:
+        if ruleset.startswith("spellout-"):
+            forms.append(_words(str(number), language, ruleset))
+    return [form for form in forms if not any(map(str.isdecimal, form))]
 
 
 def spell_clock_times(text: str) -> str:

@@ -8,11 +8,15 @@ from voxkiln.pipeline.building import compose_recipe, plan_build, preflight, run
 from voxkiln.pipeline.config.assignments import assignments, sweep
 from voxkiln.pipeline.config.compose import as_yaml
 from voxkiln.pipeline.config.launchers import split_launch
+from voxkiln.pipeline.output.outcome import conclude
 from voxkiln.pipeline.running.plan import Plan
+from voxkiln.runtime.errors import InputError
 
 
 def run(arguments: Namespace) -> int:
     launch, given = split_launch(assignments(arguments.words))
+    if launch and arguments.json:
+        raise InputError("--json is for builds in this process. A launcher's jobs each write their own report.json.")
     jobs = sweep(given) if arguments.multirun else {"": given}
     first = next(iter(jobs.values()))
     if arguments.show:
@@ -29,7 +33,7 @@ def run(arguments: Namespace) -> int:
     for plan in plans:
         preflight(plan)
     if launch is None:
-        return max([build(plan) for plan in plans])
+        return conclude(map(run_build, plans), as_json=arguments.json, sweep=arguments.multirun)
     codes = launch.run([partial(build, plan) for plan in plans], out / "jobs")
     for plan, code in zip(plans, codes, strict=True):
         print(f"{plan.out}: exit code {code}")
@@ -37,4 +41,4 @@ def run(arguments: Namespace) -> int:
 
 
 def build(plan: Plan) -> int:
-    return run_build(plan).tell()
+    return conclude([run_build(plan)], as_json=False)

@@ -69,6 +69,11 @@ def _judged(bundle: Bundle) -> tuple[str, str]:
         raise CheckFailed(f"{bundle.folder} fails verification, so it is not published.\n{check_line(faults[0])}")
 
     scores, built = Scores.model_validate(report), [Check(**fields) for fields in report.get("checks", ())]
+    if scores.intelligible is False:
+        raise CheckFailed(
+            f"{bundle.folder} does not say the words, so it is not published. See {out / REPORT}.\n"
+            "If the recogniser is at fault, build it again with a larger eval.whisper=, or with null."
+        )
     verdict, checks = report.get("verdict", NOT_RUN), built
     if verdict == NOT_RUN:
         repeated = {check.name for check in verification.checks} | {"probes"}

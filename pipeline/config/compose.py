@@ -1,6 +1,6 @@
 """Compose a configuration with Hydra: ours, the user's groups and an experiment, then the values that were typed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib import resources
 from pathlib import Path
@@ -37,8 +37,12 @@ def compose(
     given: Mapping[str, object],
     config_dir: Path | None = None,
     chosen: Sequence[str] = (),
+    ignored: Collection[str] = (),
 ) -> Config:
-    """`kind` says which keys there are. The values are not yet checked against their types."""
+    """`kind` says which keys there are. The values are not yet checked against their types.
+
+    A file may also hold the `ignored` keys and sections.
+    """
     if config_dir and not config_dir.is_dir():
         raise InputError(f"--config-dir {config_dir} is not a folder. Check the path.")
     typed = {key: None if value in ("", "null") else value for key, value in leaves(given)}
@@ -56,7 +60,7 @@ def compose(
         overrides.append(f"+{EXPERIMENT}={quoted(experiment)}")
 
     config, keys = _composed(name, overrides, sources, config_dir), list(_keys_of(kind))
-    for key in (*(key for key, _ in leaves(config)), *typed):
+    for key in (*(key for key, _ in leaves(config) if key.partition(".")[0] not in ignored), *typed):
         _check_known(key.removesuffix("._target_"), keys)
     for key, value in typed.items():
         set_key(config, key, value)

@@ -1,11 +1,15 @@
 """Tell the user how the checks went, and turn that into an exit code."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from voxkiln.eval.scores import Scores
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import CheckFailed, TargetUnavailable
+from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.verification.checks import Check, failed
 from voxkiln.runtime.verification.verdict import Verification
 
@@ -21,6 +25,8 @@ class Outcome:
     checks: Sequence[Check] = ()
     verification: Verification | None = None
     required: Sequence[str] = ()
+    unmeasured: Sequence[str] = ()
+    scores: Scores | None = None
 
     @property
     def bundle(self) -> Path | None:
@@ -30,16 +36,42 @@ class Outcome:
     def report(self) -> Path | None:
         return self.files["report"].with_suffix(".json") if self.files else None
 
-    def exit_code(self) -> int:
-        return exit_code(self.checks, self.verification, self.required)
+    @property
+    def intelligible(self) -> bool | None:
+        return self.scores.intelligible if self.scores else None
 
-    def tell(self) -> int:
+    def exit_code(self) -> int:
+        """Raises TargetUnavailable if nothing failed, but something that was required did not happen."""
+        if not (code := exit_code(self.checks, self.verification, self.required)) and self.unmeasured:
+            raise TargetUnavailable(f"A required measure was not taken. {self.unmeasured[0]}.")
+        return code
+
+    def tell(self, say: Callable[[str], None] = print) -> None:
         for check in self.checks:
             if check.status != "passed":
                 note(check_line(check))
-        for line in filter(None, (self.headline, *(f"{label}: {path}" for label, path in self.files.items()))):
-            print(line)
-        return self.exit_code()
+        answers = (f"intelligible: {answer}" for answer in self.scores.answers()) if self.scores else ()
+        for line in filter(None, (self.headline, *answers, *(f"{name}: {path}" for name, path in self.files.items()))):
+            say(line)
+
+    def as_json(self) -> dict[str, Any]:
+        """The report, and where everything is."""
+        report = read_json(self.report) if self.report else {"verdict": None, "intelligible": None}
+        return report | {"paths": {name: str(path) for name, path in self.files.items()}}
+
+
+def conclude(outcomes: Iterable[Outcome], *, as_json: bool, sweep: bool = False) -> int:
+    """Tell each as it comes, and give the worst exit code. With `as_json`, standard output holds nothing else."""
+    codes, reports = [], []
+    try:
+        for outcome in outcomes:
+            outcome.tell(note if as_json else print)
+            reports += [outcome.as_json()] if as_json else []
+            codes.append(outcome.exit_code())
+    finally:
+        if reports:
+            print(json.dumps(reports if sweep else reports[0], indent=2))
+    return max(codes)
 
 
 def check_line(check: Check) -> str:

@@ -64,9 +64,17 @@ def score_and_verify(
     commands: dict[str, str] | None = None,
 ) -> None:
     _check_targets(keys, format)
+    release = None
+    if keys.eval.baseline is not None:
+        # First of all, so that a mistake in it costs no wait.
+        plan.stages.insert(0, finding := Stage("release", cache="never", only_for="eval"))
+        release = finding.runs(evaluation.find_release, evaluation.ReleaseOptions(baseline=keys.eval.baseline))
+    plan.measures = keys.eval.require or ()
     options = narrowed(evaluation.EvalStageOptions, keys.eval, baseline_name=baseline_name, commands=commands or {})
     scoring = Stage("eval", "eval", ("ja", "similarity", "distillmos"), stale_if=evaluation.can_measure_more)
-    plan.add(scoring).runs(evaluation.run, options, bundle=bundle, baseline=baseline, prepared=prepared)
+    plan.add(scoring).runs(
+        evaluation.run, options, bundle=bundle, baseline=baseline, prepared=prepared, release=release
+    )
     required = verify.VerifyOptions(require=keys.require, commands=commands or {})
     plan.add(Stage("verify", cache="passed")).runs(verify.run, required, bundle=bundle)
 

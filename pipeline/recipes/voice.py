@@ -11,7 +11,7 @@ from voxkiln.pipeline.recipes._shared import score_and_verify
 from voxkiln.pipeline.recipes.vits import VoiceKeys, exported
 from voxkiln.pipeline.running.plan import Deferred, Plan, Stage
 from voxkiln.pipeline.stages import base, synthesize, train
-from voxkiln.pipeline.stages.eval import ForecastOptions, forecast
+from voxkiln.pipeline.stages.eval import BASE_VOICE, ForecastOptions, forecast
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import ExistingPath, ListOf, Options, narrowed
 from voxkiln.train.corpus.options import PrepareOptions, TrainingCorpus
@@ -63,7 +63,7 @@ def stages(keys: Keys, plan: Plan) -> None:
     trained = plan.add(training).runs(train.run, options, prepared=prepared, base=start)
     bundle = exported(keys, plan, trained)
     score_and_verify(
-        plan, keys, keys.format, bundle, baseline, baseline_name="base voice", prepared=prepared, commands=keys.commands
+        plan, keys, keys.format, bundle, baseline, baseline_name=BASE_VOICE, prepared=prepared, commands=keys.commands
     )
 
 

@@ -75,6 +75,8 @@ class Plan:
     out: Path
     stages: list[Stage] = field(default_factory=list)
     require: tuple[str, ...] = ()
+    # What eval has to measure.
+    measures: tuple[str, ...] = ()
     # For the manifest.
     keys: Mapping[str, object] = field(default_factory=dict)
     # The composed configuration, as YAML.

@@ -9,7 +9,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from voxkiln.eval.evaluation import evaluate
+from voxkiln.eval.evaluation import Baseline, evaluate
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.report.names import short_names
 from voxkiln.eval.scorers import utmos
@@ -18,12 +18,17 @@ from voxkiln.eval.scores import Scores
 from voxkiln.eval.synthesis import synthesise
 from voxkiln.eval.text.sentences import SentenceSet
 from voxkiln.eval.utterances import SpeechSet, recordings
+from voxkiln.runtime.bundle.bare import BareVoice
 from voxkiln.runtime.console import warn
-from voxkiln.runtime.errors import DownloadFailed
-from voxkiln.runtime.options import Options
+from voxkiln.runtime.errors import DownloadFailed, TargetUnavailable
+from voxkiln.runtime.options import Options, PathOrName
+from voxkiln.runtime.speaker import open_bundle
+from voxkiln.runtime.storage import read_json, remembered_sha256, write_json
 from voxkiln.train.corpus.options import MetadataOptions
 from voxkiln.train.corpus.sentences import read_sentences
 from voxkiln.train.data.prepared import Prepared
+
+BASE_VOICE, RELEASE = "base voice", "release.json"
 
 
 class EvalStageOptions(EvalOptions):
@@ -36,30 +41,52 @@ class EvalStageOptions(EvalOptions):
         return self
 
 
+class ReleaseOptions(Options):
+    baseline: PathOrName
+
+
 class ForecastOptions(Options):
     language: str
     eval: EvalOptions
 
 
+def find_release(options: ReleaseOptions, out: Path) -> None:
+    """A hub id may name another commit tomorrow, so the eval stage is keyed on the files that it named today."""
+    release = open_bundle(options.baseline)
+    hashes = {name: remembered_sha256(release.file(name)) for name in release.manifest.files}
+    place = options.baseline if isinstance(release, BareVoice) else release.folder
+    write_json(out / RELEASE, {"place": str(place), "hashes": hashes})
+
+
 def run(
-    options: EvalStageOptions, out: Path, bundle: Path, baseline: Path | None = None, prepared: Path | None = None
+    options: EvalStageOptions,
+    out: Path,
+    bundle: Path,
+    baseline: Path | None = None,
+    prepared: Path | None = None,
+    release: Path | None = None,
 ) -> None:
     data = Prepared.open(prepared) if prepared else None
     held_out = data.recordings(held_out=True) if data else []
     sentences = sentence_set(options, [text for text, _ in held_out])
     scorers = Scorers(options).load_users_own()
+    places: dict[Baseline, str | Path] = {}
+    if baseline:
+        gated = options.baseline_name != BASE_VOICE if options.gate is None else options.gate
+        places[Baseline(options.baseline_name, gated)] = baseline
+    if release:
+        places[Baseline("release", options.gate is not False, release=True)] = read_json(release / RELEASE)["place"]
     with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
         speech_sets = synthesise(
-            "bundle", bundle, options.target, options, sentences, Path(folder) / "bundle", options.commands
+            "bundle", bundle, options.target, options, sentences, scratch / "bundle", options.commands
         )
-        if baseline:
-            speech_sets += synthesise(
-                options.baseline_name, baseline, None, options, sentences, Path(folder) / "baseline"
-            )
+        for each, place in places.items():
+            speech_sets += synthesise(each.name, place, None, options, sentences, scratch / each.name)
         if data and held_out:
             speech_sets.append(recordings("held-out recordings", data.language, held_out[: options.count]))
         speech_sets += cloned_references(options, speech_sets[0].language)
-        evaluate(speech_sets, scorers, out, baseline=options.baseline_name if baseline else None, gate=options.gate)
+        evaluate(speech_sets, scorers, out, list(places), ["bundle"])
 
 
 def can_measure_more(options: EvalStageOptions, stored: Path) -> bool:
@@ -76,8 +103,18 @@ def forecast(options: ForecastOptions, out: Path) -> None:
     """Before training costs hours, refuse what eval would refuse and say what it will not measure."""
     sentence_set(options.eval).sentences(options.language)
     scorers = Scorers(options.eval).load_users_own()
-    if options.eval.whisper is not None and isinstance(why := scorers.recogniser_for(options.language), str):
+    recogniser, required = scorers.recogniser_for(options.language), options.eval.require or ()
+    for measure in required:
+        if isinstance(why := _scorer_of(measure, scorers, recogniser), str):
+            raise TargetUnavailable(f"eval.require= names {measure}, which will not be measured: {why}.")
+    if options.eval.whisper is not None and isinstance(why := recogniser, str):
         warn(f"WER and CER will not be measured: {why}. Likeness to the held-out clips will be.")
+
+
+def _scorer_of(measure: str, scorers: Scorers, recogniser: object) -> object:
+    """Or the reason why there is none."""
+    own = {"utmos": "utmos", "dnsmos": "dnsmos", "distill_mos": "distill_mos", "speaker_similarity": "speaker"}
+    return (getattr(scorers, own[measure]) or "eval.distill_mos is false") if measure in own else recogniser
 
 
 def sentence_set(

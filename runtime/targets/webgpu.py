@@ -78,9 +78,16 @@ class WebGpu(OnnxRuntimeTarget):
         facts.require_on_device((node.op_type, node.name) for part in parts for node in part.get_nodes())
         return DeviceSession(session, facts.label)
 
+    @property
+    def has_fp16_hardware(self) -> bool:
+        return self._has_fp16 and not self._is_software
+
+    @property
+    def _is_software(self) -> bool:
+        return bool(_devices()[0].device.type == onnxruntime.OrtHardwareDeviceType.CPU)
+
     def describe(self) -> str:
-        device = _devices()[0].device
-        software = device.type == onnxruntime.OrtHardwareDeviceType.CPU
+        device, software = _devices()[0].device, self._is_software
         adapter = " or ".join(vulkan_devices()) or device.metadata.get("Description") or device.vendor
         return (
             f"ONNX Runtime {onnxruntime.__version__} with WebGPU plugin {self._version} on {adapter}"

@@ -8,6 +8,7 @@ import pytest
 from tests.support import build
 from tests.vits_support import noisy_voice
 from voxkiln.eval import gates
+from voxkiln.eval.comparing import compare
 from voxkiln.eval.scores import Result
 
 pytestmark = pytest.mark.acceptance
@@ -46,7 +47,8 @@ def test_damaged_voices_fail_the_gate_and_other_takes_pass(voxkiln, ljspeech_voi
         healthy.append(results[0])
     for seed, utterance in enumerate(healthy):
         for pair in ((utterance, healthy[seed - 1]), (healthy[seed - 1], utterance)):
-            assert gates.loss_gate(utterance, gates.compare([pair])).status == "passed"
+            compared = {each.comparison.measure: each for each in compare([pair])}
+            assert gates.loss_gate(utterance, "", compared, 0.02).status == "passed"
 
 
 def test_kokoro_keeps_its_accuracy_in_nine_languages(voxkiln, tmp_path):

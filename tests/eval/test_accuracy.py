@@ -28,6 +28,19 @@ from voxkiln.eval.text.normalisation import fold_kana, kana_reading, normalise
         ("fr-fr", "Il a 3,5 euros", "il a trois virgule cinq euros"),
         ("hi", "मेरे पास २१ किताबें हैं।", "मेरे पास इक्कीस किताबें हैं"),
         ("mwl", "Yê 3.", "yê 3"),
+        ("ar", "ذَهَبَ الوَلَدُ إِلَى المَدْرَسَةِ", "ذهب الولد إلى المدرسة"),
+        ("he", "שָׁלוֹם עוֹלָם", "שלום עולם"),
+        ("ru", "Моя\u0301 ма\u0301ма до\u0301ма", "моя мама дома"),
+        ("ru", "Он ещё идёт", "Он еще идет"),
+        ("ru", "Приду третьего мая с четырьмя", "Приду 3-го мая с 4"),
+        ("tr", "İki kedi var", "2 kedi var"),
+        ("tr", "Işık söndü", "ışık söndü"),
+        ("hi", "वह ज़रूर यहाँ आएगा", "वह जरूर यहां आएगा"),
+        ("fa", "يك كتاب", "یک کتاب"),
+        ("de", "Herr Doktor kommt am dritten Mai", "Herr Dr. kommt am 3. Mai"),
+        ("de", "Obst, z.B. Äpfel usw.", "Obst zum Beispiel Äpfel und so weiter"),
+        ("es", "El Sr. Ruiz tiene 1 casa y 1 perro", "el señor Ruiz tiene una casa y un perro"),
+        ("fr", "Madame Roux arrive le premier juin", "Mme Roux arrive le 1er juin"),
     ],
 )
 def test_the_same_speech_written_two_ways(language, meant, heard):
@@ -45,6 +58,13 @@ def test_the_same_speech_written_two_ways(language, meant, heard):
         ("ja", "かき", "かぎ", 1, 2),
         ("zh", "你好世界", "你好", 2, 4),
         ("hi", "किला", "कला", 1, 4),
+        ("hi", "पड़ा", "पडा", 1, 4),
+        ("ru", "мой", "мои", 1, 3),
+        ("tr", "Ilık", "ilik", 2, 4),
+        ("ar", "كَتَبَ", "كذب", 1, 3),
+        ("he", "שָׁלוֹם", "חלום", 1, 4),
+        ("de", "am dritten", "am 4.", 5, 9),
+        ("de", "Direktor", "Dr.", 6, 8),
     ],
 )
 def test_real_differences_are_counted(language, meant, heard, edits, length):

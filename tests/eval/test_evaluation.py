@@ -7,63 +7,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from tests.eval_support import RATE
 from tests.vits_support import QUICK, UNSCORED, tones
 from voxkiln.eval.acoustics.likeness import distance_db
 from voxkiln.eval.acoustics.pitch import voice_pitch
 from voxkiln.eval.acoustics.voicing import frame_buzz
-from voxkiln.eval.evaluation import evaluate
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.report.writing import write_report
 from voxkiln.eval.scorers.suite import Scorers
-from voxkiln.eval.utterances import SpeechSet, Utterance
 from voxkiln.runtime import InputError, Speech
-from voxkiln.runtime.verification.checks import read_checks
 from voxkiln.train.corpus.sentences import read_sentences
-
-RATE = 22050
-TEXTS = [f"{letter}o red fox ran far off to its own den" for letter in "bcdfghjklmnpqrstvwxz"]
-
-
-class FakeWhisper:
-    name = description = "fake recogniser"
-
-    def __init__(self):
-        self.heard, self.calls = {}, 0
-
-    def knows(self, language):
-        return language != "mwl"
-
-    def transcribe(self, speech, language):
-        self.calls += 1
-        return self.heard[speech.samples.tobytes()]
-
-
-@pytest.fixture
-def stage(tmp_path, monkeypatch):
-    monkeypatch.setenv("VOXKILN_CACHE", str(tmp_path / "cache"))
-
-    class Stage:
-        whisper = FakeWhisper()
-
-        def speech_set(self, name, dropped, audio=None, texts=TEXTS, **fields):
-            """Sentence i is heard without its last `dropped[i]` words."""
-            utterances = []
-            for index, (text, count) in enumerate(zip(texts, dropped, strict=False)):
-                samples = tones(len(self.whisper.heard), 0.2) if audio is None else audio.astype(np.float32)
-                self.whisper.heard[samples.tobytes()] = " ".join(text.split()[: 10 - count])
-                np.save(tmp_path / f"{name}{index}.npy", samples)
-                utterances.append(Utterance(text=text, file=tmp_path / f"{name}{index}.npy", sample_rate=RATE))
-            return SpeechSet(
-                name=name, label=name, utterances=utterances, **{"language": "en", "target": "cpu", **fields}
-            )
-
-        def run(self, *speech_sets):
-            scorers = Scorers(EvalOptions(utmos=None, dnsmos=False))
-            scorers.whisper = self.whisper
-            self.scores = evaluate(speech_sets, scorers, tmp_path / "scores", baseline="float", gate=True)
-            return {check.name: check.status for check in read_checks(tmp_path / "scores")}
-
-    return Stage()
 
 
 @pytest.mark.parametrize(
@@ -76,7 +29,12 @@ def stage(tmp_path, monkeypatch):
         ([0] * 20, [9] + [0] * 19, "passed"),
         ([2, 0] * 10, [0, 2] * 10, "passed"),
         ([3] * 20, [3] * 20, "passed"),
-        ([0] * 19, [9] * 19, "not_run"),
+        # From 7% to 32%; and too few for an interval, where a gross loss fails and one misheard phrase does not.
+        ([1] * 13 + [0] * 6, [4] * 4 + [3] * 15, "failed"),
+        ([0] * 6, [1] * 6, "failed"),
+        ([0] * 5, [1] * 5, "passed"),
+        ([0] * 2, [3, 4], "failed"),
+        ([0], [4], "passed"),
     ],
 )
 def test_the_paired_gate(stage, base, export, status):
@@ -88,7 +46,8 @@ def test_the_paired_gate(stage, base, export, status):
 @pytest.mark.parametrize("audio", [np.zeros(4000), np.full(4000, np.nan), np.zeros(0)])
 def test_silent_or_non_finite_audio_fails_and_is_never_recognised(stage, audio):
     assert stage.run(stage.speech_set("q8", [0], audio))["q8 is audible"] == "failed"
-    assert stage.whisper.calls == 0 and stage.scores.results[0].wer == 1
+    # The one call is for eSpeak's speech.
+    assert stage.whisper.calls == 1 and stage.scores.results[0].wer == 1
 
 
 @pytest.mark.parametrize("fields", [{"stand_in": True}, {"language": "mwl"}])

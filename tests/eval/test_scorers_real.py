@@ -15,14 +15,18 @@ from tests.support import build, unavailable
 from tests.vits_support import QUICK, noisy_voice
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.dnsmos import Dnsmos
+from voxkiln.eval.scorers.listening import token_limit
 from voxkiln.eval.scorers.speaker import SpeakerEncoder
+from voxkiln.eval.scorers.suite import side_by_side
 from voxkiln.eval.scorers.utmos import Utmos
 from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.eval.text.accuracy import pooled_rate, word_errors
 from voxkiln.eval.utterances import Utterance
 from voxkiln.pipeline.stages.train import PenaltyScorer
-from voxkiln.runtime import InputError, Speech
+from voxkiln.runtime import InputError, Speech, load
+from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.audio.samples import resample
+from voxkiln.runtime.text.espeak_speech import espeak_speech
 from voxkiln.train.corpus.reading import read_corpus
 from voxkiln.train.loop.run import ValidationSample
 
@@ -59,6 +63,38 @@ def test_a_clip_over_30_seconds_is_heard_whole(clips):
     assert pooled_rate([word_errors(" ".join(text for text, _ in clips), heard, "en")]) < 0.15
 
 
+def test_faint_noise_after_the_speech_is_not_heard_as_words(clips):
+    (_, speech), whisper = clips[1], Whisper("base")
+    hiss = np.random.default_rng(0).normal(0, 0.002, 40 * speech.sample_rate).astype(np.float32)
+    heard = whisper.transcribe(Speech(np.concatenate([speech.samples, hiss]), speech.sample_rate), "en")
+    assert word_errors(whisper.transcribe(speech, "en"), heard, "en").edits == 0
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("ka", "დღეს ძალიან კარგი ამინდია და ჩვენ ზღვაზე მივდივართ."),
+        ("ml", "ഇന്ന് നല്ല കാലാവസ്ഥയാണ്, ഞങ്ങൾ കടൽത്തീരത്തേക്ക് പോകുന്നു."),
+    ],
+)
+def test_a_right_transcript_fits_the_token_limit(language, text):
+    (speech,), tokenizer = espeak_speech([text], language), Whisper("base")._loaded[0].tokenizer
+    brisk = resample(speech.samples, speech.sample_rate, 16000)[: round(speech.seconds * 16000 / 1.3)]
+    assert 16 + 24 * len(brisk) / 16000 < len(tokenizer.encode(text)) < token_limit(brisk, language)
+
+
+def test_the_fast_kernels_give_what_torchs_own_do(clips, monkeypatch):
+    fast, features = Whisper("base"), torch.randn(1, 80, 3000, generator=torch.Generator().manual_seed(0))
+    encoder = fast._loaded[1].get_encoder()
+    monkeypatch.setattr("voxkiln.eval.scorers.cpu_kernels.speed_up", lambda _: None)
+    plain = Whisper("base")
+    (ours,) = side_by_side(encoder, [features])
+    assert (
+        snr_db(plain._loaded[1].get_encoder()(features).last_hidden_state.numpy(), ours.last_hidden_state.numpy()) > 80
+    )
+    assert fast.transcribe(clips[1][1], "en") == plain.transcribe(clips[1][1], "en")
+
+
 def test_dnsmos_equals_microsofts_package_and_hears_noise(clips):
     from speechmos import dnsmos
 
@@ -66,6 +102,7 @@ def test_dnsmos_equals_microsofts_package_and_hears_noise(clips):
     theirs = dnsmos.run(resample(speech.samples, 22050, 16000).clip(-1, 1), 16000)
     clean = ours.score(speech)
     assert clean == pytest.approx([theirs["ovrl_mos"], theirs["p808_mos"]], abs=0.01)
+    assert clean[0] == pytest.approx(theirs["ovrl_mos"], abs=1e-4)
     assert ours.score(noisy(speech))[1] < clean[1] - 0.5
 
 
@@ -109,9 +146,12 @@ def test_an_empty_utmos_checkpoint_is_refused_before_training(voxkiln, tiny_corp
 
 
 @pytest.mark.skipif("VOXKILN_TEST_UTMOS" not in os.environ, reason="UTMOS's real weights were not supplied")
-def test_utmos_real_weights_prefer_clean_speech(clips):
-    utmos, speech = Utmos(Path(os.environ["VOXKILN_TEST_UTMOS"])), clips[0][1]
-    assert utmos.score(speech) > max(3.8, utmos.score(noisy(speech)) + 1)
+def test_utmos_real_weights_prefer_clean_speech():
+    """A published voice speaks, so that the workflow's runner needs no test data."""
+    utmos = Utmos(Path(os.environ["VOXKILN_TEST_UTMOS"]))
+    speech = load("en_US-ljspeech-medium").speak("The baker opened her shop before the sun came up.", seed=0)
+    crushed = Speech(np.round(speech.samples * 8) / 8, speech.sample_rate)
+    assert utmos.score(speech) > max(3, utmos.score(noisy(speech)) + 0.5, utmos.score(crushed) + 0.5)
 
 
 def test_a_voice_in_a_language_that_whisper_lacks_builds(tiny_corpus, tmp_path, capsys):
@@ -132,7 +172,14 @@ def test_the_report_in_chromium(voxkiln, ljspeech_voice, tmp_path):
     hostile = "Stop <img src=x onerror=alert(1)> right there."
     (tmp_path / "set.txt").write_text(f"{hostile}\nThe boat is near the shore.\n")
     damaged = noisy_voice(ljspeech_voice, tmp_path, 1.0)
-    words = (f"sentences={tmp_path / 'set.txt'}", "whisper=base", "dnsmos=false", f"out={tmp_path}")
+    words = (
+        f"sentences={tmp_path / 'set.txt'}",
+        "whisper=base",
+        "dnsmos=false",
+        "gate=false",
+        "intelligible=false",
+        f"out={tmp_path}",
+    )
     assert voxkiln("eval", ljspeech_voice, damaged, *words).code == 0
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"]).new_page()

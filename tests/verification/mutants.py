@@ -113,7 +113,8 @@ def _graph(path):
         constants = (a.t for node in model.graph.node for a in node.attribute if a.name == "value")
         for tensor in (*model.graph.initializer, *constants):
             if tensor.data_type in (1, 3, 10) and not tensor.external_data and np.prod(tensor.dims) > 8:
-                tensor.CopyFrom(onnx.numpy_helper.from_array(-onnx.numpy_helper.to_array(tensor), tensor.name))
+                values = onnx.numpy_helper.to_array(tensor)
+                tensor.CopyFrom(onnx.numpy_helper.from_array((values / -2).astype(values.dtype), tensor.name))
             # Weights that lie in another file are read from one place on.
             for entry in tensor.external_data:
                 entry.value = "0" if entry.key == "offset" else entry.value

@@ -17,6 +17,11 @@ SEED_TTS_COLUMNS = ("id", "skip", "skip", "text", "skip")
 
 
 def read_sentences(path: Path, options: MetadataOptions | None = None) -> list[str]:
+    return [text for _, text in read_sentence_list(path, options)]
+
+
+def read_sentence_list(path: Path, options: MetadataOptions | None = None) -> list[tuple[str | None, str]]:
+    """Each with its id, if the file has them."""
     options = options or MetadataOptions()
     file = metadata_in(path, options.file) if path.is_dir() else path
     lines = read_lines(file, options.encoding, encoding_key="metadata.encoding", strip=False)
@@ -26,14 +31,15 @@ def read_sentences(path: Path, options: MetadataOptions | None = None) -> list[s
     if len(first) in (4, 5) and first[2].strip().lower().endswith(READABLE_SUFFIXES):
         options = MetadataOptions(delimiter="bar", columns=SEED_TTS_COLUMNS)
     recordings = Recordings(file.parent if path.is_dir() or file.name in METADATA_NAMES else None)
+    entries: list[tuple[int, str | None, str]] = [(number, None, text) for number, text in lines]
     if recordings.all or _has_columns(file, lines):
-        lines = _texts(file, lines, recordings, options)
-    for number, text in lines:
+        entries = _texts(file, lines, recordings, options)
+    for number, _, text in entries:
         if not any(map(str.isalnum, text)):
             raise InputError(f"{file}, line {number}: there are no words to speak. Remove the line.")
         if len(text) > LONGEST_SENTENCE:
             raise InputError(f"{file}, line {number}: over {LONGEST_SENTENCE} characters. Split it into lines.")
-    return [" ".join(text.split()) for _, text in lines]
+    return [(name, " ".join(text.split())) for _, name, text in entries]
 
 
 def _has_columns(file: Path, lines: Lines) -> bool:
@@ -51,7 +57,9 @@ def _has_columns(file: Path, lines: Lines) -> bool:
     return False
 
 
-def _texts(file: Path, lines: Lines, recordings: Recordings, options: MetadataOptions) -> list[tuple[int, str]]:
+def _texts(
+    file: Path, lines: Lines, recordings: Recordings, options: MetadataOptions
+) -> list[tuple[int, str | None, str]]:
     try:
         transcripts = read_transcripts(file, lines, recordings, options, [])
     except InputError as error:
@@ -59,4 +67,5 @@ def _texts(file: Path, lines: Lines, recordings: Recordings, options: MetadataOp
     for entry in transcripts:
         if entry.fault:
             raise InputError(f"{file}, line {entry.line}: {entry.fault}.")
-    return [(entry.line, entry.text) for entry in transcripts if entry.speaker in (options.speakers or [entry.speaker])]
+    wanted = (entry for entry in transcripts if entry.speaker in (options.speakers or [entry.speaker]))
+    return [(entry.line, entry.id, entry.text) for entry in wanted]

@@ -34,6 +34,8 @@ def file_checks(bundle: Bundle) -> Iterator[Check]:
         "the list of voices": {SOURCE: in_order(voices), MANIFEST: details.voices},
         "the sample rate": {layout.CONFIG: rate, MANIFEST: bundle.manifest.sample_rate},
     }
+    if not is_static(bundle):
+        facts["the precision"] = {SOURCE: "fp32", MANIFEST: bundle.manifest.precision}
     faults = [*not_the_sources(bundle, copied), *disagreements(facts)]
     if (details.erf_snr_db is None and is_static(bundle)) or not (details.exact_snr_db or is_of_first_release(bundle)):
         faults.append("the manifest lacks its pass marks")

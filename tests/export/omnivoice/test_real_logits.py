@@ -25,7 +25,8 @@ def with_real_logits(tensors):
     tensors["llm.norm.weight"][0] = 1
     heads = tensors["audio_heads.weight"]
     heads *= 3
-    heads[:, 0] = OFFSET / 5.3
+    # That channel comes out of the last norm at about 3.19.
+    heads[:, 0] = OFFSET / 3.19
 
 
 @pytest.mark.real

@@ -1,0 +1,80 @@
+"""One subject against a baseline on the same sentences, by a test that is exact however few they are."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxkiln.eval.scores import Comparison, Result, SentenceScore
+
+LIKENESS = "Speaker similarity"
+NATURALNESS = {"UTMOS": "utmos", "DNSMOS": "dnsmos", "Distill-MOS": "distill_mos"}
+# Up to this many sentences, every subset is tried.
+ALL_SUBSETS_UP_TO, SUBSETS = 14, 20_000
+TAIL = 0.025
+
+# A result, and the baseline's for the same language and voice.
+Pair = tuple[Result, Result]
+# A sentence's difference, and the units that it is over.
+Difference = Callable[[SentenceScore, SentenceScore], tuple[float, float] | None]
+
+
+@dataclass(frozen=True)
+class Paired:
+    comparison: Comparison
+    # A row for each sentence: its difference, and its units.
+    table: NDArray[np.float64]
+
+
+def compare(pairs: Sequence[Pair]) -> Iterator[Paired]:
+    """In one language, for each measure that both have. A sentence's voices count as one."""
+    result, baseline = pairs[0]
+    measures: dict[str, Difference] = {"CER" if result.wer is None else "WER": _extra_edits}
+    measures |= {name: _gain_in(field) for name, field in (NATURALNESS | {LIKENESS: "speaker_similarity"}).items()}
+    for measure, difference in measures.items():
+        totals: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(2))
+        for ours, theirs in pairs:
+            for score, base in zip(ours.sentences, theirs.sentences, strict=True):
+                if (entry := difference(score, base)) is not None:
+                    totals[score.text] += entry
+        if totals:
+            table = np.array(list(totals.values()))
+            low, high = interval(table) or (None, None)
+            names = {"name": result.name, "baseline": baseline.name, "language": result.language, "measure": measure}
+            mean = table[:, 0].sum() / table[:, 1].sum()
+            yield Paired(Comparison(**names, sentences=len(table), difference=mean, low=low, high=high), table)
+
+
+def interval(table: NDArray[np.float64]) -> tuple[float, float] | None:
+    """The differences that a sign-flip test does not reject at 95%. None below six sentences, where it rejects none.
+
+    Those lie between the outer quantiles of the subsets' own differences (Hartigan, 1969). A bootstrap would be far too
+    narrow on few sentences.
+    """
+    count = len(table)
+    if count <= ALL_SUBSETS_UP_TO:
+        subsets = np.arange(1, 2**count)[:, None] >> np.arange(count) & 1
+        sums = subsets @ table
+    else:
+        generator = np.random.default_rng(0)
+        sums = np.array([generator.integers(2, size=count) @ table for _ in range(SUBSETS)])
+    sums = sums[sums[:, 1] > 0]
+    values, outside = np.sort(sums[:, 0] / sums[:, 1]), int(TAIL * (len(sums) + 1))
+    return (float(values[outside - 1]), float(values[-outside])) if outside else None
+
+
+def _extra_edits(score: SentenceScore, base: SentenceScore) -> tuple[float, float] | None:
+    """A sentence can do no worse than lose every word. A recogniser that is stuck in a loop writes many more."""
+    if not (score.errors and base.errors and (length := base.errors.length)):
+        return None
+    return min(score.errors.edits, length) - min(base.errors.edits, length), length
+
+
+def _gain_in(field: str) -> Difference:
+    def gain(score: SentenceScore, base: SentenceScore) -> tuple[float, float] | None:
+        ours, theirs = getattr(score, field), getattr(base, field)
+        return None if ours is None or theirs is None else (ours - theirs, 1)
+
+    return gain
