@@ -22,7 +22,8 @@ HARMLESS = re.compile(
     "|".join(
         (
             # Terms, notes and labels.
-            r"(LICEN[SC]E|licenses/|NOTICE|COMPILING)|.*: (metadata onnxsim\.|general\.name|embedded (licenses/|g2p/versions))",
+            r"(LICEN[SC]E|licenses/|NOTICE|COMPILING)",
+            r".*: (metadata onnxsim\.|general\.name|embedded (licenses/|g2p/versions))",
             # How it was made, and what the source said: records that no program speaks from.
             r"manifest.json: (format_version|weights|source|licences|recipe|versions)",
             r"manifest.json: details\.(rewrites|training|phonemizer|front_end|model_spec|reduction\.layers|rounding)",
