@@ -8,7 +8,7 @@ READY := .venv/.ready
 PYTEST := OMP_NUM_THREADS=1 VOXKILN_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 FOLDERS := configs convert eval export pipeline quantize runtime train
 
-.PHONY: demo install train export-vits export-kokoro export-supertonic export-omnivoice eval verify reproduce test test-real bench acceptance lint help
+.PHONY: demo install train export-vits export-kokoro export-supertonic export-omnivoice eval verify reproduce test test-real bench check-gpu acceptance lint help
 
 demo: $(READY) ## Make, export, score and verify a voice from a synthetic corpus
 	@$(BIN)/voxkiln build voice experiment=demo $(ARGS)
@@ -60,6 +60,9 @@ acceptance: $(READY) ## Full-size runs, which take hours
 
 bench: $(READY) ## Time voxkiln against its peers: ARGS="rows=vits,kokoro threads=1"
 	@$(BIN)/python -m bench $(ARGS)
+
+check-gpu: $(READY) ## Train, time and verify on a GPU, into one JSON file: ARGS="piper_trainer=PYTHON"
+	@$(BIN)/python -m bench.check_gpu $(ARGS)
 
 # mypy and import-linter cannot follow the package-dir mapping, so they get a tree of links.
 lint: $(READY) ## ruff, strict mypy and the import rules

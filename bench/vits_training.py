@@ -1,15 +1,19 @@
 """One full adversarial step of the medium VITS, each side inside its own Lightning loop."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from bench.benchmark import Absent, Benchmark, Side
 from bench.setup import Setup
 
 
-def benchmarks(setup: Setup) -> Iterator[Benchmark]:
-    piper = setup.piper_trainer or Absent("give piper_trainer=PYTHON, an environment with Piper's trainer built")
-    sides = [
-        Side("Piper's trainer", "bench.sides.training:piper", python=piper),
-        Side("voxkiln", "bench.sides.training:ours"),
+def sides(piper_trainer: Path | None, **arguments: object) -> list[Side]:
+    piper = piper_trainer or Absent("give piper_trainer=PYTHON, an environment with Piper's trainer built")
+    return [
+        Side("Piper's trainer", "bench.sides.training:piper", arguments, piper),
+        Side("voxkiln", "bench.sides.training:ours", arguments),
     ]
-    yield Benchmark("VITS training step", sides, rounds=3)
+
+
+def benchmarks(setup: Setup) -> Iterator[Benchmark]:
+    yield Benchmark("VITS training step", sides(setup.piper_trainer), rounds=3)

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     BeforeValidator,
@@ -13,7 +13,8 @@ from pydantic import (
     PositiveInt,
 )
 
-from voxkiln.runtime.options import Options
+from voxkiln.runtime.consent import require_allowed
+from voxkiln.runtime.options import ListOf, Options
 from voxkiln.train.vits.architecture import Architecture
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -34,31 +35,37 @@ Seconds = Annotated[PositiveFloat, BeforeValidator(_seconds)]
 
 
 class TrainerOptions(Options):
-    """None is chosen to suit the device: see `train.defaults`."""
+    """None is chosen to suit the device: see `train.loop.defaults`."""
 
     max_steps: PositiveInt | None = None
     max_time: Seconds | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     # Processes on each machine, and machines. Every process takes a batch of its own.
-    devices: PositiveInt = 1
+    devices: int = Field(1, ge=1, le=64)
     nodes: PositiveInt = 1
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
-    batch_size: PositiveInt | None = None
-    learning_rate: PositiveFloat | None = None
+    batch_size: int | None = Field(None, ge=1, le=65_536)
+    learning_rate: float | None = Field(None, gt=0, le=1)
     lr_decay: float = Field(0.999875, gt=0, le=1)
-    segment_frames: int = Field(32, ge=8)
+    segment_frames: int = Field(32, ge=8, le=4096)
     spectral_weight: NonNegativeFloat | None = None
     # A base that lacks parts stays frozen for this share of the limit, but no more than `frozen_steps`.
     frozen_share: float = Field(0.3, ge=0, lt=1)
     frozen_steps: NonNegativeInt = 2000
     # How much of its own speech a base voice gives for the posterior encoder's first fit.
-    posterior_frames: PositiveInt = 20_000
+    posterior_frames: int = Field(20_000, ge=1, le=1_000_000)
     checkpoint_every: Seconds = 900
     checkpoint_steps: PositiveInt | None = None
+    # How many of the newest stay as step-N.ckpt.
+    keep_checkpoints: PositiveInt = 3
+    # Stop once the held-out loss is this many times that of the last healthy checkpoint.
+    collapse_factor: float | None = Field(2, gt=1)
+    # Steps between readings of the losses, each of which waits for the device.
+    log_steps: PositiveInt | None = None
     # Stop once this many checkpoints in a row were no better than the best.
     patience: PositiveInt | None = 20
     keep: Literal["best", "last"] = "best"
-    seed: NonNegativeInt = 0
+    seed: int = Field(0, ge=0, lt=2**64)
 
 
 class AdaptOptions(Options):
@@ -67,15 +74,64 @@ class AdaptOptions(Options):
     max_minutes: PositiveFloat = 5
 
 
+LoggerName = Literal["tensorboard", "csv"]
+
+
+class Plugin(Options):
+    """A Lightning logger or callback of the user's choice."""
+
+    target: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+
+
+def _plugin(value: object) -> object:
+    """From Hydra's `_target_` with the arguments beside it, or from the class's name alone."""
+    if isinstance(value, str):
+        return Plugin(target=value)
+    if not isinstance(value, dict):
+        return value
+    if not isinstance(target := value.get("_target_"), str):
+        raise ValueError("add _target_, the name of its class")
+    return Plugin(target=target, arguments={key: item for key, item in value.items() if key != "_target_"})
+
+
+def _logger(value: object) -> object:
+    if value in get_args(LoggerName):
+        return value
+    if isinstance(value, str) and "." not in value:
+        raise ValueError("choose tensorboard, csv or null, or name a class with logger._target_=")
+    return _plugin(value)
+
+
+def _callbacks(value: object) -> object:
+    """Hydra's users name each one, so that a key can reach it, and `null` takes it out."""
+    if isinstance(value, dict):
+        return [value] if "_target_" in value else [item for item in value.values() if item is not None]
+    return value or ()
+
+
 class Training(Options):
     # auto trains where there is a GPU, and otherwise adapts.
     mode: Literal["train", "adapt", "auto"] = "train"
     adapt: AdaptOptions = AdaptOptions()
     model: Architecture
     trainer: TrainerOptions
+    # These only watch, and their arguments may be secrets, so a manifest leaves them out.
+    logger: Annotated[LoggerName | Plugin | None, BeforeValidator(_logger)] = Field("tensorboard", exclude=True)
+    callbacks: Annotated[ListOf[Annotated[Plugin, BeforeValidator(_plugin)]], BeforeValidator(_callbacks)] = Field(
+        (), exclude=True
+    )
 
 
 class TrainOptions(Training):
     # These two say where and whether to work, not what is made, so a manifest leaves them out.
     checkpoints: Path = Field(exclude=True)
     restart: bool = Field(False, exclude=True)
+
+
+def require_consent(options: Training) -> None:
+    """Before the corpus is prepared, and without importing anything."""
+    if isinstance(options.logger, Plugin):
+        require_allowed("logger", options.logger.target)
+    for callback in options.callbacks:
+        require_allowed("callback", callback.target)

@@ -1,4 +1,4 @@
-"""The trainers' sides. Both get the same four clips. They are noise, since a step's cost depends only on shapes."""
+"""The trainers' sides. Both get the same clips. They are noise, since a step's cost depends only on shapes."""
 
 import itertools
 import logging
@@ -11,22 +11,27 @@ from typing import Any
 import lightning
 import torch
 from torch import Tensor
+from torch.profiler import ProfilerActivity, profile
 
 RATE, HOP, FFT = 22_050, 256, 1024
 # About LJ Speech's lengths and pace.
 SECONDS, IDS_PER_SECOND = (8.0, 7.0, 6.0, 5.0), 34
+# Runs the steps, and gives the seconds for which they keep the device busy, if that was asked for.
+Work = Callable[[], float | None]
 
 
-def piper(threads: int) -> Callable[[], None]:
+def piper(threads: int, batch_size: int = len(SECONDS), **loop: Any) -> Work:
     from piper.train.vits.dataset import Batch
     from piper.train.vits.lightning import VitsModel
 
-    ids, id_counts, audio, spectrogram, frames = clips()
-    batch = Batch(ids, id_counts, spectrogram, frames, audio, frames * HOP)
-    return _stepper(VitsModel(batch_size=len(SECONDS), mos_metric=None), batch)
+    ids, id_counts, audio, frames = clips(batch_size)
+    # Piper's trainer reads these from its cache, so they are not its step's work.
+    spectrogram = torch.stft(audio[:, 0], FFT, HOP, window=torch.hann_window(FFT), return_complex=True).abs()
+    batch = Batch(ids, id_counts, spectrogram[:, :, :-1].contiguous(), frames, audio, frames * HOP)
+    return _stepper(VitsModel(batch_size=batch_size, mos_metric=None), batch, **loop)
 
 
-def ours(threads: int) -> Callable[[], None]:
+def ours(threads: int, batch_size: int = len(SECONDS), **loop: Any) -> Work:
     from voxkiln.runtime.engines.vits.voice import Voice
     from voxkiln.train.data.batches import Batch
     from voxkiln.train.loop.defaults import settings_for
@@ -39,54 +44,83 @@ def ours(threads: int) -> Callable[[], None]:
 
     voice = Voice(sample_rate=RATE, language="en", phonemizer_language="en", symbols={})
     record = TrainingRecord(identity="", base=None, synthetic=None, clips=len(SECONDS), corpus_seconds=sum(SECONDS))
-    settings = settings_for(TrainerOptions(device="cpu"), record)
+    settings = settings_for(TrainerOptions(device=loop.get("device", "cpu")), record)
     module = VitsModule(Generator(Architecture()), Discriminators(1), voice, settings, record, 1)
-    ids, id_counts, audio, spectrogram, frames = clips()
-    return _stepper(module, Batch(ids, id_counts, audio, spectrogram, frames, torch.zeros_like(frames)))
+    ids, id_counts, audio, frames = clips(batch_size)
+    tensors = ids, id_counts, audio, frames, torch.zeros_like(frames)
+    return _stepper(module, Batch(*(map(Tensor.pin_memory, tensors) if settings.device == "cuda" else tensors)), **loop)
 
 
-def clips() -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    """Ids and their counts, audio, spectrograms and their frame counts, padded to the longest."""
+def clips(count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Ids and their counts, and audio and its frame counts, padded to the longest."""
     torch.manual_seed(0)
-    seconds = torch.tensor(SECONDS)
+    seconds = torch.tensor(list(itertools.islice(itertools.cycle(SECONDS), count)))
     id_counts, frames = (seconds * IDS_PER_SECOND).long(), (seconds * RATE / HOP).long()
-    ids = torch.randint(1, 150, (len(SECONDS), int(id_counts[0]))) * (
-        torch.arange(int(id_counts[0])) < id_counts[:, None]
-    )
+    ids = torch.randint(1, 150, (count, int(id_counts[0]))) * (torch.arange(int(id_counts[0])) < id_counts[:, None])
     samples = torch.arange(int(frames[0]) * HOP)
-    audio = 0.1 * torch.randn(len(SECONDS), len(samples)) * (samples < frames[:, None] * HOP)
-    spectrogram = torch.stft(audio, FFT, HOP, window=torch.hann_window(FFT), return_complex=True).abs()
-    return ids, id_counts, audio[:, None], spectrogram[:, :, :-1].contiguous(), frames
+    audio = 0.1 * torch.randn(count, len(samples)) * (samples < frames[:, None] * HOP)
+    return ids, id_counts, audio[:, None], frames
 
 
-def _stepper(module: lightning.LightningModule, batch: Any) -> Callable[[], None]:
-    """Lightning owns its loop, so it runs in a thread and waits before each step."""
-    go = threading.Semaphore(0)
-    done: queue.Queue[BaseException | None] = queue.Queue()
+class _Gate(lightning.Callback):
+    """Holds the loop before each round of steps. `profiled` adds a second round to the first, which is not timed."""
 
-    class Gate(lightning.Callback):
-        def on_train_batch_start(self, *_: object, **__: object) -> None:
-            go.acquire()
+    def __init__(self, steps: int, *, profiled: bool) -> None:
+        self.go = threading.Semaphore(0)
+        self.done: queue.Queue[BaseException | None] = queue.Queue()
+        self.busy_seconds: float | None = None
+        self._steps, self._profiled_round, self._count = steps, 1 if profiled else None, 0
 
-        def on_train_batch_end(self, *_: object, **__: object) -> None:
-            done.put(None)
+    def on_train_batch_start(self, _: object, module: lightning.LightningModule, *__: object) -> None:
+        number, step = divmod(self._count, self._steps)
+        if step == 0 and number == self._profiled_round:
+            self._profile = profile(activities=[ProfilerActivity.CUDA if module.on_gpu else ProfilerActivity.CPU])
+            self._profile.start()
+        elif step == 0:
+            self.go.acquire()
+
+    def on_train_batch_end(self, _: object, module: lightning.LightningModule, *__: object) -> None:
+        self._count += 1
+        rounds, step = divmod(self._count, self._steps)
+        if step:
+            return
+        if module.on_gpu:
+            torch.cuda.synchronize()
+        if rounds - 1 == self._profiled_round:
+            self._profile.stop()
+            events = self._profile.key_averages()
+            self.busy_seconds = (
+                sum(e.self_device_time_total if module.on_gpu else e.self_cpu_time_total for e in events) / 1e6
+            )
+        if rounds != self._profiled_round:
+            self.done.put(None)
+
+
+def _stepper(
+    module: lightning.LightningModule, batch: Any, device: str = "cpu", steps: int = 1, profiled: bool = False
+) -> Work:
+    """Lightning owns its loop, so it runs in a thread."""
+    gate = _Gate(steps, profiled=profiled)
 
     def fit() -> None:
         quiet: dict[str, Any] = dict.fromkeys(
             ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False
         )
         try:
-            trainer = lightning.Trainer(accelerator="cpu", max_epochs=1, limit_val_batches=0, callbacks=Gate(), **quiet)
+            trainer = lightning.Trainer(
+                accelerator=device, devices=1, max_epochs=1, limit_val_batches=0, callbacks=gate, **quiet
+            )
             trainer.fit(module, itertools.repeat(batch))
         except BaseException as error:
-            done.put(error)
+            gate.done.put(error)
 
-    def step() -> None:
-        go.release()
-        if error := done.get():
+    def work() -> float | None:
+        gate.go.release()
+        if error := gate.done.get():
             raise error
+        return gate.busy_seconds
 
     warnings.simplefilter("ignore")
     logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
     threading.Thread(target=fit, daemon=True).start()
-    return step
+    return work

@@ -16,6 +16,8 @@ base_candidates: null # what base=auto chooses among; null is the catalogue's vo
 revision: null # of the catalogue
 voice_json: null # the base's JSON, when it does not lie beside it
 restart: false # set out/checkpoints aside instead of resuming
+logger: tensorboard # csv, null, or {_target_: module.Class} with its arguments
+callbacks: null # NAME: {_target_: module.Class} with its arguments, for each
 format: onnx # or webgpu, pulsar2
 precision: null # fp32, or u16 for pulsar2. onnx also has fp16, int8 and auto, and webgpu fp16
 tile_frames: 128 # the length of pulsar2's decoder

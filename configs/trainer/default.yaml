@@ -15,6 +15,9 @@ frozen_steps: 2000 # but no more than this
 posterior_frames: 20000
 checkpoint_every: 15m
 checkpoint_steps: null # also save and validate every so many steps
+keep_checkpoints: 3 # the newest, as step-N.ckpt
+collapse_factor: 2 # stop once the held-out loss has grown by this factor; null never does
+log_steps: null # between readings of the losses
 patience: 20 # stop after this many checkpoints without a better one; null never does
 keep: best # which checkpoint to export: best or last
 seed: 0

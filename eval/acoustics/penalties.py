@@ -4,20 +4,33 @@ import math
 import statistics
 from collections.abc import Sequence
 
+import numpy as np
+
 from voxkiln.eval.acoustics.likeness import distance_db
 from voxkiln.eval.acoustics.pitch import voice_pitch
 from voxkiln.eval.acoustics.voicing import frame_buzz
 from voxkiln.runtime import Speech
+from voxkiln.runtime.audio.samples import fault_in, silence
 
 # So that 1 dB weighs as much as ten points of character error.
 DECIBELS_PER_UNIT = 10
+BLOCK_SECONDS = 0.02
+# A block this far below a clip's loudest is a pause.
+PAUSE_DB = 40
+# In octaves. Two good readings differ by this much, and a slow voice must gain nothing by leaving words out.
+FREE_PACE = 0.4
 
 
 def sound_penalties(spoken: Sequence[Speech], recorded: Sequence[Speech], hop_length: int) -> dict[str, float]:
-    ours, theirs = (voice_pitch([clip.samples for clip in clips], clips[0].sample_rate) for clips in (spoken, recorded))
+    """Pauses count in `silence` alone. In a mean over frames they would water down every fault."""
+    said, meant = ([_without_pauses(clip) for clip in clips] for clips in (spoken, recorded))
+    ours, theirs = (voice_pitch([clip.samples for clip in clips], clips[0].sample_rate) for clips in (said, meant))
     penalties = {
-        "spectrum": statistics.fmean(map(distance_db, recorded, spoken)) / DECIBELS_PER_UNIT,
-        "buzz": statistics.fmean(frame_buzz(clip.samples, hop_length) for clip in spoken),
+        "spectrum": statistics.fmean(map(distance_db, meant, said)) / DECIBELS_PER_UNIT,
+        "length": statistics.fmean(map(_length_penalty, said, meant)),
+        "silence": statistics.fmean(map(_added_silence, spoken, said, recorded, meant)),
+        # On the frames as the decoder made them.
+        "buzz": statistics.fmean(frame_buzz(np.nan_to_num(clip.samples), hop_length) for clip in spoken),
     }
     if theirs is None:
         return penalties
@@ -27,3 +40,21 @@ def sound_penalties(spoken: Sequence[Speech], recorded: Sequence[Speech], hop_le
         "pitch": min(1.0, abs(math.log2(ours.hertz / theirs.hertz))),
         "roughness": max(0.0, 1 - ours.periodicity / theirs.periodicity),
     }
+
+
+def _without_pauses(clip: Speech) -> Speech:
+    """One silent block, if there is nothing else."""
+    size = round(BLOCK_SECONDS * clip.sample_rate)
+    if fault_in(clip.samples):
+        return Speech(silence(BLOCK_SECONDS, clip.sample_rate), clip.sample_rate)
+    blocks = np.pad(clip.samples, (0, -len(clip.samples) % size), "edge").reshape(-1, size)
+    power = blocks.var(axis=1)
+    return Speech(blocks[power >= power.max() * 10 ** (-PAUSE_DB / 10)].ravel(), clip.sample_rate)
+
+
+def _length_penalty(said: Speech, meant: Speech) -> float:
+    return max(0.0, abs(math.log2(said.seconds / meant.seconds)) - FREE_PACE)
+
+
+def _added_silence(spoken: Speech, said: Speech, recorded: Speech, meant: Speech) -> float:
+    return max(0.0, (spoken.seconds - said.seconds) - (recorded.seconds - meant.seconds)) / recorded.seconds

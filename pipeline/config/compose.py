@@ -17,7 +17,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel
 
-from voxkiln.pipeline.config.user_files import EXPERIMENT, GROUPS, SECTIONS, UserFiles, set_key
+from voxkiln.pipeline.config.user_files import EXPERIMENT, GROUPS, PLUGINS, SECTIONS, UserFiles, set_key
 from voxkiln.runtime.errors import InputError, first_line, unknown
 from voxkiln.runtime.options import Options
 
@@ -61,7 +61,8 @@ def compose(
 
     config, keys = _composed(name, overrides, sources, config_dir), list(_keys_of(kind))
     for key in (*(key for key, _ in leaves(config) if key.partition(".")[0] not in ignored), *typed):
-        _check_known(key.removesuffix("._target_"), keys)
+        section = key.partition(".")[0]
+        _check_known(section if section in PLUGINS else key.removesuffix("._target_"), keys)
     for key, value in typed.items():
         set_key(config, key, value)
     return config

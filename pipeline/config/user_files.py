@@ -20,6 +20,8 @@ EXPERIMENT = "experiment"
 GROUPS = ("model", "trainer")
 # Keys that only hold other keys.
 SECTIONS = (*GROUPS, "adapt", "audio", "demo", "eval", "metadata", "stand_in")
+# Keys that hold a `_target_` and whatever arguments that class takes.
+PLUGINS = ("callbacks", "logger")
 _FORM = "Write one `key: value` a line, with the keys that `voxkiln build voice --show` prints."
 _NULLS = ("", "~", "null", "Null", "NULL")
 
@@ -92,7 +94,7 @@ def read_config(path: Path, *, is_group: bool) -> dict[str, Any]:
 
 def set_key(tree: dict[str, Any], key: str, value: object) -> None:
     # Hydra users name a class as `phonemizer._target_`. Here the name itself is the value.
-    *sections, leaf = key.removesuffix("._target_").split(".")
+    *sections, leaf = (key if key.partition(".")[0] in PLUGINS else key.removesuffix("._target_")).split(".")
     for section in sections:
         if not isinstance(tree.get(section), dict):
             tree[section] = {}

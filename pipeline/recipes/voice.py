@@ -16,7 +16,7 @@ from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import ExistingPath, ListOf, Options, narrowed
 from voxkiln.train.corpus.options import PrepareOptions, TrainingCorpus
 from voxkiln.train.corpus.reading import read_corpus
-from voxkiln.train.options import Training
+from voxkiln.train.options import Training, require_consent
 
 if TYPE_CHECKING:
     from voxkiln.export.vits import export, fetch
@@ -34,7 +34,7 @@ class Demo(Options):
 
 
 class Keys(VoiceKeys, TrainingCorpus, Training):
-    unrecorded = VoiceKeys.unrecorded | {"restart", "data"}
+    unrecorded = VoiceKeys.unrecorded | {"restart", "data", "logger", "callbacks"}
 
     base: Literal["auto"] | VoiceSource | None
     base_candidates: ListOf[VoiceSource] | None
@@ -47,6 +47,7 @@ class Keys(VoiceKeys, TrainingCorpus, Training):
 def stages(keys: Keys, plan: Plan) -> None:
     if keys.mode == "adapt" and keys.base is None:
         raise InputError("mode=adapt moves an existing voice. Add base=auto, or base=VOICE.")
+    plan.preflight.append(partial(require_consent, keys))
     synthesized = _corpus(keys, plan)
     start = _base(keys, plan, synthesized)
     plan.add(Stage("forecast", "eval", only_for="eval")).runs(forecast, narrowed(ForecastOptions, keys))

@@ -7,7 +7,6 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tests.support import build
 from tests.vits_support import QUICK, UNSCORED, trained_weights, write_corpus
@@ -44,12 +43,6 @@ def test_the_exported_weights_are_the_trained_ones(tiny_voice):
     # The graph holds the exponential of that one.
     for name in {name for name in names if not name.startswith(TRAINING_ONLY)} - {"dp.flows.0.logs"}:
         np.testing.assert_array_equal(exported[name], trained[f"model_g.{name}"], name)
-
-
-def test_tensorboard_has_losses_and_audio(tiny_voice):
-    tags = EventAccumulator(str(tiny_voice.parent / "checkpoints" / "tensorboard")).Reload().Tags()
-    assert {"train/mel", "train/adversarial", "train/features", "held_out/total"} <= set(tags["scalars"])
-    assert tags["audio"]
 
 
 def test_a_second_build_does_no_work(voxkiln, tiny_voice, tiny_corpus):

@@ -85,17 +85,32 @@ def test_a_stored_checkpoint_exports_a_voice_that_sounds_like_the_stored_bundle(
     assert said == pytest.approx(before, abs=1e-4) and said.std() > 1e-3
 
 
+def training_options(out):
+    keys = dict(word.split("=") for word in (*KEYS, f"data={out}", f"out={out}", "trainer.max_steps=2"))
+    (options,) = (stage.options for stage in plan_build("voice", keys).stages if stage.name == "train")
+    return options
+
+
 def test_a_stored_run_resumes_on_its_stored_data(stored, tmp_path):
     prepared = Prepared.open(stored("prepared-1"))
     assert [len(read_audio(prepared.folder / clip.audio)[0]) for clip in prepared.clips] == [11466, 11466]
     stored("checkpoint-1").rename(tmp_path / "checkpoints")
-    keys = dict(word.split("=") for word in (*KEYS, f"data={tmp_path}", f"out={tmp_path}", "trainer.max_steps=2"))
-    (options,) = (stage.options for stage in plan_build("voice", keys).stages if stage.name == "train")
     before = Checkpoints(tmp_path / "checkpoints").summary().record
-    train.run(options, tmp_path / "trained", prepared.folder)
+    train.run(training_options(tmp_path), tmp_path / "trained", prepared.folder)
     after = Checkpoints(tmp_path / "checkpoints").summary().record
     assert (before.steps, after.steps, after.identity) == (1, 2, before.identity)
     assert not list(tmp_path.glob("checkpoints/earlier-*"))
+
+
+@pytest.mark.parametrize(("penalty", "best_step"), [(9.0, 1), pytest.param(3.0, 2, marks=pytest.mark.real)])
+def test_a_stored_run_keeps_its_best_until_a_better_one_comes(stored, tmp_path, monkeypatch, penalty, best_step):
+    checkpoints = Checkpoints(stored("checkpoint-1").rename(tmp_path / "checkpoints"))
+    assert checkpoints.summary().record.best.step == 1
+    # A fake judge: of the stored best, and then of the new step.
+    scripted = iter([6.0, penalty])
+    monkeypatch.setattr(train.PenaltyScorer, "penalties", lambda *_: {"scripted": next(scripted)})
+    train.run(training_options(tmp_path), tmp_path / "trained", stored("prepared-1"))
+    assert checkpoints.summary(checkpoints.best).record.steps == best_step and checkpoints.at(1).exists()
 
 
 def test_a_newer_version_of_each_is_refused(stored, voxkiln, tmp_path):

@@ -10,7 +10,7 @@ from voxkiln.train.loop.checkpoints import Checkpoints
 
 @pytest.fixture
 def train(voxkiln, tiny_corpus, tmp_path, monkeypatch):
-    def run(steps, penalties, *words, judge="first"):
+    def run(steps, penalties, *words):
         """`penalties` are what a fake judge gives, in turn."""
         scripted = iter(penalties)
 
@@ -19,7 +19,6 @@ def train(voxkiln, tiny_corpus, tmp_path, monkeypatch):
                 raise penalty
             return {"scripted": penalty}
 
-        monkeypatch.setattr(PenaltyScorer, "name", judge)
         monkeypatch.setattr(PenaltyScorer, "penalties", judged)
         keys = (f"data={tiny_corpus}", f"out={tmp_path}", f"trainer.max_steps={steps}", "trainer.checkpoint_steps=1")
         return voxkiln("build", "voice", *keys, "until=train", *QUICK, *words)
@@ -31,10 +30,11 @@ def step_of(file):
     return Checkpoints(file.parent).summary(file).record.steps
 
 
-def test_another_judge_scores_the_stored_best_again(train, tmp_path):
+def test_each_start_scores_the_stored_best_again(train, tmp_path):
     train(1, [1.0])
-    assert train(2, [5.0, 6.0], judge="second").code == 0 and step_of(tmp_path / "checkpoints" / "best.ckpt") == 1
-    assert train(3, [4.0], judge="second").code == 0 and step_of(tmp_path / "checkpoints" / "best.ckpt") == 3
+    # The measure has changed, and nothing says so.
+    assert train(2, [5.0, 6.0]).code == 0 and step_of(tmp_path / "checkpoints" / "best.ckpt") == 1
+    assert train(3, [9.0, 8.0]).code == 0 and step_of(tmp_path / "checkpoints" / "best.ckpt") == 3
 
 
 @pytest.mark.real
@@ -50,7 +50,7 @@ def test_the_best_outlives_the_loss_of_the_last(train, tmp_path, restart, kept):
 def test_a_checkpoint_is_saved_before_it_is_judged_and_judged_on_resuming(train, tmp_path):
     train(2, [2.0, InputError("The scorer broke.")]).refused("scorer broke")
     assert step_of(tmp_path / "checkpoints" / "last.ckpt") == 2
-    assert "already trained" in train(2, [1.0]).err and step_of(tmp_path / "checkpoints" / "best.ckpt") == 2
+    assert "already trained" in train(2, [2.0, 1.0]).err and step_of(tmp_path / "checkpoints" / "best.ckpt") == 2
 
 
 def test_a_whisper_that_cannot_be_had_costs_no_step(voxkiln, tiny_corpus, tmp_path, monkeypatch):

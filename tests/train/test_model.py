@@ -77,7 +77,7 @@ def test_an_epoch_uses_every_clip_once_and_any_step_can_be_resumed(lengths, batc
 
 
 def test_reading_ahead_keeps_the_order():
-    assert list(load_batches(dict(enumerate("abcde")), [4, 0, 2, 1, 3], ahead=2)) == list("eacbd")
+    assert list(load_batches(dict(enumerate("abcde")), [4, 0, 2, 1, 3, 0], None)) == list("eacbda")
 
 
 def test_buckets_leave_little_padding():

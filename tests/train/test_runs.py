@@ -10,8 +10,9 @@ import sys
 import numpy as np
 import pytest
 import torch
+from lightning import Callback
 
-from tests.support import build
+from tests.support import ROOT, build
 from tests.vits_support import QUICK, TEXTS, trained_weights, write_corpus
 from voxkiln.pipeline.stages.train import PenaltyScorer
 from voxkiln.runtime import load
@@ -21,28 +22,26 @@ from voxkiln.train.distributed.parallel import all_equal, average, joined
 from voxkiln.train.distributed.ranks import Rank, run_ranks
 from voxkiln.train.loop.checkpoints import Checkpoints
 
-# Dies in the middle of the third step, with no chance to save.
-KILLED = """
-import os, signal, sys
-from voxkiln.pipeline.cli import main
-from voxkiln.train.loop.module import VitsModule
-whole = VitsModule.backpropagate
-def cut_short(self, *losses):
-    if self.record.steps == 2:
-        os.kill(os.getpid(), signal.SIGKILL)
-    whole(self, *losses)
-VitsModule.backpropagate = cut_short
-main(sys.argv[1:])
-"""
+
+class Killer(Callback):
+    """Kills the command and each of its processes in the third step, with no chance to save."""
+
+    def on_train_batch_end(self, trainer, *_):
+        if trainer.global_step == 3:
+            os.killpg(0, signal.SIGKILL)
 
 
 def record_of(out):
     return Checkpoints(out / "checkpoints").summary().record
 
 
-def test_four_steps_equal_two_a_kill_and_two_more(tiny_corpus, tmp_path):
+@pytest.mark.parametrize("devices", [1, pytest.param(2, marks=pytest.mark.real)])
+def test_four_steps_equal_two_a_kill_and_two_more(tiny_corpus, tmp_path, devices):
     words = (f"data={tiny_corpus}", "trainer.max_steps=4", "trainer.checkpoint_steps=2", "until=train", *QUICK)
-    killed = subprocess.run([sys.executable, "-c", KILLED, "build", "voice", f"out={tmp_path / 'killed'}", *words])
+    words += (f"trainer.devices={devices}",)
+    command = [sys.executable, "-m", "voxkiln.pipeline.cli", "build", "voice", f"out={tmp_path / 'killed'}", *words]
+    environment = os.environ | {"VOXKILN_CALLBACKS": (killer := f"{__name__}.Killer")}
+    killed = subprocess.run([*command, f"callbacks={killer}"], cwd=ROOT, env=environment, start_new_session=True)
     assert killed.returncode == -signal.SIGKILL
     assert record_of(tmp_path / "killed").steps == 2
     for name in ("killed", "whole"):

@@ -1,6 +1,7 @@
 """The cheap training step against the textbook one."""
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from bench.sides.training import clips
 from voxkiln.runtime.engines.vits.voice import Voice
@@ -19,9 +20,15 @@ FRAMES = 8
 
 
 def plain_gradients(module, batch):
-    """Convolutions throughout, and a pass through the discriminators for each loss."""
-    encoded = module.model_g.encode(batch.ids, batch.id_counts, batch.spectrogram, batch.frame_counts)
-    starts = [int(torch.randint(count - FRAMES + 1, ())) for count in batch.frame_counts.tolist()]
+    """A spectrogram for each clip, convolutions throughout, and a pass through the discriminators for each loss."""
+    counts = batch.frame_counts.tolist()
+    alone = [
+        module.spectra.linear(wave[None, :, : count * 256])[0].T
+        for wave, count in zip(batch.audio, counts, strict=True)
+    ]
+    spectrogram = pad_sequence(alone, batch_first=True).transpose(1, 2)
+    encoded = module.model_g.encode(batch.ids, batch.id_counts, spectrogram, batch.frame_counts)
+    starts = [int(torch.randint(2**31, ())) % (count - FRAMES + 1) for count in counts]
     real = torch.stack([wave[:, at * 256 : (at + FRAMES) * 256] for wave, at in zip(batch.audio, starts, strict=True)])
     latents = torch.stack([z[:, at : at + FRAMES] for z, at in zip(encoded.latents, starts, strict=True)])
     generated = module.model_g.dec(latents, None)
@@ -38,10 +45,8 @@ def plain_gradients(module, batch):
 
 
 def test_the_gradients_are_those_of_the_plain_formulation(monkeypatch):
-    ids, _, audio, spectrogram, _ = clips()
-    batch = Batch(
-        ids[:2, :20], torch.tensor([20, 13]), audio[:2], spectrogram[:2, :, :60], torch.tensor([60, 41]), None
-    )
+    ids, _, audio, _ = clips(2)
+    batch = Batch(ids[:, :20], torch.tensor([20, 13]), audio[:, :, : 60 * 256], torch.tensor([60, 41]), None)
     voice = Voice(sample_rate=22050, language="en", phonemizer_language="en", symbols={})
     record = TrainingRecord(identity="", base=None, synthetic=None, clips=2, corpus_seconds=1)
     settings = settings_for(TrainerOptions(device="cpu", segment_frames=FRAMES), record)

@@ -44,7 +44,7 @@ def test_sigterm_saves_the_step_in_hand(voxkiln, tiny_corpus, tmp_path, monkeypa
 
 
 def test_a_diverged_run_stops_and_saves_nothing(voxkiln, tiny_corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr(module, "discriminator_loss", lambda *_: torch.tensor(float("nan")))
+    monkeypatch.setattr(module, "discriminator_loss", lambda _, generated: generated[0][-1].mean() * torch.nan)
     outcome = voxkiln("build", "voice", f"out={tmp_path}", f"data={tiny_corpus}", *QUICK)
     assert outcome.code == 1 and "trainer.learning_rate" in outcome.err
     assert not (tmp_path / "checkpoints" / "last.ckpt").exists()

@@ -17,20 +17,19 @@ from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.data.prepared import Prepared
-from voxkiln.train.data.spectra import Spectra
 from voxkiln.train.distributed.ranks import Rank
 
 # Clips are sorted by length within runs of this many batches: little padding, yet new company every epoch.
 BATCHES_PER_BUCKET = 8
+BATCHES_AHEAD = 4
 
 
 class Batch(NamedTuple):
     # [batch, symbols]. The counts and the speakers are [batch].
     ids: Tensor
     id_counts: Tensor
-    # [batch, 1, frames * hop] and [batch, bins, frames].
+    # [batch, 1, frames * hop].
     audio: Tensor
-    spectrogram: Tensor
     frame_counts: Tensor
     speakers: Tensor
 
@@ -42,7 +41,7 @@ class Clips:
         self.clips = prepared.split(held_out=held_out)
         self._folder = prepared.folder
         self._voice = voice
-        self._spectra = Spectra(prepared.sample_rate, hop_length)
+        self._hop_length = hop_length
         self._least_frames = least_frames
         for clip in self.clips:
             if len(voice.ids(clip.symbols)) > clip.samples // hop_length:
@@ -60,7 +59,7 @@ class Clips:
         return read_audio(self._folder / self.clips[number].audio)[0]
 
     def __getitem__(self, numbers: Sequence[int]) -> Batch:
-        hop = self._spectra.hop_length
+        hop = self._hop_length
         ids = [torch.tensor(self._voice.ids(self.clips[number].symbols)) for number in numbers]
         waves = [torch.from_numpy(self.recording(number)) for number in numbers]
         # A clip shorter than the training segment is lengthened with silence.
@@ -68,12 +67,10 @@ class Clips:
         waves = [
             functional.pad(wave, (0, length * hop - len(wave))) for wave, length in zip(waves, frames, strict=True)
         ]
-        spectrograms = [self._spectra.linear(wave[None, None])[0].T for wave in waves]
         return Batch(
             pad_sequence(ids, batch_first=True),
             torch.tensor([len(sequence) for sequence in ids]),
             pad_sequence(waves, batch_first=True)[:, None],
-            pad_sequence(spectrograms, batch_first=True).transpose(1, 2).contiguous(),
             torch.tensor(frames),
             torch.tensor([self.speaker(number) for number in numbers]),
         )
@@ -108,15 +105,23 @@ def share_of(batches: Iterable[list[int]], rank: Rank) -> Iterator[list[int]]:
     return (batch[rank.number :: rank.count] or [batch[rank.number % len(batch)]] for batch in batches)
 
 
-def load_batches(clips: Clips, order: Iterable[list[int]], ahead: int) -> Iterator[Batch]:
-    """Reads `ahead` batches early, in threads: worker processes would die of the SIGTERM that asks for a save."""
-    if ahead == 0:
-        yield from map(clips.__getitem__, order)
-        return
-    with ThreadPoolExecutor(ahead) as pool:
+def load_batches(clips: Clips, order: Iterable[list[int]], gpu: int | None) -> Iterator[Batch]:
+    """Reads ahead in threads: worker processes would die of the SIGTERM that asks for a save.
+
+    For a `gpu` the memory is pinned, so that copying a batch there does not wait for the step before.
+    """
+
+    def load(numbers: list[int]) -> Batch:
+        if gpu is None:
+            return clips[numbers]
+        # A new thread would otherwise open a context on the first card.
+        with torch.cuda.device(gpu):
+            return Batch(*(tensor.pin_memory() for tensor in clips[numbers]))
+
+    with ThreadPoolExecutor(BATCHES_AHEAD) as pool:
         waiting: deque[Future[Batch]] = deque()
         for numbers in order:
-            waiting.append(pool.submit(clips.__getitem__, numbers))
-            if len(waiting) > ahead:
+            waiting.append(pool.submit(load, numbers))
+            if len(waiting) > BATCHES_AHEAD:
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)

@@ -20,10 +20,18 @@ class Spectra(nn.Module):
         self.register_buffer("window", torch.hann_window(FFT_SIZE), persistent=False)
         self.register_buffer("filters", torch.tensor(mel_filters(sample_rate, FFT_SIZE, MEL_BANDS)), persistent=False)
 
-    def linear(self, audio: Tensor) -> Tensor:
-        """[batch, 1, samples] to magnitudes of [batch, bins, samples // hop]."""
-        margin = FFT_SIZE - self.hop_length
-        padded = functional.pad(audio.float(), (margin // 2, margin - margin // 2), mode="reflect")[:, 0]
+    def linear(self, audio: Tensor, frame_counts: Tensor | None = None) -> Tensor:
+        """[batch, 1, samples] to magnitudes of [batch, bins, samples // hop].
+
+        With `frame_counts` [batch], each clip is mirrored at its own end, so that its batch makes no difference to it.
+        """
+        margin, samples = FFT_SIZE - self.hop_length, audio.shape[2]
+        if frame_counts is None:
+            padded = functional.pad(audio.float(), (margin // 2, margin - margin // 2), mode="reflect")[:, 0]
+        else:
+            positions = (torch.arange(samples + margin, device=audio.device) - margin // 2).abs()
+            last = frame_counts[:, None] * self.hop_length - 1
+            padded = audio[:, 0].float().gather(1, (last - (last - positions).abs()).clamp(min=0))
         spectrum = torch.stft(padded, FFT_SIZE, self.hop_length, window=self.window, center=False, return_complex=True)
         return (torch.view_as_real(spectrum).square().sum(dim=-1) + 1e-6).sqrt()
 

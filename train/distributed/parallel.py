@@ -56,9 +56,11 @@ def average(tensors: Sequence[Tensor]) -> None:
 
 def largest(*values: float) -> list[float]:
     """Of each value among the processes, so that they all decide alike."""
+    if not distributed.is_initialized():
+        return list(values)
+    # Between the hosts, so that no device is waited for.
     shared = torch.tensor(values, dtype=torch.float64)
-    if distributed.is_initialized():
-        distributed.all_reduce(shared, distributed.ReduceOp.MAX)
+    distributed.all_reduce(shared, distributed.ReduceOp.MAX)
     return shared.tolist()
 
 

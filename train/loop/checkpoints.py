@@ -4,6 +4,7 @@ import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -11,6 +12,7 @@ from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import hard_link, read_json, replacing, sha256, write_json
 from voxkiln.train.loop.record import TrainingRecord
+from voxkiln.train.options import LoggerName
 
 
 class Summary(BaseModel):
@@ -35,9 +37,11 @@ class Checkpoints:
     def latest(self) -> Path:
         return self.last if self.last.exists() else self.best
 
-    @property
-    def tensorboard(self) -> Path:
-        return self.folder / "tensorboard"
+    def at(self, step: int) -> Path:
+        return self.folder / f"step-{step}.ckpt"
+
+    def samples_at(self, step: int) -> Path:
+        return self.folder / "samples" / f"step-{step}"
 
     def summary(self, checkpoint: Path | None = None) -> Summary | None:
         """By default of the last one. A stored copy saves importing torch, as long as it belongs to that very file."""
@@ -61,10 +65,28 @@ class Checkpoints:
             _summarised(self.last, record)
             self._keep_if_best(record)
 
+    def keep_last(self, record: TrainingRecord, count: int) -> None:
+        """Under its step's name. The newest `count` of those stay, and the one that a collapse would go back to."""
+        _link(self.last, self.at(record.steps))
+        spared = {self.at(record.steps), self.at(record.healthy.step if record.healthy else record.steps)}
+        # By age, since a run that went back passes the same steps again.
+        for old in sorted(self._steps(), key=lambda path: path.stat().st_mtime_ns)[:-count]:
+            if old not in spared:
+                old.unlink()
+
+    def go_back(self, step: int) -> Path | None:
+        """Make that step's checkpoint the last, if it is there. Gives what the run will go on from."""
+        if not self.at(step).exists():
+            return self.last if self.last.exists() else None
+        _link(self.at(step), self.last)
+        return self.at(step)
+
+    def _steps(self) -> list[Path]:
+        return [path for path in self.folder.glob("step-*.ckpt") if path.stem.removeprefix("step-").isdecimal()]
+
     def _keep_if_best(self, record: TrainingRecord) -> None:
         if record.best and record.best.step == record.steps and not record.checkpoints_since_best:
-            with replacing(self.best) as scratch:
-                hard_link(self.last, scratch)
+            _link(self.last, self.best)
             shutil.copyfile(self.last.with_suffix(".json"), self.best.with_suffix(".json"))
 
     def mend(self, record: TrainingRecord) -> None:
@@ -95,13 +117,21 @@ class Checkpoints:
         for path in (
             self.best,
             self.best.with_suffix(".json"),
-            self.tensorboard,
+            *(self.folder / name for name in ("samples", *get_args(LoggerName))),
+            *self._steps(),
             self.last,
             self.last.with_suffix(".json"),
         ):
             if path.exists():
                 path.rename(earlier / path.name)
         return earlier
+
+
+def _link(source: Path, name: Path) -> None:
+    # Renaming one name of a file to another does nothing, and would leave the scratch name behind.
+    if not (name.exists() and name.samefile(source)):
+        with replacing(name) as scratch:
+            hard_link(source, scratch)
 
 
 def _stamp(checkpoint: Path) -> list[int]:

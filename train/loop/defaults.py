@@ -1,5 +1,6 @@
 """The trainer's settings once the device is known."""
 
+import os
 from dataclasses import dataclass
 
 import torch
@@ -14,6 +15,7 @@ CPU_FINE_TUNING_RATE = 2e-5
 SPECTRAL_WEIGHT = 90.0
 CPU_SECONDS = 1800
 GPU_STEPS_FROM_SCRATCH, GPU_STEPS_FROM_BASE = 300_000, 30_000
+GPU_LOG_STEPS = 50
 GIB = 1 << 30
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -30,6 +32,7 @@ class Settings:
     spectral_weight: float
     max_steps: int | None
     max_time: float | None
+    log_steps: int
 
 
 def device_for(options: TrainerOptions) -> str:
@@ -47,7 +50,7 @@ def settings_for(options: TrainerOptions, record: TrainingRecord) -> Settings:
     if on_gpu:
         if options.devices > (found := torch.cuda.device_count()):
             raise InputError(f"trainer.devices={options.devices}, but torch finds only {found}. Lower it.")
-        memory = torch.cuda.get_device_properties(0).total_memory
+        memory = device_memory("cuda")
         batch_size = 32 if memory > 22 * GIB else 16 if memory > 11 * GIB else 8
         if not (max_steps or max_time):
             max_steps = GPU_STEPS_FROM_BASE if from_base else GPU_STEPS_FROM_SCRATCH
@@ -67,4 +70,11 @@ def settings_for(options: TrainerOptions, record: TrainingRecord) -> Settings:
         spectral_weight=spectral_weight if options.spectral_weight is None else options.spectral_weight,
         max_steps=max_steps,
         max_time=max_time,
+        log_steps=options.log_steps or (GPU_LOG_STEPS if on_gpu else 1),
     )
+
+
+def device_memory(device: str) -> int:
+    if device == "cuda":
+        return int(torch.cuda.get_device_properties(0).total_memory)
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

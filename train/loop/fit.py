@@ -3,26 +3,27 @@
 import logging
 import os
 import warnings
-from contextlib import ExitStack, nullcontext, redirect_stderr
+from contextlib import ExitStack, redirect_stderr
 from pathlib import Path
-from typing import Any
 
 import lightning
 import torch
+from lightning.pytorch.callbacks import Checkpoint, ModelSummary, ProgressBar
+from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import LightningEnvironment  # type: ignore[attr-defined]
-from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities.exceptions import SIGTERMException
-from torch.utils.tensorboard import SummaryWriter
 
-from voxkiln.runtime.console import note
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.console import note, warn
+from voxkiln.runtime.errors import CheckFailed, InputError
 from voxkiln.train.data.batches import BucketedBatches, Clips, load_batches, share_of
 from voxkiln.train.distributed.parallel import AveragingStrategy, all_equal, joined, largest
 from voxkiln.train.distributed.ranks import Flag, Rank
-from voxkiln.train.importing.from_checkpoint import load_checkpoint
 from voxkiln.train.loop import starting_point
-from voxkiln.train.loop.defaults import Settings, device_for, settings_for
+from voxkiln.train.loop.checkpoint_io import SafeCheckpointIO
+from voxkiln.train.loop.checkpoints import Checkpoints
+from voxkiln.train.loop.defaults import Settings, device_for, device_memory, settings_for
 from voxkiln.train.loop.module import VitsModule
+from voxkiln.train.loop.plugins import callbacks_for, logger_for
 from voxkiln.train.loop.posterior_fit import fit_posterior
 from voxkiln.train.loop.run import Run
 from voxkiln.train.loop.supervisor import Supervisor
@@ -30,19 +31,6 @@ from voxkiln.train.loop.validation import Validation
 
 # The most of a time limit that the posterior's first fit may take.
 POSTERIOR_TIME_SHARE = 0.15
-GPU_BATCHES_AHEAD = 4
-
-
-class _SafeCheckpointIO(TorchCheckpointIO):
-    """Streams to the file, where Lightning would first hold it all in memory, and never unpickles code."""
-
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *_: object, **__: object) -> None:
-        # Given a path, torch writes the scratch file's random name into the archive.
-        with Path(path).open("wb") as stream:
-            torch.save(checkpoint, stream)
-
-    def load_checkpoint(self, path: Any, *_: object, **__: object) -> dict[str, Any]:
-        return load_checkpoint(Path(path), mapped=False)
 
 
 def fit(run: Run, rank: Rank, stop: Flag) -> None:
@@ -63,13 +51,13 @@ def fit(run: Run, rank: Rank, stop: Flag) -> None:
 def _fit(run: Run, rank: Rank, stop: Flag) -> None:
     options, data, checkpoints = run.options, run.data, run.checkpoints
     torch.manual_seed(options.trainer.seed)
-    resuming = checkpoints.last.is_file()
+    resuming, memory = checkpoints.last.is_file(), device_memory(device_for(options.trainer))
     if resuming:
         start = starting_point.from_checkpoint(checkpoints.last)
     elif run.base:
         start = starting_point.from_base(run.base, options.model.discriminator_shrink, data, run.identity)
     else:
-        start = starting_point.from_scratch(options.model, data, run.identity)
+        start = starting_point.from_scratch(options.model, data, run.identity, memory)
     record, settings = start.record, settings_for(options.trainer, start.record)
     if not (all_equal(int(run.identity[:12], 16)) and all_equal(record.steps)):
         raise InputError("The machines see different data or checkpoints. Put data= and out= on a shared disk.")
@@ -80,50 +68,82 @@ def _fit(run: Run, rank: Rank, stop: Flag) -> None:
     batches = BucketedBatches(lengths, settings.batch_size * rank.count, options.trainer.seed, record.steps)
     networks = start.generator, start.discriminators
     module = VitsModule(*networks, start.voice, settings, record, batches.per_epoch, rank.number)
-    loader = load_batches(clips, share_of(batches, rank), GPU_BATCHES_AHEAD if settings.device == "cuda" else 0)
+    loader = load_batches(clips, share_of(batches, rank), rank.device if settings.device == "cuda" else None)
 
     first = rank.number == 0
-    with SummaryWriter(checkpoints.tensorboard) if first else nullcontext() as board:
-        validation = Validation(module, held_out, run, board) if board else None
-        if validation and record.awaits_scoring:
-            validation.score(validation.stored(checkpoints.last))
-            checkpoints.amend_last(record)
-        # Only the first process knows whether that used up the patience.
-        why = record.why_finished(settings.max_steps, settings.max_time, options.trainer.patience) if first else None
-        if any(largest(why is not None)):
-            note(f"  {why}")
-            return
-        record.device = settings.device_name
-        note(f"  {f'resuming at step {record.steps}' if resuming else 'starting'} {_plan(settings, rank)}")
-        supervisor = Supervisor(module, validation, checkpoints, stop)
-        if first and not resuming and "enc_q.shortcut.weight" in record.fresh:
-            module.to(settings.device).eval()
-            sentences = [start.voice.ids(clip.symbols) for clip in clips.clips[:1000]]
-            seconds = settings.max_time and settings.max_time * POSTERIOR_TIME_SHARE
-            fit_posterior(module.model_g, module.spectra, sentences, options.trainer.posterior_frames, seconds)
-        trainer = lightning.Trainer(
-            accelerator=settings.device,
-            devices=rank.devices,
-            num_nodes=rank.nodes,
-            strategy=AveragingStrategy() if rank.count > 1 else "auto",
-            max_epochs=-1,
-            callbacks=[supervisor],
-            plugins=[_SafeCheckpointIO(), LightningEnvironment()],
-            logger=False,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-        )
-        try:
-            trainer.fit(module.train(), loader, ckpt_path=checkpoints.last if resuming else None)
-        except SIGTERMException:
-            # Lightning's answer to a signal before the first step. It would exit with status 0.
-            stop.set()
-        except torch.OutOfMemoryError:
-            raise InputError(
-                f"{settings.device_name} ran out of memory at trainer.batch_size={settings.batch_size}. "
-                "Lower it, and the run resumes from its last checkpoint."
-            ) from None
+    logger, callbacks = logger_for(options, first=first), callbacks_for(options)
+    validation = Validation(module.to(settings.device), clips, held_out, run, logger) if first else None
+    if validation and record.awaits_scoring:
+        validation.score(validation.stored(checkpoints.last))
+        checkpoints.amend_last(record)
+        checkpoints.keep_last(record, options.trainer.keep_checkpoints)
+    # Only the first process knows whether that used up the patience.
+    why = record.why_finished(settings.max_steps, settings.max_time, options.trainer.patience) if first else None
+    if any(largest(why is not None)):
+        note(f"  {why}")
+        logger.finalize("success")
+        return
+    record.device = settings.device_name
+    note(f"  {f'resuming at step {record.steps}' if resuming else 'starting'} {_plan(settings, rank)}")
+    supervisor = Supervisor(module, validation, checkpoints, stop)
+    if first and not resuming and "enc_q.shortcut.weight" in record.fresh:
+        sentences = [start.voice.ids(clip.symbols) for clip in clips.clips[:1000]]
+        seconds = settings.max_time and settings.max_time * POSTERIOR_TIME_SHARE
+        fit_posterior(module.eval().model_g, module.spectra, sentences, options.trainer.posterior_frames, seconds)
+    # The supervisor comes last, and so saves the step at which another callback stops the run.
+    trainer = _trainer(settings, rank, logger, [*callbacks, supervisor], checkpoints.folder)
+    try:
+        trainer.fit(module.train(), loader, ckpt_path=checkpoints.last if resuming else None)
+    except SIGTERMException:
+        # Lightning's answer to a signal before the first step. It would exit with status 0.
+        stop.set()
+    except RuntimeError as error:
+        if not (isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error)):
+            raise
+        raise InputError(
+            f"{settings.device_name} ran out of memory at trainer.batch_size={settings.batch_size}. "
+            "Lower it, and the run resumes from its last checkpoint."
+        ) from None
+    if first and supervisor.collapse:
+        _go_back(module, checkpoints, supervisor.collapse)
+
+
+def _trainer(
+    settings: Settings, rank: Rank, logger: Logger, callbacks: list[lightning.Callback], folder: Path
+) -> lightning.Trainer:
+    def given(kind: type) -> bool:
+        return any(isinstance(callback, kind) for callback in callbacks)
+
+    return lightning.Trainer(
+        accelerator=settings.device,
+        devices=rank.devices,
+        num_nodes=rank.nodes,
+        strategy=AveragingStrategy() if rank.count > 1 else "auto",
+        max_epochs=-1,
+        # The one epoch never ends, so callbacks that would wait for that act after a validation.
+        check_val_every_n_epoch=None,
+        val_check_interval=1,
+        callbacks=callbacks,
+        plugins=[SafeCheckpointIO(), LightningEnvironment()],
+        logger=logger,
+        log_every_n_steps=settings.log_steps,
+        default_root_dir=folder,
+        enable_checkpointing=given(Checkpoint),
+        enable_progress_bar=given(ProgressBar),
+        enable_model_summary=given(ModelSummary),
+    )
+
+
+def _go_back(module: VitsModule, checkpoints: Checkpoints, collapse: str) -> None:
+    """The collapsed weights are never saved. With a checkpoint from before, the build goes on to export the best."""
+    record, settings = module.record, module.settings
+    what = f"collapsed at step {record.steps}: {collapse}"
+    cure = f"a trainer.learning_rate below {settings.learning_rate:g}"
+    cure += ", or with trainer.precision=fp32" if settings.dtype != torch.float32 else ""
+    assert record.healthy is not None
+    if (back := checkpoints.go_back(record.healthy.step)) is None:
+        raise CheckFailed(f"Training {what}, before its first checkpoint. Run again with {cure}.")
+    warn(f"training {what}. The run is back at {back}: to go on from there, run again with {cure}")
 
 
 def _plan(settings: Settings, rank: Rank) -> str:

@@ -1,5 +1,6 @@
 """The Lightning module: one adversarial step, and the held-out loss."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import lightning
@@ -8,8 +9,7 @@ from torch import Tensor
 from torch.nn.utils import parametrize
 
 from voxkiln.runtime.engines.vits.voice import Voice
-from voxkiln.runtime.errors import CheckFailed
-from voxkiln.train.data.batches import Batch, Clips
+from voxkiln.train.data.batches import Batch
 from voxkiln.train.data.spectra import Spectra
 from voxkiln.train.distributed.parallel import average
 from voxkiln.train.importing.from_checkpoint import OWN_KEY, own_part
@@ -26,6 +26,8 @@ RAMP_STEPS = 20
 TEXT_RAMP_STEPS = 1000
 # The shortcut is already solved, and each of its outputs sums 2,565 inputs.
 SHORTCUT_RATE_SHARE = 0.1
+# Each overflow halves the scale. Below this one, overflows are the rule and gradients round to zero.
+FIRST_LOSS_SCALE, SMALLEST_LOSS_SCALE = 2.0**7, 2.0**-10
 
 
 class VitsModule(lightning.LightningModule):
@@ -49,8 +51,9 @@ class VitsModule(lightning.LightningModule):
         self.weights = WEIGHTS | {"spectral": settings.spectral_weight}
         self._seed = settings.options.seed * 1_000_000_007 + (rank_number << 32)
         # Lightning's own would rescale between the two optimisers, which share one pass here.
-        self._scaler = torch.amp.GradScaler(settings.device, init_scale=128, enabled=settings.dtype == torch.float16)
-        self.latest: dict[str, float] = {}
+        self._scaler = torch.amp.GradScaler(settings.device, FIRST_LOSS_SCALE, enabled=settings.dtype == torch.float16)
+        # The last step's losses, still on the device.
+        self.latest: dict[str, Tensor] = {}
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         roles: dict[str, list[Tensor]] = {}
@@ -80,20 +83,18 @@ class VitsModule(lightning.LightningModule):
         return rate * self.settings.options.lr_decay ** (record.steps // self.steps_per_epoch)
 
     def training_step(self, batch: Batch) -> None:
+        """Nothing here reads a value back from the device, so the host can queue the next step meanwhile."""
         record = self.record
-        torch.manual_seed(self._seed + record.steps)
+        torch.manual_seed((self._seed + record.steps) % 2**64)
         for parameter in self._voice_parameters:
             parameter.requires_grad_(not record.frozen)
         # A frozen text encoder learns nothing from dropout, which would only blur the alignment.
         self.model_g.enc_p.train(not record.frozen)
 
         generator_loss, critic_loss, losses = self.losses(batch)
-        self.latest = {name: float(value.detach()) for name, value in losses.items()}
-        if not torch.isfinite(generator_loss + critic_loss):
-            raise CheckFailed(
-                f"The loss is not finite at step {record.steps}. The last checkpoint is kept: "
-                "run again with a lower trainer.learning_rate, or with trainer.precision=fp32."
-            )
+        self.latest = {name: value.detach() for name, value in losses.items()}
+        # For callbacks. The supervisor writes to the logger, every so many steps.
+        self.log_dict({f"train/{name}": value for name, value in self.latest.items()}, logger=False, batch_size=1)
         self.backpropagate(generator_loss, critic_loss)
         for optimizer in self.trainer.optimizers:
             for group in optimizer.param_groups:
@@ -103,6 +104,22 @@ class VitsModule(lightning.LightningModule):
         self._scaler.update()
         record.frozen_steps += record.frozen
         record.steps += 1
+        self._count_steps()
+
+    def on_train_start(self) -> None:
+        self._count_steps()
+        self.trainer.fit_loop.epoch_loop._batches_that_stepped = self.record.steps
+
+    def _count_steps(self) -> None:
+        """Callbacks go by `global_step`, which Lightning counts only through its own wrappers of the optimisers."""
+        self.trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.total.completed = self.record.steps
+
+    def has_diverged(self) -> bool:
+        """Waits for the device. Under fp16 a step that overflows is skipped, and only a long run of them counts."""
+        norm = torch.nn.utils.get_total_norm(self.parameters())
+        if self._scaler.is_enabled():
+            return self._scaler.get_scale() < SMALLEST_LOSS_SCALE or not norm.isfinite()
+        return not torch.stack([norm, *self.latest.values()]).isfinite().all()
 
     def backpropagate(self, generator_loss: Tensor, critic_loss: Tensor) -> None:
         """Both networks learn from the one pass through the discriminators, each by its own loss."""
@@ -113,10 +130,10 @@ class VitsModule(lightning.LightningModule):
 
     def losses(self, batch: Batch) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """The generator's total, the discriminators' total, and each part unweighted."""
-        encoded = self._encode(batch)
+        encoded = self._encode(self.model_g, batch)
         frames, hop = self.settings.options.segment_frames, self.spectra.hop_length
-        starts = [int(torch.randint(count - frames + 1, ())) for count in batch.frame_counts.tolist()]
-        real = _segments(batch.audio, [start * hop for start in starts], frames * hop)
+        starts = torch.randint_like(batch.frame_counts, 2**31) % (batch.frame_counts - frames + 1)
+        real = _segments(batch.audio, starts * hop, frames * hop)
         # These two are most of the work. The alignment, the splines and the losses need all of float32.
         mixed = torch.autocast(self.settings.device, self.settings.dtype, enabled=self.settings.dtype != torch.float32)
         with mixed, parametrize.cached():
@@ -131,17 +148,17 @@ class VitsModule(lightning.LightningModule):
         return self._total(losses), critic_loss, losses | {"discriminators": critic_loss}
 
     @torch.no_grad()
-    def held_out_losses(self, clips: Clips) -> dict[str, float]:
+    def held_out_losses(self, generator: Generator, batches: Iterable[Batch]) -> dict[str, float]:
         """On whole clips with fixed noise. It leaves out the adversarial terms, whose scale keeps changing."""
-        self.model_g.eval()
+        training, rows = generator.training, []
+        generator.eval()
         torch.manual_seed(0)
-        rows = []
-        for number in range(len(clips)):
-            batch = Batch(*(tensor.to(self.device) for tensor in clips[[number]]))
-            encoded = self._encode(batch)
-            losses = self._plain_losses(encoded, batch.audio, self.model_g.dec(encoded.latents, encoded.speaker))
+        for loaded in batches:
+            batch = Batch(*(tensor.to(self.device) for tensor in loaded))
+            encoded = self._encode(generator, batch)
+            losses = self._plain_losses(encoded, batch.audio, generator.dec(encoded.latents, encoded.speaker))
             rows.append({"total": self._total(losses), **losses})
-        self.model_g.train()
+        generator.train(training)
         return {name: float(torch.stack([row[name] for row in rows]).mean()) for name in rows[0]}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -162,8 +179,9 @@ class VitsModule(lightning.LightningModule):
             return "fresh"
         return "text" if parameter.startswith(("enc_p.", "dp.")) else "sound"
 
-    def _encode(self, batch: Batch) -> Encoded:
-        return self.model_g.encode(batch.ids, batch.id_counts, batch.spectrogram, batch.frame_counts, batch.speakers)
+    def _encode(self, generator: Generator, batch: Batch) -> Encoded:
+        spectrogram = self.spectra.linear(batch.audio, batch.frame_counts)
+        return generator.encode(batch.ids, batch.id_counts, spectrogram, batch.frame_counts, batch.speakers)
 
     def _plain_losses(self, encoded: Encoded, real: Tensor, generated: Tensor) -> dict[str, Tensor]:
         return reconstruction_losses(self.spectra, real, generated) | {
@@ -175,5 +193,7 @@ class VitsModule(lightning.LightningModule):
         return torch.stack([self.weights[name] * loss for name, loss in losses.items() if self.weights[name]]).sum()
 
 
-def _segments(sequences: Tensor, starts: list[int], length: int) -> Tensor:
-    return torch.stack([sequence[:, start : start + length] for sequence, start in zip(sequences, starts, strict=True)])
+def _segments(sequences: Tensor, starts: Tensor, length: int) -> Tensor:
+    """[batch, channels, time] to [batch, channels, length], from `starts` [batch]."""
+    positions = starts[:, None, None] + torch.arange(length, device=starts.device)
+    return sequences.gather(2, positions.expand(-1, sequences.shape[1], -1))

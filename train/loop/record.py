@@ -1,9 +1,13 @@
 """How far a training run has got. It is kept in the checkpoint and, for a quick look, beside it."""
 
+from typing import Self
+
 from pydantic import BaseModel
 
 # Below this many steps on the whole voice, do not expect the speaker to have changed, or speech from scratch.
 STEPS_TO_ADAPT, STEPS_FROM_SCRATCH = 5_000, 50_000
+# The held-out loss wanders by less than this factor from one checkpoint to the next.
+USUAL_RISE = 1.1
 
 
 class HeldOut(BaseModel):
@@ -12,11 +16,21 @@ class HeldOut(BaseModel):
     losses: dict[str, float]
 
 
+class Health(BaseModel):
+    """A checkpoint's held-out loss, at weights that no key changes."""
+
+    step: int
+    loss: float
+
+    def is_within(self, factor: float, earlier: Self) -> bool:
+        return self.loss - earlier.loss <= (factor - 1) * abs(earlier.loss)
+
+
 class CheckpointScore(BaseModel):
     """A checkpoint's penalties on the held-out sentences. The smallest total is the best."""
 
     step: int
-    # The scorer's name.
+    # The scorer's name. Penalties compare only within one process, which scores the stored best again.
     judge: str
     penalties: dict[str, float]
 
@@ -44,17 +58,23 @@ class TrainingRecord(BaseModel):
     held_out: list[HeldOut] = []
     best: CheckpointScore | None = None
     checkpoints_since_best: int = 0
+    # The newest checkpoint that was the best, or whose loss had not jumped. A collapse goes back to it.
+    healthy: Health | None = None
     # Saved as a candidate for the best, and not yet scored.
     awaits_scoring: bool = False
     # What mode=adapt measured and set. None for a trained voice.
     adaptation: dict[str, float] | None = None
     caveat: str | None = None
 
-    def consider(self, score: CheckpointScore) -> None:
+    def note_health(self, health: Health) -> None:
+        if self.healthy is None or health.is_within(USUAL_RISE, self.healthy):
+            self.healthy = health
+
+    def consider(self, score: CheckpointScore, health: Health) -> None:
         """`best` has to be by the same scorer."""
         self.awaits_scoring = False
         if self.best is None or score.total < self.best.total:
-            self.best, self.checkpoints_since_best = score, 0
+            self.best, self.healthy, self.checkpoints_since_best = score, health, 0
         else:
             self.checkpoints_since_best += 1
 
@@ -71,6 +91,10 @@ class TrainingRecord(BaseModel):
     def share_done(self, max_steps: int | None, max_time: float | None) -> float:
         """Of whichever limit is nearer."""
         return _share(self.steps, self.seconds, max_steps, max_time)
+
+    def seconds_left(self, max_steps: int | None, max_time: float | None, seconds_per_step: float) -> float:
+        limits = [(max_steps - self.steps) * seconds_per_step] if max_steps else []
+        return max(0, min(limits + ([max_time - self.seconds] if max_time else [])))
 
     def share_frozen(self, max_steps: int | None, max_time: float | None) -> float:
         return _share(self.frozen_steps, self.frozen_seconds, max_steps, max_time)

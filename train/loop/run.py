@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from voxkiln.runtime import Speech
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.loop.checkpoints import Checkpoints
@@ -18,6 +21,8 @@ class ValidationSample:
     text: str
     spoken: Speech
     recorded: Speech
+    # The symbol index of each frame of `spoken`.
+    alignment: NDArray[np.int64]
 
 
 class CheckpointScorer(Protocol):
@@ -25,7 +30,7 @@ class CheckpointScorer(Protocol):
 
     @property
     def name(self) -> str:
-        """Penalties are comparable only under one name. Raises InputError if a scorer cannot be had."""
+        """Raises InputError if a scorer cannot be had."""
 
     def check_transcripts(self, data: Prepared) -> None:
         """Raise InputError if the recordings say other rows' texts."""

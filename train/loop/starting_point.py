@@ -14,12 +14,15 @@ from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.importing.from_checkpoint import OWN_KEY, checkpoint_voice, load_checkpoint
 from voxkiln.train.importing.pretrained import Pretrained
 from voxkiln.train.importing.reading import read_source
+from voxkiln.train.loop.defaults import GIB
 from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.vits.architecture import Architecture
 from voxkiln.train.vits.discriminators import Discriminators
 from voxkiln.train.vits.generator import SPEAKER_WEIGHTS, TRAINING_ONLY, Generator
 
 EMBEDDING, SPEAKER_TABLE = "enc_p.emb.weight", "emb_g.weight"
+# A weight, its gradient and Adam's two moments.
+BYTES_PER_PARAMETER = 16
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,17 @@ class StartingPoint:
     record: TrainingRecord
 
 
-def from_scratch(size: Architecture, data: Prepared, identity: str) -> StartingPoint:
+def from_scratch(size: Architecture, data: Prepared, identity: str, memory: int) -> StartingPoint:
     voice = voice_for(data, None)
     size = _with_room_for(voice, size)
+    with torch.device("meta"):
+        parameters = sum(parameter.numel() for parameter in Generator(size).parameters())
+    if parameters * BYTES_PER_PARAMETER > memory:
+        raise InputError(
+            f"This model has {parameters / 1e6:,.0f} million parameters, which take "
+            f"{parameters * BYTES_PER_PARAMETER / GIB:,.0f} GiB to train, and the device has {memory / GIB:.0f}. "
+            "Lower the sizes under model., or choose model=medium."
+        )
     return StartingPoint(
         Generator(size), Discriminators(size.discriminator_shrink), voice, new_record(data, identity, None)
     )

@@ -1,17 +1,24 @@
-"""Between steps: keep the clock, unfreeze the voice, save, and stop at the limit."""
+"""Between steps: keep the clock, unfreeze the voice, validate, save, and stop at the limit or on a collapse.
 
+Lightning's ModelCheckpoint and Timer would not do: the first cannot score a checkpoint after it is on disk, and the
+clock has to be in the record, where the frozen phase and the other processes read it.
+"""
+
+import math
 import signal
 import threading
 import time
 
 import lightning
+import torch
 
-from voxkiln.runtime.console import SECONDS_BETWEEN_LOG_LINES, note
+from voxkiln.runtime.console import SECONDS_BETWEEN_LOG_LINES, duration, note
 from voxkiln.runtime.storage import replacing
 from voxkiln.train.distributed.parallel import largest
 from voxkiln.train.distributed.ranks import Flag
 from voxkiln.train.loop.checkpoints import Checkpoints
 from voxkiln.train.loop.module import VitsModule
+from voxkiln.train.loop.record import Health
 from voxkiln.train.loop.validation import Validation, figures
 
 
@@ -26,13 +33,21 @@ class Supervisor(lightning.Callback):
         self._clock_zero = time.monotonic() - self._record.seconds
         self._last_saved = self._last_line = self._record.seconds
         self._on_sigterm = signal.getsignal(signal.SIGTERM)
+        # What went wrong, if the run ended in a collapse.
+        self.collapse: str | None = None
 
     def on_train_start(self, *_: object, **__: object) -> None:
         # Lightning has put in a handler of its own, which would stop without saving.
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, self._on_sigterm)
-        if self._validation and self._record.steps == 0:
-            self._validation.validate("at the start")
+        record = self._record
+        if self._validation and record.healthy is None:
+            record.note_health(self._validation.measure("latest" if record.steps else "at the start"))
+            if record.steps:
+                self._checkpoints.keep_last(record, self._settings.options.keep_checkpoints)
+            else:
+                self._validation.log_samples()
+        self._first_step, self._started = record.steps, time.monotonic()
 
     def on_train_batch_start(self, *_: object, **__: object) -> None:
         record, options = self._record, self._settings.options
@@ -40,45 +55,80 @@ class Supervisor(lightning.Callback):
         share = record.share_frozen(self._settings.max_steps, self._settings.max_time)
         frozen = bool(record.fresh) and share < options.frozen_share and record.frozen_steps < options.frozen_steps
         if self._validation and record.frozen and not frozen:
-            self._validation.validate("when unfrozen")
+            self._validation.measure("when unfrozen")
         record.frozen = frozen
 
     def on_train_batch_end(self, trainer: lightning.Trainer, *_: object, **__: object) -> None:
         record, options = self._record, self._settings.options
-        now, interrupted = largest(time.monotonic() - self._clock_zero, self._stop.is_set())
+        now, interrupted, told = largest(time.monotonic() - self._clock_zero, self._stop.is_set(), trainer.should_stop)
         record.frozen_seconds += now - record.seconds if record.frozen else 0
         record.seconds = now
-        share_done = record.share_done(self._settings.max_steps, self._settings.max_time)
-        self._report(share_done)
         if interrupted:
             self._stop.set()
-        trainer.should_stop = bool(interrupted) or share_done >= 1
+        share_done = record.share_done(self._settings.max_steps, self._settings.max_time)
+        trainer.should_stop = bool(interrupted or told) or share_done >= 1
         on_step = options.checkpoint_steps is not None and record.steps % options.checkpoint_steps == 0
-        if not (trainer.should_stop or on_step or now - self._last_saved >= options.checkpoint_every):
+        saving = trainer.should_stop or on_step or now - self._last_saved >= options.checkpoint_every
+        if not saving and record.steps % self._settings.log_steps:
             return
-        validation = self._validation
-        # A scheduler that sends SIGTERM does not wait long.
-        record.awaits_scoring = validation is not None and validation.can_score and not (record.frozen or interrupted)
+        self._report(share_done)
+        if any(largest(self._module.has_diverged())):
+            self.collapse = "the loss is not finite"
+        elif interrupted:
+            # A scheduler that sends SIGTERM does not wait long.
+            self._save(trainer)
+        elif saving:
+            self._checkpoint(trainer)
+        trainer.should_stop |= self.collapse is not None
+
+    def _checkpoint(self, trainer: lightning.Trainer) -> None:
+        record, validation, patience = self._record, self._validation, self._settings.options.patience
+        health = validation.measure("latest") if validation else None
+        self.collapse = trainer.strategy.broadcast(self._collapse_in(health) if health else None)
+        if self.collapse:
+            return
+        if health:
+            record.note_health(health)
+        record.awaits_scoring = validation is not None and validation.can_score and not record.frozen
         self._save(trainer)
-        if interrupted:
-            return
         if validation:
-            validation.validate("latest")
+            validation.log_samples()
             if record.awaits_scoring:
-                validation.score(self._module.model_g)
+                validation.score(self._module.model_g, health)
+        self._tell_callbacks(trainer)
         self._save(trainer)
-        if any(largest(self._validation is not None and record.out_of_patience(options.patience))):
-            note(f"  stopping early: trainer.patience={options.patience} checkpoints in a row were no better")
+        if any(largest(validation is not None and record.out_of_patience(patience))):
+            note(f"  stopping early: trainer.patience={patience} checkpoints in a row were no better")
             trainer.should_stop = True
 
+    def _collapse_in(self, health: Health) -> str | None:
+        healthy, factor = self._record.healthy, self._settings.options.collapse_factor
+        if not math.isfinite(health.loss):
+            return "the held-out loss is not finite"
+        if healthy and factor and not health.is_within(factor, healthy):
+            return f"its loss on whole clips went from {healthy.loss:.1f} to {health.loss:.1f}"
+        return None
+
+    def _tell_callbacks(self, trainer: lightning.Trainer) -> None:
+        """Validation is not Lightning's loop here, so callbacks such as EarlyStopping have to be told of it."""
+        metrics = trainer.strategy.broadcast(self._validation.metrics if self._validation else {})
+        trainer.callback_metrics.update({name: torch.tensor(value) for name, value in metrics.items()})
+        for hook in ("start", "epoch_start", "epoch_end", "end"):
+            for callback in trainer.callbacks:  # type: ignore[attr-defined]
+                getattr(callback, f"on_validation_{hook}")(trainer, self._module)
+
     def _report(self, share_done: float) -> None:
-        record, losses = self._record, self._module.latest
-        if self._validation:
-            self._validation.log("train", losses | {"learning_rate": self._module.rate("sound")})
+        record, settings = self._record, self._settings
+        if not self._validation:
+            return
+        losses = {name: float(value) for name, value in self._module.latest.items()}
+        self._validation.log("train", losses | {"learning_rate": self._module.rate("sound")})
         if record.seconds - self._last_line >= SECONDS_BETWEEN_LOG_LINES:
             self._last_line = record.seconds
+            pace = (time.monotonic() - self._started) / (record.steps - self._first_step)
+            left = duration(record.seconds_left(settings.max_steps, settings.max_time, pace))
             phase = ", voice frozen" if record.frozen else ""
-            note(f"  step {record.steps} ({min(1, share_done):.0%}{phase}): {figures(losses)}")
+            note(f"  step {record.steps} ({min(1, share_done):.0%}, about {left} left{phase}): {figures(losses)}")
 
     def _save(self, trainer: lightning.Trainer) -> None:
         self._last_saved = self._record.seconds
@@ -90,3 +140,4 @@ class Supervisor(lightning.Callback):
         with replacing(self._checkpoints.last) as scratch:
             trainer.save_checkpoint(scratch, weights_only=False)
         self._checkpoints.saved(self._record)
+        self._checkpoints.keep_last(self._record, self._settings.options.keep_checkpoints)

@@ -1,8 +1,8 @@
-"""Monotonic alignment search, in numpy so that nothing has to be compiled."""
+"""Monotonic alignment search, on the device of its input and with nothing to compile."""
 
-import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 
 @torch.no_grad()
@@ -17,26 +17,31 @@ def log_likelihoods(frames: Tensor, mean: Tensor, log_std: Tensor) -> Tensor:
     return own + by_frame @ (mean * precision) - 0.5 * by_frame**2 @ precision
 
 
+@torch.no_grad()
 def monotonic_alignment(scores: Tensor, frame_counts: Tensor, symbol_counts: Tensor) -> Tensor:
     """The likeliest symbol index of each frame, [batch, frames], from `scores` [batch, frames, symbols].
 
     It starts on the first symbol, ends on the last, and moves on by at most one a frame. The counts are [batch], and
     each clip needs at least as many frames as symbols.
-    """
-    table = scores.detach().float().cpu().numpy()
-    batch, frames, symbols = table.shape
-    # Column 0 is a wall before the first symbol.
-    best = np.full((batch, symbols + 1), -np.inf)
-    best[:, 1] = table[:, 0, 0]
-    moved_on = np.zeros((frames, batch, symbols), bool)
-    for frame in range(1, frames):
-        stay, advance = best[:, 1:], best[:, :-1]
-        np.greater(advance, stay, out=moved_on[frame])
-        best[:, 1:] = np.maximum(stay, advance) + table[:, frame]
 
-    path = np.empty((batch, frames), np.int64)
-    clips, ends, symbol = np.arange(batch), frame_counts.cpu().numpy(), symbol_counts.cpu().numpy() - 1
-    for frame in reversed(range(frames)):
-        path[:, frame] = symbol
-        symbol = symbol - (moved_on[frame, clips, symbol] & (frame < ends))
-    return torch.from_numpy(path).to(scores.device)
+    The loop is over symbols, which are fewer than frames. A symbol's delay is how many frames after its own index it
+    starts. Delays never fall, so the best one up to each limit is a running maximum.
+    """
+    batch, frames, symbols = scores.shape
+    by_symbol = scores.permute(2, 0, 1).double()
+    # What a path gains by staying on a symbol up to a frame, over being on the next one all along.
+    gains = functional.pad((by_symbol[:-1] - by_symbol[1:]).cumsum(dim=2), (0, symbols))
+    positions, indices = (torch.arange(size, device=scores.device) for size in (frames, symbols))
+    best, chosen = by_symbol.new_zeros(batch, frames), [torch.zeros_like(positions).expand(batch, -1)]
+    for symbol in range(symbols - 1):
+        best, delays = (best + gains[symbol, :, symbol : symbol + frames]).cummax(dim=1)
+        chosen.append(delays)
+
+    # Padding hands the limit on as it is.
+    choices = torch.where(indices[:, None, None] < symbol_counts[:, None], torch.stack(chosen), positions)
+    delay, backwards = (frame_counts - symbol_counts)[:, None], []
+    for choice in reversed(choices.unbind()):
+        backwards.append(delay := choice.gather(1, delay))
+    starts = torch.cat(backwards[::-1], dim=1) + indices
+    started = torch.searchsorted(starts, positions.repeat(batch, 1), right=True)
+    return torch.minimum(started, symbol_counts[:, None]) - 1

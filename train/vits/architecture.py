@@ -3,31 +3,37 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from voxkiln.runtime.options import ListOf, Options
 
 FFT_SIZE = 1024
 SPECTRUM_BINS = FFT_SIZE // 2 + 1
 
+# Far above any published voice's. Whether a model fits the device is checked when it is built.
+Rows = Annotated[int, Field(ge=1, le=1_000_000)]
+Width = Annotated[int, Field(ge=1, le=16_384)]
+Depth = Annotated[int, Field(ge=1, le=256)]
+Span = Annotated[int, Field(ge=1, le=FFT_SIZE)]
+
 
 class Architecture(Options):
-    symbols: PositiveInt = 256
-    speakers: PositiveInt = 1
-    speaker_channels: PositiveInt = 512
-    hidden_channels: PositiveInt = 192
-    latent_channels: PositiveInt = 192
-    filter_channels: PositiveInt = 768
-    heads: PositiveInt = 2
-    text_layers: PositiveInt = 6
-    posterior_layers: PositiveInt = 16
+    symbols: Rows = 256
+    speakers: Rows = 1
+    speaker_channels: Width = 512
+    hidden_channels: Width = 192
+    latent_channels: Width = 192
+    filter_channels: Width = 768
+    heads: Width = 2
+    text_layers: Depth = 6
+    posterior_layers: Depth = 16
     # `log` is for a posterior fitted to a voice that came without one. See PosteriorEncoder.
     posterior_input: Literal["linear", "log"] = "linear"
-    decoder_channels: PositiveInt = 256
-    upsample_strides: ListOf[PositiveInt] = (8, 8, 4)
-    upsample_kernels: ListOf[PositiveInt] = (16, 16, 8)
-    resblock_kernels: ListOf[PositiveInt] = (3, 5, 7)
-    resblock_dilations: tuple[tuple[PositiveInt, ...], ...] = ((1, 2), (2, 6), (3, 12))
+    decoder_channels: Width = 256
+    upsample_strides: ListOf[Span] = (8, 8, 4)
+    upsample_kernels: ListOf[Span] = (16, 16, 8)
+    resblock_kernels: ListOf[Span] = (3, 5, 7)
+    resblock_dilations: tuple[tuple[Span, ...], ...] = ((1, 2), (2, 6), (3, 12))
     # Two convolutions per dilation, as in HiFi-GAN V1, instead of one.
     paired_resblocks: bool = False
     # Divides the discriminators' widths.
@@ -47,6 +53,10 @@ class Architecture(Options):
             raise ValueError("hidden_channels must divide by heads, and latent_channels by 2")
         if self.decoder_channels < 2 ** len(self.upsample_strides):
             raise ValueError("decoder_channels is too small to halve at each upsampling")
+        if not (self.upsample_strides and self.resblock_kernels and all(self.resblock_dilations)):
+            raise ValueError("upsample_strides, resblock_kernels and each of resblock_dilations must not be empty")
+        if not 2 <= self.hop_length <= FFT_SIZE:
+            raise ValueError(f"upsample_strides must multiply to between 2 and {FFT_SIZE}, the length of a spectrum")
         if len(self.upsample_strides) != len(self.upsample_kernels):
             raise ValueError("upsample_strides and upsample_kernels must have the same length")
         if any(k < s or (k - s) % 2 for k, s in zip(self.upsample_kernels, self.upsample_strides, strict=True)):

@@ -44,6 +44,8 @@ class Spoken:
     latents: Tensor
     # [batch, 1, symbols], in frames, before they are rounded up.
     durations: Tensor
+    # [batch, frames] of symbol indices.
+    alignment: Tensor
     # [batch, latent, frames].
     prior_mean: Tensor
     prior_std: Tensor
@@ -90,10 +92,12 @@ class Generator(nn.Module):
         scales: Tensor,
         speakers: Tensor | None = None,
         noise: Noise = torch.randn_like,
+        most_frames: int | None = None,
     ) -> Spoken:
         """`ids` is [batch, symbols], and `id_counts` and `speakers` are [batch].
 
-        `scales` is [3], as Piper has them: noise, length and duration noise.
+        `scales` is [3], as Piper has them: noise, length and duration noise. `most_frames` cuts short a voice
+        whose durations have run away.
         """
         speaker = self._speaker(speakers)
         id_mask = length_mask(id_counts, ids.shape[1])
@@ -102,14 +106,14 @@ class Generator(nn.Module):
         durations = log_durations.exp() * id_mask * scales[1]
 
         ends = durations.ceil().cumsum(dim=2)
-        frame_counts = ends[:, 0, -1].clamp(min=1).long()
+        frame_counts = ends[:, 0, -1].clamp(min=1, max=most_frames).long()
         frames = torch.arange(frame_counts.max(), device=ids.device)  # type: ignore[call-overload]
         alignment = (frames[None, :, None] >= ends[:, :, :-1]).long().sum(dim=2)
         frame_mask = length_mask(frame_counts, frames.shape[0])
         mean, std = _per_frame(mean, alignment), _per_frame(log_std, alignment).exp()
         prior = mean + noise(mean) * std * scales[0]
         latents = self.flow.inverse(prior, frame_mask, speaker) * frame_mask
-        return Spoken(self.dec(latents, speaker), latents, durations, mean, std)
+        return Spoken(self.dec(latents, speaker), latents, durations, alignment, mean, std)
 
     def _speaker(self, speakers: Tensor | None) -> Tensor | None:
         return None if self.emb_g is None else self.emb_g(speakers)[:, :, None]

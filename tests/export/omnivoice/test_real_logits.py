@@ -35,12 +35,10 @@ def test_logits_of_real_size_verify_on_webgpu_and_real_defects_do_not(tmp_path, 
     source = support.edited_checkpoint(tmp_path, with_real_logits)
     bundle = build("omnivoice", tmp_path / "out", f"source={source}", f"format={format}", "until=export")
     logits = np.concatenate([p.outputs["conditional"] for p in read_probes(Bundle.open(bundle), "backbone")], axis=1)
-    print(logits.mean(), logits.std(axis=-1).mean())
     assert logits.mean() == pytest.approx(OFFSET, rel=0.15) and logits.std(axis=-1).mean() > 5
     verification = verify(bundle, ["webgpu"])
     if not verification.ran_on("webgpu"):
         unavailable(verification.why_not("webgpu"))
-    print(max(check.value for check in verification.checks if " pass" in check.name))
     assert verification.verdict == "verified on webgpu"
 
     def swap_kernels(graph):
