@@ -12,6 +12,8 @@ from voxkiln.runtime.verification.checks import Check
 
 # A loss this far over the limit needs no interval, which few sentences cannot give. One misheard phrase is not enough.
 GROSS_LOSS, GROSS_EDITS = 0.2, 6
+# Past this many sentences the margin shrinks as chance does, with the root of their number.
+FEW_SENTENCES = 5
 
 
 def loss_gate(result: Result, against: str, compared: Mapping[str, Paired], limit: float) -> Check:
@@ -20,7 +22,8 @@ def loss_gate(result: Result, against: str, compared: Mapping[str, Paired], limi
     if (paired := compared.get("WER") or compared.get("CER")) is None:
         return Check(name, result.target, "not_run", reason=result.not_measured.get(ACCURACY, "nothing was recognised"))
     loss = paired.comparison
-    gross = loss.difference > limit + GROSS_LOSS and paired.table[:, 0].sum() >= GROSS_EDITS
+    margin = GROSS_LOSS * min(1, FEW_SENTENCES / loss.sentences) ** 0.5
+    gross = loss.difference > limit + margin and paired.table[:, 0].sum() >= GROSS_EDITS
     lost = loss.difference > limit and (gross or (loss.low is not None and loss.low > 0))
     return Check(name, result.target, "failed" if lost else "passed", loss.difference, limit, _told(loss, "over"))
 

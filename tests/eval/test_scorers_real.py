@@ -49,7 +49,7 @@ def test_the_judge_of_checkpoints_ranks_worse_speech_lower(clips):
     judge = PenaltyScorer(EvalOptions(whisper="base"), "en")
     backwards = Speech(recorded.samples[::-1].copy(), recorded.sample_rate)
     same, hissing, garbled = (
-        judge.penalties([ValidationSample(text, spoken, recorded)], 256)
+        judge.penalties([ValidationSample(text, spoken, recorded, None)], 256)
         for spoken in (recorded, noisy(recorded), backwards)
     )
     assert sum(same.values()) < sum(hissing.values()) and sum(same.values()) < 0.2 < sum(garbled.values())

@@ -52,21 +52,26 @@ def test_a_stored_voice_in_two_graphs_verifies_and_speaks(stored, name):
 
 @pytest.mark.real
 @pytest.mark.parametrize(
-    ("keys", "verdict"),
+    ("keys", "verdict", "changed"),
     [
-        ("kokoro languages=en-us format=audiocpp", NOT_RUN),
-        ("kokoro languages=en-us format=crispasr precision=bf16", NOT_RUN),
-        ("kokoro languages=en-us format=onnx", "verified on cpu"),
-        ("supertonic stand_in.width=16 format=onnx", "verified on cpu"),
-        ("supertonic stand_in.width=16 buckets=40 calibration_utterances=1", NOT_RUN),
-        ("omnivoice format=lean", NOT_RUN),
-        ("omnivoice format=bridge", NOT_RUN),
+        ("kokoro languages=en-us format=audiocpp", NOT_RUN, ("kokoro-q8_0.gguf",)),
+        ("kokoro languages=en-us format=crispasr precision=bf16", NOT_RUN, ()),
+        ("kokoro languages=en-us format=onnx", "verified on cpu", ()),
+        ("supertonic stand_in.width=16 format=onnx", "verified on cpu", ("probes/",)),
+        ("supertonic stand_in.width=16 buckets=40 calibration_utterances=1", NOT_RUN, ("probes/", "calibration/")),
+        ("omnivoice format=lean", NOT_RUN, ("probes/", "head.onnx")),
+        ("omnivoice format=bridge", NOT_RUN, ("probes/", "omnivoice-main")),
     ],
 )
-def test_a_stand_in_built_by_the_first_release_verifies_and_speaks(released_voxkiln, voxkiln, tmp_path, keys, verdict):
+def test_a_stand_in_built_by_the_first_release_verifies_and_speaks(
+    released_voxkiln, voxkiln, tmp_path, keys, verdict, changed
+):
+    """`changed` is what CHANGELOG.md says that a new build writes otherwise."""
     released_voxkiln("build", *keys.split(), "source=stand-in", "until=export", f"out={tmp_path}")
     assert_opens_whole(tmp_path / "bundle", verdict)
-    assert ": reproduced" in voxkiln("reproduce", tmp_path).out
+    outcome = voxkiln("reproduce", tmp_path)
+    differing = [line.split()[1] for line in outcome.out.splitlines() if line.startswith("failed")]
+    assert outcome.code == bool(changed) and not [name for name in differing if not name.startswith(changed)]
 
 
 @pytest.mark.real

@@ -43,7 +43,7 @@ def test_the_best_outlives_the_loss_of_the_last(train, tmp_path, restart, kept):
     train(2, [2.0, 1.0])
     best = (tmp_path / "checkpoints" / "best.ckpt").read_bytes()
     (tmp_path / "checkpoints" / "last.ckpt").unlink()
-    assert train(3, [3.0] * 3, f"restart={restart}").code == 0
+    assert train(3, [3.0, 4.0, 4.0], f"restart={restart}").code == 0
     assert (tmp_path / "checkpoints" / kept).read_bytes() == best
 
 
