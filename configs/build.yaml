@@ -4,4 +4,10 @@ defaults:
   - _self_
 
 until: null # the last stage to run
+release: # for the manifest and the card
+  name: null # also names a VITS voice's files
+  license: null # such as cc-by-4.0
+  license_file: null
+  credit: null
+  dataset: null
 require: [] # exit 3 unless these targets ran

@@ -15,6 +15,7 @@ from voxkiln.pipeline.output.overlap import check_build_out, paths_in
 from voxkiln.pipeline.running.cache import Cache, locked
 from voxkiln.pipeline.running.plan import EXPORT, Plan
 from voxkiln.pipeline.running.runner import run_stages
+from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import note
 from voxkiln.runtime.options import parse
@@ -46,6 +47,7 @@ def plan_build(name: str, given: Mapping[str, object], config_dir: Path | None =
     keys = parse(recipe.Keys, config)
     recorded = dict(leaves(keys.model_dump(exclude=keys.unrecorded)))
     plan = Plan(name, keys.out.expanduser(), require=keys.require, keys=recorded, config=as_yaml(config))
+    plan.release = keys.release if keys.release != ReleaseKeys() else None
     recipe.stages(keys, plan)
     return plan.until(keys.until)
 

@@ -115,6 +115,8 @@ def parser() -> argparse.ArgumentParser:
     seen.add_argument(
         "--public", action="store_false", dest="private", default=None, help="make a new repository public, not private"
     )
+    publish.add_argument("--checkpoint", action="store_true", help="also upload what base=REPO needs to train on")
+    publish.add_argument("--checkpoint-file", metavar="FILE", help="the same, where it is not beside the bundle")
     publish.add_argument("--dry-run", action="store_true", help="print the files and the card, and upload nothing")
 
     cache = command("cache", "List or prune what builds and evals keep for the next run")

@@ -23,6 +23,9 @@ settings.load_profile("voxkiln")
 def pytest_collection_modifyitems(items):
     """Tests run in two processes. Those that share costly bundles stay together, so that each is built once."""
     for item in items:
+        # Building it simulates the card's arithmetic, which takes a minute.
+        if "supertonic_adopted" in item.fixturenames:
+            item.add_marker(pytest.mark.real)
         for tier, seconds in TIME_LIMITS.items():
             if item.get_closest_marker(tier):
                 item.add_marker(pytest.mark.timeout(seconds))

@@ -13,6 +13,7 @@ from pydantic import (
     PositiveInt,
 )
 
+from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.consent import require_allowed
 from voxkiln.runtime.options import ListOf, Options
 from voxkiln.train.vits.architecture import Architecture
@@ -62,6 +63,8 @@ class TrainerOptions(Options):
     collapse_factor: float | None = Field(2, gt=1)
     # Steps between readings of the losses, each of which waits for the device.
     log_steps: PositiveInt | None = None
+    # While a speaker has no recordings, train only the others' embeddings, so that nothing changes for that one.
+    protect_speakers: bool = True
     # Stop once this many checkpoints in a row were no better than the best.
     patience: PositiveInt | None = 20
     keep: Literal["best", "last"] = "best"
@@ -127,6 +130,8 @@ class TrainOptions(Training):
     # These two say where and whether to work, not what is made, so a manifest leaves them out.
     checkpoints: Path = Field(exclude=True)
     restart: bool = Field(False, exclude=True)
+    speaker: str | None = None
+    release: ReleaseKeys = ReleaseKeys()
 
 
 def require_consent(options: Training) -> None:

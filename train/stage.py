@@ -6,13 +6,13 @@ from pathlib import Path
 
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.errors import DownloadFailed, InputError
-from voxkiln.runtime.storage import digest, link
+from voxkiln.runtime.storage import link
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.distributed.ranks import Flag, Rank, node_number, run_ranks
 from voxkiln.train.importing.files import CHECKPOINT, SourceFiles
 from voxkiln.train.importing.origin import Origin
 from voxkiln.train.loop.checkpoints import Checkpoints
-from voxkiln.train.loop.record import TrainingRecord
+from voxkiln.train.loop.resuming import earlier_record
 from voxkiln.train.loop.run import CheckpointScorer, Run
 from voxkiln.train.options import TrainOptions
 
@@ -21,14 +21,15 @@ def train(options: TrainOptions, out: Path, data: Prepared, base: Path | None, s
     trainer, adapting = options.trainer, _adapting(options, base)
     origin = SourceFiles(base).origin if base else None
     # Without defaults, so that a field added to Architecture later leaves this as it is.
-    model = origin.sha256 if origin else options.model.model_dump(mode="json", exclude_defaults=True)
-    identity = digest([data.identity, model, *([options.adapt.model_dump(), trainer.seed] if adapting else [])])
-    run = Run(options, data, base, Checkpoints(options.checkpoints.expanduser()), identity, scorer)
+    model: list[object] = [origin.sha256 if origin else options.model.model_dump(mode="json", exclude_defaults=True)]
+    model += [options.adapt.model_dump(), trainer.seed] if adapting else []
+    model += [speaker] if base and (speaker := SourceFiles(base).speaker) is not None else []
+    run = Run(options, data, base, Checkpoints(options.checkpoints.expanduser()), model, scorer)
     if node_number(trainer.nodes):
         run_ranks(partial(_fit, run), trainer.nodes, trainer.devices)
         return
 
-    record = _earlier_record(run)
+    record = earlier_record(run)
     if adapting and record:
         note("  already adapted")
     elif adapting:
@@ -43,7 +44,7 @@ def train(options: TrainOptions, out: Path, data: Prepared, base: Path | None, s
         record
         and trainer.nodes == 1
         and not record.awaits_scoring
-        and (why := record.why_finished(trainer.max_steps, trainer.max_time, trainer.patience))
+        and (why := record.why_finished(*record.limits(trainer.max_steps, trainer.max_time), trainer.patience))
     ):
         note(f"  {why}")
     else:
@@ -76,25 +77,6 @@ def _adapting(options: TrainOptions, base: Path | None) -> bool:
     return device_for(options.trainer) == "cpu"
 
 
-def _earlier_record(run: Run) -> TrainingRecord | None:
-    """Of the run to go on with. Any other is set aside if that loses only minutes, or if the user said so."""
-    checkpoints = run.checkpoints
-    summary = None if run.options.restart else checkpoints.summary(checkpoints.latest)
-    if summary and summary.record.identity == run.identity:
-        checkpoints.mend(summary.record)
-        return summary.record
-    if summary and summary.record.adaptation is None:
-        raise InputError(
-            f"{checkpoints.latest} was trained on other data or another model. Add restart=true to start over, "
-            "or choose another out= and carry on from it with base=."
-        )
-    if checkpoints.latest.exists():
-        if run.base and SourceFiles(run.base).model.parent == checkpoints.folder.resolve():
-            raise InputError(f"Starting over would move the base out of {checkpoints.folder}. Choose another out=.")
-        note(f"  the earlier run is now in {checkpoints.set_aside()}")
-    return None
-
-
 def _hand_on(run: Run, out: Path) -> None:
     checkpoints, chosen = run.checkpoints, run.checkpoints.last
     summary = checkpoints.summary()
@@ -109,8 +91,12 @@ def _hand_on(run: Run, out: Path) -> None:
     if summary.record.caveat:
         warn(summary.record.caveat)
 
-    files, base = SourceFiles(out), SourceFiles(run.base) if run.base else None
+    base = SourceFiles(run.base) if run.base else None
     link(chosen, out / CHECKPOINT)
     Origin(name=chosen.name, sha256=summary.sha256, base=base.origin if base else None).save(out)
-    if base and base.model_card.exists():
-        link(base.model_card, files.model_card)
+    # What this run held out, which is what eval has to score it on.
+    data = run.keeping_split_of(last).data
+    held_out = data.model_copy(update={"folder": out, "clips": data.split(held_out=True)})
+    held_out.save()
+    for audio in {clip.audio for clip in held_out.clips}:
+        link(data.folder / audio, out / audio)

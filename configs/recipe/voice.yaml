@@ -12,6 +12,7 @@ defaults:
 out: out/voice
 mode: train # adapt makes a likeness in minutes on a CPU; auto does so where there is no GPU
 base: null # a catalogue name, an .onnx file or a .ckpt file to start from; auto picks the closest
+base_speaker: null # start from this one of the base's speakers, as a single voice
 base_candidates: null # what base=auto chooses among; null is the catalogue's voices in this language
 revision: null # of the catalogue
 voice_json: null # the base's JSON, when it does not lie beside it

@@ -18,6 +18,7 @@ checkpoint_steps: null # also save and validate every so many steps
 keep_checkpoints: 3 # the newest, as step-N.ckpt
 collapse_factor: 2 # stop once the held-out loss has grown by this factor; null never does
 log_steps: null # between readings of the losses
+protect_speakers: true # while a speaker has no recordings, only the others' embeddings train
 patience: 20 # stop after this many checkpoints without a better one; null never does
 keep: best # which checkpoint to export: best or last
 seed: 0

@@ -7,6 +7,7 @@ from importlib import resources
 import jinja2
 
 from voxkiln.eval.report.names import short_names
+from voxkiln.eval.report.provenance import front_matter, round_lines
 from voxkiln.eval.report.tables import tables
 from voxkiln.eval.scores import Scores
 from voxkiln.runtime.bundle.manifest import Bundle
@@ -37,10 +38,11 @@ def model_card(scores: Scores, checks: Sequence[Check], bundle: Bundle | None, v
         bundle=bundle,
         verdict=verdict,
         training=bundle.manifest.details.get("training") if bundle else None,
+        rounds=list(round_lines(bundle)),
         tables=tables(scores),
         not_measured=list(dict.fromkeys(measure for result in scores.results for measure in result.not_measured)),
     )
-    return _signed(card)
+    return _signed(front_matter(bundle, (result.language for result in scores.results)) + card)
 
 
 def edited_card(card: str, verdict: str, reasons: Iterable[str]) -> str:

@@ -12,6 +12,7 @@ import jinja2
 from voxkiln.eval.report import media
 from voxkiln.eval.report.card import CARD, model_card
 from voxkiln.eval.report.plot import trade_off_plot
+from voxkiln.eval.report.provenance import round_lines
 from voxkiln.eval.report.tables import tables
 from voxkiln.eval.scores import Scores
 from voxkiln.runtime.bundle.manifest import Bundle
@@ -51,6 +52,7 @@ def write_report(
         "checks": checks,
         "bundle": bundle,
         "verdict": verdict,
+        "rounds": list(round_lines(bundle)),
         "training": bundle.manifest.details.get("training") if bundle else None,
         "reduction": bundle.manifest.details.get(REDUCTION) if bundle else None,
         "tables": tables(measured),

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from voxkiln.runtime.console import warn
-from voxkiln.runtime.engines.vits.layout import CONFIG, TOKENS
+from voxkiln.runtime.engines.vits.layout import TOKENS
 from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import write_json
 from voxkiln.runtime.text.language_codes import without_region
+from voxkiln.runtime.text.phonemizers import kind_of
 from voxkiln.runtime.text.scripts import script_of
 from voxkiln.train.vits.architecture import Architecture
 
@@ -39,16 +40,16 @@ def sherpa_metadata(voice: Voice, speakers: int) -> dict[str, str]:
         "model_type": "vits",
         "comment": "piper",
         "language": voice.language,
-        "voice": voice.phonemizer_language,
-        "has_espeak": str(int(voice.phonemizer == "espeak")),
+        "voice": voice.espeak_voice,
+        "has_espeak": str(int(kind_of(voice.phonemizer) == "espeak")),
         "n_speakers": str(speakers),
         "sample_rate": str(voice.sample_rate),
     }
 
 
-def write_description(voice: Voice, size: Architecture, out: Path) -> None:
+def write_description(voice: Voice, size: Architecture, out: Path, model_file: str) -> None:
     write_json(
-        out / CONFIG,
+        out / f"{model_file}.json",
         voice.as_piper_json(embedding_rows=size.symbols, speaker_count=size.speakers, hop_length=size.hop_length),
     )
     # sherpa-onnx exits on a symbol of two characters, and our front end never makes one.
@@ -62,7 +63,7 @@ def probe_texts(voice: Voice) -> dict[str, str]:
     spelt = {"short": f"{letters[:3]}.", "sentence": f"{letters[:16]}, {letters[-16:]}?"}
     words = _made_up_words(voice) or [""]
     own = {"short": f"{words[0]}.", "sentence": f"{' '.join(words[:6])}?"}
-    choices = (spelt,) if voice.phonemizer in ("graphemes", "phonemes") else (NUMBERS, own, SYLLABLES, spelt)
+    choices = (spelt,) if kind_of(voice.phonemizer) in ("graphemes", "phonemes") else (NUMBERS, own, SYLLABLES, spelt)
     for texts in choices:
         if all(_readable(voice, text) for text in texts.values()):
             return texts

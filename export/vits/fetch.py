@@ -1,15 +1,17 @@
 """Find a voice by catalogue name, hub id or path, and gather its files in one folder."""
 
+from contextlib import suppress
 from pathlib import Path
 
-from voxkiln.export.vits.options import FetchOptions
+from voxkiln.export.vits.history import bundle_history
+from voxkiln.export.vits.options import BaseOptions, FetchOptions
 from voxkiln.runtime import hub
-from voxkiln.runtime.bundle.manifest import download_bundle, find_bundle
+from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle, download_bundle, find_bundle
 from voxkiln.runtime.engines.vits.catalogue import CATALOGUE, download
-from voxkiln.runtime.engines.vits.layout import DECODER
+from voxkiln.runtime.engines.vits.layout import is_split, main_graph
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import link, read_json
-from voxkiln.train.importing.files import CHECKPOINT, ONNX, SourceFiles
+from voxkiln.runtime.storage import link, read_json, write_json
+from voxkiln.train.importing.files import CHECKPOINT, ONNX, PUBLISHED_CHECKPOINT, SourceFiles
 from voxkiln.train.importing.origin import Origin
 from voxkiln.train.loop.checkpoints import Summary
 
@@ -18,12 +20,17 @@ def fetch(options: FetchOptions, out: Path) -> None:
     model, origin = _locate(options)
     files, main = SourceFiles(out), ONNX if model.suffix == ".onnx" else CHECKPOINT
     link(model, out / main)
-    if voice_json := options.voice_json or _json_beside(model):
+    of_dataset = options.dataset_json if isinstance(options, BaseOptions) and not files.is_onnx else None
+    if voice_json := options.voice_json or _json_beside(model) or of_dataset:
         link(voice_json, files.voice_json)
     elif files.is_onnx:
         raise InputError(f"{model} needs its {model.name}.json beside it, or voice_json=FILE.")
     if (card := model.with_name(files.model_card.name)).is_file():
         link(card, files.model_card)
+    if files.is_onnx and (bundle := _bundle_around(model)):
+        write_json(files.history_file, bundle_history(bundle).model_dump())
+    if isinstance(options, BaseOptions) and options.base_speaker is not None:
+        files.speaker_file.write_text(options.base_speaker, "utf-8")
     origin.seal(out, main)
 
 
@@ -35,18 +42,36 @@ def _locate(options: FetchOptions) -> tuple[Path, Origin]:
     if published := hub.location(source):
         repo, revision = published
         snapshot = download_bundle(repo, options.revision or revision)
-        return _local_model(snapshot.folder), Origin(name=repo, repo=repo, revision=snapshot.revision)
+        origin = Origin(name=repo, repo=repo, revision=snapshot.revision)
+        if isinstance(options, BaseOptions):
+            # With its discriminators and its posterior encoder, it is the better start.
+            found = hub.download_matching(repo, [PUBLISHED_CHECKPOINT], revision=snapshot.revision, cure="Try again.")
+            if (checkpoint := found.folder / PUBLISHED_CHECKPOINT).is_file():
+                return checkpoint, origin
+        return _local_model(snapshot.folder), origin
     model, revision = download(source, options.revision)
     return model, Origin(name=source, repo=CATALOGUE, revision=revision)
 
 
 def _local_model(path: Path) -> Path:
-    model = (find_bundle(path) or path) / ONNX if path.is_dir() else path
-    if not model.is_file() and model.with_name(DECODER).is_file():
-        raise InputError(f"{path} was made for one kind of hardware. Give its source, or a bundle with format=onnx.")
+    model = path / ONNX if path.is_dir() else path
+    if path.is_dir() and find_bundle(path):
+        if is_split(bundle := Bundle.open(path)) and bundle.manifest.family == "vits":
+            raise InputError(
+                f"{path} was made for one kind of hardware. Give its source, or a bundle with format=onnx."
+            )
+        model = bundle.folder / main_graph(bundle)
     if not model.is_file() or model.suffix not in (".onnx", ".ckpt", ".pt", ".pth"):
         raise InputError(f"{path} is not a voice. Give an .onnx file, a .ckpt file or a VITS bundle.")
     return model
+
+
+def _bundle_around(model: Path) -> Bundle | None:
+    """Other programs have files called manifest.json too."""
+    with suppress(InputError):
+        if (model.with_name(MANIFEST)).is_file() and model.name in (bundle := Bundle.open(model.parent)).manifest.files:
+            return bundle
+    return None
 
 
 def _json_beside(model: Path) -> Path | None:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, model_validator
 
 from voxkiln.runtime import hub
+from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.engines.vits import catalogue
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import ExistingPath, Options, PathOrName
@@ -30,11 +31,19 @@ class FetchOptions(Options):
     voice_json: ExistingPath | None = None
 
 
+class BaseOptions(FetchOptions):
+    # The one speaker to take, of a base with several.
+    base_speaker: str | None = None
+    # Describes a checkpoint that has no JSON of its own near it.
+    dataset_json: ExistingPath | None = None
+
+
 class ExportOptions(Options):
     format: Literal["onnx", "webgpu", "pulsar2"] = "onnx"
     # The export itself is always fp32, and later stages make the others from it. None takes the format's own.
     precision: Literal["fp32", "fp16", "int8", "auto", "u16"] | None = None
     fast: bool = True
+    release: ReleaseKeys = ReleaseKeys()
 
     @model_validator(mode="after")
     def _precision_suits_the_format(self) -> Self:

@@ -21,7 +21,7 @@ from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.options import parse
 from voxkiln.runtime.storage import set_aside
 from voxkiln.runtime.text.language_codes import normal_code, without_region
-from voxkiln.runtime.text.phonemizers import phonemizer
+from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice, with_dataset_language
 from voxkiln.train.corpus.findings import Finding, coverage, findings, measure
 from voxkiln.train.corpus.options import CorpusOptions
 from voxkiln.train.corpus.reading import read_corpus
@@ -40,9 +40,11 @@ def run(arguments: Namespace) -> int:
     if page:
         check_out(page.parent)
     config = compose_recipe("voice", given, arguments.config_dir)
-    options = parse(CorpusOptions, {key: config[key] for key in CorpusOptions.model_fields})
+    keys = with_dataset_language({key: config[key] for key in CorpusOptions.model_fields}, arguments.corpus)
+    options = parse(CorpusOptions, keys)
     language = options.language and normal_code(options.language)
-    front_end = phonemizer(options.phonemizer, language) if language else None
+    dataset = dataset_voice(arguments.corpus, options.metadata.file)
+    front_end = chosen_front_end(options.phonemizer, language, None, dataset)[1] if language else None
     corpus = read_corpus(Path(arguments.corpus).expanduser(), options.metadata)
     scorers = Scorers(parse(EvalOptions, {"whisper": None if whisper in ("", "null") else whisper}))
     recogniser = (
@@ -75,7 +77,7 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _recogniser(scorers: Scorers, language: str | None, phonemizer_name: str) -> Whisper | str:
+def _recogniser(scorers: Scorers, language: str | None, phonemizer_name: str | None) -> Whisper | str:
     """Or the reason why there is none."""
     if language is None:
         raise InputError("whisper= needs the corpus's language: add language=CODE.")

@@ -1,5 +1,6 @@
 """`voxkiln publish`: upload a bundle that has earned it, with its model card."""
 
+import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,15 @@ from voxkiln.pipeline.output.uploading import upload
 from voxkiln.runtime import hub
 from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle
 from voxkiln.runtime.console import note
-from voxkiln.runtime.engines.vits.layout import CONFIG
+from voxkiln.runtime.engines.vits.layout import config_file
 from voxkiln.runtime.engines.vits.voice import CORPUS_WORDS, OWN_KEY
 from voxkiln.runtime.errors import CheckFailed, InputError
+from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.storage import read_json, sha256
 from voxkiln.runtime.text.files import decode
 from voxkiln.runtime.verification.checks import Check, failed
 from voxkiln.runtime.verification.verdict import NOT_RUN, verify
+from voxkiln.train.importing.files import PUBLISHED_CHECKPOINT
 
 
 def run(arguments: Namespace) -> int:
@@ -35,6 +38,18 @@ def run(arguments: Namespace) -> int:
         note(f"The bundle was {NOT_RUN}, and its card says so.")
     # Not the report, which holds recordings and sentences that its owner may not want to share.
     files = {name: bundle.file(name) for name in bundle.manifest.files} | {MANIFEST: bundle.folder / MANIFEST}
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.checkpoint or arguments.checkpoint_file:
+            require_extra("export", "--checkpoint")
+            from voxkiln.pipeline.output.published_checkpoint import write_for_publishing
+
+            files[PUBLISHED_CHECKPOINT] = Path(scratch, PUBLISHED_CHECKPOINT)
+            given = Path(arguments.checkpoint_file).expanduser() if arguments.checkpoint_file else None
+            write_for_publishing(bundle, given, files[PUBLISHED_CHECKPOINT])
+        return _publish(arguments, bundle, files, card, verdict)
+
+
+def _publish(arguments: Namespace, bundle: Bundle, files: dict[str, Path], card: str, verdict: str) -> int:
     if arguments.dry_run:
         for name, path in files.items():
             print(f"{decimal(path.stat().st_size):>10}  {name}")
@@ -48,7 +63,9 @@ def run(arguments: Namespace) -> int:
 
 
 def _refuse_corpus_words(bundle: Bundle) -> None:
-    if bundle.manifest.family == "vits" and read_json(bundle.file(CONFIG)).get(OWN_KEY, {}).get(CORPUS_WORDS):
+    if bundle.manifest.family == "vits" and read_json(bundle.file(config_file(bundle))).get(OWN_KEY, {}).get(
+        CORPUS_WORDS
+    ):
         raise InputError(
             f"{bundle.folder} holds words of its corpus as probes, so it is not published.\n"
             "Export it again without them: repeat its build, or run `voxkiln build vits source=THIS out=ELSEWHERE`."

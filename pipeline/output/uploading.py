@@ -11,6 +11,7 @@ from voxkiln.runtime import hub
 from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
+from voxkiln.train.importing.files import PUBLISHED_CHECKPOINT
 
 README = "README.md"
 
@@ -35,6 +36,8 @@ def upload(repo: str, files: Mapping[str, Path], card: str, message: str, *, pri
             raise InputError(
                 f"{repo} has a {theirs[0]} that voxkiln did not upload. Delete it there, or choose another repository."
             )
+        if PUBLISHED_CHECKPOINT in earlier - files.keys():
+            note(f"The earlier bundle's {PUBLISHED_CHECKPOINT} goes with it. --checkpoint uploads this one's.")
         operations: list[CommitOperationAdd | CommitOperationDelete] = [
             *(CommitOperationAdd(name, path) for name, path in files.items()),
             CommitOperationAdd(there.place_for_card(), card.encode()),
@@ -55,7 +58,7 @@ class _Repository:
             return set()
         folder = self._fetch(MANIFEST).parent
         try:
-            return {MANIFEST, *Bundle.open(folder).manifest.files} & self.names
+            return {MANIFEST, PUBLISHED_CHECKPOINT, *Bundle.open(folder).manifest.files} & self.names
         except InputError:
             return set()
 

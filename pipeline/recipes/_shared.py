@@ -10,6 +10,7 @@ from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
 from voxkiln.pipeline.stages import eval as evaluation
 from voxkiln.pipeline.stages import verify
 from voxkiln.pipeline.stages.precision_options import REDUCED, Budget, PrecisionOptions
+from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.bundle.manifest import Bundle, Manifest
 from voxkiln.runtime.engines import place
 from voxkiln.runtime.options import ListOf, Options, narrowed
@@ -31,6 +32,7 @@ class BuildKeys(Options):
     until: str | None
     require: ListOf[str]
     eval: EvalOptions
+    release: ReleaseKeys = ReleaseKeys()
 
     @field_validator("format", mode="before", check_fields=False)
     @classmethod

@@ -34,6 +34,8 @@ def stages(keys: Keys, plan: Plan) -> None:
 
 
 def exported(keys: VoiceKeys, plan: Plan, source: Path) -> Path:
+    # The exporter names the files after it, and merges it with what the source declared.
+    plan.release = None
     first = export_stage(keys.precision) if keys.format == "onnx" else Stage("float", "export")
     bundle = plan.add(first).runs(export.export, narrowed(ExportOptions, keys), source=source)
     if keys.format == "onnx":

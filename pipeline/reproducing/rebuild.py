@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from voxkiln.export.release import OWN
 from voxkiln.pipeline.building import plan_build, recipe_named
 from voxkiln.pipeline.running.plan import EXPORT, Plan
 from voxkiln.runtime.bundle.manifest import Bundle
@@ -15,6 +16,8 @@ from voxkiln.train.importing.origin import STAND_IN, Origin
 
 # What the compiler writes is beyond our control.
 NEVER_REPEATED = "compile"
+# The bundle has its own copy.
+LICENSE_FILE = "release.license_file"
 
 
 class Provenance(BaseModel):
@@ -47,6 +50,9 @@ class Rebuild:
         # A manifest may be a stranger's, and must never name a program to run or a folder to write to.
         allowed = self._kind.model_fields.keys() - self._kind.unrecorded
         self._keys = {key: value for key, value in made.recorded_keys().items() if key.partition(".")[0] in allowed}
+        if self._keys.get(LICENSE_FILE):
+            own = (licence.file for licence in bundle.manifest.licences if licence.covers == OWN and licence.file)
+            self._keys[LICENSE_FILE] = next((str(bundle.file(name)) for name in own), None)
         self._usual_places: dict[str, Path] = {}
         if self.from_checkpoint:
             self._keys |= {"source": self.origin.name, "voice_json": None}

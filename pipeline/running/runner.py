@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from voxkiln.export.release import add_release
 from voxkiln.pipeline.running.cache import Cache, code_version
 from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
+from voxkiln.runtime.bundle.history import History
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import first_line
@@ -76,7 +78,9 @@ class _Job:
         with _full_disk_explained(self.folder, self.stage.name):
             self.stage.run(self.stage.options, self.folder, **self.inputs)
         if self.stage.name == EXPORT:
-            Bundle.open(self.folder).amend(**self._provenance())
+            bundle = Bundle.open(self.folder).amend(**self._provenance())
+            if self.plan.release:
+                add_release(bundle, self.plan.release.over(History()))
         note(f"  done in {time.monotonic() - started:.1f} s")
         return self.folder
 
@@ -97,6 +101,7 @@ class _Job:
                 "code": code_version(),
                 "versions": self.stage.versions,
                 "provenance": self._provenance() if self.stage.name == EXPORT else None,
+                "release": _as_json(dict(self.plan.release or {}), content) if self.stage.name == EXPORT else None,
             }
         )
 

@@ -20,6 +20,7 @@ from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.storage import digest
 from voxkiln.train.corpus.misfit import MISFIT_CURE
 from voxkiln.train.data.prepared import Prepared
+from voxkiln.train.loop.checkpoints import Checkpoints
 from voxkiln.train.loop.run import ValidationSample
 from voxkiln.train.options import TrainOptions
 from voxkiln.train.stage import train
@@ -99,9 +100,21 @@ class PenaltyScorer:
 
 def run(options: TrainStageOptions, out: Path, prepared: Path, base: Path | None = None) -> None:
     data = Prepared.open(prepared)
-    voices = data.speakers or ["default"]
+    earlier = _earlier_speakers(options, base)
+    voices = [*earlier, *data.names] if earlier or options.speaker else data.speakers or ["default"]
     for voice in options.eval.voice or ():
         # Eval would find this out only after the training.
         if (voice,) != ALL and voice not in voices:
             raise unknown("eval.voice", str(voice), voices)
     train(options, out, data, base, PenaltyScorer(options.eval, data.language, options.check_fit))
+
+
+def _earlier_speakers(options: TrainStageOptions, base: Path | None) -> list[str]:
+    if not options.eval.voice:
+        return []
+    from voxkiln.train.importing.from_checkpoint import checkpoint_voice, load_checkpoint
+    from voxkiln.train.importing.reading import read_source_voice
+
+    if (last := Checkpoints(options.checkpoints.expanduser()).latest).exists() and not options.restart:
+        return list(checkpoint_voice(last, load_checkpoint(last)).speakers)
+    return list(read_source_voice(base).speakers) if base else []

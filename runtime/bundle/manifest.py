@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from voxkiln.runtime import hub
+from voxkiln.runtime.bundle.history import Release, Round
 from voxkiln.runtime.errors import InputError, ModelFault, damaged
 from voxkiln.runtime.options import first_fault
 from voxkiln.runtime.storage import (
@@ -19,7 +20,7 @@ from voxkiln.runtime.storage import (
     write_json,
 )
 
-# Version 2 is a VITS voice in two graphs. Every other bundle is 1, so that older releases still read it.
+# Version 2 is a VITS voice in two graphs, or under its own name. The rest are 1, which older releases read.
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 AXMODEL = ".axmodel"
@@ -55,6 +56,10 @@ class Manifest(BaseModel):
     weights: Literal["real", "stand-in"]
     source: dict[str, Any]
     licences: list[Licence]
+    release: Release = Release()
+    # Every round of training that voxkiln knows of, and the published voice that they began from.
+    rounds: list[Round] = []
+    base_model: str | None = None
     # Whatever else the family's engine needs.
     details: dict[str, Any] = {}
     # What the source said about itself, for `verify` to hold the files to. Bundles of the first release have none.

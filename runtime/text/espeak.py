@@ -1,6 +1,7 @@
 """eSpeak NG through its bundled library. The library has one global state, so calls take turns."""
 
 import ctypes
+import os
 import re
 import threading
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from voxkiln.runtime.text.splitting import WORD_END, split_to_fit
 _LOCK = threading.RLock()
 _NO_AUDIO_DEVICE, _NEVER_EXIT = 2, 0x8000
 _UTF8, _IPA, _TIED = 1, 2, 1 << 7
+_BY_CHARACTER = 1
+_IGNORE_AUDIO = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(lambda *_: 0)
+_ON_PHONEMES = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)
 _SEPARATOR = "\t"
 _SLOT_END = re.compile("([ \t])")
 _LANGUAGE_SWITCH = re.compile(r"\([^)]*\)")
@@ -75,9 +79,9 @@ def _voices_by_code() -> dict[str, str]:
 
 
 def voice_for(language: str) -> str:
-    """eSpeak's own name for a language code: `en_GB` is `en`, `de-DE` is `de`, `no` is `nb`."""
+    """eSpeak's own name for a language code: `en_GB` is `en`, `de-DE` is `de`, `no` is `nb`, `roa/fr` is `fr`."""
     voices = _voices_by_code()
-    code = normal_code(language)
+    code = normal_code(language).rpartition("/")[2]
     if voice := voices.get(code) or voices.get(re.sub(r"-[a-z]{2}$", "", code)):
         return voice
     raise unknown("language", language, set(voices.values()))
@@ -117,6 +121,38 @@ def clauses(text: str, language: str, tie: str | None = None) -> list[Clause]:
     return _translate(text, language, _IPA | (_TIED | ord(tie) << 8 if tie else 0))
 
 
+def as_printed(text: str, language: str) -> list[str]:
+    """The lines of `espeak-ng -q --ipa`. That speaks the text, and so stresses some clauses unlike `clauses`."""
+    lines: list[str] = []
+
+    def collect(line: bytes) -> int:
+        lines.append(line.decode(errors="ignore"))
+        return 0
+
+    library, source, listen = _library(), _as_source(text), _ON_PHONEMES(collect)
+    with _LOCK:
+        _select(voice_for(language))
+        library.espeak_SetSynthCallback(_IGNORE_AUDIO)
+        library.espeak_SetPhonemeTrace(_IPA, _nowhere())
+        library.espeak_SetPhonemeCallback(listen)
+        library.espeak_Synth(source, ctypes.c_size_t(len(source) + 1), 0, _BY_CHARACTER, 0, _UTF8, None, None)
+        library.espeak_SetPhonemeCallback(None)
+    return lines
+
+
+@cache
+def _nowhere() -> ctypes.c_void_p:
+    """A C stream for eSpeak to print on. It would take standard error."""
+    fopen = ctypes.CDLL("ucrtbase" if os.name == "nt" else None).fopen
+    fopen.restype = ctypes.c_void_p
+    return ctypes.c_void_p(fopen(os.devnull.encode(), b"w"))
+
+
+def _as_source(text: str) -> bytes:
+    # NUL would end the text early, and 0x01 starts an embedded command.
+    return re.sub("[\x00\x01]", " ", text).encode(errors="replace")
+
+
 def clauses_with_glides(text: str, language: str) -> list[Clause]:
     """As `clauses`, but the linking glide of "the evening", which 1.52 hides in IPA, is written as ʲ."""
     separated = ord(_SEPARATOR) << 8
@@ -133,8 +169,7 @@ def clauses_with_glides(text: str, language: str) -> list[Clause]:
 
 def _translate(text: str, language: str, mode: int) -> list[Clause]:
     voice = voice_for(language)
-    # NUL would end the text early, and 0x01 starts an embedded command.
-    source = re.sub("[\x00\x01]", " ", text).encode(errors="replace")
+    source = _as_source(text)
     buffer = ctypes.create_string_buffer(source)
     cursor = ctypes.c_void_p(ctypes.addressof(buffer))
     found, start = [], 0

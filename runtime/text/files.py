@@ -38,11 +38,16 @@ def decode(content: bytes, name: str, encoding: str | None = None, *, encoding_k
 
 
 def read_lines(
-    path: Path, encoding: str | None = None, *, encoding_key: str | None = None, strip: bool = True
+    path: Path,
+    encoding: str | None = None,
+    *,
+    encoding_key: str | None = None,
+    strip: bool = True,
+    most_bytes: int | None = None,
 ) -> list[tuple[int, str]]:
     """The lines that are not blank, with their numbers as an editor shows them."""
     cure = "Check that it is the right file, or split it."
-    require_size(path, LARGEST_BYTES, cure)
+    require_size(path, most_bytes or LARGEST_BYTES, cure)
     text = decode(path.read_bytes(), str(path), encoding, encoding_key=encoding_key)
     lines = re.split(r"\r\r?\n|\r|\n", text, maxsplit=MOST_LINES)
     if len(lines) > MOST_LINES and lines[-1]:

@@ -11,9 +11,12 @@ class Phonemizer(ABC):
     variant: str | None = None
     # Symbols that look like sounds, but here only modify one.
     modifiers = ""
+    # What stands between the sentences of one clip in training.
+    sentence_gap = " "
+    adds_diacritics = False
 
     def __init__(self, language: str) -> None:
-        self.language = language
+        self.language = self.espeak_voice = language
 
     @property
     @abstractmethod

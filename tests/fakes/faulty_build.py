@@ -12,9 +12,13 @@ from functools import cache
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
+
 from voxkiln.pipeline import building
+from voxkiln.pipeline.output.outcome import conclude
 from voxkiln.pipeline.running.plan import Plan, Stage
 from voxkiln.runtime.bundle.manifest import Bundle, Manifest
+from voxkiln.runtime.bundle.probes import Probe
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.storage import write_json
 
@@ -35,6 +39,7 @@ def export(options, out, source):
     (out / "inner").mkdir()
     for name in ("model.onnx", "inner/weights"):
         (out / name).write_text((source / "text").read_text())
+    Probe("short", {}, {"output": np.sin(np.arange(9, dtype=np.float32))}).save(out, "model")
     facts = {"family": "vits", "format": "onnx", "precision": "fp32", "sample_rate": 1, "weights": "stand-in"}
     Bundle.seal(out, Manifest(**facts, source={"name": (source / "text").read_text()}, licences=[]))
 
@@ -44,7 +49,7 @@ def quick_report(out, *, bundle, verdict, **_):
     write_json(out / "report.json", {"verdict": verdict, "checks": [], "bundle": bundle.manifest.model_dump()})
     for name in ("report.html", "model-card.md"):
         (out / name).write_text(bundle.manifest.source["name"])
-    return {}
+    return {"report": out / "report.html"}
 
 
 def build(planned):
@@ -54,7 +59,7 @@ def build(planned):
 
 def build_with_report(planned):
     building.preflight(planned)
-    return building.run_build(planned).tell()
+    return conclude([building.run_build(planned)], as_json=False)
 
 
 def recipe(out, text, seconds=0):

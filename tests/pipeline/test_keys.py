@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from voxkiln.pipeline.building import compose_recipe, plan_build
 from voxkiln.pipeline.config.assignments import assignments, sweep
 from voxkiln.pipeline.config.compose import choices
+from voxkiln.pipeline.output.outcome import Outcome
 
 
 def options_of(stage, *words):
@@ -102,7 +103,7 @@ def test_a_sweep_splits_on_commas_outside_brackets():
 
 def test_a_sweep_builds_each_choice_in_its_own_folder(voxkiln, tiny_corpus, monkeypatch):
     recipes = []
-    monkeypatch.setattr("voxkiln.pipeline.commands.build.build", lambda recipe: recipes.append(recipe) or 0)
+    monkeypatch.setattr("voxkiln.pipeline.commands.build.run_build", lambda plan: recipes.append(plan) or Outcome())
     voxkiln(
         "build", "voice", "-m", "model=tiny,x-low", f"data={tiny_corpus}", "language=en", "until=train", "out=there"
     )

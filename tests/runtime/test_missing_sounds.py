@@ -91,7 +91,7 @@ def test_with_nothing_near_the_word_is_named_and_eval_counts_its_sentence(
     (tmp_path / "set.txt").write_text("so is жук\nso is\n")
     outcome = voxkiln("eval", letters_voice, f"sentences={tmp_path / 'set.txt'}", f"out={tmp_path}", "dnsmos=false")
     (result,) = json.loads((tmp_path / "report.json").read_text())["results"]
-    assert outcome.code == 0 and result["wer"] == 3 / 5 and "жук" in result["sentences"][0]["refusal"]
+    assert "says the words" in outcome.err and result["wer"] == 3 / 5 and "жук" in result["sentences"][0]["refusal"]
 
 
 def test_damaged_weights_do_not_speak(tiny_voice, tmp_path):

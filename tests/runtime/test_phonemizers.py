@@ -14,7 +14,8 @@ from voxkiln.runtime.engines.vits.voice import Voice, read_voice
 from voxkiln.runtime.text import espeak, phonemizers, phoonnx
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.phonemizers import phonemizer
-from voxkiln.train.corpus.options import PrepareOptions
+from voxkiln.train.corpus.conventions import prepare_options
+from voxkiln.train.corpus.options import TrainingCorpus
 from voxkiln.train.data.alphabet import FIRST_SYMBOLS, voice_for
 from voxkiln.train.data.prepared import Clip, Prepared
 
@@ -83,14 +84,15 @@ def test_a_class_that_a_voice_names_is_not_even_imported_until_the_user_allows_i
     bundle = damaged_copy(tiny_voice, tmp_path, name_the_class)
     for voice in (bundle, bundle / "model.onnx"):
         voxkiln("say", voice, "hi", "-o", tmp_path / "a.wav").refused(f"VOXKILN_PHONEMIZERS={own_class}")
-    assert verify(bundle).verdict == "failed"
-    with pytest.raises(InputError, match="unasked"):
-        PrepareOptions(data=None, language="en", phonemizer=own_class)
+    corpus = TrainingCorpus(data=None, language="en", phonemizer=own_class)
+    for refused in (lambda: verify(bundle), lambda: prepare_options(corpus, has_base=False)):
+        with pytest.raises(InputError, match="unasked"):
+            refused()
     assert "own_front_end" not in sys.modules
 
     monkeypatch.setenv("VOXKILN_PHONEMIZERS", f"other.Class,{own_class}")
     assert read_voice(bundle / "model.onnx.json").front_end().sentences("hi") == ["HI"]
-    assert PrepareOptions(data=None, language="en", phonemizer=own_class).phonemizer_version == f"{own_class} 1"
+    assert prepare_options(corpus, has_base=False).phonemizer_version == f"{own_class} 1"
 
 
 def test_an_experiment_file_names_a_class_by_target(voxkiln, tiny_corpus, tmp_path, own_class, monkeypatch):

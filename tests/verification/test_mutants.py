@@ -25,7 +25,7 @@ HARMLESS = re.compile(
             r"(LICEN[SC]E|licenses/|NOTICE|COMPILING)",
             r".*: (metadata onnxsim\.|general\.name|embedded (licenses/|g2p/versions))",
             # How it was made, and what the source said: records that no program speaks from.
-            r"manifest.json: (format_version|weights|source|licences|recipe|versions)",
+            r"manifest.json: (format_version|weights|source|licences|recipe|versions|release|rounds|base_model)",
             r"manifest.json: details\.(rewrites|training|phonemizer|front_end|model_spec|reduction\.layers|rounding)",
             # Pass marks, which the code bounds; and more evidence than a check needs.
             r"manifest.json: details\.(u16\.|e(xact|rf)_snr_db changed|text_probes\..* removed)",

@@ -21,9 +21,9 @@ from voxkiln.train.adapt.narration import Ids, length_scale_for, narrate
 from voxkiln.train.adapt.pitch import STAGE, find_handle, push_prior, stride_for, with_stride
 from voxkiln.train.adapt.retuning import retune
 from voxkiln.train.adapt.timbre import convert_envelopes
+from voxkiln.train.data.alphabet import passed_on_fields
 from voxkiln.train.data.prepared import Clip, Prepared
 from voxkiln.train.data.spectra import Spectra
-from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.importing.from_checkpoint import OWN_KEY, own_part
 from voxkiln.train.importing.pretrained import Pretrained
 from voxkiln.train.importing.reading import read_source
@@ -43,7 +43,7 @@ LOUDEST_PEAK = 0.9
 def adapt(run: Run) -> None:
     assert run.base is not None
     started, data, source = time.monotonic(), run.data, read_source(run.base)
-    _check_fit(source, data)
+    _check_fit(source, data, adding=run.options.speaker is not None)
     torch.manual_seed(run.options.trainer.seed)
     shuffled = sorted(data.split(held_out=False), key=lambda clip: digest(clip.id))
     clips = _lasting(shuffled, run.options.adapt.max_minutes * 60, data.sample_rate)
@@ -53,13 +53,14 @@ def adapt(run: Run) -> None:
 
     base = source.speaking_generator().requires_grad_(False)
     voice, stride, facts = _set_pitch_and_pace(base, source.voice, clips, goal)
+    voice = voice.model_copy(update={"other_fields": passed_on_fields(voice)})
     adapted = with_stride(base, stride)
     sentences = [voice.ids(clip.symbols) for clip in clips]
     steps = run.options.adapt.steps
     inputs, audio = _lessons(base, adapted, voice, sentences, recordings, min(steps, TIMBRE_STEPS))
     retune(adapted.dec, inputs, audio, Spectra(voice.sample_rate, adapted.size.hop_length), steps)
 
-    record = new_record(data, run.identity, SourceFiles(run.base).origin.name)
+    record = new_record(run, voice)
     record.adaptation, record.device, record.steps = facts, "the CPU", steps
     record.seconds = time.monotonic() - started
     record.caveat = (
@@ -72,8 +73,8 @@ def adapt(run: Run) -> None:
         torch.save({"state_dict": weights, OWN_KEY: own_part(size, voice, record)}, stream)
 
 
-def _check_fit(source: Pretrained, data: Prepared) -> None:
-    if source.size.speakers > 1 or data.speakers:
+def _check_fit(source: Pretrained, data: Prepared, *, adding: bool) -> None:
+    if source.size.speakers > 1 or data.speakers or adding:
         raise InputError("mode=adapt moves one speaker to another. Use a base and a corpus with one, or mode=train.")
     if len(source.size.upsample_strides) <= STAGE:
         raise InputError(f"{source.path} upsamples in one stage, and mode=adapt needs two. Choose another base=.")

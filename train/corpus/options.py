@@ -1,8 +1,8 @@
 """The options of the prepare stage, which `check` shares."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator
 
 from voxkiln.runtime.options import ExistingPath, ListOf, Options
 from voxkiln.runtime.storage import leaves_its_folder
@@ -67,7 +67,8 @@ class ClipRules(Options):
 
 class CorpusOptions(Options):
     language: str | None = None
-    phonemizer: str = "espeak"
+    # None takes the one that a dataset or the base was made with by phoonnx, and otherwise eSpeak.
+    phonemizer: str | None = None
     metadata: MetadataOptions = MetadataOptions()
     audio: ClipRules = ClipRules()
 
@@ -77,15 +78,11 @@ class TrainingCorpus(CorpusOptions):
     language: str
     # How many clips to hold out. None takes 5%, at least 3 and at most 100.
     held_out: NonNegativeInt | None = None
+    # Whose recordings they all are, to add that speaker to a voice.
+    speaker: str | None = None
 
 
 class PrepareOptions(TrainingCorpus):
-    # Filled in below, so that the stage runs again when the phonemizer has changed.
+    # These two only make the stage run again: when the phonemizer has changed, or files outside `data` that it names.
     phonemizer_version: str | None = None
-
-    @model_validator(mode="after")
-    def _with_phonemizer_version(self) -> Self:
-        from voxkiln.runtime.text.phonemizers import phonemizer
-
-        object.__setattr__(self, "phonemizer_version", phonemizer(self.phonemizer, self.language).version)
-        return self
+    outside_files: str | None = None

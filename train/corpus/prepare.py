@@ -10,7 +10,7 @@ from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import digest, hard_link, write_json
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.runtime.text.language_codes import normal_code
-from voxkiln.runtime.text.phonemizers import phonemizer
+from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice
 from voxkiln.train.corpus.misfit import MISFIT_CURE
 from voxkiln.train.corpus.options import ClipRules, PrepareOptions
 from voxkiln.train.corpus.reading import SYNTHETIC_NOTICE, read_corpus
@@ -27,11 +27,13 @@ def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthe
         raise InputError("data is required: add data=FOLDER.")
     voice = read_source_voice(base) if base else None
     language = normal_code(options.language)
-    front_end = _front_end(options.phonemizer, language, voice)
+    dataset = dataset_voice(folder, options.metadata.file)
+    name, front_end = chosen_front_end(options.phonemizer, language, voice, dataset)
     corpus = read_corpus(folder, options.metadata)
     for remark in corpus.notes[:REJECTIONS_SHOWN]:
         note(f"  {remark}")
-    screening = screen(corpus, _rules(options.audio, voice), front_end)
+    screening = screen(corpus, _rules(options.audio, voice, dataset), front_end)
+    _note_other_symbols(screening.accepted, front_end)
 
     for rejection in screening.rejected[:REJECTIONS_SHOWN]:
         warn(f"rejected {rejection}")
@@ -43,17 +45,20 @@ def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthe
     if len(screening.rejected) > REJECTIONS_SHOWN:
         warn(f"{len(screening.rejected) - REJECTIONS_SHOWN} more rows were rejected; {list_them}")
 
+    if options.speaker and len({entry.row.speaker for entry in screening.accepted}) > 1:
+        raise InputError(f"{corpus.metadata} names several speakers. Leave speaker= out, or add metadata.speakers=.")
     held_out = _held_out(screening.accepted, options.held_out)
     notice = folder / SYNTHETIC_NOTICE
     prepared = Prepared(
         folder=out,
         sample_rate=screening.sample_rate,
         language=language,
-        phonemizer=options.phonemizer,
+        phonemizer=name,
         phonemizer_language=front_end.language,
         phonemizer_version=front_end.version,
         synthetic=notice.read_text("utf-8").strip() if notice.is_file() else None,
-        clips=[_adopt(entry, out, entry.row.line in held_out) for entry in screening.accepted],
+        clips=[_adopt(entry, out, entry.row.line in held_out, options.speaker) for entry in screening.accepted],
+        speaker_ids=dataset.speakers if dataset else {},
     )
     prepared.save()
     write_json(out / "rejected.json", [asdict(rejection) for rejection in screening.rejected])
@@ -64,23 +69,21 @@ def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthe
     )
 
 
-def _front_end(name: str, language: str, base: Voice | None) -> Phonemizer:
-    front_end = phonemizer(name, language)
-    if (
-        base
-        and (base.phonemizer, base.language) == (name, language)
-        and base.front_end().language != front_end.language
-    ):
+def _note_other_symbols(accepted: list[Accepted], front_end: Phonemizer) -> None:
+    """The voice will be fed by our front end, so it trains on that too."""
+    if others := [entry for entry in accepted if entry.row.symbols not in (None, entry.symbols)]:
+        row, ours = others[0].row, others[0].symbols
+        theirs = row.symbols or ""
+        start = max(0, next((at for at, symbol in enumerate(ours) if symbol != theirs[at : at + 1]), len(ours)) - 10)
         note(
-            f"  the base voice reads {language} with the phonemes of {base.phonemizer_language!r}, so this one does too"
+            f"  {len(others)} of {len(accepted)} rows hold other symbols than {front_end.version} gives, which is "
+            f"used: line {row.line} has {theirs[start : start + 30]!r} for {ours[start : start + 30]!r}"
         )
-        return base.front_end()
-    return front_end
 
 
-def _rules(rules: ClipRules, base: Voice | None) -> ClipRules:
+def _rules(rules: ClipRules, base: Voice | None, dataset: Voice | None) -> ClipRules:
     if base is None:
-        return rules
+        return rules.model_copy(update={"sample_rate": rules.sample_rate or (dataset and dataset.sample_rate)})
     if rules.sample_rate not in (None, base.sample_rate):
         raise InputError(f"The base voice speaks at {base.sample_rate} Hz. Leave out audio.sample_rate=.")
     return rules.model_copy(update={"sample_rate": base.sample_rate})
@@ -106,7 +109,7 @@ def _held_out(accepted: list[Accepted], wanted: int | None) -> set[int]:
     return {line for _, line in sorted(candidates, key=lambda candidate: candidate[0])[:wanted]}
 
 
-def _adopt(entry: Accepted, out: Path, held_out: bool) -> Clip:
+def _adopt(entry: Accepted, out: Path, held_out: bool, speaker: str | None) -> Clip:
     audio = out / "audio" / entry.audio.name
     audio.parent.mkdir(exist_ok=True)
     if not audio.exists():
@@ -118,5 +121,5 @@ def _adopt(entry: Accepted, out: Path, held_out: bool) -> Clip:
         audio=f"audio/{audio.name}",
         samples=entry.samples,
         held_out=held_out,
-        speaker=entry.row.speaker,
+        speaker=speaker or entry.row.speaker,
     )

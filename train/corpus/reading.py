@@ -13,11 +13,12 @@ from voxkiln.train.corpus import columns
 from voxkiln.train.corpus.columns import ID, RAW, SPEAKER, TEXT
 from voxkiln.train.corpus.forms import filled_pairs, in_other_letters, spells_out
 from voxkiln.train.corpus.options import MetadataOptions
+from voxkiln.train.corpus.preprocessed import DATASET, is_preprocessed, read_entries, recording_at
 from voxkiln.train.corpus.recordings import Match, Recordings
 from voxkiln.train.corpus.table import DELIMITERS, PUNCTUATION, Lines, TableRow, detect_delimiter, table_rows
 
 METADATA = "metadata.csv"
-METADATA_NAMES = (METADATA, "metadata.tsv", "metadata.txt")
+METADATA_NAMES = (METADATA, "metadata.tsv", "metadata.txt", DATASET)
 # Marks a corpus that no person spoke, and names what did.
 SYNTHETIC_NOTICE = "SYNTHETIC.txt"
 MOST_TITLE_LINES = 20
@@ -37,6 +38,8 @@ class Transcript:
     text: str
     speaker: str | None
     fault: str | None
+    # What another preprocessor made of the text.
+    symbols: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Row:
     text: str
     audio: Path
     speaker: str | None = None
+    symbols: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,17 +74,39 @@ class Corpus:
 
 
 def find_metadata(folder: Path, name: str | None = None) -> Path | None:
+    if is_preprocessed(folder) and folder.is_file():
+        return folder
     return next((folder / file for file in ([name] if name else METADATA_NAMES) if (folder / file).is_file()), None)
 
 
 def read_corpus(folder: Path, options: MetadataOptions | None = None) -> Corpus:
     options = options or MetadataOptions()
     corpus = Corpus(metadata_in(folder, options.file))
-    lines = read_lines(corpus.metadata, options.encoding, encoding_key="metadata.encoding", strip=False)
-    recordings = Recordings(folder)
-    transcripts = read_transcripts(corpus.metadata, lines, recordings, options, corpus.notes)
-    _sort_out(corpus, transcripts, recordings, options.speakers)
+    if is_preprocessed(corpus.metadata):
+        recordings = Recordings(corpus.metadata.parent)
+        transcripts = preprocessed_transcripts(corpus.metadata, options)
+        matches = recordings.match([(each.id, each.speaker) for each in transcripts])
+        # The recordings stay where the preprocessor found them, unless they were moved in beside its output.
+        places = (recording_at(each.id, corpus.metadata) for each in transcripts)
+        matches = [Match([place], None) if place else match for place, match in zip(places, matches, strict=True)]
+    else:
+        lines = read_lines(corpus.metadata, options.encoding, encoding_key="metadata.encoding", strip=False)
+        recordings = Recordings(folder)
+        transcripts = read_transcripts(corpus.metadata, lines, recordings, options, corpus.notes)
+        matches = recordings.match([(each.id, each.speaker) for each in transcripts])
+    _sort_out(corpus, transcripts, matches, options.speakers)
+    corpus.unlisted.extend(sorted(set(recordings.all) - {path for match in matches for path in match.found}))
     return corpus
+
+
+def preprocessed_transcripts(file: Path, options: MetadataOptions) -> list[Transcript]:
+    transcripts = [
+        Transcript(row.line, row.audio_path, row.text, row.speaker, row.fault or _text_fault(row.text), row.symbols)
+        for row in read_entries(file, options.encoding)
+    ]
+    if not transcripts:
+        raise InputError(f"{file} has no rows. Run the preprocessor again, or give the folder that it read.")
+    return transcripts
 
 
 def read_transcripts(
@@ -120,10 +146,10 @@ def read_transcripts(
 def metadata_in(folder: Path, name: str | None) -> Path:
     if not folder.exists():
         raise InputError(f"{folder} does not exist. Give a folder that holds {METADATA} and wavs/.")
-    if not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give its folder, and metadata.file={folder.name} if it lists the clips.")
     if metadata := find_metadata(folder, name):
         return metadata
+    if not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give its folder, and metadata.file={folder.name} if it lists the clips.")
     others = sorted(path.name for suffix in ("csv", "tsv", "txt") for path in folder.glob(f"*.{suffix}"))
     cure = f"If {others[0]} lists the clips, add metadata.file={others[0]}" if others else f"Write one: {_FORM}"
     raise InputError(f"{folder} has no {name or METADATA}. {cure}.")
@@ -170,17 +196,13 @@ def _transcripts(body: list[TableRow], roles: list[str], delimiter: str, *, gues
     return transcripts
 
 
-def _sort_out(
-    corpus: Corpus, entries: list[Transcript], recordings: Recordings, wanted: tuple[str, ...] | None
-) -> None:
+def _sort_out(corpus: Corpus, entries: list[Transcript], matches: list[Match], wanted: tuple[str, ...] | None) -> None:
     speakers = {entry.speaker for entry in entries if entry.speaker}
     for name in wanted or ():
         if name not in speakers:
             raise unknown("speaker for metadata.speakers=", name, speakers)
     first_use: dict[Path, int] = {}
-    named: set[Path] = set()
-    for entry, match in zip(entries, recordings.match([(each.id, each.speaker) for each in entries]), strict=True):
-        named.update(match.found)
+    for entry, match in zip(entries, matches, strict=True):
         reason = entry.fault or _audio_fault(entry.id, match, first_use)
         if not reason and wanted and entry.speaker not in wanted:
             reason = "its speaker is not in metadata.speakers="
@@ -190,8 +212,7 @@ def _sort_out(
             corpus.rejected.append(Rejection(entry.line, entry.id[:80], reason))
         else:
             first_use[match.found[0]] = entry.line
-            corpus.rows.append(Row(entry.line, entry.id, entry.text, match.found[0], entry.speaker))
-    corpus.unlisted.extend(sorted(set(recordings.all) - named))
+            corpus.rows.append(Row(entry.line, entry.id, entry.text, match.found[0], entry.speaker, entry.symbols))
 
 
 def _text_fault(text: str) -> str | None:

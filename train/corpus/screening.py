@@ -18,7 +18,7 @@ import numpy as np
 from voxkiln.runtime.audio.files import read_audio, seconds_in
 from voxkiln.runtime.audio.samples import Audio, fault_in, resample
 from voxkiln.runtime.console import progress
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.errors import InputError, SetupError
 from voxkiln.runtime.storage import cache_folder, digest, replacing, sha256
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.train.corpus.misfit import Misfit, find_misfit
@@ -96,7 +96,7 @@ def _judge(row: Row, stored: tuple[Path, int] | str, rate: int, front_end: Phone
         if isinstance(stored, str):
             raise InputError(stored)
         audio, samples = stored
-        symbols = " ".join(front_end.read(row.text)) if front_end else ""
+        symbols = front_end.sentence_gap.join(front_end.read(row.text)) if front_end else ""
         if not any(map(str.isalnum, symbols if front_end else row.text)):
             raise InputError("the text has nothing to pronounce")
         if "$" in symbols:
@@ -104,6 +104,8 @@ def _judge(row: Row, stored: tuple[Path, int] | str, rate: int, front_end: Phone
         if 2 * len(symbols) + 3 > samples // HOP_LENGTH:
             seconds = samples / rate
             raise InputError(f"{len(symbols)} symbols cannot be aligned with {seconds:.1f} s; is it this clip's text?")
+    except SetupError:
+        raise
     except InputError as error:
         return Rejection(row.line, row.id, str(error).rstrip("."))
     return Accepted(row, symbols, audio, samples)

@@ -7,7 +7,14 @@ from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.files import read_lines
 from voxkiln.train.corpus.columns import heading_roles
 from voxkiln.train.corpus.options import MetadataOptions
-from voxkiln.train.corpus.reading import METADATA_NAMES, metadata_in, read_transcripts
+from voxkiln.train.corpus.preprocessed import is_preprocessed
+from voxkiln.train.corpus.reading import (
+    METADATA_NAMES,
+    Transcript,
+    metadata_in,
+    preprocessed_transcripts,
+    read_transcripts,
+)
 from voxkiln.train.corpus.recordings import Recordings
 from voxkiln.train.corpus.table import LIKE_AN_ID, PUNCTUATION, Lines
 
@@ -24,6 +31,8 @@ def read_sentence_list(path: Path, options: MetadataOptions | None = None) -> li
     """Each with its id, if the file has them."""
     options = options or MetadataOptions()
     file = metadata_in(path, options.file) if path.is_dir() else path
+    if is_preprocessed(file):
+        return [(entry.id, entry.text) for entry in _faultless(file, preprocessed_transcripts(file, options), options)]
     lines = read_lines(file, options.encoding, encoding_key="metadata.encoding", strip=False)
     if not lines:
         raise InputError(f"{file} has no sentences. Write one on each line.")
@@ -64,8 +73,11 @@ def _texts(
         transcripts = read_transcripts(file, lines, recordings, options, [])
     except InputError as error:
         raise InputError(f"{error} (for `voxkiln eval`), or give plain sentences without |.") from None
+    return [(entry.line, entry.id, entry.text) for entry in _faultless(file, transcripts, options)]
+
+
+def _faultless(file: Path, transcripts: list[Transcript], options: MetadataOptions) -> list[Transcript]:
     for entry in transcripts:
         if entry.fault:
             raise InputError(f"{file}, line {entry.line}: {entry.fault}.")
-    wanted = (entry for entry in transcripts if entry.speaker in (options.speakers or [entry.speaker]))
-    return [(entry.line, entry.id, entry.text) for entry in wanted]
+    return [entry for entry in transcripts if entry.speaker in (options.speakers or [entry.speaker])]

@@ -1,21 +1,27 @@
 """The symbols and speakers that a voice will have once it is trained on a corpus."""
 
+from typing import Any
+
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.vits.voice import BLANK, END, START, Voice
+from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.scripts import main_script
 from voxkiln.train.data.prepared import Clip, Prepared
+from voxkiln.train.data.roll import Roll
 
 # Other runtimes take these four ids for granted.
 FIRST_SYMBOLS = {BLANK: 0, START: 1, END: 2, " ": 3}
+# These fields of a JSON would be untrue of a voice that was trained from it.
+_ABOUT_THE_BASE = ("dataset", "key", "name", "release")
 
 
-def voice_for(data: Prepared, base: Voice | None) -> Voice:
+def voice_for(data: Prepared, base: Voice | None, speakers: dict[str, int]) -> Voice:
     """The base's symbols keep their ids, and new ones follow them."""
     known = base.symbols if base else FIRST_SYMBOLS
     new = sorted(_symbols_in(data.clips) - known.keys())
     if base and new:
-        note(f"  new symbols for the base voice to learn: {' '.join(new)}")
+        note(f"  new symbols for the voice to learn: {' '.join(new)}")
     symbols = known | {symbol: index for index, symbol in enumerate(new, start=max(known.values()) + 1)}
     trained = _symbols_in(data.split(held_out=False)) | _inherited(data, base) | FIRST_SYMBOLS.keys()
     return Voice(
@@ -27,9 +33,34 @@ def voice_for(data: Prepared, base: Voice | None) -> Voice:
         symbols=symbols,
         untrained="".join(sorted(symbol for symbol in symbols.keys() - trained if len(symbol) == 1)),
         script=main_script("".join(clip.text for clip in data.clips)),
-        speakers={name: index for index, name in enumerate(data.speakers)},
-        **(base.model_dump(include={"noise_scale", "length_scale", "noise_w"}) if base else {}),
+        speakers=speakers,
+        other_fields=passed_on_fields(base) if base and base.language == data.language else {},
+        **(base.model_dump(include={"noise_scale", "length_scale", "noise_w", "default_speaker"}) if base else {}),
     )
+
+
+def passed_on_fields(base: Voice) -> dict[str, Any]:
+    return {key: value for key, value in base.other_fields.items() if key not in _ABOUT_THE_BASE}
+
+
+def speakers_for(data: Prepared, base: Voice | None, sole_name: str | None, earlier: Roll | None) -> dict[str, int]:
+    """A base's speakers keep their ids, and new ones follow them. `sole_name` keeps a single speaker, by that name."""
+    known = dict(base.speakers) if base else {}
+    renamed = earlier.new_names(data) if earlier else {}
+    if known and not data.names:
+        raise InputError(
+            f"The voice has {len(known)} speakers, and the corpus names none. Add speaker=NAME to say whose it is, "
+            "or base_speaker=NAME to start a single voice from one of them."
+        )
+    for old, new in renamed.items():
+        if old in known and old not in data.names and new not in known and new:
+            note(f"  speaker {known[old]} was called {old}, and is now {new}")
+            known[new] = known.pop(old)
+    if base and not known and (name := next(iter(renamed.values()), None) or sole_name):
+        known = {name: 0}
+    first = max(known.values(), default=-1) + 1
+    speakers = known | {name: index for index, name in enumerate((n for n in data.names if n not in known), first)}
+    return speakers if len(speakers) > 1 else {}
 
 
 def _symbols_in(clips: list[Clip]) -> set[str]:

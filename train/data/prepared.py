@@ -34,6 +34,8 @@ class Prepared(BaseModel):
     # The voice that spoke the corpus, if no person did.
     synthetic: str | None = None
     clips: list[Clip]
+    # Those that another preprocessor gave.
+    speaker_ids: dict[str, int] = {}
 
     @classmethod
     def open(cls, folder: Path) -> "Prepared":
@@ -53,9 +55,14 @@ class Prepared(BaseModel):
 
     @property
     def speakers(self) -> list[str]:
-        """In the order of their ids. Empty for a corpus of one speaker."""
-        names = sorted({clip.speaker for clip in self.clips if clip.speaker is not None})
-        return names if len(names) > 1 else []
+        """Empty for a corpus of one speaker."""
+        return self.names if len(self.names) > 1 else []
+
+    @property
+    def names(self) -> list[str]:
+        """In the order of the ids that a new voice gives them."""
+        names = {clip.speaker for clip in self.clips if clip.speaker is not None}
+        return sorted(names, key=lambda name: (self.speaker_ids.get(name, len(self.speaker_ids)), name))
 
     @property
     def seconds(self) -> float:

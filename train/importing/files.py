@@ -6,6 +6,8 @@ from pathlib import Path
 from voxkiln.train.importing.origin import Origin
 
 ONNX, CHECKPOINT = "model.onnx", "model.ckpt"
+# Beside a bundle on the hub.
+PUBLISHED_CHECKPOINT = "voxkiln.ckpt"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,20 @@ class SourceFiles:
     def model_card(self) -> Path:
         """A published voice's terms, where they could be had."""
         return self.folder / "MODEL_CARD"
+
+    @property
+    def history_file(self) -> Path:
+        """Present where the source was a bundle."""
+        return self.folder / "history.json"
+
+    @property
+    def speaker_file(self) -> Path:
+        """Present where only one of the source's speakers is wanted."""
+        return self.folder / "speaker.txt"
+
+    @property
+    def speaker(self) -> str | None:
+        return self.speaker_file.read_text("utf-8") if self.speaker_file.exists() else None
 
     @property
     def origin(self) -> Origin:

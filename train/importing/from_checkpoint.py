@@ -70,7 +70,7 @@ def read_checkpoint_voice(path: Path, voice: Voice) -> Pretrained:
     generator, discriminators = (_part(content["state_dict"], name) for name in ("model_g.", "model_d."))
     if own := content.get(OWN_KEY):
         size = Architecture.model_validate(own["architecture"])
-        return Pretrained(path, size, voice, generator, discriminators, own["record"])
+        return Pretrained(path, size, voice, generator, discriminators)
     settings = content.get("hyper_parameters") or {}
     size = architecture_of(path, generator, settings.get("upsample_rates"), settings.get("resblock_dilation_sizes"))
     return Pretrained(path, size, voice, generator, discriminators)

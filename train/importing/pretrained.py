@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -21,8 +20,6 @@ class Pretrained:
     # Plain weights, without weight norm.
     generator: dict[str, Tensor]
     discriminators: dict[str, Tensor] = field(default_factory=dict)
-    # What voxkiln recorded, if it trained this voice.
-    training: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if (highest := max(self.voice.symbols.values())) >= self.size.symbols:

@@ -3,8 +3,9 @@
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -65,12 +66,12 @@ class Checkpoints:
             _summarised(self.last, record)
             self._keep_if_best(record)
 
-    def keep_last(self, record: TrainingRecord, count: int) -> None:
-        """Under its step's name. The newest `count` of those stay, and the one that a collapse would go back to."""
+    def keep_last(self, record: TrainingRecord, most: int) -> None:
+        """Under its step's name. The newest `most` of those stay, and the one that a collapse would go back to."""
         _link(self.last, self.at(record.steps))
         spared = {self.at(record.steps), self.at(record.healthy.step if record.healthy else record.steps)}
         # By age, since a run that went back passes the same steps again.
-        for old in sorted(self._steps(), key=lambda path: path.stat().st_mtime_ns)[:-count]:
+        for old in sorted(self._steps(), key=lambda path: path.stat().st_mtime_ns)[:-most]:
             if old not in spared:
                 old.unlink()
 
@@ -97,28 +98,44 @@ class Checkpoints:
         elif (best := self.summary(self.best)) is None or best.record.steps < record.steps:
             self._keep_if_best(record)
 
-    def amend_last(self, record: TrainingRecord) -> None:
-        """The same weights, with what has been learnt about them since they were saved."""
-        import torch
-
+    def amend(self, checkpoint: Path, record: TrainingRecord) -> None:
+        """The same weights, with what has been learnt or declared about them since they were saved."""
         from voxkiln.train.importing.from_checkpoint import OWN_KEY, load_checkpoint
 
-        content = load_checkpoint(self.last, mapped=False)
+        content = load_checkpoint(checkpoint, mapped=False)
         content[OWN_KEY]["record"] = record.model_dump()
-        with replacing(self.last) as scratch, scratch.open("wb") as stream:
+        self.write(checkpoint, content, record)
+
+    def write(self, checkpoint: Path, content: dict[str, Any], record: TrainingRecord) -> None:
+        import torch
+
+        with replacing(checkpoint) as scratch, scratch.open("wb") as stream:
             torch.save(content, stream)
-        self.saved(record)
+        if checkpoint == self.last:
+            self.saved(record)
+
+    def close_round(self) -> None:
+        """Keep the best and the last of the corpus as it was."""
+        folder = self._unused("round")
+        hard_link(self.last, folder / self.last.name)
+        for path in (self.best, self.best.with_suffix(".json")):
+            if path.exists():
+                path.rename(folder / path.name)
+
+    def _unused(self, kind: str) -> Path:
+        folder = next(path for number in count(1) if not (path := self.folder / f"{kind}-{number}").exists())
+        folder.mkdir()
+        return folder
 
     def set_aside(self) -> Path:
         """Make room for a new run without deleting the old one."""
-        numbers = range(1, len(list(self.folder.iterdir())) + 2)
-        earlier = next(path for number in numbers if not (path := self.folder / f"earlier-{number}").exists())
-        earlier.mkdir()
+        earlier = self._unused("earlier")
         for path in (
             self.best,
             self.best.with_suffix(".json"),
             *(self.folder / name for name in ("samples", *get_args(LoggerName))),
             *self._steps(),
+            *self.folder.glob("round-[0-9]*"),
             self.last,
             self.last.with_suffix(".json"),
         ):

@@ -1,6 +1,7 @@
 """The trainer's settings once the device is known."""
 
 import os
+import sys
 from dataclasses import dataclass
 
 import torch
@@ -58,6 +59,7 @@ def settings_for(options: TrainerOptions, record: TrainingRecord) -> Settings:
         batch_size = 2
         if not (max_steps or max_time):
             max_time = CPU_SECONDS
+    max_steps, max_time = record.limits(max_steps, max_time)
     # Discriminators that have only just met the voice cannot yet keep it from buzzing.
     spectral_weight = SPECTRAL_WEIGHT if from_base and record.fresh_discriminators else 0.0
     return Settings(
@@ -77,4 +79,4 @@ def settings_for(options: TrainerOptions, record: TrainingRecord) -> Settings:
 def device_memory(device: str) -> int:
     if device == "cuda":
         return int(torch.cuda.get_device_properties(0).total_memory)
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else sys.maxsize

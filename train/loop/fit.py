@@ -13,11 +13,12 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import LightningEnvironment  # type: ignore[attr-defined]
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from voxkiln.runtime.console import note, warn
+from voxkiln.runtime.console import counted, note, warn
 from voxkiln.runtime.errors import CheckFailed, InputError
 from voxkiln.train.data.batches import BucketedBatches, Clips, load_batches, share_of
 from voxkiln.train.distributed.parallel import AveragingStrategy, all_equal, joined, largest
 from voxkiln.train.distributed.ranks import Flag, Rank
+from voxkiln.train.importing.reading import read_source_record
 from voxkiln.train.loop import starting_point
 from voxkiln.train.loop.checkpoint_io import SafeCheckpointIO
 from voxkiln.train.loop.checkpoints import Checkpoints
@@ -49,16 +50,18 @@ def fit(run: Run, rank: Rank, stop: Flag) -> None:
 
 
 def _fit(run: Run, rank: Rank, stop: Flag) -> None:
-    options, data, checkpoints = run.options, run.data, run.checkpoints
+    options, checkpoints = run.options, run.checkpoints
     torch.manual_seed(options.trainer.seed)
     resuming, memory = checkpoints.last.is_file(), device_memory(device_for(options.trainer))
     if resuming:
         start = starting_point.from_checkpoint(checkpoints.last)
     elif run.base:
-        start = starting_point.from_base(run.base, options.model.discriminator_shrink, data, run.identity)
+        start = starting_point.from_base(run.keeping_split_of(read_source_record(run.base)))
     else:
-        start = starting_point.from_scratch(options.model, data, run.identity, memory)
+        start = starting_point.from_scratch(run, memory)
     record, settings = start.record, settings_for(options.trainer, start.record)
+    run = run.keeping_split_of(record)
+    data = run.data
     if not (all_equal(int(run.identity[:12], 16)) and all_equal(record.steps)):
         raise InputError("The machines see different data or checkpoints. Put data= and out= on a shared disk.")
 
@@ -75,7 +78,7 @@ def _fit(run: Run, rank: Rank, stop: Flag) -> None:
     validation = Validation(module.to(settings.device), clips, held_out, run, logger) if first else None
     if validation and record.awaits_scoring:
         validation.score(validation.stored(checkpoints.last))
-        checkpoints.amend_last(record)
+        checkpoints.amend(checkpoints.last, record)
         checkpoints.keep_last(record, options.trainer.keep_checkpoints)
     # Only the first process knows whether that used up the patience.
     why = record.why_finished(settings.max_steps, settings.max_time, options.trainer.patience) if first else None
@@ -85,6 +88,11 @@ def _fit(run: Run, rank: Rank, stop: Flag) -> None:
         return
     record.device = settings.device_name
     note(f"  {f'resuming at step {record.steps}' if resuming else 'starting'} {_plan(settings, rank)}")
+    if module.protected:
+        note(
+            f"  {counted(len(record.absent_speakers), 'speaker')} with no recordings here must not change, "
+            "so only the others' embeddings train. Add their recordings, or trainer.protect_speakers=false"
+        )
     supervisor = Supervisor(module, validation, checkpoints, stop)
     if first and not resuming and "enc_q.shortcut.weight" in record.fresh:
         sentences = [start.voice.ids(clip.symbols) for clip in clips.clips[:1000]]

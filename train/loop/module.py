@@ -26,6 +26,8 @@ RAMP_STEPS = 20
 TEXT_RAMP_STEPS = 1000
 # The shortcut is already solved, and each of its outputs sums 2,565 inputs.
 SHORTCUT_RATE_SHARE = 0.1
+# An embedding that learns alone has to travel about as far as speakers are apart.
+LONE_EMBEDDING_RATE_SHARE = 10
 # Each overflow halves the scale. Below this one, overflows are the rule and gradients round to zero.
 FIRST_LOSS_SCALE, SMALLEST_LOSS_SCALE = 2.0**7, 2.0**-10
 
@@ -48,6 +50,7 @@ class VitsModule(lightning.LightningModule):
         self.spectra = Spectra(voice.sample_rate, generator.size.hop_length)
         self.voice, self.settings, self.record = voice, settings, record
         self.steps_per_epoch = steps_per_epoch
+        self.protected = bool(record.absent_speakers) and settings.options.protect_speakers
         self.weights = WEIGHTS | {"spectral": settings.spectral_weight}
         self._seed = settings.options.seed * 1_000_000_007 + (rank_number << 32)
         # Lightning's own would rescale between the two optimisers, which share one pass here.
@@ -74,8 +77,10 @@ class VitsModule(lightning.LightningModule):
             ramp_steps = TEXT_RAMP_STEPS if role == "text" and record.fresh else RAMP_STEPS
             ramp = min(1.0, (record.steps - record.frozen_steps + 1) / ramp_steps)
             rate = 0.0 if record.frozen else rate * ramp if record.base else rate
+            # From scratch, the speaker table is among these.
+            rate *= LONE_EMBEDDING_RATE_SHARE if self.protected else 1
         elif role == "speakers":
-            rate = 0.0 if record.frozen else untrained_rate
+            rate = 0.0 if record.frozen else untrained_rate * (LONE_EMBEDDING_RATE_SHARE if self.protected else 1)
         elif role == "shortcut":
             rate = untrained_rate * SHORTCUT_RATE_SHARE
         elif role == "fresh" or record.fresh_discriminators:
@@ -87,9 +92,11 @@ class VitsModule(lightning.LightningModule):
         record = self.record
         torch.manual_seed((self._seed + record.steps) % 2**64)
         for parameter in self._voice_parameters:
-            parameter.requires_grad_(not record.frozen)
+            parameter.requires_grad_(not (record.frozen or self.protected))
         # A frozen text encoder learns nothing from dropout, which would only blur the alignment.
-        self.model_g.enc_p.train(not record.frozen)
+        self.model_g.enc_p.train(not (record.frozen or self.protected))
+        if self.protected:
+            self._speaker_table.requires_grad_(not record.frozen)
 
         generator_loss, critic_loss, losses = self.losses(batch)
         self.latest = {name: value.detach() for name, value in losses.items()}
@@ -102,11 +109,22 @@ class VitsModule(lightning.LightningModule):
             self._scaler.step(optimizer)
             optimizer.zero_grad()
         self._scaler.update()
+        if self.protected:
+            # Weight decay and momentum move even the rows that had no gradient.
+            self._speaker_table.data.index_copy_(0, *self._protected_rows)
         record.frozen_steps += record.frozen
         record.steps += 1
         self._count_steps()
 
+    @property
+    def _speaker_table(self) -> Tensor:
+        assert self.model_g.emb_g is not None
+        return self.model_g.emb_g.weight
+
     def on_train_start(self) -> None:
+        if self.protected:
+            ids = torch.tensor(self.record.absent_speakers, device=self.device)
+            self._protected_rows = ids, self._speaker_table.detach()[ids]
         self._count_steps()
         self.trainer.fit_loop.epoch_loop._batches_that_stepped = self.record.steps
 

@@ -1,8 +1,11 @@
 """How far a training run has got. It is kept in the checkpoint and, for a quick look, beside it."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel
+
+from voxkiln.runtime.bundle.history import History, Round
+from voxkiln.train.data.roll import Roll
 
 # Below this many steps on the whole voice, do not expect the speaker to have changed, or speech from scratch.
 STEPS_TO_ADAPT, STEPS_FROM_SCRATCH = 5_000, 50_000
@@ -65,6 +68,39 @@ class TrainingRecord(BaseModel):
     # What mode=adapt measured and set. None for a trained voice.
     adaptation: dict[str, float] | None = None
     caveat: str | None = None
+    # The rest are absent from a checkpoint of the first release.
+    # Of the model and the sample rate. Where only `identity` differs, the run grows by a round.
+    model_identity: str | None = None
+    roll: Roll | None = None
+    # Up to the round in hand, which began at this step and second.
+    history: History | None = None
+    round_steps: int = 0
+    round_seconds: float = 0
+    speakers: list[str] = []
+    # The ids of those who have no recordings in this round.
+    absent_speakers: list[int] = []
+
+    def public(self) -> dict[str, Any]:
+        """For a manifest."""
+        return self.model_dump(exclude={"roll", "history"})
+
+    def whole_history(self) -> History:
+        history = self.history or History()
+        this = Round(
+            base=None if self.round_steps else self.base,
+            steps=self.steps - self.round_steps,
+            adapted=self.adaptation is not None,
+            dataset=history.release.dataset,
+            **self.model_dump(include={"device", "clips", "corpus_seconds", "speakers", "synthetic"}),
+        )
+        return history.model_copy(update={"rounds": [*history.rounds, *[this] * (this.steps > 0)]})
+
+    def limits(self, max_steps: int | None, max_time: float | None) -> tuple[int | None, float | None]:
+        """One that earlier rounds used up counts again from the start of this one."""
+        return (
+            max_steps and max_steps + self.round_steps * (max_steps <= self.round_steps),
+            max_time and max_time + self.round_seconds * (max_time <= self.round_seconds),
+        )
 
     def note_health(self, health: Health) -> None:
         if self.healthy is None or health.is_within(USUAL_RISE, self.healthy):

@@ -1,16 +1,19 @@
 """What a run is given. It travels to each training process, so it holds no tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from voxkiln.runtime import Speech
+from voxkiln.runtime.storage import digest
+from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.loop.checkpoints import Checkpoints
+from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.options import TrainOptions
 
 
@@ -45,5 +48,17 @@ class Run:
     data: Prepared
     base: Path | None
     checkpoints: Checkpoints
-    identity: str
+    # What tells this model from others, as JSON values.
+    model: list[object]
     scorer: CheckpointScorer
+
+    @property
+    def identity(self) -> str:
+        return digest([self.data.identity, *self.model])
+
+    @property
+    def model_identity(self) -> str:
+        return digest([self.data.sample_rate, without_region(self.data.language), *self.model])
+
+    def keeping_split_of(self, record: TrainingRecord | None) -> Self:
+        return replace(self, data=record.roll.split(self.data)) if record and record.roll else self

@@ -6,16 +6,18 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from voxkiln.runtime.bundle.history import History, Release
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
-from voxkiln.train.data.alphabet import voice_for
-from voxkiln.train.data.prepared import Prepared
+from voxkiln.train.data.alphabet import speakers_for, voice_for
+from voxkiln.train.data.roll import Roll
 from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.importing.from_checkpoint import OWN_KEY, checkpoint_voice, load_checkpoint
-from voxkiln.train.importing.pretrained import Pretrained
-from voxkiln.train.importing.reading import read_source
+from voxkiln.train.importing.history import source_history
+from voxkiln.train.importing.reading import read_source, read_source_record, read_source_voice
 from voxkiln.train.loop.defaults import GIB
 from voxkiln.train.loop.record import TrainingRecord
+from voxkiln.train.loop.run import Run
 from voxkiln.train.vits.architecture import Architecture
 from voxkiln.train.vits.discriminators import Discriminators
 from voxkiln.train.vits.generator import SPEAKER_WEIGHTS, TRAINING_ONLY, Generator
@@ -33,9 +35,9 @@ class StartingPoint:
     record: TrainingRecord
 
 
-def from_scratch(size: Architecture, data: Prepared, identity: str, memory: int) -> StartingPoint:
-    voice = voice_for(data, None)
-    size = _with_room_for(voice, size)
+def from_scratch(run: Run, memory: int) -> StartingPoint:
+    voice = voice_for(run.data, None, speakers_for(run.data, None, None, None))
+    size = with_room_for(voice, run.options.model)
     with torch.device("meta"):
         parameters = sum(parameter.numel() for parameter in Generator(size).parameters())
     if parameters * BYTES_PER_PARAMETER > memory:
@@ -44,25 +46,22 @@ def from_scratch(size: Architecture, data: Prepared, identity: str, memory: int)
             f"{parameters * BYTES_PER_PARAMETER / GIB:,.0f} GiB to train, and the device has {memory / GIB:.0f}. "
             "Lower the sizes under model., or choose model=medium."
         )
-    return StartingPoint(
-        Generator(size), Discriminators(size.discriminator_shrink), voice, new_record(data, identity, None)
-    )
+    return StartingPoint(Generator(size), Discriminators(size.discriminator_shrink), voice, new_record(run, voice))
 
 
-def from_base(base: Path, discriminator_shrink: int, data: Prepared, identity: str) -> StartingPoint:
-    source = read_source(base)
-    if source.size.speakers > 1 and not data.speakers:
-        raise InputError(f"{source.path} has {source.size.speakers} speakers. Choose a base with one, like the corpus.")
-    voice = voice_for(data, source.voice)
-    size = _with_room_for(voice, source.size)
+def from_base(run: Run) -> StartingPoint:
+    assert run.base is not None
+    source, earlier = read_source(run.base), _base_record(run)
+    voice = grown_voice(run, source.voice, earlier, source_history(SourceFiles(run.base), earlier))
+    size = with_room_for(voice, source.size)
     if not source.discriminators:
-        size = size.model_copy(update={"discriminator_shrink": discriminator_shrink})
+        size = size.model_copy(update={"discriminator_shrink": run.options.model.discriminator_shrink})
 
     generator, discriminators = Generator(size), Discriminators(size.discriminator_shrink)
     initial = generator.state_dict()
-    weights = source.generator | _speaker_weights(source, voice, initial)
+    weights = source.generator | speaker_weights(source.generator, initial)
     weights[EMBEDDING] = torch.cat([source.generator[EMBEDDING], initial[EMBEDDING][source.size.symbols :]])
-    record = new_record(data, identity, SourceFiles(base).origin.name)
+    record = new_record(run, voice)
     record.fresh = sorted(source.load_into(generator, weights, optional=TRAINING_ONLY))
     record.fresh_discriminators = not source.discriminators
     record.frozen = bool(record.fresh)
@@ -80,29 +79,65 @@ def from_checkpoint(path: Path) -> StartingPoint:
     return StartingPoint(Generator(size), Discriminators(size.discriminator_shrink), voice, record)
 
 
-def new_record(data: Prepared, identity: str, base: str | None) -> TrainingRecord:
-    clips = len(data.clips)
-    return TrainingRecord(
-        identity=identity, base=base, synthetic=data.synthetic, clips=clips, corpus_seconds=data.seconds
-    )
+def new_record(run: Run, voice: Voice) -> TrainingRecord:
+    base = SourceFiles(run.base).origin.name if run.base else None
+    earlier = _base_record(run)
+    record = TrainingRecord(identity="", base=base, synthetic=None, clips=0, corpus_seconds=0)
+    record.history, record.roll = starting_history(run), earlier.roll if earlier else None
+    begin_round(record, run, voice)
+    return record
 
 
-def _with_room_for(voice: Voice, size: Architecture) -> Architecture:
+def starting_history(run: Run) -> History:
+    """A base's terms and rounds always carry on. Its name does only where this is still that voice."""
+    history = History()
+    if run.base:
+        files, earlier = SourceFiles(run.base), _base_record(run)
+        history = source_history(files, earlier).handed_on(files.origin.name)
+        shares_clips = earlier and earlier.roll and earlier.roll.matches(run.data)
+        if not (shares_clips or run.options.speaker or read_source_voice(run.base).speakers):
+            history = history.model_copy(update={"release": Release(), "license_text": None})
+    return run.options.release.over(history)
+
+
+def begin_round(record: TrainingRecord, run: Run, voice: Voice) -> None:
+    data = run.data
+    record.identity, record.model_identity, record.roll = run.identity, run.model_identity, Roll.of(data, record.roll)
+    record.clips, record.corpus_seconds, record.synthetic = len(data.clips), data.seconds, data.synthetic
+    record.speakers = [name for name in voice.speakers if name in data.names]
+    record.absent_speakers = sorted(set(voice.speakers.values()) - {voice.speakers[name] for name in record.speakers})
+
+
+def grown_voice(run: Run, base: Voice, earlier: TrainingRecord | None, history: History) -> Voice:
+    """A base's single speaker stays one of the voice's if `speaker=` adds to it, or if the corpus has their clips."""
+    roll = earlier.roll if earlier else None
+    named = {entry.speaker for entry in roll.entries()} - {""} if roll else set()
+    sole_name = min(named, default=history.release.name or "default") if run.options.speaker else None
+    sole_name = sole_name or next(iter(named & set(run.data.names)), None)
+    return voice_for(run.data, base, speakers_for(run.data, base, sole_name, roll))
+
+
+def with_room_for(voice: Voice, size: Architecture) -> Architecture:
     symbols = max(size.symbols, max(voice.symbols.values()) + 1)
-    return size.model_copy(update={"symbols": symbols, "speakers": max(1, len(voice.speakers))})
+    speakers = max(size.speakers, max(voice.speakers.values()) + 1) if voice.speakers else 1
+    return size.model_copy(update={"symbols": symbols, "speakers": speakers})
 
 
-def _speaker_weights(source: Pretrained, voice: Voice, initial: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Each speaker starts as the base's namesake, or as its average speaker, or as its only one."""
-    if not voice.speakers:
+def speaker_weights(old: dict[str, Tensor], initial: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A new speaker starts as the base's average one, or as its only one."""
+    if SPEAKER_TABLE not in initial:
         return {}
-    if (table := source.generator.get(SPEAKER_TABLE)) is not None:
-        known = source.voice.speakers
-        rows = [table[known[name]] if name in known else table.mean(dim=0) for name in voice.speakers]
-        return {SPEAKER_TABLE: torch.stack(rows)}
+    if (table := old.get(SPEAKER_TABLE)) is not None:
+        return {
+            SPEAKER_TABLE: torch.cat([table, table.mean(dim=0).expand(len(initial[SPEAKER_TABLE]) - len(table), -1)])
+        }
     # A table of zeros adds nothing, yet learns at once through layers that are not zero.
     return {
-        name: tensor if name.endswith(".weight") and name != SPEAKER_TABLE else torch.zeros_like(tensor)
+        name: torch.zeros_like(tensor) if name.endswith(".bias") or name == SPEAKER_TABLE else tensor
         for name, tensor in initial.items()
         if SPEAKER_WEIGHTS.search(name)
     }
+
+
+def _base_record(run: Run) -> TrainingRecord | None:
+    return read_source_record(run.base) if run.base else None

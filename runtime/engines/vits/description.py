@@ -13,11 +13,12 @@ from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Probe, probe_file, read_probes
 from voxkiln.runtime.engines.vits import layout
-from voxkiln.runtime.engines.vits.layout import CONFIG, EMBEDDINGS, TOKENS
+from voxkiln.runtime.engines.vits.layout import EMBEDDINGS, TOKENS, config_file
 from voxkiln.runtime.engines.vits.tiles import PARTS
 from voxkiln.runtime.engines.vits.voice import Voice, read_voice
 from voxkiln.runtime.storage import parse_json, read_json
 from voxkiln.runtime.text.language_codes import normal_code
+from voxkiln.runtime.text.phonemizers import AS_PHOONNX, kind_of
 from voxkiln.runtime.verification.checks import Check
 from voxkiln.runtime.verification.copies import Copies, disagreements, source_facts, with_source
 from voxkiln.runtime.verification.reduced import DURATIONS
@@ -28,15 +29,20 @@ DECODER_GEOMETRY = "decoder_geometry"
 # How much slower than the voice's default a probe may be, to keep its durations clear of rounding.
 MOST_SLOWING = 1.07
 # With any of these keys, piper-tts or phoonnx feeds a voice otherwise.
-_OTHER_READINGS = ("phoonnx_version", "phoneme_map", "vowel_clusters")
+_OTHER_READINGS = ("phoneme_map", "vowel_clusters")
 _GRAPH, _METADATA, _PROBES = "the graph", "the graph's metadata", "the probes"
 
 
 def required_files(bundle: Bundle) -> list[str]:
-    voice = read_voice(bundle.file(CONFIG))
+    voice = read_voice(bundle.file(config_file(bundle)))
     probes = ("short", "sentence", "with-noise", *layout.alphabet_probes(voice.symbols))
     return [
-        *(layout.main_graph(bundle), *([layout.DECODER] if layout.is_split(bundle) else []), CONFIG, TOKENS),
+        *(
+            layout.main_graph(bundle),
+            *([layout.DECODER] if layout.is_split(bundle) else []),
+            config_file(bundle),
+            TOKENS,
+        ),
         *(probe_file("model", name) for name in probes),
         *table_files(bundle, list(EMBEDDINGS)[: 2 if voice.speakers else 1]),
     ]
@@ -45,7 +51,9 @@ def required_files(bundle: Bundle) -> list[str]:
 def file_checks(bundle: Bundle) -> Iterator[Check]:
     path = bundle.file(layout.main_graph(bundle))
     faults = _Description(bundle, read_onnx(path)).faults()
-    yield Check.without_faults("description", None, faults, f"{CONFIG}, {TOKENS}, the graph and the source agree")
+    yield Check.without_faults(
+        "description", None, faults, f"{config_file(bundle)}, {TOKENS}, the graph and the source agree"
+    )
     yield from table_checks(bundle, matrices_in(path, bundle))
 
 
@@ -53,13 +61,20 @@ def stated_facts(voice: Voice, speaker_count: int) -> dict[str, Any]:
     """What a source's description comes to. The speakers of a model that has but one need no names."""
     unnamed = {str(index): index for index in range(speaker_count)}
     speakers = (voice.speakers or unnamed) if speaker_count > 1 else {}
-    return voice.model_dump(exclude={"phonemizer_version"}) | {"speakers": speakers}
+    return _stated(voice) | {"speakers": speakers}
+
+
+def _stated(voice: Voice) -> dict[str, Any]:
+    return voice.model_dump(exclude={"phonemizer_version", "other_fields"})
 
 
 class _Description:
     def __init__(self, bundle: Bundle, model: onnx.ModelProto) -> None:
-        self._bundle = bundle
-        self._voice, self._json = read_voice(bundle.file(CONFIG)), read_json(bundle.file(CONFIG))
+        self._bundle, self._name = bundle, config_file(bundle)
+        self._voice, self._json = (
+            read_voice(bundle.file(config_file(bundle))),
+            read_json(bundle.file(config_file(bundle))),
+        )
         self._metadata = {entry.key: entry.value for entry in model.metadata_props}
         self._probes: dict[str, Probe] = {probe.name: probe for probe in read_probes(bundle, "model")}
         rows = {tensor.name: tensor.dims[0] for tensor in model.graph.initializer if tensor.dims}
@@ -70,52 +85,56 @@ class _Description:
 
     def faults(self) -> Iterator[str]:
         voice = self._voice
-        stated = voice.model_dump(exclude={"phonemizer_version"})
-        facts = {fact: {CONFIG: value} for fact, value in stated.items()}
+        facts = {fact: {self._name: value} for fact, value in _stated(voice).items()}
         yield from disagreements(with_source(facts, source_facts(self._bundle)))
         yield from disagreements(self._other_copies())
-        yield from (f"{CONFIG} has {key}" for key in _OTHER_READINGS if self._json.get(key))
+        yield from (f"{self._name} has {key}" for key in _OTHER_READINGS if self._json.get(key))
         lacking = (name for name, index in voice.speakers.items() if index >= self._speaker_rows)
-        yield from (f"{CONFIG} lists the speaker {name}, whom the graph lacks" for name in lacking)
+        yield from (f"{self._name} lists the speaker {name}, whom the graph lacks" for name in lacking)
         if bool(voice.speakers) != (self._speaker_rows > 1):
-            yield f"{CONFIG} names {len(voice.speakers)} speakers, and the graph has {self._speaker_rows}"
+            yield f"{self._name} names {len(voice.speakers)} speakers, and the graph has {self._speaker_rows}"
         noise, length, noise_w = self._probes["with-noise"].inputs["scales"].tolist()
         same_noise = math.dist((noise, noise_w), (voice.noise_scale, voice.noise_w)) < 1e-6
         if not (same_noise and 1 - 1e-6 <= length / voice.length_scale <= MOST_SLOWING):
-            yield f"the default scales in {CONFIG} are not those that the source was probed at"
+            yield f"the default scales in {self._name} are not those that the source was probed at"
 
     def _other_copies(self) -> dict[str, Copies]:
         voice, content, manifest = self._voice, self._json, self._bundle.manifest
-        front_end, spoken_as = voice.front_end(), voice.phonemizer_language
+        front_end, inference = voice.front_end(), content.get("inference", {})
+        diacritics = front_end.adds_diacritics if voice.states_diacritics else None
         lines = self._bundle.file(TOKENS).read_bytes().decode(errors="replace").split("\n")
         letters = {f"{symbol} {index}" for symbol, index in voice.symbols.items() if len(symbol) == 1}
         facts: dict[str, Copies] = {
-            "sample_rate": {CONFIG: voice.sample_rate, MANIFEST: manifest.sample_rate},
-            "hop_length": {CONFIG: content.get("hop_length"), MANIFEST: manifest.details.get("hop_length")}
+            "sample_rate": {self._name: voice.sample_rate, MANIFEST: manifest.sample_rate},
+            "hop_length": {self._name: content.get("hop_length"), MANIFEST: manifest.details.get("hop_length")}
             | ({_PROBES: self._hop} if self._hop else {}),
-            "language": {"voxkiln": voice.language, CONFIG: normal_code(content["language"]["code"])},
-            "num_symbols": {CONFIG: content.get("num_symbols"), _GRAPH: self._symbol_rows},
-            "num_speakers": {CONFIG: content.get("num_speakers"), _GRAPH: self._speaker_rows},
-            "the line": {CONFIG: dict.fromkeys(letters, "there"), TOKENS: dict.fromkeys(filter(None, lines), "there")},
+            "language": {"voxkiln": voice.language, self._name: normal_code(content["language"]["code"])},
+            "num_symbols": {self._name: content.get("num_symbols"), _GRAPH: self._symbol_rows},
+            "num_speakers": {self._name: content.get("num_speakers"), _GRAPH: self._speaker_rows},
+            "the line": {
+                self._name: dict.fromkeys(letters, "there"),
+                TOKENS: dict.fromkeys(filter(None, lines), "there"),
+            },
             "the ids of the probe": {
-                CONFIG: (runs := layout.alphabet_probes(voice.symbols)),
+                self._name: (runs := layout.alphabet_probes(voice.symbols)),
                 _PROBES: {name: self._probes[name].inputs["input"][0].tolist() for name in runs},
             },
         }
         # Keys that voxkiln could do without, and other programs read.
         needed = {
             "piper_version": "1.0.0",
-            "espeak": {"voice": spoken_as},
-            # phoonnx reads a bare `en` as American.
-            "lang_code": "en-gb" if spoken_as == "en" else spoken_as,
+            "phoonnx_version": "1.0.0" if voice.states_diacritics else None,
+            "espeak": {"voice": voice.espeak_voice},
+            "lang_code": _lang_code(voice),
             "phoneme_type": front_end.phoneme_type,
             "alphabet": front_end.alphabet,
             "phonemizer_model": front_end.variant,
-            "inference": voice.model_dump(include={"noise_scale", "length_scale", "noise_w"}),
             "phoneme_id_map": {symbol: [index] for symbol, index in voice.symbols.items()},
             "speaker_id_map": voice.speakers,
         }
-        facts |= {key: {"what the voice needs": value, CONFIG: content.get(key)} for key, value in needed.items()}
+        facts |= {key: {"what the voice needs": value, self._name: content.get(key)} for key, value in needed.items()}
+        wanted = voice.model_dump(include={"noise_scale", "length_scale", "noise_w"}) | {"add_diacritics": diacritics}
+        facts["inference"] = {"what the voice needs": wanted, self._name: {key: inference.get(key) for key in wanted}}
         return facts if layout.is_split(self._bundle) else facts | self._metadata_copies()
 
     def _metadata_copies(self) -> dict[str, Copies]:
@@ -124,14 +143,20 @@ class _Description:
             "model_type": "vits",
             "comment": "piper",
             "language": voice.language,
-            "voice": voice.phonemizer_language,
-            "has_espeak": "1" if voice.phonemizer == "espeak" else "0",
+            "voice": voice.espeak_voice,
+            "has_espeak": "1" if kind_of(voice.phonemizer) == "espeak" else "0",
             "n_speakers": str(self._speaker_rows),
             "sample_rate": str(voice.sample_rate),
         }
         others = {key: value for key, value in metadata.items() if key not in (PARTS, DECODER_GEOMETRY)}
-        facts: dict[str, Copies] = {"the key": {CONFIG: for_sherpa, _METADATA: others}}
+        facts: dict[str, Copies] = {"the key": {self._name: for_sherpa, _METADATA: others}}
         if DECODER_GEOMETRY in metadata:
             strides = parse_json(metadata[DECODER_GEOMETRY])[0]
-            facts["the strides' product"] = {CONFIG: self._json.get("hop_length"), _METADATA: math.prod(strides)}
+            facts["the strides' product"] = {self._name: self._json.get("hop_length"), _METADATA: math.prod(strides)}
         return facts
+
+
+def _lang_code(voice: Voice) -> str:
+    """phoonnx reads a bare `en` as American, and eSpeak as British."""
+    code = voice.phonemizer_language
+    return "en-gb" if code == "en" and AS_PHOONNX not in voice.phonemizer else code

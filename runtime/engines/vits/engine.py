@@ -22,11 +22,11 @@ from voxkiln.runtime.engines import Engine, Lowerable, Request
 from voxkiln.runtime.engines.vits import description
 from voxkiln.runtime.engines.vits.babble import babble
 from voxkiln.runtime.engines.vits.layout import (
-    CONFIG,
     DECODER,
     FRONT,
     LATENTS,
     SPEAKER,
+    config_file,
     decoder_spec,
     is_split,
     main_graph,
@@ -82,9 +82,9 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
         super().__init__(bundle, placement)
         self._split = is_split(bundle)
         self._model = bundle.file(main_graph(bundle))
-        self._voice = read_voice(bundle.file(CONFIG))
+        self._voice = read_voice(bundle.file(config_file(bundle)))
         if self._voice.sample_rate != bundle.manifest.sample_rate:
-            raise damaged(bundle.folder, f"{CONFIG} and the manifest give different sample rates")
+            raise damaged(bundle.folder, f"{config_file(bundle)} and the manifest give different sample rates")
         self._reader = Reader(self._voice)
 
     @classmethod

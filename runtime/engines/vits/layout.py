@@ -22,13 +22,22 @@ class _Details(Details):
     receptive_field: NonNegativeInt
 
 
+class _Naming(Details):
+    # A released voice is named as Piper's are.
+    model_file: str = MODEL
+
+
 def is_split(bundle: Bundle) -> bool:
     return bundle.manifest.format != "onnx"
 
 
 def main_graph(bundle: Bundle) -> str:
     """The file that takes Piper's inputs."""
-    return FRONT.file if is_split(bundle) else MODEL
+    return FRONT.file if is_split(bundle) else _Naming.of(bundle).model_file
+
+
+def config_file(bundle: Bundle) -> str:
+    return f"{_Naming.of(bundle).model_file}.json"
 
 
 def alphabet_probes(symbols: Mapping[str, int]) -> dict[str, list[int]]:

@@ -12,7 +12,7 @@ from voxkiln.runtime.options import first_fault
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.runtime.text.language_codes import normal_code
-from voxkiln.runtime.text.phonemizers import phonemizer
+from voxkiln.runtime.text.phonemizers import AS_PHOONNX, WITH_DIACRITICS, phonemizer
 from voxkiln.runtime.text.scripts import main_script
 
 BLANK, START, END = RESERVED = ("_", "^", "$")
@@ -26,6 +26,22 @@ _OWN_FIELDS = {"phonemizer", "phonemizer_version", "untrained", "script"}
 _PIPER_ORDER = {
     **dict.fromkeys(("add_blank_char", "use_eos_bos", "blank_at_start", "blank_at_end"), True),
     **{"add_blank_word": False, "blank": BLANK, "bos": START, "eos": END},
+}
+
+# The rest of a JSON is passed on. None is a whole key, and a set those inside it.
+_NOT_PASSED_ON: dict[str, set[str] | None] = {
+    **dict.fromkeys(
+        ("piper_version", "phoonnx_version", "engine", "engine_params", "hop_length", "lang_code", OWN_KEY)
+    ),
+    **dict.fromkeys(
+        ("phoneme_type", "alphabet", "phonemizer_model", "phoneme_id_map", "phoneme_map", "vowel_clusters")
+    ),
+    **dict.fromkeys(("num_symbols", "num_speakers", "speaker_id_map", "default_speaker_id", "espeak", *_PIPER_ORDER)),
+    # These name files.
+    **dict.fromkeys(("diacritizer_model", "streaming")),
+    "audio": {"sample_rate"},
+    "language": {"code"},
+    "inference": {"noise_scale", "length_scale", "noise_w", "add_diacritics"},
 }
 
 
@@ -52,6 +68,8 @@ class Voice(Scales, frozen=True):
     script: str = ""
     speakers: dict[str, Annotated[int, Field(ge=0, lt=MOST_SPEAKERS)]] = {}
     default_speaker: int = 0
+    # The fields of its JSON that say nothing about how to feed it.
+    other_fields: dict[str, Any] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -71,16 +89,19 @@ class Voice(Scales, frozen=True):
         return [*ids, self.symbols[END]]
 
     def as_piper_json(self, *, embedding_rows: int, speaker_count: int, hop_length: int) -> dict[str, Any]:
-        front_end = self.front_end()
-        return {
-            # phoonnx recognises the form by this key, and misreads the ids if it sees `phoonnx_version`.
+        front_end, by_phoonnx = self.front_end(), AS_PHOONNX in self.phonemizer
+        diacritics = {"add_diacritics": front_end.adds_diacritics} if self.states_diacritics else {}
+        content: dict[str, Any] = {
+            # phoonnx recognises the form by this key.
             "piper_version": "1.0.0",
+            # It reads `add_diacritics` only beside this one, at which its release 1.3 misreads the ids.
+            **({"phoonnx_version": "1.0.0"} if diacritics else {}),
             "audio": {"sample_rate": self.sample_rate},
             "hop_length": hop_length,
-            "language": {"code": _piper_code(self.language)},
-            "espeak": {"voice": self.phonemizer_language},
+            "language": {"code": piper_code(self.language)},
+            "espeak": {"voice": self.espeak_voice},
             # phoonnx prefers this to `espeak.voice`, and reads a bare `en` as American.
-            "lang_code": "en-gb" if self.phonemizer_language == "en" else self.phonemizer_language,
+            "lang_code": "en-gb" if self.phonemizer_language == "en" and not by_phoonnx else self.phonemizer_language,
             "phoneme_type": front_end.phoneme_type,
             "alphabet": front_end.alphabet,
             **({"phonemizer_model": front_end.variant} if front_end.variant else {}),
@@ -88,6 +109,7 @@ class Voice(Scales, frozen=True):
                 "noise_scale": self.noise_scale,
                 "length_scale": self.length_scale,
                 "noise_w": self.noise_w,
+                **diacritics,
             },
             "num_symbols": embedding_rows,
             "num_speakers": speaker_count,
@@ -96,13 +118,27 @@ class Voice(Scales, frozen=True):
             "phoneme_id_map": {symbol: [index] for symbol, index in self.symbols.items()},
             **({OWN_KEY: own} if (own := self.model_dump(include=_OWN_FIELDS, exclude_defaults=True)) else {}),
         }
+        for key, value in self.other_fields.items():
+            content[key] = content[key] | value if key in content else value
+        return content
+
+    @property
+    def espeak_voice(self) -> str:
+        """For Piper and sherpa-onnx. phoonnx has its own way from a language to a voice."""
+        return self.front_end().espeak_voice if AS_PHOONNX in self.phonemizer else self.phonemizer_language
+
+    @property
+    def states_diacritics(self) -> bool:
+        """Left to itself, phoonnx adds them in Arabic and in no other language."""
+        as_phoonnx = AS_PHOONNX in self.phonemizer and self.phonemizer_language.startswith("ar")
+        return self.phonemizer.endswith(WITH_DIACRITICS) or as_phoonnx
 
 
 def follows_piper(content: dict[str, Any]) -> bool:
     """Whether our own front end feeds this voice as its makers' does."""
     if "phoneme_id_map" not in content or not _in_piper_order(content):
         return False
-    return OWN_KEY in content or _phoneme_type(content) in ("espeak", "text")
+    return OWN_KEY in content or _phoneme_type(content) in ("espeak", "text", "graphemes")
 
 
 def _in_piper_order(content: dict[str, Any]) -> bool:
@@ -117,9 +153,23 @@ def _phoneme_type(content: dict[str, Any]) -> str:
 
 def _phonemizer_name(content: dict[str, Any]) -> str:
     kind = _phoneme_type(content)
-    if kind in ("espeak", "text", "graphemes"):
-        return "espeak" if kind == "espeak" else "graphemes"
-    return ":".join(filter(None, (kind, content.get("alphabet") or "ipa", content.get("phonemizer_model"))))
+    # Its config.json has the first key, and what it exports for Piper the second.
+    by_phoonnx = "phoonnx_version" in content or ("alphabet" in content and "piper_version" not in content)
+    if kind == "graphemes" or (kind == "espeak" and by_phoonnx and content.get("engine") != "piper"):
+        name = kind + AS_PHOONNX
+    elif kind in ("espeak", "text"):
+        name = "espeak" if kind == "espeak" else "graphemes"
+    else:
+        name = ":".join(filter(None, (kind, content.get("alphabet") or "ipa", content.get("phonemizer_model"))))
+    return name + (WITH_DIACRITICS if content.get("inference", {}).get("add_diacritics") else "")
+
+
+def _other_fields(content: dict[str, Any]) -> dict[str, Any]:
+    others = {key: value for key, value in content.items() if key not in _NOT_PASSED_ON}
+    for key, used in _NOT_PASSED_ON.items():
+        if used and (rest := {name: value for name, value in content.get(key, {}).items() if name not in used}):
+            others[key] = rest
+    return others
 
 
 def read_voice(path: Path) -> Voice:
@@ -152,23 +202,30 @@ def _from_json(content: dict[str, Any]) -> Voice:
     symbols = {}
     for symbol, ids in content["phoneme_id_map"].items():
         (symbols[symbol],) = ids if isinstance(ids, list) else [ids]
-    spoken_as = content.get("espeak", {}).get("voice") or content["lang_code"]
-    language = content.get("language", {}).get("code") or content.get("lang_code") or spoken_as
     own = {key: value for key, value in content.get(OWN_KEY, {}).items() if key in (*_OWN_FIELDS, CORPUS_WORDS)}
+    own = {"phonemizer": _phonemizer_name(content), **own}
+    spoken_as = content.get("espeak", {}).get("voice") or content["lang_code"]
+    if AS_PHOONNX in own["phonemizer"]:
+        spoken_as = normal_code(content.get("lang_code") or spoken_as)
+    elif "/" in spoken_as:
+        # eSpeak's voices can be named by their files, as in roa/fr.
+        spoken_as = normal_code(spoken_as.rpartition("/")[2])
+    language = content.get("language", {}).get("code") or content.get("lang_code") or spoken_as
     count = min(content.get("num_speakers") or 1, MOST_SPEAKERS)
     inference = content.get("inference", {})
     return Voice(
         sample_rate=content["audio"]["sample_rate"],
-        language=normal_code(language),
+        language=normal_code(language.rpartition("/")[2]),
         phonemizer_language=spoken_as,
         symbols=symbols,
         speakers=content.get("speaker_id_map") or {str(number): number for number in range(count) if count > 1},
         default_speaker=content.get("default_speaker_id") or 0,
-        **{"phonemizer": _phonemizer_name(content), **own},
+        other_fields=_other_fields(content),
+        **own,
         **{key: inference[key] for key in Scales.model_fields if key in inference},
     )
 
 
-def _piper_code(language: str) -> str:
+def piper_code(language: str) -> str:
     family, _, region = language.partition("-")
     return f"{family}_{region.upper()}" if len(region) == 2 else language

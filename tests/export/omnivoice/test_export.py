@@ -36,7 +36,7 @@ def test_the_stand_in_builds_to_a_report_and_is_not_verified_by_a_cpu(voxkiln, t
     assert "(stand-in: random weights): not run on its target" in outcome.out
     assert "non-commercial" in outcome.err
     assert "non-commercial" in (tmp_path / "bundle" / "LICENCES.txt").read_text()
-    assert [result["name"] for result in read_json(tmp_path / "report.json")["results"]] == ["bundle", "exact pass"]
+    assert [result["name"] for result in read_json(tmp_path / "report.json")["results"]] == ["bundle", "float source"]
     assert "from the exact pass" in (tmp_path / "report.html").read_text()
 
 

@@ -1,0 +1,47 @@
+"""The checkpoint that `publish --checkpoint` uploads: what `base=` needs, and nothing about the corpus's text."""
+
+from pathlib import Path
+
+import torch
+
+from voxkiln.export.vits.history import bundle_history
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.errors import InputError
+from voxkiln.train.importing.from_checkpoint import OWN_KEY, checkpoint_voice, load_checkpoint, own_part
+from voxkiln.train.loop.record import TrainingRecord
+from voxkiln.train.vits.architecture import Architecture
+
+# Together they tell one moment of one run.
+_SAME = ("identity", "steps", "seconds")
+
+
+def write_for_publishing(bundle: Bundle, given: Path | None, destination: Path) -> None:
+    """Optimiser state is left out: it is two thirds of the file, and a run from a base starts without."""
+    source = _checkpoint_of(bundle, given)
+    content = load_checkpoint(source)
+    record = TrainingRecord.model_validate(content[OWN_KEY]["record"])
+    history = bundle_history(bundle)
+    record.history = history.model_copy(
+        update={"rounds": history.rounds[: len(record.history.rounds if record.history else ())]}
+    )
+    record.roll = record.roll and record.roll.anonymous()
+    own = own_part(
+        Architecture.model_validate(content[OWN_KEY]["architecture"]), checkpoint_voice(source, content), record
+    )
+    with destination.open("wb") as stream:
+        torch.save({"state_dict": content["state_dict"], OWN_KEY: own}, stream)
+
+
+def _checkpoint_of(bundle: Bundle, given: Path | None) -> Path:
+    if not (training := bundle.manifest.details.get("training")):
+        raise InputError(f"{bundle.folder} does not come from a checkpoint of voxkiln's. Leave --checkpoint out.")
+    beside = (place.parent / "checkpoints" for place in (bundle.folder.absolute(), bundle.folder.resolve()))
+    for file in [given] if given else (file for folder in beside for file in sorted(folder.glob("[!.]*.ckpt"))):
+        if file.is_file():
+            record = load_checkpoint(file).get(OWN_KEY, {}).get("record", {})
+            if all(record.get(key) == training.get(key) for key in _SAME):
+                return file
+    problem = f"{given} is not" if given else f"No file in checkpoints/ beside {bundle.folder} is"
+    raise InputError(
+        f"{problem} the checkpoint of step {training.get('steps')} behind it. Give that with --checkpoint-file."
+    )

@@ -1,0 +1,71 @@
+"""How a corpus is read where the keys leave it open: as its preprocessor did, or as the base voice was trained."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from voxkiln.runtime.console import note
+from voxkiln.runtime.engines.vits.voice import Voice
+from voxkiln.runtime.options import narrowed
+from voxkiln.runtime.storage import digest, remembered_sha256
+from voxkiln.runtime.text.front_end import Phonemizer
+from voxkiln.runtime.text.language_codes import without_region
+from voxkiln.runtime.text.phonemizers import AS_PHOONNX, kind_of, phonemizer
+from voxkiln.train.corpus.options import MetadataOptions, PrepareOptions, TrainingCorpus
+from voxkiln.train.corpus.preprocessed import CONFIG, described_voice, is_preprocessed
+from voxkiln.train.corpus.reading import find_metadata, read_corpus
+
+
+def dataset_voice(data: str | Path | None, file: str | None) -> Voice | None:
+    return described_voice(find_metadata(Path(data).expanduser(), file)) if data else None
+
+
+def with_dataset_language(keys: Mapping[str, Any], data: str | Path | None) -> dict[str, Any]:
+    """`keys` are not yet checked against their types."""
+    file = (keys.get("metadata") or {}).get("file")
+    if keys.get("language") or not isinstance(data, str | Path) or not isinstance(file, str | None):
+        return dict(keys)
+    voice = dataset_voice(data, file)
+    return {**keys, "language": voice and voice.language}
+
+
+def _outside_files(data: Path | None, options: MetadataOptions) -> str | None:
+    """A digest of what a dataset names."""
+    if data is None or not is_preprocessed(metadata := find_metadata(data, options.file)) or metadata is None:
+        return None
+    files = [metadata.with_name(CONFIG), *(row.audio for row in read_corpus(data, options).rows)]
+    return digest([remembered_sha256(file) for file in files if file.is_file()])
+
+
+def chosen_front_end(
+    name: str | None, language: str, base: Voice | None, dataset: Voice | None
+) -> tuple[str, Phonemizer]:
+    """With its name. `espeak` and `graphemes` each have two conventions, and a voice knows only its own."""
+    kindred = [
+        voice for voice in (base, dataset) if voice and without_region(voice.language) == without_region(language)
+    ]
+    if name is None:
+        stated = (voice.phonemizer for voice in kindred[::-1] if voice is dataset or AS_PHOONNX in voice.phonemizer)
+        name = kind_of(next(stated, "espeak"))
+    if (
+        model := next((voice for voice in kindred if name in (voice.phonemizer, kind_of(voice.phonemizer))), None)
+    ) is None:
+        return name, phonemizer(name, language)
+    whose = "the base voice" if model is base else "the dataset"
+    if model.phonemizer != name:
+        note(f"  {whose} was made with phonemizer={model.phonemizer}, so this voice is too")
+    front_end = phonemizer(model.phonemizer, language)
+    if model.language == language and model.front_end().language != front_end.language:
+        note(f"  {whose} reads {language} with the phonemes of {model.phonemizer_language!r}, so this one does too")
+        front_end = model.front_end()
+    return model.phonemizer, front_end
+
+
+def prepare_options(keys: TrainingCorpus, *, has_base: bool) -> PrepareOptions:
+    """Refuses a phonemizer or a language that does not exist, unless the base may yet bring its own."""
+    dataset = dataset_voice(keys.data, keys.metadata.file)
+    name = keys.phonemizer or (dataset.phonemizer if dataset else None if has_base else "espeak")
+    version = phonemizer(name, keys.language).version if name else None
+    return narrowed(
+        PrepareOptions, keys, phonemizer_version=version, outside_files=_outside_files(keys.data, keys.metadata)
+    )

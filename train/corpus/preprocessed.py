@@ -1,0 +1,74 @@
+"""The `dataset.jsonl` and `config.json` that phoonnx's and Piper's preprocessors write."""
+
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from voxkiln.runtime.engines.vits.voice import Voice, read_voice
+from voxkiln.runtime.options import first_fault
+from voxkiln.runtime.text.files import read_lines
+
+DATASET, CONFIG = "dataset.jsonl", "config.json"
+# Each row also holds its symbols and their ids.
+LARGEST_BYTES = 2_000_000_000
+
+
+class _Line(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    text: str
+    audio_path: str
+    speaker: str | None = None
+    speaker_id: int | None = None
+    phonemes: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    line: int
+    audio_path: str = ""
+    text: str = ""
+    speaker: str | None = None
+    symbols: str | None = None
+    fault: str | None = None
+
+
+def is_preprocessed(metadata: Path | None) -> bool:
+    return metadata is not None and metadata.suffix.lower() == ".jsonl"
+
+
+def config_beside(metadata: Path | None) -> Path | None:
+    config = metadata.with_name(CONFIG) if metadata and is_preprocessed(metadata) else None
+    return config if config and config.is_file() else None
+
+
+def described_voice(metadata: Path | None) -> Voice | None:
+    """The voice that the dataset was made for."""
+    return read_voice(config) if (config := config_beside(metadata)) else None
+
+
+def read_entries(file: Path, encoding: str | None) -> Iterator[Entry]:
+    voice = described_voice(file)
+    names = {index: name for name, index in voice.speakers.items()} if voice else {}
+    for number, line in read_lines(file, encoding, encoding_key="metadata.encoding", most_bytes=LARGEST_BYTES):
+        try:
+            row = _Line.model_validate_json(line)
+        except ValidationError as error:
+            yield Entry(number, fault=f"it is not a row of a dataset: {first_fault(error)}")
+            continue
+        # `--single-speaker` leaves the column's names in the rows.
+        speaker = (row.speaker or names.get(row.speaker_id or 0)) if names or not voice else None
+        text = unicodedata.normalize("NFC", " ".join(row.text.split()))
+        yield Entry(number, row.audio_path, text, speaker, "".join(row.phonemes) if row.phonemes else None)
+
+
+def recording_at(audio_path: str, file: Path) -> Path | None:
+    """A relative path starts where the preprocessor ran, which is most often above its output."""
+    places = (folder / audio_path.replace("\\", "/") for folder in file.absolute().parents[:4])
+    try:
+        return next((place for place in places if place.is_file()), None)
+    except (OSError, ValueError):
+        return None

@@ -1,0 +1,94 @@
+"""The clips that a run has met, by their digests. It holds no text."""
+
+from collections import Counter
+from typing import NamedTuple, Self
+
+from pydantic import BaseModel
+
+from voxkiln.runtime.console import counted
+from voxkiln.runtime.storage import digest
+from voxkiln.train.data.prepared import Clip, Prepared
+
+UNKNOWN = "-"
+
+
+class Entry(NamedTuple):
+    audio: str
+    id: str
+    text: str
+    symbols: str
+    split: str
+    speaker: str
+
+    @classmethod
+    def of(cls, clip: Clip) -> Self:
+        marks = (digest(value)[:12] for value in (clip.audio, clip.id, clip.text, clip.symbols))
+        return cls(*marks, "held" if clip.held_out else "trained", clip.speaker or "")  # type: ignore[call-arg]
+
+
+class Roll(BaseModel):
+    phonemizer: str
+    # One text for each entry, which keeps a checkpoint quick to read.
+    clips: list[str]
+    # The same for those that have left the corpus, and may return.
+    gone: list[str] = []
+
+    @classmethod
+    def of(cls, data: Prepared, earlier: Self | None = None) -> Self:
+        present = set(earlier.matches(data).values()) if earlier else set()
+        gone = [" ".join(entry) for entry in (earlier.entries(gone=True) if earlier else ()) if entry not in present]
+        clips = sorted(" ".join(Entry.of(clip)) for clip in data.clips)
+        return cls(phonemizer=f"{data.phonemizer} for {data.phonemizer_language}", clips=clips, gone=gone)
+
+    def entries(self, *, gone: bool = False) -> list[Entry]:
+        return [Entry(*text.split(" ", 5)) for text in self.clips + self.gone * gone]
+
+    def matches(self, data: Prepared) -> dict[Clip, Entry]:
+        """By the recording. One that was cut or cleaned anew is known by its id and text."""
+        entries = self.entries(gone=True)[::-1]
+        by_audio, by_row = {e.audio: e for e in entries}, {(e.id, e.text): e for e in entries}
+        exact = {(e.audio, e.id): e for e in entries}
+        found = {}
+        for clip in data.clips:
+            new = Entry.of(clip)
+            if old := exact.get((new.audio, new.id)) or by_audio.get(new.audio) or by_row.get((new.id, new.text)):
+                found[clip] = old
+        return found
+
+    def split(self, data: Prepared) -> Prepared:
+        """What was held out stays so, and what was trained on never is."""
+        known = self.matches(data)
+        clips = [c.model_copy(update={"held_out": known[c].split == "held"}) if c in known else c for c in data.clips]
+        return data.model_copy(update={"clips": clips}) if not all(clip.held_out for clip in clips) else data
+
+    def changes(self, data: Prepared) -> list[str]:
+        current = set(self.entries())
+        pairs = [(Entry.of(clip), old) for clip, old in self.matches(data).items() if old in current]
+        counts = {
+            "clip added": len(data.clips) - len(pairs),
+            "clip removed": len(current - {old for _, old in pairs}),
+            "transcript corrected": sum(new.text != old.text for new, old in pairs),
+            "transcript read otherwise": sum(new.text == old.text and new.symbols != old.symbols for new, old in pairs),
+            "recording changed": sum(new.audio != old.audio for new, old in pairs),
+            "clip given to another speaker": sum(new.speaker != old.speaker for new, old in pairs)
+            * bool(data.speakers),
+        }
+        told = [
+            f"{counted(count, what.split()[0])} {what.partition(' ')[2]}" for what, count in counts.items() if count
+        ]
+        now = f"{data.phonemizer} for {data.phonemizer_language}"
+        return told + [f"the phonemizer is {now}, and was {self.phonemizer}"] * (now != self.phonemizer)
+
+    def is_mostly(self, data: Prepared) -> bool:
+        """Half of the smaller of the two is in both."""
+        return 2 * len(self.matches(data)) >= min(len(self.clips), len(data.clips))
+
+    def new_names(self, data: Prepared) -> dict[str, str]:
+        """What each speaker's clips are mostly called now. A speaker without a name is ""."""
+        votes = Counter((old.speaker, clip.speaker or "") for clip, old in self.matches(data).items())
+        return {old: new for (old, new), _ in votes.most_common()[::-1]}
+
+    def anonymous(self) -> Self:
+        """For publishing. A short text could be guessed from its digest."""
+        entries = (entry._replace(id=UNKNOWN, text=UNKNOWN, symbols=UNKNOWN) for entry in self.entries(gone=True))
+        return self.model_copy(update={"clips": [" ".join(entry) for entry in entries], "gone": []})

@@ -1,0 +1,62 @@
+"""What to do with the run that `out=` already holds: go on with it, grow it, set it aside or refuse."""
+
+from voxkiln.runtime.console import note
+from voxkiln.runtime.errors import InputError
+from voxkiln.train.data.roll import Roll
+from voxkiln.train.importing.files import SourceFiles
+from voxkiln.train.loop.record import TrainingRecord
+from voxkiln.train.loop.run import Run
+
+
+def earlier_record(run: Run) -> TrainingRecord | None:
+    """Of the run to go on with. Any other is set aside if that loses only minutes, or if the user said so."""
+    checkpoints = run.checkpoints
+    summary = None if run.options.restart else checkpoints.summary(checkpoints.latest)
+    if summary and (changes := _changes(run, summary.record)) is not None:
+        checkpoints.mend(record := summary.record)
+        if (kept := run.keeping_split_of(record).data) != run.data:
+            note(f"  {len(kept.split(held_out=True))} held out, since a clip stays held out, or trained on, for good")
+        if changes:
+            from voxkiln.train.loop.growing import grow
+
+            note(f"  the corpus has changed since step {record.steps}: {'; '.join(changes)}")
+            record = grow(run.keeping_split_of(record))
+        return _declared(run, record)
+    if summary and summary.record.adaptation is None:
+        raise InputError(
+            f"{checkpoints.latest} was trained on other data or another model. To keep what it has learnt, choose "
+            f"another out= and add base={checkpoints.latest}. restart=true sets it aside and starts over."
+        )
+    if checkpoints.latest.exists():
+        if run.base and SourceFiles(run.base).model.parent == checkpoints.folder.resolve():
+            raise InputError(f"Starting over would move the base out of {checkpoints.folder}. Choose another out=.")
+        note(f"  the earlier run is now in {checkpoints.set_aside()}")
+    return None
+
+
+def _changes(run: Run, record: TrainingRecord) -> list[str] | None:
+    """None if this is another run altogether."""
+    if record.roll is None or record.adaptation is not None:
+        return [] if record.identity == run.keeping_split_of(record).identity else None
+    joins = run.options.speaker is not None or (len(run.data.names) == 1 and record.speakers)
+    known = run.data.names and run.data.names[0] in {entry.speaker for entry in record.roll.entries(gone=True)}
+    if record.model_identity == run.model_identity and (record.roll.is_mostly(run.data) or (joins and not known)):
+        return record.roll.changes(run.data)
+    return None
+
+
+def _declared(run: Run, record: TrainingRecord) -> TrainingRecord:
+    """Put the `release.` keys into the checkpoints, and what one of the first release lacks."""
+    checkpoints = run.checkpoints
+    if record.history is None:
+        from voxkiln.train.loop.starting_point import starting_history
+
+        history, record.roll, record.model_identity = starting_history(run), Roll.of(run.data), run.model_identity
+    else:
+        history = run.options.release.over(record.history)
+    if history != record.history:
+        checkpoints.amend(checkpoints.last, record := record.model_copy(update={"history": history}))
+    if (best := checkpoints.summary(checkpoints.best)) and best.record.history != history:
+        update = {"history": history, "roll": record.roll, "model_identity": record.model_identity}
+        checkpoints.amend(checkpoints.best, best.record.model_copy(update=update))
+    return record
