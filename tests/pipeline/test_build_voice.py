@@ -6,10 +6,11 @@ import shutil
 import numpy as np
 import onnx
 import pytest
+import soundfile
 import torch
 
 from tests.support import build
-from tests.vits_support import QUICK, UNSCORED, trained_weights, write_corpus
+from tests.vits_support import QUICK, UNSCORED, tones, trained_weights, write_corpus
 from voxkiln.runtime.storage import files_under
 from voxkiln.train.vits.generator import TRAINING_ONLY
 
@@ -56,6 +57,8 @@ def test_a_second_build_does_no_work(voxkiln, tiny_voice, tiny_corpus):
 def test_other_data_needs_a_restart_which_keeps_the_old_run(voxkiln, tiny_voice, tmp_path):
     shutil.copytree(tiny_voice.parent / "checkpoints", tmp_path / "checkpoints")
     corpus = write_corpus(tmp_path / "corpus", ["One more.", "And this."])
+    for number in (0, 1):
+        soundfile.write(corpus / "wavs" / f"c{number}.wav", tones(50 + number), 22050)
     words = ("build", "voice", f"out={tmp_path}", f"data={corpus}", "trainer.max_steps=1", "until=train", *QUICK)
     voxkiln(*words).refused("other data", "restart=true")
     assert voxkiln(*words, "restart=true").code == 0

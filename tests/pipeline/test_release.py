@@ -20,6 +20,7 @@ def terms(folder):
     return {e.covers: (e.terms, e.file and bundle.file(e.file).read_text()) for e in bundle.manifest.licences[1:]}
 
 
+@pytest.mark.real
 def test_a_re_export_keeps_the_name_the_terms_the_rounds_and_unused_fields(tiny_voice, tmp_path):
     bare = shutil.copytree(tiny_voice, tmp_path / "bare", ignore=shutil.ignore_patterns("manifest.json"))
     content = json.loads((bare / "model.onnx.json").read_text())
@@ -29,6 +30,9 @@ def test_a_re_export_keeps_the_name_the_terms_the_rounds_and_unused_fields(tiny_
     keys = (f"source={bare / 'model.onnx'}", f"voice_json={tmp_path / 'mine.json'}", "release.license=mit")
     first = build("vits", tmp_path / "first", *keys, "release.name=kiln", *EXPORT)
     second = build("vits", tmp_path / "second", f"source={first}", "release.license=cc0-1.0", *EXPORT)
+    (first / "manifest.json").unlink()
+    third = build("vits", tmp_path / "third", f"source={first / 'en_US-kiln-x_low.onnx'}", *EXPORT)
+    assert Bundle.open(third).manifest.release == Release(name="kiln", license="mit")
     assert terms(second) == {
         "this release": ("cc0-1.0", None),
         "model.onnx": ("the MODEL_CARD of model.onnx", "Base."),

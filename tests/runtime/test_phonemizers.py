@@ -119,7 +119,7 @@ def test_verify_notices_a_phonemizer_that_has_drifted(tiny_voice, monkeypatch):
 
 
 def test_drift_between_training_and_export_is_told(tmp_path, capsys):
-    voice = voice_for(prepared(tmp_path, "One.", "Two."), None)
+    voice = voice_for(prepared(tmp_path, "One.", "Two."), None, {})
     front_end_details(voice.model_copy(update={"phonemizer_version": "eSpeak NG 1.51"}))
     assert "trained with eSpeak NG 1.51" in capsys.readouterr().err
 
@@ -127,11 +127,11 @@ def test_drift_between_training_and_export_is_told(tmp_path, capsys):
 def test_another_language_keeps_shared_symbols_adds_new_ones_and_avoids_the_untrained(tmp_path):
     symbols = FIRST_SYMBOLS | {symbol: index for index, symbol in enumerate("ʒ?.ˈaeo", start=10)}
     base = Voice(sample_rate=1, language="en-us", phonemizer_language="en-us", symbols=symbols)
-    voice = voice_for(prepared(tmp_path, "Etxe ona.", "Bai.", language="eu"), base)
+    voice = voice_for(prepared(tmp_path, "Etxe ona.", "Bai.", language="eu"), base, {})
     assert voice.symbols.items() >= base.symbols.items() and voice.symbols["ʃ"] > 16
     assert len(set(voice.symbols.values())) == len(voice.symbols)
     assert {"ʒ", "?", "b"} <= set(voice.untrained) and "ʃ" not in voice.untrained
-    assert "ʒ" not in voice_for(prepared(tmp_path, "One.", "Two."), base).untrained
+    assert "ʒ" not in voice_for(prepared(tmp_path, "One.", "Two."), base, {}).untrained
 
     (tmp_path / "voice.json").write_text(
         json.dumps(voice.as_piper_json(embedding_rows=99, speaker_count=1, hop_length=1))
@@ -142,13 +142,13 @@ def test_another_language_keeps_shared_symbols_adds_new_ones_and_avoids_the_untr
 
 def test_tokens_txt_leaves_out_symbols_that_would_stop_sherpa_onnx(tmp_path):
     voice = Voice(sample_rate=1, language="en", phonemizer_language="en", symbols=FIRST_SYMBOLS | {"zh": 40, "a": 41})
-    write_description(voice, SimpleNamespace(symbols=42, speakers=1, hop_length=256), tmp_path)
+    write_description(voice, SimpleNamespace(symbols=42, speakers=1, hop_length=256), tmp_path, "model.onnx")
     assert (tmp_path / "tokens.txt").read_text() == "_ 0\n^ 1\n$ 2\n  3\na 41\n"
     assert read_voice(tmp_path / "model.onnx.json").symbols["zh"] == 40
 
 
 def test_a_dollar_sign_in_the_text_does_not_end_the_sentence(tmp_path):
-    reader = Reader(voice_for(prepared(tmp_path, "a$b", "a", name="graphemes"), None))
+    reader = Reader(voice_for(prepared(tmp_path, "a$b", "a", name="graphemes"), None, {}))
     skipping = ReadingSettings(unknown_characters="skip")
     assert reader.pieces("a$b", skipping) == reader.pieces("ab", skipping)
     with pytest.raises(InputError, match=r"'a\$b'"):

@@ -14,6 +14,8 @@ from tests.vits_support import QUICK, TEXTS, tones, write_corpus
 from voxkiln.runtime import load
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.vits.layout import config_file
+from voxkiln.runtime.engines.vits.voice import Voice
+from voxkiln.train.data.alphabet import speakers_for
 from voxkiln.train.data.prepared import Clip, Prepared
 from voxkiln.train.data.roll import Roll
 from voxkiln.train.loop.checkpoints import Checkpoints
@@ -77,14 +79,35 @@ def test_a_roll_knows_a_clip_by_its_recording_or_by_its_row():
     assert roll.is_mostly(later) and not roll.is_mostly(prepared([("a", "X", "7"), ("b", "Y", "8")]))
 
 
+def spoken_by(speaker, rows):
+    data = prepared(rows)
+    return data.model_copy(update={"clips": [clip.model_copy(update={"speaker": speaker}) for clip in data.clips]})
+
+
+def test_another_speaker_of_the_same_script_is_another_speaker():
+    base = Voice(sample_rate=1, language="en", phonemizer_language="en", symbols={}, speakers={"ana": 0, "cy": 1})
+    ana, bo = spoken_by("ana", [("1", "A", "a1")]), spoken_by("bo", [("1", "A", "b1")])
+    assert speakers_for(bo, base, None, Roll.of(ana)) == {"ana": 0, "cy": 1, "bo": 2}
+    assert not Roll.of(ana).is_mostly(spoken_by("ana", [("1", "A", "b1")]))
+
+
+def test_a_speaker_who_had_no_name_keeps_id_0_under_a_later_one():
+    base = Voice(sample_rate=1, language="en", phonemizer_language="en", symbols={}, speakers={"default": 0, "bo": 1})
+    first, bo = [("1", "A", "a1")], spoken_by("bo", [("1", "A", "b1")])
+    roll = Roll.of(bo, Roll.of(prepared(first)).named("default"))
+    both = bo.model_copy(update={"clips": bo.clips + spoken_by("ana", first).clips})
+    assert speakers_for(both, base, None, roll) == {"ana": 0, "bo": 1}
+
+
 def test_the_same_command_carries_on_over_a_changed_corpus(voxkiln, tmp_path):
     corpus, out = write_corpus(tmp_path / "corpus"), tmp_path / "out"
     words = ("build", "voice", f"data={corpus}", f"out={out}", "trainer.max_steps=2", "until=train", *SMALL)
-    assert voxkiln(*words).code == 0
+    assert voxkiln(*words, "release.license=cc-by-nc-4.0").code == 0
     held = held_out(out)
     correct(corpus, "Big ship.", "Big sheep.")
     add_clips(corpus, ["Vision.", "Thumb."], 20)
-    outcome = voxkiln(*words)
+    outcome = voxkiln(*words, "release.license=mit")
+    assert [terms["terms"] for terms in stored(out)["voxkiln"]["record"]["history"]["inherited"]] == ["cc-by-nc-4.0"]
     assert "2 clips added; 1 transcript corrected" in outcome.err and "resuming at step 2" in outcome.err
     assert {int(state["step"]) for part in stored(out)["optimizer_states"] for state in part["state"].values()} == {4}
     assert held <= held_out(out) and (out / "checkpoints" / "round-1" / "best.ckpt").exists()
@@ -94,6 +117,10 @@ def test_the_same_command_carries_on_over_a_changed_corpus(voxkiln, tmp_path):
     refusal = voxkiln(*words, f"data={other}")
     refusal.refused("another out=", "restart=true")
     assert refusal.err.index("base=") < refusal.err.index("restart=true")
+
+    correct(corpus, "Thumb.", "Thumbs.")
+    collapsed = voxkiln(*words, "trainer.learning_rate=1")
+    assert collapsed.code == 1 and "before a good checkpoint" in collapsed.err
 
 
 @pytest.mark.real
@@ -114,9 +141,10 @@ def test_another_phonemizer_and_a_second_speaker_grow_the_model(voxkiln, tmp_pat
 
 @pytest.mark.real
 def test_a_speaker_is_added_to_a_single_voice_that_stays_as_it_was(tiny_voice, tmp_path):
-    corpus = add_clips(tmp_path / "corpus", TEXTS[:4], 20)
+    corpus = add_clips(tmp_path / "corpus", [*TEXTS[:3], "Vision."], 20)
     keys = (f"data={corpus}", f"base={tiny_voice.parent / 'checkpoints' / 'last.ckpt'}", "speaker=abe")
     after = takes(build("voice", tmp_path / "out", *keys, "trainer.max_steps=2", "until=export", *SMALL))
+    assert "ʒ" not in piper_json(tmp_path / "out")["phoneme_id_map"]
     assert list(after) == ["default", "abe"] and not np.array_equal(*after.values())
     np.testing.assert_allclose(after["default"], takes(tiny_voice)["default"], atol=1e-5)
 
@@ -129,6 +157,8 @@ def test_one_speaker_of_a_base_starts_a_single_voice(voxkiln, two_speaker_voice,
     voxkiln(*words, "base_speaker=c").refused("a, b")
     assert voxkiln(*words, "base_speaker=b").code == 0
     theirs, (ours,) = takes(two_speaker_voice), takes(tmp_path).values()
+    assert voxkiln(*words, "base_speaker=b", "speaker=c", "restart=true").code == 0
+    assert piper_json(tmp_path)["speaker_id_map"] == {"b": 0, "c": 1}
     assert np.abs(ours - theirs["b"]).max() < 1e-5 and not np.allclose(*theirs.values(), atol=1e-4)
 
 
@@ -138,6 +168,8 @@ def test_what_the_first_release_trained_keeps_its_speakers_ids(released_voxkiln,
     words = ("build", "voice", f"data={corpus}", f"out={out}", "trainer.max_steps=1", "until=export", *SMALL)
     released_voxkiln(*words)
     old = shutil.copytree(out, tmp_path / "old")
+    other = shutil.copytree(out, tmp_path / "other")
+    assert "the phonemizer is graphemes" in voxkiln(*words, f"out={other}", "phonemizer=graphemes", "until=train").err
     assert "already trained" in voxkiln(*words, "until=train").err
     add_clips(corpus, ["abe|Quiz.", "abe|Jazz."], 20)
     assert voxkiln(*words).code == 0

@@ -137,6 +137,7 @@ def two_speaker_corpus(folder, names=("ana", "ben")):
     return folder
 
 
+@pytest.mark.real
 def test_two_speakers_from_scratch_at_another_rate(tmp_path):
     corpus = two_speaker_corpus(tmp_path / "corpus", names := ["a/calm", "b/calm"])
     words = (f"data={corpus}", "audio.sample_rate=16000", "trainer.max_steps=1", "eval.voice=all", "until=eval")

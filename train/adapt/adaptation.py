@@ -53,7 +53,7 @@ def adapt(run: Run) -> None:
 
     base = source.speaking_generator().requires_grad_(False)
     voice, stride, facts = _set_pitch_and_pace(base, source.voice, clips, goal)
-    voice = voice.model_copy(update={"other_fields": passed_on_fields(voice)})
+    voice = voice.model_copy(update={"other_fields": passed_on_fields(voice, voice.language)})
     adapted = with_stride(base, stride)
     sentences = [voice.ids(clip.symbols) for clip in clips]
     steps = run.options.adapt.steps

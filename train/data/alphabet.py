@@ -34,13 +34,22 @@ def voice_for(data: Prepared, base: Voice | None, speakers: dict[str, int]) -> V
         untrained="".join(sorted(symbol for symbol in symbols.keys() - trained if len(symbol) == 1)),
         script=main_script("".join(clip.text for clip in data.clips)),
         speakers=speakers,
-        other_fields=passed_on_fields(base) if base and base.language == data.language else {},
+        other_fields=passed_on_fields(base, data.language) if base else {},
         **(base.model_dump(include={"noise_scale", "length_scale", "noise_w", "default_speaker"}) if base else {}),
     )
 
 
-def passed_on_fields(base: Voice) -> dict[str, Any]:
-    return {key: value for key, value in base.other_fields.items() if key not in _ABOUT_THE_BASE}
+def protected_voice(data: Prepared, base: Voice, speakers: dict[str, int]) -> Voice:
+    """Only speakers' embeddings will train, so it learns no symbol."""
+    fields = {"speakers": speakers, "other_fields": passed_on_fields(base, base.language)}
+    if unknown := sorted(_symbols_in(data.clips) - (base.symbols.keys() - set(base.untrained))):
+        note(f"  the voice cannot learn these symbols until all of it trains: {' '.join(unknown)}")
+    return base.model_copy(update=fields)
+
+
+def passed_on_fields(base: Voice, language: str) -> dict[str, Any]:
+    untrue = (*_ABOUT_THE_BASE, *["language"] * (not base.language.startswith(language)))
+    return {key: value for key, value in base.other_fields.items() if key not in untrue}
 
 
 def speakers_for(data: Prepared, base: Voice | None, sole_name: str | None, earlier: Roll | None) -> dict[str, int]:

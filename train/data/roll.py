@@ -43,15 +43,26 @@ class Roll(BaseModel):
     def entries(self, *, gone: bool = False) -> list[Entry]:
         return [Entry(*text.split(" ", 5)) for text in self.clips + self.gone * gone]
 
+    def named(self, name: str) -> Self:
+        """A single speaker gets a name when another joins."""
+        return self.model_copy(
+            update={"clips": [" ".join(e._replace(speaker=e.speaker or name)) for e in self.entries()]}
+        )
+
+    def same_recordings(self, data: Prepared) -> dict[Clip, Entry]:
+        """Only these show that it is the same person: speakers often read one script under the same ids."""
+        return {clip: old for clip, old in self.matches(data).items() if Entry.of(clip).audio == old.audio}
+
     def matches(self, data: Prepared) -> dict[Clip, Entry]:
-        """By the recording. One that was cut or cleaned anew is known by its id and text."""
+        """By the recording. One that was cut or cleaned anew is known by its id, text and speaker."""
         entries = self.entries(gone=True)[::-1]
-        by_audio, by_row = {e.audio: e for e in entries}, {(e.id, e.text): e for e in entries}
+        by_audio, by_row = {e.audio: e for e in entries}, {(e.id, e.text, e.speaker): e for e in entries}
         exact = {(e.audio, e.id): e for e in entries}
         found = {}
         for clip in data.clips:
             new = Entry.of(clip)
-            if old := exact.get((new.audio, new.id)) or by_audio.get(new.audio) or by_row.get((new.id, new.text)):
+            same = exact.get((new.audio, new.id)) or by_audio.get(new.audio)
+            if old := same or by_row.get((new.id, new.text, new.speaker)):
                 found[clip] = old
         return found
 
@@ -81,11 +92,11 @@ class Roll(BaseModel):
 
     def is_mostly(self, data: Prepared) -> bool:
         """Half of the smaller of the two is in both."""
-        return 2 * len(self.matches(data)) >= min(len(self.clips), len(data.clips))
+        return 2 * len(self.same_recordings(data)) >= min(len(self.clips), len(data.clips))
 
     def new_names(self, data: Prepared) -> dict[str, str]:
         """What each speaker's clips are mostly called now. A speaker without a name is ""."""
-        votes = Counter((old.speaker, clip.speaker or "") for clip, old in self.matches(data).items())
+        votes = Counter((old.speaker, clip.speaker or "") for clip, old in self.same_recordings(data).items())
         return {old: new for (old, new), _ in votes.most_common()[::-1]}
 
     def anonymous(self) -> Self:

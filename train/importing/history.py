@@ -1,7 +1,12 @@
 """The history of the voice that a stage left in a folder."""
 
-from voxkiln.runtime.bundle.history import History, Terms
+from contextlib import suppress
+
+from pydantic import ValidationError
+
+from voxkiln.runtime.bundle.history import History, Release, Terms
 from voxkiln.runtime.engines.vits.catalogue import CATALOGUE, is_name
+from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.options import read_as
 from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.loop.record import TrainingRecord
@@ -21,6 +26,10 @@ def source_history(files: SourceFiles, record: TrainingRecord | None) -> History
         history = History(inherited=[card_terms(origin.name, text)])
     else:
         history = History()
+    if not (record or files.history_file.exists()) and files.voice_json.exists():
+        # A released voice's two Piper files travel without their manifest.
+        with suppress(ValidationError):
+            history.release = Release.model_validate(read_voice(files.voice_json).other_fields.get("release", {}))
     return history.model_copy(update={"base_model": origin.repo or history.base_model})
 
 

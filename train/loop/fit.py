@@ -149,8 +149,10 @@ def _go_back(module: VitsModule, checkpoints: Checkpoints, collapse: str) -> Non
     cure = f"a trainer.learning_rate below {settings.learning_rate:g}"
     cure += ", or with trainer.precision=fp32" if settings.dtype != torch.float32 else ""
     assert record.healthy is not None
-    if (back := checkpoints.go_back(record.healthy.step)) is None:
-        raise CheckFailed(f"Training {what}, before its first checkpoint. Run again with {cure}.")
+    back = checkpoints.go_back(record.healthy.step)
+    # What a round starts from has not learnt its corpus, and may be worse than the bundle of the round before.
+    if back is None or (record.round_steps and record.healthy.step == record.round_steps):
+        raise CheckFailed(f"Training {what}, before a good checkpoint on this corpus. Run again with {cure}.")
     warn(f"training {what}. The run is back at {back}: to go on from there, run again with {cure}")
 
 

@@ -11,7 +11,7 @@ from voxkiln.train.loop.defaults import settings_for
 from voxkiln.train.loop.module import VitsModule
 from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.loop.run import Run
-from voxkiln.train.loop.starting_point import begin_round, grown_voice, speaker_weights, with_room_for
+from voxkiln.train.loop.starting_point import begin_round, grown_voice, speaker_weights, starting_history, with_room_for
 from voxkiln.train.options import TrainerOptions
 from voxkiln.train.vits.architecture import Architecture
 from voxkiln.train.vits.discriminators import Discriminators
@@ -25,7 +25,11 @@ def grow(run: Run) -> TrainingRecord:
     content = load_checkpoint(checkpoints.last, mapped=False)
     size = Architecture.model_validate(content[OWN_KEY]["architecture"])
     record = TrainingRecord.model_validate(content[OWN_KEY]["record"])
-    old_voice, history = checkpoint_voice(checkpoints.last, content), record.whole_history()
+    record.history = record.history or starting_history(run)
+    old_voice, history = (
+        checkpoint_voice(checkpoints.last, content),
+        record.whole_history().handed_on("an earlier round"),
+    )
     voice = grown_voice(run, old_voice, record, history)
     torch.manual_seed(run.options.trainer.seed)
     if (grown := with_room_for(voice, size)) != size:

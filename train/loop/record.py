@@ -119,7 +119,7 @@ class TrainingRecord(BaseModel):
 
     def why_finished(self, max_steps: int | None, max_time: float | None, patience: int | None) -> str | None:
         if self.share_done(max_steps, max_time) >= 1:
-            return f"already trained for {self.steps} steps; raise trainer.max_steps= or trainer.max_time= to go on"
+            return f"already trained for {self.steps} steps; raise trainer.max_steps= or trainer.max_time= past that"
         if self.out_of_patience(patience):
             return f"stopped early at step {self.steps}; raise trainer.patience= to go on"
         return None

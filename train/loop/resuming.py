@@ -1,5 +1,7 @@
 """What to do with the run that `out=` already holds: go on with it, grow it, set it aside or refuse."""
 
+from dataclasses import replace
+
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.data.roll import Roll
@@ -37,12 +39,23 @@ def earlier_record(run: Run) -> TrainingRecord | None:
 def _changes(run: Run, record: TrainingRecord) -> list[str] | None:
     """None if this is another run altogether."""
     if record.roll is None or record.adaptation is not None:
-        return [] if record.identity == run.keeping_split_of(record).identity else None
+        if record.identity == run.keeping_split_of(record).identity:
+            return []
+        return None if record.adaptation is not None else _another_phonemizer(run, record)
     joins = run.options.speaker is not None or (len(run.data.names) == 1 and record.speakers)
     known = run.data.names and run.data.names[0] in {entry.speaker for entry in record.roll.entries(gone=True)}
     if record.model_identity == run.model_identity and (record.roll.is_mostly(run.data) or (joins and not known)):
         return record.roll.changes(run.data)
     return None
+
+
+def _another_phonemizer(run: Run, record: TrainingRecord) -> list[str] | None:
+    """The one change that can be told from a checkpoint that lists no clips."""
+    from voxkiln.train.importing.from_checkpoint import checkpoint_voice, load_checkpoint
+
+    voice = checkpoint_voice(run.checkpoints.latest, load_checkpoint(run.checkpoints.latest))
+    then = run.data.model_copy(update=voice.model_dump(include={"phonemizer", "phonemizer_language"}))
+    return Roll.of(then).changes(run.data) if replace(run, data=then).identity == record.identity else None
 
 
 def _declared(run: Run, record: TrainingRecord) -> TrainingRecord:

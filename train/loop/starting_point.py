@@ -9,7 +9,7 @@ from torch import Tensor
 from voxkiln.runtime.bundle.history import History, Release
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
-from voxkiln.train.data.alphabet import speakers_for, voice_for
+from voxkiln.train.data.alphabet import protected_voice, speakers_for, voice_for
 from voxkiln.train.data.roll import Roll
 from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.importing.from_checkpoint import OWN_KEY, checkpoint_voice, load_checkpoint
@@ -51,8 +51,8 @@ def from_scratch(run: Run, memory: int) -> StartingPoint:
 
 def from_base(run: Run) -> StartingPoint:
     assert run.base is not None
-    source, earlier = read_source(run.base), _base_record(run)
-    voice = grown_voice(run, source.voice, earlier, source_history(SourceFiles(run.base), earlier))
+    source, earlier, files = read_source(run.base), _base_record(run), SourceFiles(run.base)
+    voice = grown_voice(run, source.voice, earlier, source_history(files, earlier), files.speaker)
     size = with_room_for(voice, source.size)
     if not source.discriminators:
         size = size.model_copy(update={"discriminator_shrink": run.options.model.discriminator_shrink})
@@ -94,7 +94,7 @@ def starting_history(run: Run) -> History:
     if run.base:
         files, earlier = SourceFiles(run.base), _base_record(run)
         history = source_history(files, earlier).handed_on(files.origin.name)
-        shares_clips = earlier and earlier.roll and earlier.roll.matches(run.data)
+        shares_clips = earlier and earlier.roll and earlier.roll.same_recordings(run.data)
         if not (shares_clips or run.options.speaker or read_source_voice(run.base).speakers):
             history = history.model_copy(update={"release": Release(), "license_text": None})
     return run.options.release.over(history)
@@ -102,19 +102,33 @@ def starting_history(run: Run) -> History:
 
 def begin_round(record: TrainingRecord, run: Run, voice: Voice) -> None:
     data = run.data
+    if record.roll and voice.speakers and run.options.speaker:
+        record.roll = record.roll.named(min(voice.speakers, key=voice.speakers.__getitem__))
     record.identity, record.model_identity, record.roll = run.identity, run.model_identity, Roll.of(data, record.roll)
     record.clips, record.corpus_seconds, record.synthetic = len(data.clips), data.seconds, data.synthetic
     record.speakers = [name for name in voice.speakers if name in data.names]
     record.absent_speakers = sorted(set(voice.speakers.values()) - {voice.speakers[name] for name in record.speakers})
 
 
-def grown_voice(run: Run, base: Voice, earlier: TrainingRecord | None, history: History) -> Voice:
-    """A base's single speaker stays one of the voice's if `speaker=` adds to it, or if the corpus has their clips."""
-    roll = earlier.roll if earlier else None
-    named = {entry.speaker for entry in roll.entries()} - {""} if roll else set()
+def grown_voice(
+    run: Run, base: Voice, earlier: TrainingRecord | None, history: History, taken: str | None = None
+) -> Voice:
+    """A base's single speaker stays one of the voice's if `speaker=` adds to it, or if the corpus has their clips.
+
+    `taken` is that speaker's name, where they were one of several.
+    """
+    data, roll = run.data, earlier.roll if earlier and not taken else None
+    named = {taken} if taken else {entry.speaker for entry in roll.entries()} - {""} if roll else set()
     sole_name = min(named, default=history.release.name or "default") if run.options.speaker else None
-    sole_name = sole_name or next(iter(named & set(run.data.names)), None)
-    return voice_for(run.data, base, speakers_for(run.data, base, sole_name, roll))
+    speakers = speakers_for(data, base, sole_name or min(named & set(data.names), default=None), roll)
+    if not (run.options.trainer.protect_speakers and speakers.keys() - set(data.names)):
+        return voice_for(data, base, speakers)
+    if (base.phonemizer, base.front_end().language) != (data.phonemizer, data.phonemizer_language):
+        raise InputError(
+            f"The voice reads {base.phonemizer_language} with {base.phonemizer}, which its speakers who have no "
+            "recordings here cannot unlearn. Add their recordings, base_speaker=NAME or trainer.protect_speakers=false."
+        )
+    return protected_voice(data, base, speakers)
 
 
 def with_room_for(voice: Voice, size: Architecture) -> Architecture:
