@@ -103,7 +103,9 @@ def test_logits_and_decoded_samples_agree(makers, speaker, frames):
     target = np.random.default_rng(frames).integers(0, 1025, (8, frames))
     voice = Voice(np.random.default_rng(0).integers(0, 1024, (8, 5)), "Ah.")
     prediction, _ = engine.backbone.whole(engine.prompter.prompt("Hello there.", voice, "en", None), target)
-    logits = largest_error(makers[f"logits {frames}"], engine.backbone.logits(prediction))
+    # The export takes each codebook's mean logit away, which no softmax can tell.
+    theirs = makers[f"logits {frames}"]
+    logits = largest_error(theirs - theirs.mean(axis=-1, keepdims=True), engine.backbone.logits(prediction))
     samples = largest_error(makers[f"decoded {frames}"], engine.codec.decode(target % 1024))
     print(f"{frames} frames: logits within {logits:.2g}, samples within {samples:.2g}")
     assert logits <= 1e-4
