@@ -73,7 +73,7 @@ def test_a_mistyped_path_is_not_a_hub_id(tmp_path, monkeypatch):
 @pytest.mark.real
 def test_republishing_removes_our_old_files_and_keeps_everything_else(mock_hub, tiny_voice, tmp_path):
     def with_extra(copy):
-        (copy / "extra.txt").write_text("old")
+        (copy / "NOTICE").write_text("old")
 
     assert mock_hub.run("publish", damaged_copy(tiny_voice, tmp_path, with_extra), "ann/voice", "--public").code == 0
     edited = mock_hub.at("ann/voice")[1]["README.md"].replace(b"## Models", b"Ask Ann.\n\n## Models")

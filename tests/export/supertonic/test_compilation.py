@@ -61,5 +61,6 @@ def test_u16_rounds_both_graphs_and_proves_nothing(supertonic_source, voxkiln, t
     result = json.loads(outcome.out)
     assert (outcome.code, result["verdict"]) == (0, "not run on its target")
     cosines = [check["value"] for check in result["checks"] if "cosine" in check["name"]]
-    assert len(cosines) == 6
-    assert max(cosines) < 1 - 1e-6
+    distances = [check["value"] for check in result["checks"] if "vocoder log-mel" in check["name"]]
+    assert (len(cosines), len(distances)) == (4, 2)
+    assert max(cosines) < 1 - 1e-6 and min(distances) > 1e-3
