@@ -2,6 +2,7 @@
 data: null # a folder with metadata.csv and wavs/, or with a preprocessor's dataset.jsonl
 language: null
 phonemizer: null # null is espeak, or what phoonnx made the dataset or the base with; graphemes, phonemes, one of phoonnx's, or {_target_: module.Class}
+lexicon: null # a file of words and their readings, for the transcripts too
 metadata: # null is worked out from the file
   file: null # inside data; metadata.csv, .tsv or .txt
   encoding: null # UTF-8, or what a byte order mark says

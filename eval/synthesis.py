@@ -116,7 +116,7 @@ def _pairings(speaker: Speaker, job: SynthesisJob) -> list[tuple[str | None, str
 def _speech_set(
     job: SynthesisJob, speaker: Speaker, voice: str | None, language: str, opening: float, folder: Path
 ) -> SpeechSet:
-    bundle, texts = speaker.bundle, job.sentences.sentences(language)
+    bundle, texts = speaker.bundle, job.sentences.pairs(language)
     speech_set = SpeechSet(
         name=job.name,
         label=speaker.label,
@@ -133,14 +133,15 @@ def _speech_set(
     def speak(index: int) -> _Timed:
         started = time.perf_counter()
         # One seed per sentence, so that every bundle gets the same noise for it.
-        request = speaker.request(texts[index], voice=voice, language=language, seed=job.seed * 1_000_003 + index)
-        # Straight from the engine, since silence is for the gates to judge.
-        pieces = [(samples, time.perf_counter() - started) for samples in speaker.engine.stream(request)]
+        seed = job.seed * 1_000_003 + index
+        reading = speaker.reading(texts[index][0], voice=voice, language=language, speed=1.0, seed=seed)
+        # Unchecked, since silence is for the gates to judge.
+        pieces = [(samples, time.perf_counter() - started) for samples in reading.audio()]
         return _Timed(np.concatenate([samples for samples, _ in pieces]), pieces[0][1], pieces[-1][1])
 
     folder.mkdir()
     cold, firsts, lasts, sample_count = None, [], [], 0
-    for index, text in enumerate(progress(texts, f"{job.name} speaks {language}", len(texts))):
+    for index, (_, text) in enumerate(progress(texts, f"{job.name} speaks {language}", len(texts))):
         speech_set.utterances.append(
             utterance := Utterance(text=text, file=folder / f"{index}.npy", sample_rate=speaker.sample_rate)
         )

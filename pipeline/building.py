@@ -7,6 +7,7 @@ from types import ModuleType
 
 from voxkiln.eval.report.writing import write_report
 from voxkiln.eval.scores import Scores
+from voxkiln.export.speaking import SpeakingKeys
 from voxkiln.pipeline import recipes
 from voxkiln.pipeline.config.compose import Config, as_yaml, compose, leaves
 from voxkiln.pipeline.output.delivery import BUNDLE, FAILED, check_replaceable, deliver, withdraw
@@ -18,7 +19,7 @@ from voxkiln.pipeline.running.runner import run_stages
 from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import note
-from voxkiln.runtime.options import parse
+from voxkiln.runtime.options import narrowed, parse
 from voxkiln.runtime.plugins import find_plugin
 from voxkiln.runtime.storage import cache_folder, replacing
 from voxkiln.runtime.verification.checks import failed, read_checks
@@ -48,12 +49,13 @@ def plan_build(name: str, given: Mapping[str, object], config_dir: Path | None =
     recorded = dict(leaves(keys.model_dump(exclude=keys.unrecorded)))
     plan = Plan(name, keys.out.expanduser(), require=keys.require, keys=recorded, config=as_yaml(config))
     plan.release = keys.release if keys.release != ReleaseKeys() else None
+    plan.speaking = narrowed(SpeakingKeys, keys)
     recipe.stages(keys, plan)
     return plan.until(keys.until)
 
 
 def preflight(plan: Plan) -> None:
-    check_build_out(plan.out, paths_in([stage.options for stage in plan.stages]))
+    check_build_out(plan.out, paths_in([plan.speaking, *(stage.options for stage in plan.stages)]))
     for out in (plan.out, plan.out / FAILED):
         check_replaceable(out / BUNDLE)
     for check in plan.preflight:

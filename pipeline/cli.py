@@ -68,10 +68,12 @@ def parser() -> argparse.ArgumentParser:
 
     say = command("say", "Speak a text into an audio file")
     say.add_argument("bundle", metavar="BUNDLE", help=SPEAKER_HELP)
-    say.add_argument("text", metavar="TEXT", help="or - to read standard input")
+    say.add_argument("text", nargs="?", metavar="TEXT", help="or - to read standard input")
     say.add_argument("words", nargs="*", metavar="key=value", help="the family's own settings")
-    say.add_argument("-o", "--output", required=True, metavar="FILE", help=".wav, .flac, .ogg or .mp3")
-    say.add_argument("--voice", metavar="V")
+    say.add_argument("--file", metavar="TEXT_FILE", help="read the text, of any length, from this file")
+    say.add_argument("-o", "--output", metavar="FILE", help=".wav, .flac, .ogg or .mp3")
+    say.add_argument("--show", action="store_true", help="print the words and their phonemes; -o is then optional")
+    say.add_argument("--voice", metavar="V", help="a name, or a blend such as a+b or a(2)+b(1)")
     say.add_argument("--lang", metavar="L")
     say.add_argument("--speed", type=float, default=1.0, metavar="X")
     say.add_argument("--seed", type=int, metavar="N", help="the same seed gives the same audio")
@@ -101,6 +103,8 @@ def parser() -> argparse.ArgumentParser:
         "--queue", type=at_least(0), default=32, metavar="N", help="requests that may wait; default: %(default)s"
     )
     serve.add_argument("--rate-limit", type=at_least(1), metavar="N", help="requests a minute from one address")
+    for each in (say, serve):
+        each.add_argument("--lexicon", metavar="FILE", help="lines of a word, a tab, and a respelling or /phonemes/")
 
     reproduce = command("reproduce", "Build a bundle again from its manifest, without the cache, and compare the bytes")
     reproduce.add_argument("bundle", metavar="BUNDLE", help=BUNDLE_HELP)

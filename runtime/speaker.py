@@ -1,25 +1,33 @@
 """`load` and what it returns: the one way to speak with a bundle of any family."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from voxkiln.runtime.audio.samples import Audio, fault_in
+from voxkiln.runtime.audio.samples import fault_in
 from voxkiln.runtime.audio.speech import Speech
 from voxkiln.runtime.bundle.bare import open_bare
-from voxkiln.runtime.bundle.manifest import Bundle
-from voxkiln.runtime.engines import Request, engine_class, place
+from voxkiln.runtime.bundle.manifest import LEXICON, Bundle
+from voxkiln.runtime.engines import Line, Request, engine_class, place
 from voxkiln.runtime.errors import InputError, ModelFault
 from voxkiln.runtime.options import parse
+from voxkiln.runtime.reading import Reading
 from voxkiln.runtime.text.language_codes import normal_code
+from voxkiln.runtime.text.lexicon import Lexicon
 
 
 class Speaker:
     """A bundle, running on a target. Use `load` to get one."""
 
-    def __init__(self, bundle: Bundle, target: str | None = None, commands: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        bundle: Bundle,
+        target: str | None = None,
+        commands: Mapping[str, str] | None = None,
+        lexicon: Lexicon | None = None,
+    ) -> None:
         self.bundle = bundle
         self._placement = place(bundle, target, commands)
         bundle.check_hashes()
@@ -27,6 +35,9 @@ class Speaker:
             self._placement.start()
             self._placement.accept(bundle)
             self.engine = engine_class(bundle)(bundle, self._placement)
+            stored = Lexicon.read(bundle.file(LEXICON)) if bundle.manifest.lexicon else None
+            self.lexicon = Lexicon(entry for each in (stored, lexicon) if each for entry in each.entries.values())
+            self.lexicon.check(self.engine.own_symbols)
         except BaseException:
             self.close()
             raise
@@ -55,7 +66,7 @@ class Speaker:
 
     def stream(
         self,
-        text: str,
+        text: str | Iterable[str],
         *,
         voice: str | None = None,
         language: str | None = None,
@@ -63,13 +74,12 @@ class Speaker:
         seed: int | None = None,
         **settings: object,
     ) -> Iterator[Speech]:
-        """Speech in pieces of about a sentence. `settings` are the family's own."""
-        request = self.request(text, voice=voice, language=language, speed=speed, seed=seed, **settings)
-        return self._audible(self.engine.stream(request))
+        """Speech in pieces of about a sentence. `text` may come in pieces too. `settings` are the family's own."""
+        return self.audible(self.reading(text, voice=voice, language=language, speed=speed, seed=seed, **settings))
 
-    def _audible(self, pieces: Iterator[Audio]) -> Iterator[Speech]:
+    def audible(self, reading: Reading) -> Iterator[Speech]:
         heard = False
-        for samples in pieces:
+        for samples in reading.audio():
             if not np.isfinite(samples).all():
                 raise ModelFault(f"{self.bundle.folder} gives samples that are not finite. Copy or build it again.")
             heard = heard or not fault_in(samples)
@@ -77,29 +87,35 @@ class Speaker:
         if not heard:
             raise InputError("The voice gives only silence for this text. Give some words, or run `voxkiln verify`.")
 
-    def request(
+    def read(
+        self, text: str | Iterable[str], *, voice: str | None = None, language: str | None = None, **settings: object
+    ) -> Iterator[Line]:
+        """The words that would be said, with their phonemes."""
+        return self.reading(text, voice=voice, language=language, speed=1.0, seed=None, **settings).lines()
+
+    def reading(
         self,
-        text: str,
+        text: str | Iterable[str],
         *,
-        voice: str | None = None,
-        language: str | None = None,
-        speed: float = 1.0,
-        seed: int | None = None,
+        voice: str | None,
+        language: str | None,
+        speed: float,
+        seed: int | None,
         **settings: object,
-    ) -> Request[Any]:
-        if not text.strip():
-            raise InputError("The text is empty. Give something to say.")
+    ) -> Reading:
         slowest, fastest = self.engine.speeds
         if not slowest <= speed <= fastest:
             raise InputError(f"Speed {speed} is out of range. Use {slowest} to {fastest}.", field="speed")
         if seed is not None and seed < 0:
             raise InputError(f"Seed {seed} is negative. Use 0 or more.")
+        speed = min(max(slowest, speed * self.bundle.manifest.speed), fastest)
         code = normal_code(language) if language else None
-        return Request(text, voice, code, speed, seed, parse(self.engine.settings_type, settings))
+        request = Request("", voice, code, speed, seed, parse(self.engine.settings_type, settings))
+        return Reading(self.engine, request, [text] if isinstance(text, str) else text, self.lexicon)
 
     def speak(
         self,
-        text: str,
+        text: str | Iterable[str],
         *,
         voice: str | None = None,
         language: str | None = None,
@@ -126,6 +142,10 @@ def open_bundle(path: str | Path) -> Bundle:
     return open_bare(path) or Bundle.open(path)
 
 
-def load(path: str | Path, target: str | None = None) -> Speaker:
-    """Open a bundle or a bare voice on `target`: one name, or one per graph as in `webgpu,encoder=cpu`."""
-    return Speaker(open_bundle(path), target)
+def load(path: str | Path, target: str | None = None, *, lexicon: str | Path | None = None) -> Speaker:
+    """Open a bundle or a bare voice on `target`: one name, or one per graph as in `webgpu,encoder=cpu`.
+
+    The entries of the `lexicon` file add to the bundle's own, and replace those for the same words.
+    """
+    added = Lexicon.read(Path(lexicon).expanduser()) if lexicon else None
+    return Speaker(open_bundle(path), target, lexicon=added)

@@ -29,9 +29,13 @@ def pytest_collection_modifyitems(items):
         for tier, seconds in TIME_LIMITS.items():
             if item.get_closest_marker(tier):
                 item.add_marker(pytest.mark.timeout(seconds))
-        if re.search(
-            "kokoro|supertonic|omnivoice|targets|serve|reproduce|precision", item.nodeid.partition("::")[0]
-        ) or ("verification" in item.nodeid and re.search("kokoro|supertonic|omnivoice|setting|pass_mark", item.name)):
+        if (
+            {"kokoro_stand_in", "supertonic_dynamic"} & set(item.fixturenames)
+            or re.search(
+                "kokoro|supertonic|omnivoice|targets|serve|reproduce|precision", item.nodeid.partition("::")[0]
+            )
+            or ("verification" in item.nodeid and re.search("kokoro|supertonic|omnivoice|setting|pass_mark", item.name))
+        ):
             item.add_marker(pytest.mark.xdist_group("exports"))
         elif item.get_closest_marker("real") or "tiny_voice" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("voices"))

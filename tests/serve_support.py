@@ -137,7 +137,7 @@ class ScriptedSpeaker:
 
     sample_rate, target, label = 24000, "cpu", "fake"
     voices, languages = ("only",), ("en",)
-    engine = SimpleNamespace(settings_type=Options, speeds=(0.25, 4))
+    engine = SimpleNamespace(settings_type=Options, speeds=(0.25, 4), blends=False)
     bundle = SimpleNamespace(manifest=SimpleNamespace(family="fake", weights="stand-in"))
 
     def __init__(self):

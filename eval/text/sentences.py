@@ -7,7 +7,7 @@ from pathlib import Path
 from voxkiln.eval.text.languages import family
 from voxkiln.runtime.errors import InputError
 
-BUILT_IN_SETS = ("standard", "chat", "long")
+BUILT_IN_SETS = ("standard", "chat", "long", "hard")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,17 @@ class SentenceSet:
     fallback: Sequence[str] = ()
 
     def sentences(self, language: str) -> list[str]:
+        """What should be heard."""
+        return [spoken for _, spoken in self.pairs(language)]
+
+    def pairs(self, language: str) -> list[tuple[str, str]]:
+        """Each as it is typed, and as it is said. A built-in set has a tab between the two where they differ."""
+        lines = self._lines(language)
+        if self.given or self.name != "hard":
+            return [(line, line) for line in lines]
+        return [(typed, spoken) for typed, _, spoken in (line.partition("\t") for line in lines)]
+
+    def _lines(self, language: str) -> list[str]:
         if self.given:
             return list(self.given[: self.count])
         suffix = "" if self.name == "standard" else f".{self.name}"

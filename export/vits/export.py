@@ -32,6 +32,7 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
     record = read_source_record(source)
     history = options.release.over(source_history(files, record).handed_on(files.origin.name))
     voice = with_release(with_speaker_names(pretrained.voice, size.speakers), history.release, size)
+    voice = voice.model_copy(update={"speed": options.speed})
     whole = options.format == "onnx"
     name = model_file(history.release, voice, size) if whole else MODEL
 
@@ -71,6 +72,7 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
         format="onnx" if whole else "float",
         precision="fp32",
         sample_rate=voice.sample_rate,
+        speed=voice.speed,
         weights="real",
         source=files.origin.as_json(),
         details=details,

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from voxkiln.runtime import hub
 from voxkiln.runtime.bundle.history import ReleaseKeys
@@ -43,6 +43,7 @@ class ExportOptions(Options):
     # The export itself is always fp32, and later stages make the others from it. None takes the format's own.
     precision: Literal["fp32", "fp16", "int8", "auto", "u16"] | None = None
     fast: bool = True
+    speed: float = Field(1.0, ge=0.25, le=4)
     release: ReleaseKeys = ReleaseKeys()
 
     @model_validator(mode="after")

@@ -21,7 +21,7 @@ from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.options import parse
 from voxkiln.runtime.storage import set_aside
 from voxkiln.runtime.text.language_codes import normal_code, without_region
-from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice, with_dataset_language
+from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice, transcript_reader, with_dataset_language
 from voxkiln.train.corpus.findings import Finding, coverage, findings, measure
 from voxkiln.train.corpus.options import CorpusOptions
 from voxkiln.train.corpus.reading import read_corpus
@@ -51,7 +51,8 @@ def run(arguments: Namespace) -> int:
         _recogniser(scorers, language, options.phonemizer) if whisper not in ("", "null") else "add whisper=base"
     )
 
-    screening = screen(corpus, options.audio, front_end)
+    read = transcript_reader(front_end, str(language), options.lexicon) if front_end else None
+    screening = screen(corpus, options.audio, read)
     clips = measure(screening)
     found, not_checked = findings(clips, screening.sample_rate), {}
     if misfit := screening.misfit:

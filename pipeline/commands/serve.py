@@ -18,7 +18,7 @@ _NAMED = re.compile(r"([\w.-]+)=(.+)")
 
 
 def run(arguments: Namespace) -> int:
-    wanted, key = listings(arguments.words, arguments.target), api_key()
+    wanted, key = listings(arguments.words, arguments.target, arguments.lexicon), api_key()
     if key and not (key.isascii() and key.isprintable()):
         raise InputError(f"{KEY_VARIABLE} has characters that an HTTP header cannot carry. Use ASCII.")
     recordings = recordings_in(Path(arguments.voices).expanduser()) if arguments.voices else {}
@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def listings(words: list[str], targets: list[str]) -> list[Listing]:
+def listings(words: list[str], targets: list[str], lexicon: str | None = None) -> list[Listing]:
     """From words of the form `[NAME=]BUNDLE`, and targets of the form `[NAME:]TARGET`."""
     places: dict[str, str] = {}
     for word in words:
@@ -49,4 +49,4 @@ def listings(words: list[str], targets: list[str]) -> list[Listing]:
     target_of = {name: target for name, _, target in (word.rpartition(":") for word in targets)}
     if strays := sorted(target_of.keys() - {"", *places}):
         raise unknown("model in --target", strays[0], places)
-    return [Listing(name, place, target_of.get(name, target_of.get(""))) for name, place in places.items()]
+    return [Listing(name, place, target_of.get(name, target_of.get("")), lexicon) for name, place in places.items()]

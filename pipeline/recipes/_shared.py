@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, ClassVar
 from pydantic import field_validator
 
 from voxkiln.eval.options import EvalOptions
+from voxkiln.export.speaking import SpeakingKeys
 from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
 from voxkiln.pipeline.stages import eval as evaluation
 from voxkiln.pipeline.stages import verify
 from voxkiln.pipeline.stages.precision_options import REDUCED, Budget, PrecisionOptions
 from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.bundle.manifest import Bundle, Manifest
-from voxkiln.runtime.engines import place
-from voxkiln.runtime.options import ListOf, Options, narrowed
+from voxkiln.runtime.engines import engine_class, place
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.options import ListOf, narrowed
 
 if TYPE_CHECKING:
     from voxkiln.pipeline.stages import precision
@@ -21,7 +23,7 @@ else:
     precision = Deferred("voxkiln.pipeline.stages.precision")
 
 
-class BuildKeys(Options):
+class BuildKeys(SpeakingKeys):
     family: ClassVar[str]
     # These say where and how far to build, and so stay out of the manifest.
     unrecorded: ClassVar[set[str]] = {"out", "until", "require", "eval"}
@@ -65,7 +67,7 @@ def score_and_verify(
     prepared: Path | None = None,
     commands: dict[str, str] | None = None,
 ) -> None:
-    _check_targets(keys, format)
+    _check_speaking(keys, format)
     release = None
     if keys.eval.baseline is not None:
         # First of all, so that a mistake in it costs no wait.
@@ -81,10 +83,13 @@ def score_and_verify(
     plan.add(Stage("verify", cache="passed")).runs(verify.run, required, bundle=bundle)
 
 
-def _check_targets(keys: BuildKeys, format: str) -> None:
-    """A family and a format say where a bundle will run, long before there is one."""
+def _check_speaking(keys: BuildKeys, format: str) -> None:
+    """A family and a format say where and how fast a bundle will run, long before there is one."""
     manifest = Manifest(
         family=keys.family, format=format, precision="", sample_rate=1, weights="real", source={}, licences=[]
     )
+    slowest, fastest = engine_class(Bundle(keys.out, manifest)).speeds
+    if not slowest <= keys.speed <= fastest:
+        raise InputError(f"speed={keys.speed:g} is out of range for {keys.family}. Use {slowest} to {fastest}.")
     for target in filter(None, (*keys.require, keys.eval.target)):
         place(Bundle(keys.out, manifest), target)

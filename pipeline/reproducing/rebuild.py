@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from voxkiln.export.release import OWN
 from voxkiln.pipeline.building import plan_build, recipe_named
 from voxkiln.pipeline.running.plan import EXPORT, Plan
-from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.manifest import LEXICON, Bundle
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.train.importing.origin import STAND_IN, Origin
 
@@ -54,6 +54,8 @@ class Rebuild:
             own = (licence.file for licence in bundle.manifest.licences if licence.covers == OWN and licence.file)
             self._keys[LICENSE_FILE] = next((str(bundle.file(name)) for name in own), None)
         self._usual_places: dict[str, Path] = {}
+        if bundle.manifest.lexicon:
+            self._usual_places["lexicon"] = bundle.file(LEXICON)
         if self.from_checkpoint:
             self._keys |= {"source": self.origin.name, "voice_json": None}
             self._usual_places["source"] = bundle.folder.absolute().parent / "checkpoints" / Path(self.origin.name).name

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
+from voxkiln.export.speaking import SpeakingKeys
 from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import unknown
@@ -82,6 +83,7 @@ class Plan:
     keys: Mapping[str, object] = field(default_factory=dict)
     # Added to the exported bundle. None where the exporter sees to that.
     release: ReleaseKeys | None = None
+    speaking: SpeakingKeys = field(default_factory=SpeakingKeys)
     # The composed configuration, as YAML.
     config: str = ""
     # Checks of the inputs that cost no download, but more time than planning should.

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from voxkiln.export.release import add_release
+from voxkiln.export.speaking import SpeakingKeys, add_speaking
 from voxkiln.pipeline.running.cache import Cache, code_version
 from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
 from voxkiln.runtime.bundle.history import History
@@ -80,7 +81,9 @@ class _Job:
         if self.stage.name == EXPORT:
             bundle = Bundle.open(self.folder).amend(**self._provenance())
             if self.plan.release:
-                add_release(bundle, self.plan.release.over(History()))
+                bundle = add_release(bundle, self.plan.release.over(History()))
+            if self.plan.speaking != SpeakingKeys():
+                add_speaking(bundle, self.plan.speaking)
         note(f"  done in {time.monotonic() - started:.1f} s")
         return self.folder
 
@@ -102,6 +105,7 @@ class _Job:
                 "versions": self.stage.versions,
                 "provenance": self._provenance() if self.stage.name == EXPORT else None,
                 "release": _as_json(dict(self.plan.release or {}), content) if self.stage.name == EXPORT else None,
+                "speaking": _as_json(dict(self.plan.speaking), content) if self.stage.name == EXPORT else None,
             }
         )
 

@@ -104,12 +104,16 @@ def write_audio(path: Path, audio: Audio, sample_rate: int) -> None:
     write_pieces(path, [audio], sample_rate)
 
 
-def write_pieces(path: Path, pieces: Iterable[Audio], sample_rate: int) -> float:
-    """Write as the pieces arrive, in the format that the suffix names. Returns the seconds written."""
+def check_writable(path: Path) -> None:
     if path.suffix.lower() not in WRITABLE_SUFFIXES or path.is_dir():
         raise InputError(f"Cannot write audio to {path}. Name a file ending in {', '.join(WRITABLE_SUFFIXES)}.")
     if blocking := next((folder for folder in path.parents if folder.is_file()), None):
         raise InputError(f"Cannot write audio to {path}, since {blocking} is a file. Choose another name.")
+
+
+def write_pieces(path: Path, pieces: Iterable[Audio], sample_rate: int) -> float:
+    """Write as the pieces arrive, in the format that the suffix names. Returns the seconds written."""
+    check_writable(path)
     with replacing(path) as scratch:
         # Python's error for a folder that cannot be written to is clearer than libsndfile's.
         scratch.touch()

@@ -9,7 +9,7 @@ from voxkiln.runtime.engines.phoonnx import index
 from voxkiln.runtime.engines.phoonnx.files import SIDE_FILES, sample_rate_in
 from voxkiln.runtime.engines.vits import catalogue
 from voxkiln.runtime.engines.vits.layout import CONFIG, MODEL
-from voxkiln.runtime.engines.vits.voice import LARGEST_JSON_BYTES, follows_piper, read_voice
+from voxkiln.runtime.engines.vits.voice import LARGEST_JSON_BYTES, follows_piper, read_voice, require_a_front_end
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import read_json, require_utf8
 
@@ -67,6 +67,7 @@ def _described(model: Path, name: str, overrides: dict[str, str] | None = None) 
     if not isinstance(content, dict):
         raise InputError(f"{config} is not a voice description. Use the JSON that came with the voice.")
     require_utf8(model)
+    require_a_front_end(content, config)
     if not isinstance(hop_length := content.get("hop_length") or 256, int) or not 0 < hop_length <= LONGEST_HOP:
         raise InputError(
             f"{config}: hop_length has to be from 1 to {LONGEST_HOP}. Use the JSON that came with the voice."
@@ -74,9 +75,10 @@ def _described(model: Path, name: str, overrides: dict[str, str] | None = None) 
     paths = {MODEL: model, CONFIG: config}
     details: dict[str, Any] = {"bare": True, "hop_length": hop_length}
     if follows_piper(content) and not overrides:
-        family, sample_rate = "vits", read_voice(config).sample_rate
+        voice = read_voice(config)
+        family, sample_rate, speed = "vits", voice.sample_rate, voice.speed
     else:
-        family, sample_rate = "phoonnx", sample_rate_in(content, config)
+        family, sample_rate, speed = "phoonnx", sample_rate_in(content, config), 1.0
         paths |= {file: model.with_name(file) for file in SIDE_FILES if model.with_name(file).is_file()}
         details["overrides"] = overrides or {}
     manifest = Manifest(
@@ -84,6 +86,7 @@ def _described(model: Path, name: str, overrides: dict[str, str] | None = None) 
         format="onnx",
         precision="as published",
         sample_rate=sample_rate,
+        speed=speed,
         weights="real",
         source={"name": name},
         licences=[],

@@ -20,9 +20,11 @@ from voxkiln.runtime.storage import (
     write_json,
 )
 
-# Version 2 is a VITS voice in two graphs, or under its own name. The rest are 1, which older releases read.
-FORMAT_VERSION = 2
+# Version 2 is a VITS voice in two graphs, or under its own name, and 3 has a lexicon or a pace of its own.
+# The rest are 1, which older releases read.
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
+LEXICON = "lexicon.tsv"
 AXMODEL = ".axmodel"
 HIGHEST_SAMPLE_RATE = 192_000
 
@@ -60,6 +62,10 @@ class Manifest(BaseModel):
     # Every round of training that voxkiln knows of, and the published voice that they began from.
     rounds: list[Round] = []
     base_model: str | None = None
+    # What a speed of 1 means.
+    speed: float = Field(1.0, ge=0.25, le=4)
+    # The digest of the entries that its build was given.
+    lexicon: str | None = None
     # Whatever else the family's engine needs.
     details: dict[str, Any] = {}
     # What the source said about itself, for `verify` to hold the files to. Bundles of the first release have none.

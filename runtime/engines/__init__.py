@@ -1,25 +1,30 @@
 """An engine owns a family's host loop. Each module here is one family, and exposes its class as `ENGINE`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
 
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import InputError, unknown
-from voxkiln.runtime.options import Options
 from voxkiln.runtime.placement import PLANS, Placement, TargetPlan
 from voxkiln.runtime.plugins import find_plugin
+from voxkiln.runtime.text import inline
+from voxkiln.runtime.text.inventory import TextSettings
+from voxkiln.runtime.text.lexicon import Lexicon
+from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.runtime.verification.checks import Check
 
-SettingsT = TypeVar("SettingsT", bound=Options)
+SettingsT = TypeVar("SettingsT", bound=TextSettings)
 
 
 @dataclass(frozen=True)
 class Request(Generic[SettingsT]):
-    """Text that is not blank and a sane speed. The engine checks the voice and the language."""
+    """One normalised passage of a text, and a speed that the model bears. The engine checks voice and language."""
 
     text: str
     voice: str | None
@@ -27,11 +32,26 @@ class Request(Generic[SettingsT]):
     speed: float
     seed: int | None
     settings: SettingsT
+    # What an engine keeps from one passage of a text to the next.
+    carried: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def noise(self) -> np.random.Generator:
+        generator: np.random.Generator = self.carried.setdefault("noise", np.random.default_rng(self.seed))
+        return generator
+
+
+@dataclass(frozen=True)
+class Line:
+    """Normalised words, and the symbols that the model is fed for them. None where it reads the words itself."""
+
+    words: str
+    phonemes: str | None = None
 
 
 class Engine(ABC, Generic[SettingsT]):
     # The family's own synthesis settings, such as steps or noise.
-    settings_type: ClassVar[type[Options]] = Options
+    settings_type: ClassVar[type[TextSettings]] = TextSettings
     # Graphs that may run on the host without costing the bundle its verdict.
     fallbacks: ClassVar[tuple[str, ...]] = ()
     # The slowest and the fastest.
@@ -40,6 +60,8 @@ class Engine(ABC, Generic[SettingsT]):
     expression_tags: ClassVar[tuple[str, ...]] = ()
     # Whether a request's voice may be the path of a recording.
     clones: ClassVar[bool] = False
+    # Whether it may be a mix of the bundle's voices, as in `a+b`.
+    blends: ClassVar[bool] = False
 
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         self.bundle = bundle
@@ -79,9 +101,28 @@ class Engine(ABC, Generic[SettingsT]):
         """What a voice speaks unless told otherwise."""
         return self.languages[0]
 
+    def normaliser(self, request: Request[SettingsT], lexicon: Lexicon | None) -> Callable[[str], str]:
+        """For a whole text, of which `request` has the start as it was typed."""
+        language = request.language or self.language_of(request.voice)
+        return Normaliser(language, lexicon, self.expression_tags, enabled=request.settings.normalise)
+
+    def own_symbols(self, phonemes: str) -> str:
+        """What the model is fed for phonemes that a user wrote."""
+        raise inline.no_phonemes(f"The model {self.bundle.manifest.family}", phonemes)
+
+    def pace(self, speed: float) -> tuple[float, float]:
+        """The speed to ask of the model, and how much faster its speech then has to be played."""
+        return speed, 1.0
+
+    def read(self, request: Request[SettingsT]) -> Iterator[Line]:
+        """What `stream` would say. It refuses what that would refuse, and runs no model."""
+        for phonemes in inline.PHONEMES.findall(request.text):
+            self.own_symbols(phonemes)
+        yield Line(request.text)
+
     @abstractmethod
     def stream(self, request: Request[SettingsT]) -> Iterator[Audio]:
-        """Speech in pieces of about a sentence, pauses included. Equal seeds give equal noise."""
+        """Speech in pieces of about a sentence, or none if there are no words. Equal seeds give equal noise."""
 
     @classmethod
     @abstractmethod

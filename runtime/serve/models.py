@@ -1,5 +1,6 @@
 """The models that a server has open, and the names by which clients may ask for them and their voices."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 from voxkiln.runtime.audio.files import READABLE_SUFFIXES
 from voxkiln.runtime.console import note
+from voxkiln.runtime.engines._styles import blend
 from voxkiln.runtime.errors import InputError, ModelFault, unknown
 from voxkiln.runtime.serve.errors import ApiError
 from voxkiln.runtime.serve.workers import Worker
@@ -29,6 +31,7 @@ class Listing:
     name: str
     place: str | Path
     target: str | None = None
+    lexicon: str | Path | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,12 @@ class Model:
             return self.voices[name]
         if not name or name == DEFAULT or name in OPENAI_VOICES:
             return None
+        if self.speaker.engine.blends:
+            try:
+                blend(name, self.voices)
+            except InputError as error:
+                raise ApiError.of_field("voice", str(error)) from None
+            return name
         raise ApiError.of_field("voice", str(unknown("voice", name, self.voices)))
 
 
@@ -71,7 +80,8 @@ def choose(models: Sequence[Model], name: str | None, voice: str | None = None) 
         error = unknown("model", name, [model.name for model in models])
         raise ApiError(404, "model_not_found", f"model: {error}", "model")
     meant = meant or list(models)
-    return next((model for model in meant if voice != DEFAULT and voice in model.voices), meant[0])
+    names = {voice, re.split(r"[+(]", voice or "")[0].strip()} - {DEFAULT}
+    return next((model for model in meant if names & model.voices.keys()), meant[0])
 
 
 def recordings_in(folder: Path) -> dict[str, Path]:
@@ -100,7 +110,7 @@ def opened(listings: Sequence[Listing], recordings: Mapping[str, Path], queue: i
 
         models = []
         for listing in listings:
-            speaker = load(listing.place, listing.target)
+            speaker = load(listing.place, listing.target, lexicon=listing.lexicon)
             worker = worker_named(_worker_name(speaker))
             stack.callback(worker.call, speaker.close)
             models.append(Model(listing.name, speaker, worker, recordings if speaker.engine.clones else {}))

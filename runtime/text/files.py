@@ -2,7 +2,10 @@
 
 import codecs
 import re
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import webencodings
 
@@ -53,3 +56,17 @@ def read_lines(
     if len(lines) > MOST_LINES and lines[-1]:
         raise InputError(f"{path} has over {MOST_LINES:,} lines, which is the limit. {cure}")
     return [(number, line.strip() if strip else line) for number, line in enumerate(lines, start=1) if line.strip()]
+
+
+def decoded_pieces(stream: BinaryIO, name: str) -> Iterator[str]:
+    """As `decode`, for a text of any length."""
+    lines = 1
+    try:
+        for piece in webencodings.iter_decode(iter(partial(stream.read, 1 << 16), b""), "utf-8", "strict")[0]:
+            if "\x00" in piece.rstrip("\x00"):
+                raise InputError(f"{name} holds NUL bytes, so it is not text, or is UTF-32. Save it as UTF-8.")
+            lines += piece.count("\n")
+            yield piece.rstrip("\x00\x1a")
+    except UnicodeDecodeError as error:
+        line = lines + error.object[: error.start].count(b"\n")
+        raise InputError(f"{name}, line {line}: this is not {error.encoding.upper()} text. Save it as UTF-8.") from None

@@ -1,6 +1,12 @@
 """What every phonemizer is: text in, one string of symbols per sentence out, one code point per symbol."""
 
+import unicodedata
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from voxkiln.runtime.text import inline
+from voxkiln.runtime.text.lexicon import Lexicon
+from voxkiln.runtime.text.normaliser import Normaliser
 
 
 class Phonemizer(ABC):
@@ -14,6 +20,10 @@ class Phonemizer(ABC):
     # What stands between the sentences of one clip in training.
     sentence_gap = " "
     adds_diacritics = False
+    # Whether its symbols are the letters themselves, and whether its text is phonemes already.
+    gives_letters = is_given_phonemes = False
+    # Whether an accent is a symbol of its own.
+    decomposes = True
 
     def __init__(self, language: str) -> None:
         self.language = self.espeak_voice = language
@@ -26,6 +36,24 @@ class Phonemizer(ABC):
     def sentences(self, text: str) -> list[str]:
         """Of the text exactly as it is. Probes are replayed here, so that better reading never fails them."""
 
-    def read(self, text: str) -> list[str]:
-        """The sentences of a text as people write it."""
+    def prose(self, text: str) -> list[str]:
+        """The same, with what this phonemizer needs done to ordinary words."""
         return self.sentences(text)
+
+    def normaliser(self, language: str, lexicon: Lexicon | None, enabled: bool = True) -> Normaliser:
+        """`language` is the one spoken, where this one's is that of the phonemes."""
+        return Normaliser(language, lexicon, (), self.gives_letters, enabled and not self.is_given_phonemes)
+
+    def own_symbols(self, phonemes: str) -> str:
+        if self.gives_letters:
+            raise inline.no_phonemes("A voice that reads letters", phonemes)
+        typed = inline.as_ipa(phonemes) if self.phoneme_type == "espeak" else " ".join(phonemes.split())
+        return unicodedata.normalize("NFD" if self.decomposes else "NFC", typed)
+
+    def read(self, text: str, own_symbols: Callable[[str], str] | None = None) -> list[str]:
+        """The sentences of a normalised text, which may have phonemes inline."""
+        if self.is_given_phonemes:
+            return self.sentences(text)
+        own, in_context = own_symbols or self.own_symbols, self.phoneme_type == "espeak"
+        symbols = inline.spliced(text, lambda words: "\n".join(self.prose(words)), own, in_context=in_context)
+        return [sentence for sentence in symbols.split("\n") if sentence.strip()]

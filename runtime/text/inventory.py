@@ -4,13 +4,21 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Literal
 
+from pydantic import Field
+
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError, Unspeakable, name_characters
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.text.nearest import nearest
 
 
-class ReadingSettings(Options):
+class TextSettings(Options):
+    # False reads the text as it is: no Markdown, and no words for numbers and abbreviations.
+    normalise: bool = True
+    paragraph_pause: float = Field(0.3, ge=0, le=10)
+
+
+class ReadingSettings(TextSettings):
     # What to do about a sound that the voice lacks, and has nothing near.
     unknown_characters: Literal["refuse", "skip"] = "refuse"
 

@@ -11,10 +11,11 @@ from voxkiln.runtime.text.custom import Custom
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.phoonnx_trained import PhoonnxEspeak, PhoonnxGraphemes, WithDiacritics
+from voxkiln.runtime.text.piper_spelling import as_piper_spells
 from voxkiln.runtime.text.splitting import SENTENCE_END, split_after
 
 # Other scripts' clause ends, as the six marks that voices are trained on.
-_AS_ASCII = str.maketrans("。．।॥۔።！？؟，、،：；؛—–", "......!??,,,:;;;;")
+_AS_ASCII = str.maketrans("。．।॥۔።։။។！？؟，、،：；؛—–", ".........!??,,,:;;;;")
 _KANJI = re.compile("[\u3400-\u9fff]")
 _TAIL = re.compile(r"\W*")
 LONGEST_TAIL = 32
@@ -38,16 +39,18 @@ class Espeak(Phonemizer):
     def version(self) -> str:
         return f"eSpeak NG {espeak.version()}"
 
-    def read(self, text: str) -> list[str]:
-        return self.sentences(espeak.within_buffers(text, self.language))
+    def prose(self, text: str) -> list[str]:
+        found = self._sentences(espeak.within_buffers(text, self.language), glides=True)
+        return [as_piper_spells(sentence, self.language) for sentence in found]
 
     def sentences(self, text: str) -> list[str]:
+        return self._sentences(text, glides=without_region(self.language) == "en")
+
+    def _sentences(self, text: str, *, glides: bool) -> list[str]:
         if self.language == "ja" and (kanji := _KANJI.search(text)):
             raise InputError(f"eSpeak cannot read kanji such as {kanji.group()}. Write the text in kana.")
         found = [""]
-        # piper-tts 1.8 feeds English voices the glide, so they are trained and tested with it.
-        translate = espeak.clauses_with_glides if without_region(self.language) == "en" else espeak.clauses
-        for clause in translate(text, self.language):
+        for clause in (espeak.clauses_with_glides if glides else espeak.clauses)(text, self.language):
             if not clause.phonemes.strip():
                 continue
             mark = _closing_mark(clause.text)
@@ -63,6 +66,8 @@ class Espeak(Phonemizer):
 class Graphemes(Phonemizer):
     """The letters themselves, in NFD, as Piper's `text` voices read them."""
 
+    gives_letters = True
+
     @property
     def version(self) -> str:
         return "graphemes"
@@ -75,7 +80,7 @@ class Graphemes(Phonemizer):
 class Phonemes(Graphemes):
     """The text is phonemes already, bare or in the /slashes/ and [brackets] that linguists put around them."""
 
-    alphabet = "ipa"
+    alphabet, gives_letters, is_given_phonemes = "ipa", False, True
 
     @property
     def version(self) -> str:

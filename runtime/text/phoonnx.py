@@ -80,6 +80,7 @@ class Phoonnx(Phonemizer):
             with suppress(ValueError, LookupError):
                 self._theirs.phonemize("a", self._code)
             self.alphabet = Alphabet(self._theirs.alphabet).value
+        self.gives_letters, self.decomposes = self.phoneme_type in ("graphemes", "unicode"), False
 
     @property
     def version(self) -> str:

@@ -1,12 +1,15 @@
 """Split text that is too long for a model at its most natural breaks, losing nothing."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 _CLOSERS = "\"'”’»)\\]」』）"
 # Each pattern matches what a piece ends with. The look-behinds keep a long run of marks linear.
-SENTENCE_END = re.compile(rf"(?<![.!?…।])[.!?…।]+[{_CLOSERS}]*\s+|[。！？]+[{_CLOSERS}]*\s*|\n\s*\n\s*")
+_STOPS = ".!?…।॥։۔؟።။។"
+PARAGRAPH_END = re.compile(r"\n[^\S\n]*\n\s*")
+SENTENCE_END = re.compile(rf"(?<![{_STOPS}])[{_STOPS}]+[{_CLOSERS}]*\s+|[。！？]+[{_CLOSERS}]*\s*|\n\s*\n\s*")
 # The dot of a title or an initial does not end a sentence of words. Phonemes have neither.
 _TITLES = ("[A-HJ-Z]", "Mr", "Mrs", "Ms", "Dr", "Dra", "Prof", "St", "Sr", "Sra", "Sig", "Mme")
 _AFTER_A_TITLE = "|".join(rf"(?<=\b{title})" for title in _TITLES)
@@ -14,6 +17,14 @@ PROSE_SENTENCE_END = re.compile(rf"(?!(?:{_AFTER_A_TITLE})\.[^\S\n]*+\n?+[^\S\n]
 CLAUSE_END = re.compile(rf"(?<![,;:])[,;:]+[{_CLOSERS}]*\s+|[，、；：—]+[{_CLOSERS}]*\s*")
 WORD_END = re.compile(r"\s+")
 BREAKS = (SENTENCE_END, CLAUSE_END, WORD_END)
+
+
+def closed(text: str) -> str:
+    """With a full stop, if it ends in a word."""
+    text = text.rstrip()
+    last = text.rstrip("\"'”’»)」』）#+%")[-1:]
+    stop = "。" if "\u3041" <= last <= "\u9fff" else "."
+    return text + stop if text.endswith("]]") or (last and unicodedata.category(last)[0] in "LMN") else text
 
 
 def split_after(text: str, pattern: re.Pattern[str]) -> list[str]:

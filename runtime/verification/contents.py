@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from voxkiln.runtime.audio.samples import fault_in
-from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle
+from voxkiln.runtime.bundle.manifest import LEXICON, MANIFEST, Bundle
 from voxkiln.runtime.bundle.probes import is_of_first_release
 from voxkiln.runtime.engines import engine_class
 from voxkiln.runtime.errors import VoxkilnError
-from voxkiln.runtime.storage import sha256
+from voxkiln.runtime.storage import digest, sha256
+from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.verification.checks import Check
 from voxkiln.runtime.verification.compiler_inputs import compiler_files
 from voxkiln.runtime.verification.copies import asked_for, disagreements
@@ -26,7 +27,7 @@ def hashes_check(bundle: Bundle) -> Check:
 def contents_check(bundle: Bundle) -> Check:
     """A probe that is absent would fail nothing, and a file that no check reads could hold anything."""
     kind, listed = engine_class(bundle), bundle.manifest.files
-    required = set(kind.required_files(bundle))
+    required = {*kind.required_files(bundle), *([LEXICON] if bundle.manifest.lexicon else [])}
     if bundle.manifest.format == "pulsar2" and required <= listed.keys():
         required |= set(compiler_files(bundle, kind.static_graphs(bundle)))
     faults = [
@@ -45,6 +46,10 @@ def recipe_check(bundle: Bundle) -> Check:
         facts["precision"] = {MANIFEST: manifest.precision, "its files": "u16" if bundle.compiled else "fp32"}
     if REDUCTION in manifest.details:
         facts["budget"] = {MANIFEST: manifest.details[REDUCTION]["budget_db"], **asked_for(bundle, "budget")}
+    keys = manifest.recipe.get("keys") or {}
+    facts["speed"] = {MANIFEST: manifest.speed, "the recipe": keys.get("speed", 1.0 if keys else manifest.speed)}
+    stored = Lexicon.read(bundle.file(LEXICON)) if manifest.lexicon else None
+    facts["the lexicon"] = {MANIFEST: manifest.lexicon, LEXICON: None if stored is None else digest(stored.as_text())}
     faults = list(disagreements(facts))
     if bundle.compiled and not manifest.details.get(SIMULATED) and not is_of_first_release(bundle):
         faults.append("the figures of target u16, which set the compiled graphs' limits, are absent")

@@ -18,7 +18,7 @@ from tests.support import ROOT
 
 # A page may use what those before it built. The last of the first changes the environment's packages.
 JOURNEYS = {
-    "voices": "README python verifying serving reproducing new-voice adapting corpora training using-voices kokoro "
+    "voices": "README python text verifying serving reproducing new-voice adapting corpora training using-voices kokoro "
     "eval phonemizers",
     "exports": "vits targets supertonic omnivoice performance",
 }

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from rapidfuzz.distance import Levenshtein
 
 from tests.support import ROOT, build
 from tests.vits_support import largest_error_against_original
@@ -14,8 +15,9 @@ from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.eval.text.accuracy import pooled_rate, word_errors
 from voxkiln.runtime import Speech, load
 from voxkiln.runtime.audio.files import read_audio
-from voxkiln.runtime.engines.vits.reader import text_ids
+from voxkiln.runtime.engines.vits.reader import Reader, text_ids
 from voxkiln.runtime.engines.vits.voice import read_voice
+from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.train.data.spectra import Spectra
 from voxkiln.train.importing.from_checkpoint import read_checkpoint_voice
 from voxkiln.train.importing.from_onnx import read_onnx_voice
@@ -65,9 +67,44 @@ def test_ids_equal_pipers(peer_python, ljspeech_voice, shared_data, tmp_path, ac
     (tmp_path / "model.onnx").symlink_to(ljspeech_voice / "model.onnx")
     sentences = shared_data / "sentences" / "en.txt"
     theirs = json.loads(output_of(peer_python("vits"), PEERS / "vits_runtimes.py", "ids", tmp_path, sentences))
-    voice = read_voice(tmp_path / "model.onnx.json")
     assert len(theirs) == 100
-    assert [text_ids(voice, line) for line in sentences.read_text("utf-8").splitlines()] == theirs
+    assert fed_ids(read_voice(tmp_path / "model.onnx.json"), sentences) == theirs
+
+
+def fed_ids(voice, sentences):
+    reader = Reader(voice)
+    normalise = reader.front_end.normaliser(voice.language, None)
+    return [reader.pieces(normalise(line), ReadingSettings()) for line in sentences.read_text("utf-8").splitlines()]
+
+
+def test_other_languages_are_as_near_to_pipers_ids_as_the_docs_say(peer_python, ljspeech_voice, tmp_path):
+    (tmp_path / "model.onnx").symlink_to(ljspeech_voice / "model.onnx")
+    # Piper's newer dictionaries make the rest of the difference.
+    limits = {"pt-br": 0.02, "sv": 0.03, "ru": 0.005} | dict.fromkeys(("it", "de", "es", "fr", "el", "pl", "nl"), 0)
+    for language, limit in limits.items():
+        config = json.loads((ljspeech_voice / "model.onnx.json").read_text())
+        config |= {"espeak": {"voice": language}, "language": {"code": language}}
+        (tmp_path / "model.onnx.json").write_text(json.dumps(config))
+        sentences = ROOT / "configs" / "sentences" / f"{language[:2]}.txt"
+        theirs = json.loads(output_of(peer_python("vits"), PEERS / "vits_runtimes.py", "ids", tmp_path, sentences))
+        ours = fed_ids(read_voice(tmp_path / "model.onnx.json"), sentences)
+        ours, theirs = ([i for line in ids for sentence in line for i in sentence if i] for ids in (ours, theirs))
+        assert Levenshtein.distance(ours, theirs) <= limit * len(theirs), language
+
+
+@pytest.mark.parametrize("speed", [0.5, 2, 4])
+def test_a_speed_is_that_pace(ljspeech_voice, speed):
+    text = " ".join((ROOT / "configs" / "sentences" / "en.txt").read_text().splitlines()[:3])
+    with load(ljspeech_voice) as speaker:
+        usual, other = (speaker.speak(text, speed=each, seed=0) for each in (1, speed))
+    assert usual.seconds / other.seconds == pytest.approx(speed, rel=0.1)
+    if speed <= 2:
+        assert pooled_rate([word_errors(text, Whisper("base").transcribe(other, "en"), "en")]) <= 0.15
+
+
+def test_a_letter_alone_is_as_short_as_with_a_full_stop(ljspeech_voice):
+    with load(ljspeech_voice) as speaker:
+        assert speaker.speak("L", seed=0).seconds == speaker.speak("L.", seed=0).seconds < 1
 
 
 @torch.no_grad()

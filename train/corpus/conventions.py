@@ -1,6 +1,6 @@
 """How a corpus is read where the keys leave it open: as its preprocessor did, or as the base voice was trained."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +8,12 @@ from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.options import narrowed
 from voxkiln.runtime.storage import digest, remembered_sha256
+from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.runtime.text.language_codes import without_region
+from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.phonemizers import AS_PHOONNX, kind_of, phonemizer
+from voxkiln.runtime.text.scripts import own_script_only, scripts_of
 from voxkiln.train.corpus.options import MetadataOptions, PrepareOptions, TrainingCorpus
 from voxkiln.train.corpus.preprocessed import CONFIG, described_voice, is_preprocessed
 from voxkiln.train.corpus.reading import find_metadata, read_corpus
@@ -69,3 +72,19 @@ def prepare_options(keys: TrainingCorpus, *, has_base: bool) -> PrepareOptions:
     return narrowed(
         PrepareOptions, keys, phonemizer_version=version, outside_files=_outside_files(keys.data, keys.metadata)
     )
+
+
+def transcript_reader(front_end: Phonemizer, language: str, lexicon: Path | None) -> Callable[[str], str]:
+    """Text to symbols, as the voice will be fed when it speaks."""
+    entries = Lexicon.read(lexicon) if lexicon else None
+    if entries:
+        entries.check(front_end.own_symbols)
+    normalise = front_end.normaliser(language, entries)
+
+    def read(text: str) -> str:
+        words = inline.PAUSE.sub(" ", normalise(text))
+        if front_end.phoneme_type == "espeak":
+            words = own_script_only(words, scripts_of(front_end.language), skip=False)
+        return front_end.sentence_gap.join(front_end.read(words))
+
+    return read

@@ -134,6 +134,6 @@ def coverage(clips: Sequence[Accepted], front_end: Phonemizer, ordinary_texts: I
     needed: set[str] = set()
     for text in ordinary_texts:
         with suppress(InputError):
-            needed.update(*front_end.sentences(text))
+            needed.update(*front_end.prose(text))
     rare = sorted(symbol for symbol, count in counts.items() if count < RARE_BELOW)
     return Coverage(dict(counts.most_common()), rare, sorted(needed - counts.keys() - {" "}))

@@ -10,7 +10,7 @@ from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import digest, hard_link, write_json
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.runtime.text.language_codes import normal_code
-from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice
+from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice, transcript_reader
 from voxkiln.train.corpus.misfit import MISFIT_CURE
 from voxkiln.train.corpus.options import ClipRules, PrepareOptions
 from voxkiln.train.corpus.reading import SYNTHETIC_NOTICE, read_corpus
@@ -32,7 +32,8 @@ def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthe
     corpus = read_corpus(folder, options.metadata)
     for remark in corpus.notes[:REJECTIONS_SHOWN]:
         note(f"  {remark}")
-    screening = screen(corpus, _rules(options.audio, voice, dataset), front_end)
+    read = transcript_reader(front_end, language, options.lexicon)
+    screening = screen(corpus, _rules(options.audio, voice, dataset), read)
     _note_other_symbols(screening.accepted, front_end)
 
     for rejection in screening.rejected[:REJECTIONS_SHOWN]:

@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import signal
 import wave
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,9 +18,8 @@ import numpy as np
 from voxkiln.runtime.audio.files import read_audio, seconds_in
 from voxkiln.runtime.audio.samples import Audio, fault_in, resample
 from voxkiln.runtime.console import progress
-from voxkiln.runtime.errors import InputError, SetupError
+from voxkiln.runtime.errors import InputError, SetupError, first_line
 from voxkiln.runtime.storage import cache_folder, digest, replacing, sha256
-from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.train.corpus.misfit import Misfit, find_misfit
 from voxkiln.train.corpus.options import ClipRules
 from voxkiln.train.corpus.reading import LONGEST_TEXT, Corpus, Rejection, Row
@@ -53,15 +52,15 @@ class Screening:
     misfit: Misfit | None
 
 
-def screen(corpus: Corpus, rules: ClipRules, front_end: Phonemizer | None) -> Screening:
-    """Without a front end, the checks on symbols are left out."""
+def screen(corpus: Corpus, rules: ClipRules, read: Callable[[str], str] | None) -> Screening:
+    """`read` gives a transcript's symbols. Without it, the checks on symbols are left out."""
     preparer = _Preparer(rules)
     # The phonemizer stays in this process, and works while the pool reads ahead.
     with worker_pool(len(corpus.rows)) as pool:
         audio = pool.map(preparer.outcome, [row.audio for row in corpus.rows], chunksize=16)
         outcomes, lengths = [], []
         for row, stored in progress(zip(corpus.rows, audio, strict=True), "reading clips", len(corpus.rows)):
-            outcomes.append(_judge(row, stored, preparer.sample_rate, front_end))
+            outcomes.append(_judge(row, stored, preparer.sample_rate, read))
             if not isinstance(stored, str):
                 lengths.append((row, stored[1] / preparer.sample_rate))
     rejected = [*corpus.rejected, *(outcome for outcome in outcomes if isinstance(outcome, Rejection))]
@@ -89,15 +88,17 @@ def _follow_parent() -> None:
     end_with_parent()
 
 
-def _judge(row: Row, stored: tuple[Path, int] | str, rate: int, front_end: Phonemizer | None) -> Accepted | Rejection:
+def _judge(
+    row: Row, stored: tuple[Path, int] | str, rate: int, read: Callable[[str], str] | None
+) -> Accepted | Rejection:
     try:
         if len(row.text) > LONGEST_TEXT:
             raise InputError(f"the text has {len(row.text)} characters, more than any clip can say")
         if isinstance(stored, str):
             raise InputError(stored)
         audio, samples = stored
-        symbols = front_end.sentence_gap.join(front_end.read(row.text)) if front_end else ""
-        if not any(map(str.isalnum, symbols if front_end else row.text)):
+        symbols = read(row.text) if read else ""
+        if not any(map(str.isalnum, symbols if read else row.text)):
             raise InputError("the text has nothing to pronounce")
         if "$" in symbols:
             raise InputError("$ is spoken, but as a symbol it marks the end of a text; write it in words")
@@ -107,7 +108,7 @@ def _judge(row: Row, stored: tuple[Path, int] | str, rate: int, front_end: Phone
     except SetupError:
         raise
     except InputError as error:
-        return Rejection(row.line, row.id, str(error).rstrip("."))
+        return Rejection(row.line, row.id, first_line(error))
     return Accepted(row, symbols, audio, samples)
 
 

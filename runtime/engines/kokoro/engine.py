@@ -4,8 +4,9 @@ On `ggml` and `audiocpp`, that runtime loads the GGUF and reads the text itself.
 are dequantised and fed to the bundle's weightless graph, which proves the weights but is not ggml.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Probe, Tensors, read_probes
-from voxkiln.runtime.engines import Engine, Request
+from voxkiln.runtime.engines import Engine, Line, Request
+from voxkiln.runtime.engines._styles import blend, mixed
 from voxkiln.runtime.engines.kokoro import gates
 from voxkiln.runtime.engines.kokoro.audiocpp import AudioCppPackage
 from voxkiln.runtime.engines.kokoro.crispasr import CrispAsrPackage
@@ -43,8 +45,11 @@ from voxkiln.runtime.errors import InputError, SetupError, unknown
 from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.targets._speech_program import SpeechJob, SpeechProgram
-from voxkiln.runtime.text.inventory import ReadingSettings
-from voxkiln.runtime.text.kokoro import front_end
+from voxkiln.runtime.text import inline
+from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
+from voxkiln.runtime.text.kokoro import EXTRAS, alphabetic, front_end
+from voxkiln.runtime.text.lexicon import Lexicon
+from voxkiln.runtime.text.scripts import own_script_only, scripts_of
 from voxkiln.runtime.verification.checks import Check
 from voxkiln.runtime.verification.reduced import (
     DURATIONS,
@@ -61,6 +66,8 @@ PACKAGES: dict[str, type[Package]] = {"audiocpp": AudioCppPackage, "crispasr": C
 GRAPH_GAIN = np.float32(1.5)
 # Another runtime's front end may need more symbols for a piece than ours does.
 MOST_SYMBOLS_NATIVELY = 400
+# Beyond this speed the model slurs. Asked for it, it speaks at about the second.
+FASTEST, FASTEST_MEASURED = 1.3, 1.23
 
 
 def package_class(bundle: Bundle) -> type[Package]:
@@ -80,10 +87,12 @@ def weight_shapes(package: Package) -> Shapes:
 
 class KokoroEngine(Engine[ReadingSettings], Reducible):
     settings_type = ReadingSettings
+    blends = True
 
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         super().__init__(bundle, placement)
         self.package = package_class(bundle)(bundle)
+        self._inventory = Inventory(self.package.vocabulary, ipa=True)
         target = placement.target("model")
         self._program = target if isinstance(target, SpeechProgram) else None
 
@@ -103,19 +112,43 @@ class KokoroEngine(Engine[ReadingSettings], Reducible):
     def language_of(self, voice: str | None) -> str:
         return self._choose(voice, None)[1]
 
-    def stream(self, request: Request[ReadingSettings]) -> Iterator[Audio]:
-        voice, language = self._choose(request.voice, request.language)
+    def normaliser(self, request: Request[ReadingSettings], lexicon: Lexicon | None) -> Callable[[str], str]:
+        return super().normaliser(replace(request, language=self._choose(request.voice, request.language)[1]), lexicon)
+
+    def own_symbols(self, phonemes: str, language: str = "en-us") -> str:
+        if self._program:
+            raise inline.no_phonemes(f"Target {self.placement.name} reads the text itself, and", phonemes)
+        return inline.require_known(alphabetic.own_symbols(phonemes, language), self.package.vocabulary, phonemes)
+
+    def pace(self, speed: float) -> tuple[float, float]:
+        return (speed, 1.0) if speed <= FASTEST else (FASTEST, speed / FASTEST_MEASURED)
+
+    def read(self, request: Request[ReadingSettings]) -> Iterator[Line]:
+        language = self._choose(request.voice, request.language)[1]
         if self._program and language in self._program.unreadable:
             raise InputError(
                 f"Target {self.placement.name} cannot read {language}. Use --target cpu.", field="language"
             )
-        styles = self.package.styles(voice)
+        skip = request.settings.unknown_characters == "skip"
+        text = own_script_only(request.text, scripts_of(language), skip=skip, voices_for=self._voices_for)
+        own = partial(self.own_symbols, language=language)
+        read = partial(inline.spliced, read=front_end(language), own=own, in_context=language not in EXTRAS)
         limit = MOST_SYMBOLS_NATIVELY if self._program else MOST_SYMBOLS
-        for piece in pieces(request.text, front_end(language), self.package.vocabulary, limit, request.settings):
+        return pieces(text, read, self._inventory, limit, request.settings)
+
+    def stream(self, request: Request[ReadingSettings]) -> Iterator[Audio]:
+        shares, language = self._choose(request.voice, request.language)
+        if self._program and len(shares) > 1:
+            raise InputError(f"Target {self.placement.name} cannot blend voices. Use --target cpu.", field="voice")
+        styles = mixed(shares, self.package.styles)
+        for line in self.read(request):
             if self._program:
-                yield self._speak_natively(self._program, piece.text, voice, language, request.speed, request.seed)
+                yield self._speak_natively(
+                    self._program, line.words, min(shares), language, request.speed, request.seed
+                )
             else:
-                yield self.run(graph_inputs(piece.ids, styles, request.speed))["waveform"][0] / GRAPH_GAIN
+                ids = symbol_ids(line.phonemes or "", self.package.vocabulary)
+                yield self.run(graph_inputs(ids, styles, request.speed))["waveform"][0] / GRAPH_GAIN
 
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
         """One call of the graph on ONNX Runtime."""
@@ -168,17 +201,20 @@ class KokoroEngine(Engine[ReadingSettings], Reducible):
     def _weights(self) -> Weights:
         return self.package.weights(weight_shapes(self.package)) if isinstance(self.package, GgufPackage) else {}
 
-    def _choose(self, voice: str | None, code: str | None) -> tuple[str, str]:
-        """The voice and the language, each of which defaults to suit the other."""
-        if voice is not None and voice not in self.package.voices:
-            if voice in PUBLISHED_VOICES and language_of(voice) not in self.languages:
-                raise self._left_out(f"Voice {voice} speaks {language_of(voice)}, which", "voice")
-            raise unknown("voice", voice, self.voices)
+    def _choose(self, voice: str | None, code: str | None) -> tuple[dict[str, float], str]:
+        """Each voice's share, and the language. Each defaults to suit the other, and a blend's first voice counts."""
+        if voice in PUBLISHED_VOICES and voice and language_of(voice) not in self.languages:
+            raise self._left_out(f"Voice {voice} speaks {language_of(voice)}, which", "voice")
         meant = [language for language in languages_meant(code) if language in self.languages] if code else None
         if meant == []:
             raise self._left_out(f"Language {code}", "language")
         voice = voice or next(name for name in self.voices if meant is None or language_of(name) in meant)
-        return voice, language_of(voice) if meant is None or language_of(voice) in meant else meant[0]
+        shares = blend(voice, self.voices)
+        own = language_of(next(iter(shares)))
+        return shares, own if meant is None or own in meant else meant[0]
+
+    def _voices_for(self, language: str) -> list[str]:
+        return [voice for voice in self.voices if language_of(voice) == language]
 
     def _left_out(self, subject: str, field: str) -> InputError:
         cure = f"It has {', '.join(self.languages)}; build it again with other languages=."

@@ -1,10 +1,11 @@
 """Cut a text of any length into pieces that the model can take, one at a time and losing nothing."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 
-from voxkiln.runtime.errors import nothing_to_speak
+from voxkiln.runtime.engines import Line
+from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
 from voxkiln.runtime.text.splitting import PROSE_SENTENCE_END, split_after, split_to_fit
 
@@ -12,21 +13,14 @@ from voxkiln.runtime.text.splitting import PROSE_SENTENCE_END, split_after, spli
 CHARACTERS_PER_SYMBOL = 4
 
 
-@dataclass(frozen=True)
-class Chunk:
-    text: str
-    ids: list[int]
-
-
 def symbol_ids(symbols: str, vocabulary: Mapping[str, int]) -> list[int]:
     return [vocabulary[symbol] for symbol in symbols if symbol in vocabulary]
 
 
 def pieces(
-    text: str, front_end: Callable[[str], str], vocabulary: Mapping[str, int], limit: int, settings: ReadingSettings
-) -> Iterator[Chunk]:
+    text: str, front_end: Callable[[str], str], inventory: Inventory, limit: int, settings: ReadingSettings
+) -> Iterator[Line]:
     """Sentences, with those of more than `limit` symbols split at clause ends, or failing that between words."""
-    inventory, anything_spoken = Inventory(vocabulary, ipa=True), False
 
     @lru_cache(maxsize=1)
     def read(part: str) -> str:
@@ -35,13 +29,12 @@ def pieces(
     def fits(part: str) -> bool:
         return len(part) <= CHARACTERS_PER_SYMBOL * limit and len(read(part)) <= limit
 
+    # Each word of phonemes in brackets of its own, so that no cut falls inside a pair.
+    text = inline.PHONEMES.sub(lambda block: re.sub(r"[^\s.,;:!?]+", r"[[\g<0>]]", block[1].strip()), text)
     for sentence in _sentences(text):
         for part in split_to_fit(sentence, fits):
             if any(map(str.isalpha, symbols := read(part))):
-                anything_spoken = True
-                yield Chunk(" ".join(part.split()), symbol_ids(symbols, vocabulary))
-    if not anything_spoken:
-        raise nothing_to_speak(text, "the voice's language")
+                yield Line(" ".join(part.split()), symbols)
 
 
 def _sentences(text: str) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Speak with an OmniVoice bundle, and replay its probes."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +27,13 @@ from voxkiln.runtime.engines.omnivoice.layout import (
 )
 from voxkiln.runtime.engines.omnivoice.pauses import fade, shorten_pauses
 from voxkiln.runtime.engines.omnivoice.prompt import TAGS, Prompter, Voice, language_code, languages
-from voxkiln.runtime.errors import InputError, TargetUnavailable, concerning, nothing_to_speak
-from voxkiln.runtime.options import Options
+from voxkiln.runtime.errors import InputError, TargetUnavailable, concerning
 from voxkiln.runtime.placement import Placement
+from voxkiln.runtime.text import inline
+from voxkiln.runtime.text.detection import detect_language
+from voxkiln.runtime.text.inventory import TextSettings
+from voxkiln.runtime.text.lexicon import Lexicon
+from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.runtime.verification.checks import Check
 
 AUTO = "auto"
@@ -37,7 +41,7 @@ PAUSE_SECONDS = 0.1
 PEAK = 0.5
 
 
-class OmniVoiceSettings(Options):
+class OmniVoiceSettings(TextSettings):
     instruct: str | None = None
     ref_text: str | None = None
     # Asks for a clone without the noise of its recording.
@@ -48,6 +52,12 @@ class OmniVoiceSettings(Options):
     # None is the bundle's own.
     refresh: int | None = Field(None, ge=0)
     duration: float | None = Field(None, ge=1 / FRAME_RATE, le=length.LONGEST_WHOLE / FRAME_RATE)
+
+
+def _as_one_passage(normalise: Normaliser, text: str) -> str:
+    if inline.PAUSE.search(text):
+        raise InputError("duration= is for a text without [pause:...]. Leave one out.", field="duration")
+    return " ".join(normalise(text).split())
 
 
 class OmniVoiceEngine(Engine[OmniVoiceSettings]):
@@ -91,35 +101,41 @@ class OmniVoiceEngine(Engine[OmniVoiceSettings]):
     def backbone(self) -> Backbone:
         return BACKBONES[self.bundle.manifest.format](self.bundle, self.placement)
 
+    def normaliser(self, request: Request[OmniVoiceSettings], lexicon: Lexicon | None) -> Callable[[str], str]:
+        language = request.language or detect_language(request.text, tuple(languages()))
+        normalise = Normaliser(language, lexicon, TAGS, enabled=request.settings.normalise)
+        # A duration is that of one passage.
+        return normalise if request.settings.duration is None else partial(_as_one_passage, normalise)
+
     def stream(self, request: Request[OmniVoiceSettings]) -> Iterator[Audio]:
-        pause, gain = silence(PAUSE_SECONDS, SAMPLE_RATE), None
+        pause, gain = silence(PAUSE_SECONDS, SAMPLE_RATE), request.carried.get("gain")
         for index, (codes, level) in enumerate(self.codes(request)):
             audio = shorten_pauses(self.codec.decode(codes), pause_ms=500, lead_ms=100, trail_ms=100)
             peak = float(np.abs(audio).max(initial=SILENCE))
             # The first sound sets the gain for all, so that the level does not jump between pieces.
             if gain is None and len(audio):
-                gain = PEAK / peak if level is None else min(1.0, level / LEVEL)
+                gain = request.carried["gain"] = PEAK / peak if level is None else min(1.0, level / LEVEL)
             audio = fade(audio * min(gain or 1.0, 1 / peak))
             yield np.concatenate([audio, pause] if index else [pause, audio, pause])
 
     def codes(self, request: Request[OmniVoiceSettings]) -> Iterator[tuple[Codes, float | None]]:
         """Each piece's codes, with the level of the recording that is being cloned."""
-        settings, text = request.settings, " ".join(request.text.split())
+        (line,) = self.read(request)
+        settings, text = request.settings, " ".join(line.words.split())
         if not length.has_words(text):
-            raise nothing_to_speak(text)
+            return
         with concerning("language"):
             language = language_code(request.language)
         with concerning("instruct"):
             instruct = instruction(settings.instruct, text)
         with concerning("voice" if settings.ref_text is None else "ref_text"):
-            voice = self._voice(request.voice, settings.ref_text)
+            voice = request.carried.get("voice") or self._voice(request.voice, settings.ref_text)
         if settings.duration is None:
             pieces = length.pieces(text, voice, request.speed)
         else:
             pieces = [(text, int(settings.duration * FRAME_RATE))]
         refresh = self.details.refresh if settings.refresh is None else settings.refresh
         sampling = Sampling(settings.steps, settings.guidance, settings.t_shift, refresh)
-        noise = np.random.default_rng(request.seed)
         for piece, frames in pieces:
             prompt = self.prompter.prompt(piece, voice, language, instruct, settings.denoise)
             if prompt.rows + frames > POSITIONS:
@@ -127,11 +143,12 @@ class OmniVoiceEngine(Engine[OmniVoiceSettings]):
                     f"{piece[:30]!r}... needs {prompt.rows + frames} positions, and one pass holds {POSITIONS}. "
                     "Shorten it, or leave out duration=."
                 )
-            codes = generate(self.backbone, prompt, frames, sampling, noise)
+            codes = generate(self.backbone, prompt, frames, sampling, request.noise)
             yield codes, voice.level
             # The model would pick a new voice for every piece.
             if not voice.frames:
                 voice = Voice(codes, piece)
+            request.carried["voice"] = voice
 
     def checks(self) -> Iterator[Check]:
         target, precision = self.placement.name, self.bundle.manifest.precision

@@ -11,13 +11,14 @@ from voxkiln.runtime.audio.samples import Audio, silence
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines import Engine, Request
 from voxkiln.runtime.engines.phoonnx import files
-from voxkiln.runtime.engines.vits.engine import VitsSettings
+from voxkiln.runtime.engines.vits.engine import VitsSettings, vits_pace
 from voxkiln.runtime.engines.vits.layout import CONFIG, MODEL
 from voxkiln.runtime.engines.vits.voice import MOST_SPEAKERS, Scales
-from voxkiln.runtime.errors import InputError, nothing_to_speak, unknown
+from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.options import first_fault
 from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.storage import read_json
+from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.files import decode
 from voxkiln.runtime.text.inventory import Inventory
 from voxkiln.runtime.text.language_codes import without_region
@@ -59,9 +60,16 @@ class PhoonnxEngine(Engine[VitsSettings]):
     def caveat(self) -> str:
         return "through phoonnx, which takes no seed"
 
+    def own_symbols(self, phonemes: str) -> str:
+        raise inline.no_phonemes("A voice that phoonnx feeds", phonemes)
+
+    def pace(self, speed: float) -> tuple[float, float]:
+        return vits_pace(speed)
+
     def stream(self, request: Request[VitsSettings]) -> Iterator[Audio]:
         from phoonnx.config import SynthesisConfig
 
+        (line,) = self.read(request)
         language = without_region(self.languages[0])
         if request.language and language not in ("und", without_region(request.language)):
             raise unknown("language", request.language, self.languages)
@@ -75,14 +83,12 @@ class PhoonnxEngine(Engine[VitsSettings]):
             normalize_audio=False,
         )
         pause = None
-        for piece in split_to_fit(request.text, lambda piece: len(piece) <= LONGEST_TEXT_PIECE):
+        for piece in split_to_fit(line.words, lambda piece: len(piece) <= LONGEST_TEXT_PIECE):
             with calling(f"speak {piece[:40]!r}"), self._fitting(piece, request.settings):
                 chunks = list(self._voice.synthesize(piece, settings))
             for chunk in chunks:
                 yield np.concatenate([silence(pause or 0, self.bundle.manifest.sample_rate), chunk.audio_float_array])
                 pause = request.settings.sentence_pause
-        if pause is None:
-            raise nothing_to_speak(request.text)
 
     @contextmanager
     def _fitting(self, text: str, settings: VitsSettings) -> Iterator[None]:

@@ -1,7 +1,8 @@
 """Turn a chat message into something worth saying aloud."""
 
 import re
-import unicodedata
+
+from voxkiln.runtime.text.normaliser import plain
 
 # What to say for a code block and for a link.
 _PLACEHOLDERS = {"ko": ("코드", "링크"), "ja": ("コード", "リンク"), "en": ("code", "link")}
@@ -9,7 +10,8 @@ _CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
 _LINK = re.compile(r"(?:https?://|(?<![A-Za-z])www\.(?=[A-Za-z0-9]))[!-~]+")
 # Spoilers, then mentions, custom emoji and time stamps as Discord writes them.
 _HIDDEN = re.compile(r"\|\|.+?\|\||<(?:@[!&]?|#)\d+>|<a?:\w+:\d+>|<t:-?\d+(?::\w)?>")
-_MARKDOWN = re.compile(r"^[ \t]*(?:>+|#+|-#)[ \t]|[*`@]|__|~~", re.MULTILINE)
+# Discord's small print, and the sign before a name.
+_SIGNS = re.compile(r"^[ \t]*-#[ \t]|(?<!\w)@", re.MULTILINE)
 _REPEATED_MARK = re.compile(r"([.,!?~。、！？～…])\1{2,}")
 
 _JAMO_RUN = re.compile("[ㄱ-ㅣ]+")
@@ -41,8 +43,8 @@ def clean_chat(text: str, language: str) -> str:
 
 
 def _replace_markup(text: str, code: str, link: str) -> str:
-    text = _HIDDEN.sub(" ", _CODE_BLOCK.sub(f" {code} ", unicodedata.normalize("NFC", text)))
-    return _MARKDOWN.sub("", _LINK.sub(f" {link} ", text))
+    text = _SIGNS.sub("", _HIDDEN.sub(" ", _CODE_BLOCK.sub(f" {code} ", text)))
+    return _LINK.sub(f" {link} ", plain(text))
 
 
 def _spell_jamo(part: str) -> str:

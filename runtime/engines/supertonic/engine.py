@@ -1,6 +1,7 @@
 """One host loop for the dynamic graphs, the static ones, and those compiled for a card."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.console import note
-from voxkiln.runtime.engines import Engine, Request
+from voxkiln.runtime.engines import Engine, Line, Request
+from voxkiln.runtime.engines._styles import blend, mixed
 from voxkiln.runtime.engines.supertonic import files, layout
 from voxkiln.runtime.engines.supertonic.chat import clean_chat, without_markup
 from voxkiln.runtime.engines.supertonic.host import Host
@@ -33,13 +35,12 @@ from voxkiln.runtime.errors import (
     InputError,
     Unspeakable,
     name_characters,
-    nothing_to_speak,
-    unknown,
 )
 from voxkiln.runtime.options import ExistingPath
 from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.text.inventory import ReadingSettings
+from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.verification.checks import Check
 
 
@@ -57,6 +58,7 @@ class SupertonicSettings(ReadingSettings):
 class SupertonicEngine(Engine[SupertonicSettings]):
     settings_type = SupertonicSettings
     speeds = (0.7, 2.0)
+    blends = True
     # Those that the makers advertise.
     expression_tags = ("<laugh>", "<breath>", "<sigh>")
 
@@ -92,16 +94,27 @@ class SupertonicEngine(Engine[SupertonicSettings]):
     def languages(self) -> list[str]:
         return [*LANGUAGES, UNSPECIFIED]
 
+    def normaliser(self, request: Request[SupertonicSettings], lexicon: Lexicon | None) -> Callable[[str], str]:
+        chat = request.settings.chat
+        language = choose_language(request.language, without_markup(request.text) if chat else request.text)
+        request.carried["language"] = language
+        normalise = super().normaliser(replace(request, language=language), lexicon)
+        return (lambda text: normalise(clean_chat(text, language))) if chat else normalise
+
+    def read(self, request: Request[SupertonicSettings]) -> Iterator[Line]:
+        (line,) = super().read(request)
+        if has_speech(text := self._readable(line.words, request.settings)):
+            yield Line(text)
+
     def stream(self, request: Request[SupertonicSettings]) -> Iterator[Audio]:
         settings, geometry = request.settings, self.host.geometry
         if self._static and settings.steps != STEPS:
             message = f"Static graphs are made for {STEPS} steps. For steps={settings.steps}, use format=onnx."
             raise InputError(message, field="steps")
         style = self._style(request.voice, settings.style)
-        text, language = self._readable(request)
-        generator = np.random.default_rng(request.seed)
-        pause = 0.0
-        pieces = split_text(text, self.host.load(self.buckets, language, style, request.speed))
+        language, pause = request.carried["language"], 0.0
+        load = self.host.load(self.buckets, language, style, request.speed)
+        pieces = (piece for line in self.read(request) for piece in split_text(line.words, load))
         for piece in filter(has_speech, pieces):
             ids = self.host.indexer.ids(piece, language)
             samples = self.host.samples(ids, style, request.speed)
@@ -109,7 +122,7 @@ class SupertonicEngine(Engine[SupertonicSettings]):
             bucket = smallest_bucket(self.buckets, len(ids), frames)
             if bucket is None:
                 raise InputError(f"{piece!r} alone takes {len(ids)} tokens and {frames} frames, which no bucket holds.")
-            noise, condition = geometry.noise(generator, frames), self.host.condition(ids, style)
+            noise, condition = geometry.noise(request.noise, frames), self.host.condition(ids, style)
             latent = self._estimator(bucket).trajectory(noise, condition, settings.steps)[-1]
             audio = self._vocoder(bucket)(latent)[:samples]
             audio = trim_quiet(audio, geometry.sample_rate) if settings.trim else audio
@@ -133,12 +146,8 @@ class SupertonicEngine(Engine[SupertonicSettings]):
         groups = sorted({name.split("/")[1] for name in bundle.manifest.files if name.startswith("probes/")})
         return {probe.name: probe.outputs["audio"] for group in groups for probe in read_probes(bundle, group)}
 
-    def _readable(self, request: Request[SupertonicSettings]) -> tuple[str, str]:
-        """Text of which the model knows every character, and its language."""
-        text, settings = request.text, request.settings
-        language = choose_language(request.language, without_markup(text) if settings.chat else text)
-        if settings.chat:
-            text = clean_chat(text, language)
+    def _readable(self, text: str, settings: SupertonicSettings) -> str:
+        """Text of which the model knows every character."""
         absent = self.host.indexer.unknown(text)
         if visible := [character for character in absent if not is_invisible(character)]:
             problem = f"The model has no token for {name_characters(visible)}"
@@ -147,19 +156,16 @@ class SupertonicEngine(Engine[SupertonicSettings]):
                 raise Unspeakable(f"{problem}, as in {word!r}. Change the text, or add unknown_characters=skip.")
             note(f"  {problem}; left out")
         # A space, so that the words on either side do not become one.
-        text = text.translate({ord(character): " " if character in visible else None for character in absent})
-        if not has_speech(text):
-            raise nothing_to_speak(request.text)
-        return text, language
+        return text.translate({ord(character): " " if character in visible else None for character in absent})
 
     def _style(self, voice: str | None, file: Path | None) -> Style:
         if file is not None:
             if voice is not None:
                 raise InputError(f"Both voice {voice} and style={file.name} were given. Leave one out.")
             return read_style(file)
-        if voice is not None and voice not in self.voices:
-            raise unknown("voice", voice, self.voices)
-        return read_style(self.bundle.file(files.voice_file(voice or self.voices[0])))
+        shares = blend(voice or self.voices[0], self.voices)
+        styles = {name: read_style(self.bundle.file(files.voice_file(name))) for name in shares}
+        return Style(mixed(shares, lambda name: styles[name].ttl), mixed(shares, lambda name: styles[name].dp))
 
     def _estimator(self, bucket: Bucket) -> Estimator:
         if bucket not in self._estimators:

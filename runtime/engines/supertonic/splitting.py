@@ -7,12 +7,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 
 from voxkiln.runtime.engines.supertonic.text import EXPRESSION_TAG
-from voxkiln.runtime.text.splitting import CLAUSE_END, PROSE_SENTENCE_END, SENTENCE_END, split_after, split_to_fit
+from voxkiln.runtime.text.splitting import (
+    CLAUSE_END,
+    PARAGRAPH_END,
+    PROSE_SENTENCE_END,
+    SENTENCE_END,
+    split_after,
+    split_to_fit,
+)
 
 # How full a text would make the roomiest bucket. More than 1 does not fit.
 Load = Callable[[str], float]
 
-_PARAGRAPH_END = re.compile(r"\n[^\S\n]*\n\s*")
 # Japanese has no spaces. A particle ends a word if kanji or katakana follows; hiragana may be the same word.
 _PARTICLES = "はがをにでともへやて"
 _WORD_END = re.compile(rf"\s+|[{_PARTICLES}](?=[\u3400-\u9fff\u30a0-\u30ff])")
@@ -25,7 +31,7 @@ _COST_OF_A_POOR_ENDING = 0.35
 
 def split_text(text: str, load: Load) -> Iterator[str]:
     """Pieces that join back into `text`. Each one fits, unless it is a single character."""
-    for paragraph in split_after(text, _PARAGRAPH_END):
+    for paragraph in split_after(text, PARAGRAPH_END):
         yield from _packed(_fitting_parts(paragraph, load, (PROSE_SENTENCE_END, CLAUSE_END)), load)
 
 

@@ -65,7 +65,7 @@ def stated_facts(voice: Voice, speaker_count: int) -> dict[str, Any]:
 
 
 def _stated(voice: Voice) -> dict[str, Any]:
-    return voice.model_dump(exclude={"phonemizer_version", "other_fields"})
+    return voice.model_dump(exclude={"phonemizer_version", "other_fields", "speed"})
 
 
 class _Description:
@@ -134,6 +134,8 @@ class _Description:
         }
         facts |= {key: {"what the voice needs": value, self._name: content.get(key)} for key, value in needed.items()}
         wanted = voice.model_dump(include={"noise_scale", "length_scale", "noise_w"}) | {"add_diacritics": diacritics}
+        wanted["length_scale"] = voice.length_scale / voice.speed
+        facts["speed"] = {self._name: voice.speed, MANIFEST: manifest.speed}
         facts["inference"] = {"what the voice needs": wanted, self._name: {key: inference.get(key) for key in wanted}}
         return facts if layout.is_split(self._bundle) else facts | self._metadata_copies()
 

@@ -18,7 +18,7 @@ from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Probe, Tensors, read_probes
-from voxkiln.runtime.engines import Engine, Lowerable, Request
+from voxkiln.runtime.engines import Engine, Line, Lowerable, Request
 from voxkiln.runtime.engines.vits import description
 from voxkiln.runtime.engines.vits.babble import babble
 from voxkiln.runtime.engines.vits.layout import (
@@ -40,6 +40,7 @@ from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.language_codes import without_region
+from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.verification.checks import Check
 from voxkiln.runtime.verification.limits import IntegerLimits
 from voxkiln.runtime.verification.reduced import (
@@ -52,6 +53,10 @@ from voxkiln.runtime.verification.reduced import (
 SMALLEST_SNR_DB = 65.0
 LARGEST_STREAMING_ERROR = 1e-4
 MOST_NOISE = 2.0
+# Each duration is rounded up to whole frames, so this share of a sentence's length does not shrink with the scale.
+ROUNDED_SHARE = 0.25
+# The fastest that the model speaks with no loss of words.
+FASTEST = 1.2
 
 
 class VitsSettings(ReadingSettings):
@@ -68,6 +73,11 @@ def graph_inputs(ids: Sequence[int], scales: Sequence[float], speaker: int | Non
         "scales": np.array(scales, np.float32),
     }
     return inputs if speaker is None else inputs | {"sid": np.array([speaker], np.int64)}
+
+
+def vits_pace(speed: float) -> tuple[float, float]:
+    borne = min(speed, FASTEST)
+    return (1 - ROUNDED_SHARE) / (1 / borne - ROUNDED_SHARE), speed / borne
 
 
 def _with_noise(probe: Probe) -> dict[str, NDArray[Any]]:
@@ -134,23 +144,36 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
         decoder = Part(self.placement.load(self.bundle, spec), LATENTS, spec.receptive_field, conditions)
         return Tiled(self.placement.open_on_host(with_noise_inputs(self._model)), [decoder], workers=1)
 
+    def normaliser(self, request: Request[VitsSettings], lexicon: Lexicon | None) -> Callable[[str], str]:
+        if request.language and without_region(request.language) != without_region(self._voice.language):
+            raise unknown("language", request.language, self.languages)
+        return self._reader.front_end.normaliser(self._voice.language, lexicon, request.settings.normalise)
+
+    def own_symbols(self, phonemes: str) -> str:
+        return self._reader.own_symbols(phonemes)
+
+    def pace(self, speed: float) -> tuple[float, float]:
+        return vits_pace(speed)
+
+    def read(self, request: Request[VitsSettings]) -> Iterator[Line]:
+        if sentences := self._reader.sentences(request.text, request.settings):
+            yield Line(request.text, " ".join(sentences))
+
     def stream(self, request: Request[VitsSettings]) -> Iterator[Audio]:
         voice, settings = self._voice, request.settings
-        if request.language and without_region(request.language) != without_region(voice.language):
-            raise unknown("language", request.language, self.languages)
         speaker = self._speaker(request.voice)
         scales = (
             voice.noise_scale if settings.noise_scale is None else settings.noise_scale,
             voice.length_scale / request.speed,
             voice.noise_w if settings.noise_w is None else settings.noise_w,
         )
-        generator = np.random.default_rng(request.seed)
         for index, ids in enumerate(self._reader.pieces(request.text, settings)):
             inputs = graph_inputs(ids, scales, speaker)
             if self._tiled or request.seed is not None:
-                inputs |= draw_noise(generator, len(ids))
+                inputs |= draw_noise(request.noise, len(ids))
             pieces = self._tiled.stream(inputs) if self._tiled else iter([self._run(inputs)])
-            yield np.concatenate([silence(settings.sentence_pause if index else 0, voice.sample_rate), next(pieces)])
+            pause = settings.sentence_pause / request.speed if index else 0
+            yield np.concatenate([silence(pause, voice.sample_rate), next(pieces)])
             yield from pieces
 
     def exercise(self, count: int) -> Iterator[Audio]:

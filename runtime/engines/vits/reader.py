@@ -1,12 +1,15 @@
 """Text to the ids that a VITS voice is fed, and the check that they are still the ones it was exported with."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from voxkiln.runtime.bundle.probes import Probe
 from voxkiln.runtime.engines.vits.voice import RESERVED, Voice
-from voxkiln.runtime.errors import nothing_to_speak
+from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
+from voxkiln.runtime.text.phoonnx_trained import WithDiacritics
+from voxkiln.runtime.text.scripts import own_script_only, script_of, scripts_of
 from voxkiln.runtime.text.splitting import split_to_fit
 from voxkiln.runtime.verification.checks import Check
 
@@ -21,26 +24,41 @@ def text_ids(voice: Voice, text: str) -> list[list[int]]:
 class Reader:
     def __init__(self, voice: Voice) -> None:
         self._voice = voice
-        self._front_end = voice.front_end()
-        trained, ipa = voice.symbols.keys() - {*RESERVED, *voice.untrained}, self._front_end.alphabet == "ipa"
-        self._inventory = Inventory(trained, ipa=ipa, modifiers=self._front_end.modifiers)
+        self.front_end = voice.front_end()
+        # Piper adds vowel marks to Arabic, in training too. A voice of ours records the phonemizer that trained it.
+        if (voice.phonemizer, voice.phonemizer_language, voice.phonemizer_version) == ("espeak", "ar", None):
+            self.front_end = WithDiacritics(self.front_end)
+        self._trained = voice.symbols.keys() - {*RESERVED, *voice.untrained}
+        ipa = self.front_end.alphabet == "ipa"
+        self._inventory = Inventory(self._trained, ipa=ipa, modifiers=self.front_end.modifiers)
+        self._scripts = None
+        if self.front_end.gives_letters:
+            self._scripts = {script_of(symbol[0]) for symbol in self._trained if symbol}
+        elif self.front_end.phoneme_type == "espeak":
+            self._scripts = scripts_of(voice.phonemizer_language)
 
-    def pieces(self, text: str, settings: ReadingSettings) -> list[list[int]]:
-        read = self._front_end.read
+    def own_symbols(self, phonemes: str) -> str:
+        return inline.require_known(self.front_end.own_symbols(phonemes), self._trained, phonemes)
+
+    def sentences(self, text: str, settings: ReadingSettings) -> list[str]:
+        if self._scripts is not None:
+            text = own_script_only(text, self._scripts, skip=settings.unknown_characters == "skip")
+        read = partial(self.front_end.read, own_symbols=self.own_symbols)
         symbols = [
             self._inventory.fitted(sentence, text, lambda word: "".join(read(word)), settings)
             for sentence in read(text)
         ]
-        if not (sentences := [sentence for sentence in symbols if any(map(str.isalnum, sentence))]):
-            raise nothing_to_speak(text, self._voice.language)
+        return [sentence for sentence in symbols if any(map(str.isalnum, sentence))]
+
+    def pieces(self, text: str, settings: ReadingSettings) -> list[list[int]]:
         return [
             self._voice.ids(piece.strip())
-            for sentence in sentences
+            for sentence in self.sentences(text, settings)
             for piece in split_to_fit(sentence, lambda piece: len(piece) <= LONGEST_SENTENCE)
         ]
 
     def check(self, details: dict[str, Any], probes: Iterable[Probe]) -> Check:
-        then, now = details.get("phonemizer"), self._front_end.version
+        then, now = details.get("phonemizer"), self.front_end.version
         versions = now if then in (None, now) else f"{now} here, {then} at export"
         recorded = details["text_probes"]
         faults = [

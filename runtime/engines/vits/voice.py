@@ -21,12 +21,14 @@ MOST_SPEAKERS, MOST_SYMBOLS, LARGEST_JSON_BYTES = 100_000, 100_000, 8_000_000
 OWN_KEY = "voxkiln"
 # Some checkpoints and bundles of format 1 hold words of their corpus under this key. They are never passed on.
 CORPUS_WORDS = "probe_words"
-_OWN_FIELDS = {"phonemizer", "phonemizer_version", "untrained", "script"}
+_OWN_FIELDS = {"phonemizer", "phonemizer_version", "untrained", "script", "speed"}
 # phoonnx's keys for the order of ids, with the values that are Piper's order.
 _PIPER_ORDER = {
     **dict.fromkeys(("add_blank_char", "use_eos_bos", "blank_at_start", "blank_at_end"), True),
     **{"add_blank_word": False, "blank": BLANK, "bos": START, "eos": END},
 }
+
+_ONLY_IN_PIPER = {"pinyin": "g2pW", "japanese": "OpenJTalk's pitch accents", "thai": "TLTK", "hebrew": "Nakdimon"}
 
 # The rest of a JSON is passed on. None is a whole key, and a set those inside it.
 _NOT_PASSED_ON: dict[str, set[str] | None] = {
@@ -68,6 +70,8 @@ class Voice(Scales, frozen=True):
     script: str = ""
     speakers: dict[str, Annotated[int, Field(ge=0, lt=MOST_SPEAKERS)]] = {}
     default_speaker: int = 0
+    # The pace that it was exported at. Other programs find that in the length scale of its JSON, and this one apart.
+    speed: float = Field(1.0, ge=0.25, le=4)
     # The fields of its JSON that say nothing about how to feed it.
     other_fields: dict[str, Any] = {}
 
@@ -107,7 +111,7 @@ class Voice(Scales, frozen=True):
             **({"phonemizer_model": front_end.variant} if front_end.variant else {}),
             "inference": {
                 "noise_scale": self.noise_scale,
-                "length_scale": self.length_scale,
+                "length_scale": self.length_scale / self.speed,
                 "noise_w": self.noise_w,
                 **diacritics,
             },
@@ -139,6 +143,16 @@ def follows_piper(content: dict[str, Any]) -> bool:
     if "phoneme_id_map" not in content or not _in_piper_order(content):
         return False
     return OWN_KEY in content or _phoneme_type(content) in ("espeak", "text", "graphemes")
+
+
+def require_a_front_end(content: object, path: Path) -> None:
+    if not isinstance(content, dict) or OWN_KEY in content or "phoonnx_version" in content:
+        return
+    if needed := _ONLY_IN_PIPER.get(kind := _phoneme_type(content)):
+        raise InputError(
+            f"{path}: a voice of phoneme_type {kind} was trained on what Piper makes with {needed}, which voxkiln "
+            "lacks. Speak with it in piper-tts."
+        )
 
 
 def _in_piper_order(content: dict[str, Any]) -> bool:
@@ -175,6 +189,7 @@ def _other_fields(content: dict[str, Any]) -> dict[str, Any]:
 def read_voice(path: Path) -> Voice:
     """Read Piper's form or phoonnx's."""
     content = read_json(path, LARGEST_JSON_BYTES)
+    require_a_front_end(content, path)
     try:
         voice = _from_json(content)
     except KeyError as error:
@@ -213,6 +228,8 @@ def _from_json(content: dict[str, Any]) -> Voice:
     language = content.get("language", {}).get("code") or content.get("lang_code") or spoken_as
     count = min(content.get("num_speakers") or 1, MOST_SPEAKERS)
     inference = content.get("inference", {})
+    if "speed" in own:
+        inference = inference | {"length_scale": round(inference["length_scale"] * own["speed"], 12)}
     return Voice(
         sample_rate=content["audio"]["sample_rate"],
         language=normal_code(language.rpartition("/")[2]),

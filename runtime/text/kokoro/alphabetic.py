@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import lru_cache, partial
 
-from voxkiln.runtime.text import espeak
+from voxkiln.runtime.text import espeak, inline
 
 _TIE, _SYLLABIC, _NASAL = "^", "\u0329", "\u0303"
-# The model reads punctuation, and eSpeak would swallow it. Inside 3.14, 1,000 or 10:30 it is part of the number.
-_PUNCTUATION = re.compile(r'( ?(?:(?:[;!?¡¿—…"“”(){}\[\]]|(?<!\d)[:,.]|[:,.](?!\d)) ?)+)')
+# The model reads punctuation, and eSpeak would swallow it. In 1,000, 10:30, .5 or example.com it is part of the word.
+_PUNCTUATION = re.compile(r'( ?(?:(?:[;!?¡¿—…"“”(){}\[\]]|(?<!\d)[:,]|[:,](?!\d)|\.(?!\w)|(?<=\.)\.) ?)+)')
+# A phrase runs on through these.
+_OPENING = re.compile(r' ["“(\[{]+')
 _TITLE = re.compile(r"\b(Mrs?|Ms|Dr|Prof|St)\.(?= [A-Z])")
 _GUILLEMETS = str.maketrans("«»", "“”")
 
@@ -29,6 +31,8 @@ _ACCENTS = {
     "en-us": _rules("o^ʊ>O ɜːɹ>ɜɹ ɜː>ɜɹ ɪə>iə ː> o>ɔ ɾ>T ʔ>t ^>"),
     "en-gb": _rules("iə>ɪə ə^ʊ>Q o>ɔ ɾ>T ʔ>t ^>"),
 }
+_PAIRS = _rules("dʒ>ʤ tʃ>ʧ")
+_ENGLISH_IPA = _rules(f"{_DIGRAPHS.replace(_TIE, '')} oʊ>O əʊ>Q ɚ>əɹ ɝ>ɜɹ r>ɹ")
 _LATIN_WORDS = re.compile(r"[A-Za-z]+(?:[ '’-][A-Za-z]+)*")
 
 
@@ -37,8 +41,18 @@ def phonemes(text: str, language: str) -> str:
     if language in _ACCENTS:
         text = _TITLE.sub(r"\1", text)
     parts = _PUNCTUATION.split(text)
-    parts[::2] = [_phrase(words, language) for words in parts[::2]]
+    read = partial(_phrase, language=language)
+    for index in reversed(range(0, len(parts), 2)):
+        mark, following = [*parts[index + 1 : index + 3], "", ""][:2]
+        runs_on = language in _ACCENTS and parts[index] and following and _OPENING.fullmatch(mark)
+        parts[index] = inline.between("", parts[index], following, read).rstrip() if runs_on else read(parts[index])
     return "".join(parts).strip()
+
+
+def own_symbols(ipa: str, language: str) -> str:
+    """The model has one letter for some pairs of the IPA's."""
+    pairs = _ENGLISH_IPA if language in _ACCENTS else _PAIRS
+    return _respell(unicodedata.normalize("NFD", inline.as_ipa(ipa)).replace("c\u0327", "ç"), pairs)
 
 
 def latin_as_english(text: str) -> str:

@@ -12,7 +12,7 @@ from tests.kokoro_support import LANGUAGES, sentences
 from voxkiln.export.kokoro.config import VOCABULARY
 from voxkiln.runtime.engines.kokoro.pieces import pieces
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.text.inventory import ReadingSettings
+from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
 from voxkiln.runtime.text.kokoro import front_end, kana, mandarin
 
 # What misaki 0.9.4 gives.
@@ -58,7 +58,7 @@ json.dump([read, cutlet.HEPBURN, {syllable: sounds(syllable) for syllable in syl
 
 
 def split(text, language="en-us", limit=510, **settings):
-    return list(pieces(text, front_end(language), VOCABULARY, limit, ReadingSettings(**settings)))
+    return list(pieces(text, front_end(language), Inventory(VOCABULARY, ipa=True), limit, ReadingSettings(**settings)))
 
 
 def test_every_language_reads_as_misaki_does_from_many_threads_at_once():
@@ -149,14 +149,13 @@ def test_ordinary_text_is_spoken_without_a_warning(capsys, language):
     assert capsys.readouterr().err == ""
 
 
-def test_text_without_words_is_refused():
-    with pytest.raises(InputError, match="nothing to speak"):
-        split("... ?")
+def test_text_without_words_gives_no_pieces():
+    assert split("... ?") == []
 
 
 def test_a_title_or_an_initial_does_not_end_a_sentence():
     text = "He met Dr. Lee and J. Smith, e.g. at work. So did I. Then he left."
-    assert [piece.text for piece in split(text)] == [
+    assert [piece.words for piece in split(text)] == [
         "He met Dr. Lee and J. Smith, e.g. at work.",
         "So did I.",
         "Then he left.",
@@ -168,9 +167,9 @@ def test_a_long_sentence_is_split_at_its_commas(language, comma):
     text = comma.join(sentence[:-1] for sentence in sentences(language) * 3)
     parts = split(text, language)
     assert len(parts) > 2
-    assert max(len(piece.ids) for piece in parts) <= 510
-    assert all(piece.text.endswith(comma.strip()) for piece in parts[:-1])
-    assert "".join(piece.text for piece in parts).replace(" ", "") == text.replace(" ", "")
+    assert max(len(piece.phonemes) for piece in parts) <= 510
+    assert all(piece.words.endswith(comma.strip()) for piece in parts[:-1])
+    assert "".join(piece.words for piece in parts).replace(" ", "") == text.replace(" ", "")
 
 
 @given(
@@ -181,8 +180,8 @@ def test_a_long_sentence_is_split_at_its_commas(language, comma):
 def test_no_letter_or_digit_is_lost_and_no_piece_is_too_long(words):
     text = " ".join(words)
     parts = split(text, limit=40)
-    assert all(0 < len(piece.ids) <= 40 for piece in parts)
-    assert [c for piece in parts for c in piece.text if c.isalnum()] == [c for c in text if c.isalnum()]
+    assert all(0 < len(piece.phonemes) <= 40 for piece in parts)
+    assert [c for piece in parts for c in piece.words if c.isalnum()] == [c for c in text if c.isalnum()]
 
 
 @given(
@@ -195,6 +194,12 @@ def test_any_text_is_read_without_a_crash(language, text):
 
 def test_a_long_text_is_read_only_as_far_as_it_is_spoken():
     read = []
-    stream = pieces("One more. " * 10_000, lambda text: read.append(text) or "wʌn", VOCABULARY, 510, ReadingSettings())
+    stream = pieces(
+        "One more. " * 10_000,
+        lambda text: read.append(text) or "wʌn",
+        Inventory(VOCABULARY, ipa=True),
+        510,
+        ReadingSettings(),
+    )
     next(stream)
     assert len(read) == 1

@@ -1,0 +1,85 @@
+"""What a text may hold besides words: phonemes, and pauses."""
+
+import re
+from collections.abc import Callable, Collection
+
+from voxkiln.runtime.errors import InputError, Unspeakable, name_characters
+
+LONGEST_PHONEMES, LONGEST_PAUSE = 2000, 60.0
+# Chat answers cite as [[1]](address).
+PHONEMES = re.compile(rf"\[\[(?=[^\[\]]{{0,20}}?[^\W\d_])([^\[\]]{{1,{LONGEST_PHONEMES}}})\]\](?!\()")
+PAUSE = re.compile(r"\[[Pp]ause:([^\[\]]{0,20})\]")
+_LINK = re.compile(r"\[[^\[\]\n]{1,200}\]\(/([^/()\[\]\n]{1,400})/\)")
+# An address can have accents or another script, but hardly these.
+_ONLY_IN_IPA = re.compile("[\u0250-\u02ff\u1d00-\u1dbfæðŋθ]")
+_LENGTH = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(ms|s|)\s*")
+_AS_TYPED = str.maketrans("g'’:", "ɡˈˈː", "\u0361\u035c\u203f")
+_STRESS, _VOWELS = "ˈˌ", "aeiouyæɐɑɒɔəɚɛɜɪʊʌøœᵻAIOQWY"
+# Words that stand in for phonemes, so that their neighbours are read as in a phrase: "the", "a", a possessive.
+_BEFORE_CONSONANT, _BEFORE_VOWEL = "kik", "akik"
+_AFTER = {"szʃʒʧʤ": "kiss", "ptkfθ": "kik"}
+_AFTER_VOICED = "kim"
+
+
+def links_as_blocks(text: str) -> str:
+    """`[kiln](/kˈɪln/)` is `[[kˈɪln]]`."""
+    return _LINK.sub(lambda link: f"[[{link[1]}]]" if _ONLY_IN_IPA.search(link[1]) else link[0], text)
+
+
+def pause_seconds(length: str) -> float:
+    if not (parts := _LENGTH.fullmatch(length)):
+        raise InputError(f"[pause:{length}] gives no length. Write it as [pause:0.5s] or [pause:500ms].")
+    return float(parts[1]) / (1000 if parts[2] == "ms" else 1)
+
+
+def as_ipa(typed: str) -> str:
+    """With the letters that a keyboard has for those of the IPA, and without ties."""
+    return " ".join(typed.translate(_AS_TYPED).split())
+
+
+def require_known(symbols: str, known: Collection[str], typed: str) -> str:
+    """Someone who writes phonemes means them, so no near one is taken."""
+    if absent := [symbol for symbol in dict.fromkeys(symbols) if symbol not in known and symbol != " "]:
+        raise Unspeakable(
+            f"This voice lacks the phoneme {name_characters(absent)} in /{typed.strip()[:40]}/. "
+            "`voxkiln say --show` prints the phonemes that it has for a word."
+        )
+    return symbols
+
+
+def no_phonemes(reader: str, typed: str) -> Unspeakable:
+    return Unspeakable(f"{reader} takes no phonemes, such as /{typed.strip()[:40]}/. Respell the word in letters.")
+
+
+def spliced(text: str, read: Callable[[str], str], own: Callable[[str], str], *, in_context: bool) -> str:
+    """What `read` makes of the words, and `own` of the phonemes between them."""
+    parts = PHONEMES.split(text)
+    if len(parts) == 1:
+        return read(text)
+    parts[1::2] = blocks = [own(block) for block in parts[1::2]]
+    for index, (before, after) in enumerate(zip(["", *blocks], [*blocks, ""], strict=True)):
+        words = parts[2 * index]
+        if in_context:
+            parts[2 * index] = between(before, words, after, read)
+        else:
+            marks = words[: len(words) - len(words.lstrip(".,;:!?"))]
+            inner = read(words) if any(map(str.isalnum, words)) else ""
+            parts[2 * index] = f"{marks} {inner} "
+    return re.sub(" {2,}", " ", "".join(parts)).strip(" ")
+
+
+def between(before: str, words: str, after: str, read: Callable[[str], str]) -> str:
+    """The symbols of `words`, where the symbols `before` and `after` lie on either side."""
+    left = next((word for ends, word in _AFTER.items() if before[-1:] in ends), _AFTER_VOICED) if before else ""
+    right = (_BEFORE_VOWEL if after.lstrip(_STRESS)[:1] in _VOWELS else _BEFORE_CONSONANT) if after else ""
+    gap = " " if left and not words.startswith(("'", "’", " ")) and words[:1].isalnum() else ""
+    # A capital, or the stand-in could not start a sentence.
+    symbols = read(f"{left}{gap}{words}{' ' if right else ''}{right.capitalize()}")
+    symbols = _without(symbols, read(left)) if left else symbols
+    return _without(symbols[::-1], read(right)[::-1])[::-1] if right else symbols
+
+
+def _without(symbols: str, word: str) -> str:
+    """By count, since a word's sounds and stress change with its place."""
+    count = sum(symbol.isalpha() and symbol not in f"{_STRESS}ː" for symbol in word)
+    return re.sub(rf"^(?:[{_STRESS}ː]*[^{_STRESS}ː]){{{count}}}[{_STRESS}ː]*", "", symbols, count=1)

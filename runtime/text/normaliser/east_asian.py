@@ -1,0 +1,79 @@
+"""Numbers, dates and signs in Mandarin and Japanese, by WeTextProcessing's grammars."""
+
+import re
+import threading
+import unicodedata
+from functools import cache
+from typing import Any
+
+from voxkiln.runtime.console import warn
+from voxkiln.runtime.errors import SetupError
+from voxkiln.runtime.extras import require_extra
+
+LANGUAGES = {"zh": "zh", "cmn": "zh", "ja": "ja"}
+# A number with what follows it. The grammars take quadratic time, and scramble some words that come before one.
+_RUN = re.compile(
+    r"第?(?:(?<![A-Za-z\d])[-+])?[$￥¥£€]?\d(?:[.,:：/-]\d|[^\s.,:：。、，；！？!?;「」『』（）()“”]){0,40}"
+)
+# OpenJTalk reads a number and its counter better from digits, but not what has one of these.
+_SIGNS = re.compile(r"[-+$￥¥£€:：/A-Za-z]")
+_LOCK = threading.Lock()
+# What the grammars pass over or misread.
+_BEFOREHAND = {
+    "zh": (("−", "-"), (r"(?<=\d) ?[*×] ?(?=\d)", "乘"), (r"(?<=\d)[〜～](?=\d)", "到")),
+    "ja": (
+        ("−", "-"),
+        (r"(?<=\d)(?:℃|°C)", "度"),
+        (r"(?<=\d) ?[*×] ?(?=\d)", "かける"),
+        (r"[〜～~](?=\d)", "から"),
+        (r"(?<=\d):00(?![\d:])", "時"),
+    ),
+}
+_NUMERAL = re.compile(r"[〇一二三四五六七八九十百千万億兆\d]")
+_TO_HIRAGANA = {code: code - 0x60 for code in range(ord("ァ"), ord("ヶ") + 1)}
+
+
+def written_out(text: str, family: str) -> str:
+    language = LANGUAGES[family]
+    if not re.search(r"\d", text) or (grammar := _grammar(language)) is None:
+        return text
+    for pattern, words in _BEFOREHAND[language]:
+        text = re.sub(pattern, words, text)
+
+    def said(run: re.Match[str]) -> str:
+        with _LOCK:
+            words = str(grammar.normalize(run[0])) if language == "zh" or _SIGNS.search(run[0]) else run[0]
+            return _numbers_in_kana(words) if language == "ja" else words
+
+    return _RUN.sub(said, text)
+
+
+@cache
+def _grammar(language: str) -> Any:
+    try:
+        require_extra(language, "Reading dates, times and signs")
+    except SetupError as error:
+        # These models read digits by themselves, if less well.
+        warn(str(error))
+        return None
+    from wetext import Normalizer
+
+    return Normalizer(lang=language, operator="tn")
+
+
+def _numbers_in_kana(text: str) -> str:
+    """A number and its counter change each other's sounds, which OpenJTalk knows if it sees both."""
+    import pyopenjtalk
+
+    said, in_number = "", False
+    for word in pyopenjtalk.run_frontend(text):
+        counts = word["pos_group2"] == "助数詞" or (in_number and word["string"] in ("点", "．", "％"))
+        is_number = bool(_NUMERAL.match(word["string"]))
+        in_number = is_number or (in_number and counts)
+        reading = word["pron"].replace("’", "")
+        if not (in_number and reading.isalpha()):
+            said += unicodedata.normalize("NFKC", word["string"])
+        else:
+            # In hiragana, these two could be taken for particles.
+            said += reading if {"ハ", "ヘ"} & set(reading) else reading.translate(_TO_HIRAGANA)
+    return said
