@@ -26,11 +26,12 @@ class PolyphaseConv(NodeRewrite):
             raise CannotRewrite("its weights are not constant")
         if weight.ndim != 3:
             raise CannotRewrite("it is not one-dimensional")
-        if attribute(node, "group", 1) != 1 or attribute(node, "dilations", [1])[0] != 1:
-            raise CannotRewrite("it is grouped or dilated")
+        if attribute(node, "dilations", [1])[0] != 1:
+            raise CannotRewrite("it is dilated")
         if attribute(node, "auto_pad", "NOTSET") != "NOTSET" or "output_shape" in node.attributes:
             raise CannotRewrite("its padding is not explicit")
-        inputs, outputs, kernel = weight.shape
+        groups, kernel = attribute(node, "group", 1), weight.shape[2]
+        inputs, outputs = len(weight) // groups, weight.shape[1] * groups
         stride = attribute(node, "strides", [1])[0]
         front, back = attribute(node, "pads", [0, 0])
         # How far the output reaches past the start of the last input's kernel.
@@ -38,11 +39,10 @@ class PolyphaseConv(NodeRewrite):
         taps = math.ceil(max(kernel, overhang) / stride)
         padded = np.pad(weight, ((0, 0), (0, 0), (0, taps * stride - kernel)))
         # Conv correlates, so the taps run backwards.
-        phases = padded.reshape(inputs, outputs, taps, stride)[:, :, ::-1].transpose(1, 3, 0, 2)
+        phases = padded.reshape(groups, inputs, -1, taps, stride)[:, :, :, ::-1].transpose(0, 2, 4, 1, 3)
         weights = [phases.reshape(outputs * stride, inputs, taps), *([] if bias is None else [bias.repeat(stride)])]
-        value = build.op(
-            "Conv", node.inputs[0], *map(build.constant, weights), kernel_shape=[taps], pads=[taps - 1, taps - 1]
-        )
+        shape = {"kernel_shape": [taps], "pads": [taps - 1, taps - 1], **({"group": groups} if groups > 1 else {})}
+        value = build.op("Conv", node.inputs[0], *map(build.constant, weights), **shape)
         value = build.op("Reshape", value, build.integers(0, outputs, stride, -1))
         value = build.op("Reshape", build.op("Transpose", value, perm=[0, 1, 3, 2]), build.integers(0, outputs, -1))
         bounds = (front, overhang - taps * stride or TO_THE_END, 2)

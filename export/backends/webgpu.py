@@ -9,6 +9,7 @@ import onnx_ir as ir
 
 from voxkiln.convert.rewriter import Rewriter
 from voxkiln.convert.rewrites.polyphase_conv import PolyphaseConv
+from voxkiln.convert.rewrites.sum_as_add import SumAsAdd
 from voxkiln.export.backends.lowering import REWRITE_SNR_DB, Backend, FloatGraph, lower
 from voxkiln.export.backends.options import WebGpuOptions
 from voxkiln.quantize.fp16_layers import compute_in_fp16, harmless_in_fp16
@@ -82,6 +83,8 @@ def rewrite(work: Rewriter) -> None:
     """What every graph for the device needs. Some releases of the runtime get ConvTranspose wrong."""
     if refusals := work.apply(PolyphaseConv(), expected=False, smallest_snr_db=REWRITE_SNR_DB).refusals:
         raise InputError(f"{work.label} cannot be made safe for WebGPU: {refusals[0]}.")
+    if any(node.op_type == SumAsAdd.op_type for node in work.model.graph):
+        work.apply(SumAsAdd(), smallest_snr_db=REWRITE_SNR_DB)
 
 
 def save(model: ir.Model, path: Path, shard_bytes: int | None) -> list[str]:

@@ -70,7 +70,10 @@ class Styled:
         return x
 
 
-def decode(timbre: Styled, config: Config, text: Value, pitch: Value, energy: Value) -> Value:
+def decode(
+    timbre: Styled, config: Config, text: Value, pitch: Value, energy: Value, spectrum: Value | None = None
+) -> Value:
+    """`spectrum` is that of the excitation, where another graph makes it."""
     b, width = timbre.layers, config.decoder_dim
     contours = [b.conv(f"decoder.{name}_conv", x, (1, 1, 3), stride=2) for name, x in (("F0", pitch), ("N", energy))]
     shortcut = b.conv("decoder.asr_res.0", text, (TEXT_SHORTCUT_WIDTH, config.hidden_dim, 1))
@@ -79,12 +82,16 @@ def decode(timbre: Styled, config: Config, text: Value, pitch: Value, energy: Va
         x = b.op("Concat", x, shortcut, *contours, axis=1)
         inputs = width + TEXT_SHORTCUT_WIDTH + 2
         x = timbre.residual_block(f"decoder.decode.{index}", x, inputs, outputs, upsample=index == 3)
-    return _generate(timbre, config.istftnet, x, pitch)
+    spectrum = spectrum or excitation_spectrum(b, config.istftnet, pitch)
+    return _generate(timbre, config.istftnet, x, spectrum)
 
 
-def _generate(timbre: Styled, sizes: Generator, x: Value, pitch: Value) -> Value:
+def excitation_spectrum(b: Layers, sizes: Generator, pitch: Value) -> Value:
+    return _spectrum(b, sizes, _excitation(b, sizes, pitch))
+
+
+def _generate(timbre: Styled, sizes: Generator, x: Value, spectrum: Value) -> Value:
     b, channels, rows = timbre.layers, sizes.upsample_initial_channel, sizes.gen_istft_n_fft + 2
-    spectrum = _spectrum(b, sizes, _excitation(b, sizes, pitch))
     blocks = list(zip(sizes.resblock_kernel_sizes, sizes.resblock_dilation_sizes, strict=True))
     for stage, (rate, kernel) in enumerate(zip(sizes.upsample_rates, sizes.upsample_kernel_sizes, strict=True)):
         shape, channels = (channels, channels // 2, kernel), channels // 2

@@ -11,14 +11,15 @@ import onnx
 
 from voxkiln.export.kokoro.float_graph import float_graph
 from voxkiln.export.kokoro.formats import voice_files, write_audiocpp, write_crispasr
-from voxkiln.export.kokoro.graph import weightless_model
+from voxkiln.export.kokoro.graph import split_models, weightless_model
 from voxkiln.export.kokoro.licences import licence_files, licences
 from voxkiln.export.kokoro.model_spec import AUDIOCPP_REVISION, given_spec, own_spec
-from voxkiln.export.kokoro.options import ExportOptions
+from voxkiln.export.kokoro.options import GGUF, ExportOptions
 from voxkiln.export.kokoro.pronunciation import as_json, library_files, library_tables
 from voxkiln.export.kokoro.source import FACTS, Source
+from voxkiln.quantize.blocks import Precision
 from voxkiln.runtime.bundle.manifest import Bundle, Licence, Manifest
-from voxkiln.runtime.engines.kokoro.package import CONFIG, GRAPH, SAMPLE_RATE, model_name
+from voxkiln.runtime.engines.kokoro.package import CONFIG, GRAPH, SAMPLE_RATE, SPLIT, model_name
 from voxkiln.runtime.storage import read_json, sha256
 from voxkiln.runtime.text import espeak
 from voxkiln.train.importing.origin import STAND_IN
@@ -30,14 +31,19 @@ def export(options: ExportOptions, out: Path, source: Path, published: Path | No
     versions = kokoro.versions | {"eSpeak NG": espeak.version()}
     details: dict[str, Any] = {"languages": kokoro.languages, "front_end": versions}
     held, facts = licences(()), read_json(source / FACTS)
-    if options.precision not in ("q8_0", "bf16"):
-        graph, details["rewrites"] = float_graph(kokoro, source, published, fast=options.fast)
-        model.write_bytes(graph)
+    if options.precision not in GGUF:
+        if options.format == "onnx":
+            graph, details["rewrites"] = float_graph(kokoro, source, published, fast=options.fast)
+            model.write_bytes(graph)
+        else:
+            for spec, part in zip(SPLIT, split_models(kokoro.config, kokoro.weights), strict=True):
+                (out / spec.file).write_bytes(part.SerializeToString(deterministic=True))
         _write(out, voice_files(kokoro) | {CONFIG: as_json(kokoro.config.model_dump())})
     else:
+        stored: Precision = "q8_0" if options.precision == "q8_0" else "bf16"
         onnx.save(weightless_model(kokoro.config), out / GRAPH)
         if options.format == "crispasr":
-            write_crispasr(model, kokoro, options.precision)
+            write_crispasr(model, kokoro, stored)
         else:
             given = options.model_spec
             spec = given_spec(given) if given else own_spec(model.name, options.precision, list(kokoro.voices))
@@ -49,7 +55,7 @@ def export(options: ExportOptions, out: Path, source: Path, published: Path | No
             files = {name: path.read_bytes() for name, path in paths.items()} | tables
             files["g2p/versions.json"] = as_json(versions)
             held = licences(files)
-            write_audiocpp(model, kokoro, options.precision, spec, files | licence_files(held))
+            write_audiocpp(model, kokoro, stored, spec, files | licence_files(held))
     _write(out, licence_files(held))
     shutil.copytree(source / "probes", out / "probes")
     Bundle.seal(out, _manifest(options, kokoro, held, details).model_copy(update={"source_facts": facts}))
@@ -58,9 +64,10 @@ def export(options: ExportOptions, out: Path, source: Path, published: Path | No
 def _manifest(options: ExportOptions, kokoro: Source, held: list[Licence], details: dict[str, Any]) -> Manifest:
     return Manifest(
         family="kokoro",
-        format=options.format,
-        # The precision stage makes the other ONNX precisions from this one.
-        precision="fp32" if options.format == "onnx" else options.precision,
+        format_version=2 if options.format == "webgpu" else 1,
+        format="float" if options.format == "webgpu" else options.format,
+        # Later stages make the other ONNX precisions from this one.
+        precision=options.precision if options.precision in GGUF else "fp32",
         sample_rate=SAMPLE_RATE,
         weights="real" if kokoro.origin.name != STAND_IN else "stand-in",
         source=kokoro.origin.as_json(),

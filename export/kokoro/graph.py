@@ -8,7 +8,7 @@ from onnx_ir import DataType, Value, tensor, to_proto
 
 from voxkiln.convert.graphs import share_small_constants
 from voxkiln.export.kokoro.config import Config
-from voxkiln.export.kokoro.decoder import Styled, decode
+from voxkiln.export.kokoro.decoder import Styled, decode, excitation_spectrum
 from voxkiln.export.kokoro.layers import Layers
 from voxkiln.runtime.engines.kokoro.package import STYLE_WIDTH, Shapes, Weights
 from voxkiln.runtime.verification.reduced import DURATIONS, PREDICTED
@@ -30,7 +30,31 @@ def weightless_model(config: Config) -> ModelProto:
 
 def float_model(config: Config, weights: Weights) -> ModelProto:
     """A standalone model with the inputs and the output of the published ONNX file."""
-    network = _network(config, forcible=False)
+    return _filled(_network(config, forcible=False), weights)
+
+
+def split_models(config: Config, weights: Weights) -> tuple[ModelProto, ModelProto]:
+    """The front, with all that an accelerator lacks or whose last bit matters, and the decoder that it feeds."""
+    front, decoder, style = Layers(), Layers(), config.style_dim
+    timbre, text, pitch, energy, _ = _front(front, config, forcible=False)
+    parts = {
+        "timbre": (timbre.style, [1, style]),
+        "text": (text, [1, config.hidden_dim, "frames"]),
+        "pitch": (pitch, [1, 1, "half_frames"]),
+        "energy": (energy, [1, 1, "half_frames"]),
+        "excitation": (
+            excitation_spectrum(front, config.istftnet, pitch),
+            [1, config.istftnet.gen_istft_n_fft + 2, "steps"],
+        ),
+    }
+    for name, (value, shape) in parts.items():
+        front.output(name, value, shape, DataType.FLOAT)
+    given, *signals = (decoder.input(name, DataType.FLOAT, shape) for name, (_, shape) in parts.items())
+    _give_waveform(decoder, decode(Styled(decoder, given, style), config, *signals))
+    return _filled(front, weights), _filled(decoder, weights)
+
+
+def _filled(network: Layers, weights: Weights) -> ModelProto:
     for name, value in network.weights.items():
         value.const_value = tensor(weights[name], name=name)
         network.graph.register_initializer(value)
@@ -44,6 +68,19 @@ def _finished(network: Layers) -> ModelProto:
 
 def _network(config: Config, *, forcible: bool) -> Layers:
     b = Layers()
+    timbre, text, pitch, energy, predicted = _front(b, config, forcible=forcible)
+    _give_waveform(b, decode(timbre, config, text, pitch, energy))
+    if forcible:
+        b.output(PREDICTED, predicted, ["sequence_length"], DataType.INT64)
+    return b
+
+
+def _give_waveform(b: Layers, samples: Value) -> None:
+    b.output("waveform", b.reshape(samples, 1, -1), [1, "num_samples"], DataType.FLOAT)
+
+
+def _front(b: Layers, config: Config, *, forcible: bool) -> tuple[Styled, Value, Value, Value, Value]:
+    """The timbre; the text, pitch and energy of each frame; and the durations that it chose."""
     width, style = config.hidden_dim, config.style_dim
     ids = b.reshape(b.input("input_ids", DataType.INT64, [1, "sequence_length"]), -1)
     styles, speed = b.input("style", DataType.FLOAT, [1, STYLE_WIDTH]), b.input("speed", DataType.FLOAT, [1])
@@ -65,12 +102,7 @@ def _network(config: Config, *, forcible: bool) -> Layers:
     shared = b.as_signal(b.lstm("predictor.shared", b.op("Gather", context, symbol_of_frame), width + style, width))
     pitch, energy = (_contour(prosody, f"predictor.{name}", shared, width) for name in ("F0", "N"))
     text = b.as_signal(b.op("Gather", _text_encoder(b, config, ids), symbol_of_frame))
-    b.output(
-        "waveform", b.reshape(decode(timbre, config, text, pitch, energy), 1, -1), [1, "num_samples"], DataType.FLOAT
-    )
-    if forcible:
-        b.output(PREDICTED, predicted, ["sequence_length"], DataType.INT64)
-    return b
+    return timbre, text, pitch, energy, predicted
 
 
 def _albert(b: Layers, config: Config, ids: Value, length: Value) -> Value:

@@ -7,6 +7,10 @@ from pydantic import field_validator, model_validator
 from voxkiln.export.sources import SourceOptions
 from voxkiln.runtime.options import ExistingPath, ListOf, Options
 
+# The first of each is the default.
+GGUF = ("q8_0", "bf16")
+PRECISIONS = {"onnx": ("fp32", "fp16", "int8", "auto"), "webgpu": ("fp32", "fp16")}
+
 
 class FetchOptions(SourceOptions):
     voices: ExistingPath | None = None
@@ -16,7 +20,7 @@ class FetchOptions(SourceOptions):
 
 
 class ExportOptions(Options):
-    format: Literal["audiocpp", "crispasr", "onnx"] = "audiocpp"
+    format: Literal["audiocpp", "crispasr", "onnx", "webgpu"] = "audiocpp"
     precision: Literal["q8_0", "bf16", "fp32", "fp16", "int8", "auto"] = "q8_0"
     model_spec: ExistingPath | None = None
     fast: bool = True
@@ -24,7 +28,7 @@ class ExportOptions(Options):
     @model_validator(mode="before")
     @classmethod
     def _default_precision(cls, values: dict[str, Any]) -> dict[str, Any]:
-        default = "fp32" if values.get("format") == "onnx" else "q8_0"
+        default = PRECISIONS.get(str(values.get("format")), GGUF)[0]
         return values | {"precision": values.get("precision") or default}
 
     @field_validator("precision", mode="before")
@@ -36,8 +40,8 @@ class ExportOptions(Options):
 
     @model_validator(mode="after")
     def _suit_the_format(self) -> Self:
-        if (self.format == "onnx") != (self.precision not in ("q8_0", "bf16")):
-            choices = "fp32, fp16, int8 or auto" if self.format == "onnx" else "q8_0 or bf16"
+        if self.precision not in (allowed := PRECISIONS.get(self.format, GGUF)):
+            choices = f"{', '.join(allowed[:-1])} or {allowed[-1]}"
             raise ValueError(f"format={self.format} does not come in precision={self.precision}. Use {choices}")
         if self.model_spec and self.format != "audiocpp":
             raise ValueError(f"model_spec= is for format=audiocpp, not {self.format}")

@@ -20,6 +20,7 @@ from voxkiln.runtime.verification.checks import CHECKS
 from voxkiln.train.importing.origin import ORIGIN, Origin
 
 _TERMS = "OpenRAIL-M, from Supertone. Its limits on use bind every copy and conversion"
+_FOR_WEBGPU = "Some operators of the estimator and the vocoder are written as others, and no weight was retrained. "
 _CHANGES = """\
 The estimator and the vocoder were changed, and no weight was retrained:
 
@@ -44,7 +45,8 @@ def export(
         _copy(source, out, but={ORIGIN})
         groups = {"dynamic": layout.DYNAMIC_PROBES}
         details["exact_snr_db"] = PassMarks.of(original).exact_snr_db
-        changes = "The model files are unchanged. The probes hold outputs of the model.\n"
+        changes = _FOR_WEBGPU if options.format == "webgpu" else "The model files are unchanged. "
+        changes += "The probes hold outputs of the model.\n"
     else:
         _copy(source, out, but={ORIGIN, layout.ESTIMATOR, layout.VOCODER})
         for folder in filter(None, (static, compiled)):
@@ -62,7 +64,8 @@ def export(
     (out / "NOTICE").write_text(notice, "utf-8", newline="\n")
     manifest = Manifest(
         family="supertonic",
-        format=options.format,
+        format_version=2 if options.format == "webgpu" else 1,
+        format="float" if options.format == "webgpu" else options.format,
         precision="fp32",
         sample_rate=original.host.geometry.sample_rate,
         weights="stand-in" if original.stand_in else "real",

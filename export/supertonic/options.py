@@ -50,7 +50,7 @@ class ConvertOptions(StaticOptions):
 
 
 class ExportOptions(Options):
-    format: Literal["pulsar2", "onnx"] = "pulsar2"
+    format: Literal["pulsar2", "onnx", "webgpu"] = "pulsar2"
     # Of the activations. None takes the format's own.
     precision: Literal["u16", "fp32"] | None = None
 

@@ -12,11 +12,14 @@ from voxkiln.export.vits.graph import to_onnx
 from voxkiln.export.vits.history import RECORDINGS, model_file, with_release
 from voxkiln.export.vits.options import ExportOptions
 from voxkiln.export.vits.probes import record_probes
+from voxkiln.export.vits.sherpa import WORD_LIST, write_lexicon
 from voxkiln.export.vits.split import split
 from voxkiln.runtime.bundle.manifest import Bundle, Manifest
-from voxkiln.runtime.engines.vits.description import stated_facts
-from voxkiln.runtime.engines.vits.layout import DECODER, EMBEDDINGS, FRONT, MODEL
+from voxkiln.runtime.engines.vits.description import lexicon_metadata, stated_facts
+from voxkiln.runtime.engines.vits.layout import DECODER, EMBEDDINGS, FRONT, MODEL, SHERPA_LEXICON
 from voxkiln.runtime.errors import CheckFailed
+from voxkiln.runtime.storage import sha256
+from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.verification.checks import failed
 from voxkiln.runtime.verification.contents import AUDIBLE
 from voxkiln.runtime.verification.tables import record_tables
@@ -45,7 +48,10 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
     probes = list(record_probes(generator, voice, files.model if files.is_onnx and files.speaker is None else None))
     for probe in probes:
         probe.save(out, "model")
-    model = ir.from_proto(to_onnx(generator, sherpa_metadata(voice, size.speakers)))
+    own_words = Lexicon.read(options.lexicon) if options.lexicon else None
+    listed = whole and write_lexicon(voice, options.sherpa_words, own_words, out)
+    for_sherpa = sherpa_metadata(voice, size.speakers) | (lexicon_metadata(voice) if listed else {})
+    model = ir.from_proto(to_onnx(generator, for_sherpa))
     if whole:
         mark_decoder(model, size)
     else:
@@ -62,6 +68,9 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
         "rewrites": rewrites,
         "training": record.public() if record else None,
     }
+    if listed:
+        details["side_files"] = {SHERPA_LEXICON: sha256(out / SHERPA_LEXICON)}
+        released["licences"].insert(1, WORD_LIST)
     if name != MODEL:
         details["model_file"] = name
     if not whole:

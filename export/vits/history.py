@@ -1,6 +1,7 @@
 """A voice's history in its bundle, and the file names that follow from it."""
 
 from voxkiln.export.release import history_in
+from voxkiln.export.vits.sherpa import WORD_LIST
 from voxkiln.runtime.bundle.history import History, Release
 from voxkiln.runtime.bundle.manifest import Bundle, Licence
 from voxkiln.runtime.engines.vits.layout import MODEL
@@ -12,13 +13,14 @@ from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.vits.architecture import Architecture
 
 RECORDINGS = Licence(covers="the voice", terms="those of the recordings that it was trained on")
+_NOT_OF_THE_WEIGHTS = (RECORDINGS.covers, WORD_LIST.covers)
 LOW_SAMPLE_RATE = 16_000
 
 
 def bundle_history(bundle: Bundle) -> History:
     """A bundle of the first release has no rounds, and names its base's card in its one licence."""
     manifest = bundle.manifest
-    history = history_in(bundle, [licence for licence in manifest.licences if licence.covers != RECORDINGS.covers])
+    history = history_in(bundle, [each for each in manifest.licences if each.covers not in _NOT_OF_THE_WEIGHTS])
     base = manifest.source.get("base") or manifest.source
     for licence in manifest.licences:
         if licence.covers == RECORDINGS.covers and licence != RECORDINGS:

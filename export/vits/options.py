@@ -43,6 +43,8 @@ class ExportOptions(Options):
     # The export itself is always fp32, and later stages make the others from it. None takes the format's own.
     precision: Literal["fp32", "fp16", "int8", "auto", "u16"] | None = None
     fast: bool = True
+    lexicon: ExistingPath | None = None
+    sherpa_words: int = Field(0, ge=0, le=400_000)
     speed: float = Field(1.0, ge=0.25, le=4)
     release: ReleaseKeys = ReleaseKeys()
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 from pydantic import model_validator
 
 from voxkiln.export.backends.options import CompileOptions, Pulsar2Options, WebGpuOptions
+from voxkiln.export.speaking import SpeakingKeys
 from voxkiln.pipeline.recipes._shared import BuildKeys
 from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
 from voxkiln.runtime.options import ExistingPath, Options, narrowed
@@ -13,9 +14,16 @@ from voxkiln.runtime.options import ExistingPath, Options, narrowed
 if TYPE_CHECKING:
     from voxkiln.export.backends import lowering, webgpu
     from voxkiln.export.backends.pulsar2 import compilation, static
+    from voxkiln.export.page import page, vendor
 else:
     _MODULES = ("lowering", "webgpu", "pulsar2.compilation", "pulsar2.static")
     lowering, webgpu, compilation, static = (Deferred(f"voxkiln.export.backends.{name}") for name in _MODULES)
+    page, vendor = Deferred("voxkiln.export.page.page"), Deferred("voxkiln.export.page.vendor")
+
+
+class PageKeys(Options):
+    # Whether a bundle for WebGPU gets a web page that speaks it.
+    page: bool
 
 
 class CompilerKeys(BuildKeys):
@@ -40,12 +48,18 @@ def compiled(plan: Plan, keys: CompilerKeys, graphs: Path, other_names: dict[str
     return plan.add(Stage("compile")).runs(compilation.compile_graphs, options, static=graphs)
 
 
-def lowered(plan: Plan, keys: CompilerKeys, format: str, precision: str | None, bundle: Path) -> Path:
-    converting, models = plan.add(Stage("convert", "export")), None
-    if format == "webgpu":
-        options = narrowed(WebGpuOptions, keys, precision=precision or "fp32")
-        graphs = converting.runs(webgpu.convert, options, bundle=bundle)
-    else:
-        graphs = converting.runs(static.convert, narrowed(Pulsar2Options, keys), bundle=bundle)
-        models = compiled(plan, keys, graphs)
+def for_webgpu(plan: Plan, keys: BuildKeys, bundle: Path) -> Path:
+    given = dict(keys)
+    options = WebGpuOptions(precision=given["precision"] or "fp32", budget=given.get("budget", 0))
+    libraries = plan.add(Stage("fetch_page")).runs(vendor.fetch, Options()) if given.get("page") else None
+    graphs = plan.add(Stage("convert", "export")).runs(webgpu.convert, options, bundle=bundle)
+    exporting = plan.add(Stage(EXPORT, "export"))
+    if libraries is None:
+        return exporting.runs(lowering.gather, Options(), lowered=graphs)
+    return exporting.runs(page.gather, narrowed(SpeakingKeys, keys), lowered=graphs, libraries=libraries)
+
+
+def for_pulsar2(plan: Plan, keys: CompilerKeys, bundle: Path) -> Path:
+    graphs = plan.add(Stage("convert", "export")).runs(static.convert, narrowed(Pulsar2Options, keys), bundle=bundle)
+    models = compiled(plan, keys, graphs)
     return plan.add(Stage(EXPORT, "export")).runs(lowering.gather, Options(), lowered=graphs, compiled=models)

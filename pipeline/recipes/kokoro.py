@@ -1,8 +1,11 @@
 """Export Kokoro 82M."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import model_validator
 
 from voxkiln.export.kokoro.options import ExportOptions, FetchOptions
+from voxkiln.pipeline.recipes._backends import PageKeys, for_webgpu
 from voxkiln.pipeline.recipes._shared import BuildKeys, export_stage, reduced, score_and_verify
 from voxkiln.pipeline.running.plan import Deferred, Plan, Stage
 from voxkiln.pipeline.stages.precision_options import Budget
@@ -14,20 +17,27 @@ else:
     export, fetch, source = (Deferred(f"voxkiln.export.kokoro.{name}") for name in ("export", "fetch", "source"))
 
 
-class Keys(BuildKeys, FetchOptions, ExportOptions, Budget):
+class Keys(BuildKeys, FetchOptions, ExportOptions, Budget, PageKeys):
     family = "kokoro"
     impossible_formats: ClassVar[dict[str, str]] = {
         "pulsar2": "Kokoro's norms span the whole utterance, so it cannot be cut into the fixed tiles that the NPU "
         "needs. For that target, use a VITS voice or Supertonic"
     }
 
+    @model_validator(mode="before")
+    @classmethod
+    def _default_budget(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        usual = 0.5 if keys.get("format") == "webgpu" else 1.0
+        return keys | {"budget": usual} if keys.get("budget") is None else keys
+
 
 def stages(keys: Keys, plan: Plan) -> None:
     published = plan.add(Stage("fetch", cache="never")).runs(fetch.fetch, narrowed(FetchOptions, keys))
     weights = plan.add(Stage("read", "export")).runs(source.read, Options(), source=published)
     options = narrowed(ExportOptions, keys)
-    bundle = plan.add(export_stage(keys.precision)).runs(export.export, options, source=weights, published=published)
-    bundle, baseline = reduced(plan, bundle, keys.precision, keys), None
+    first = Stage("float", "export") if keys.format == "webgpu" else export_stage(keys.precision)
+    bundle, baseline = plan.add(first).runs(export.export, options, source=weights, published=published), None
+    bundle = for_webgpu(plan, keys, bundle) if keys.format == "webgpu" else reduced(plan, bundle, keys.precision, keys)
     if keys.precision != "fp32":
         plain = ExportOptions(format="onnx", fast=False)
         baseline = plan.add(Stage("baseline", "export")).runs(export.export, plain, source=weights)

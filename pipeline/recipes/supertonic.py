@@ -9,7 +9,7 @@ from voxkiln.export.supertonic.options import (
     FetchOptions,
     StandInOptions,
 )
-from voxkiln.pipeline.recipes._backends import CompilerKeys, compiled
+from voxkiln.pipeline.recipes._backends import CompilerKeys, compiled, for_webgpu
 from voxkiln.pipeline.recipes._shared import score_and_verify
 from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
 from voxkiln.runtime.options import narrowed
@@ -39,9 +39,11 @@ def stages(keys: Keys, plan: Plan) -> None:
         shapes = narrowed(ConvertOptions, keys)
         static = plan.add(Stage("convert", "export")).runs(conversion.convert, shapes, source=source)
         models = compiled(plan, keys, static, PUBLISHED_NAMES)
-    bundle = plan.add(Stage(EXPORT, "export")).runs(
+    bundle = plan.add(Stage("float" if keys.format == "webgpu" else EXPORT, "export")).runs(
         export.export, narrowed(ExportOptions, keys), source=source, static=static, compiled=models
     )
+    if keys.format == "webgpu":
+        bundle = for_webgpu(plan, keys, bundle)
     if static:
         dynamic = ExportOptions(format="onnx")
         baseline = plan.add(Stage("baseline", "export")).runs(export.export, dynamic, source=source)

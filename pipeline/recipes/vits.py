@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from voxkiln.export.backends.options import Pulsar2Options
 from voxkiln.export.vits.options import ExportOptions, FetchOptions
-from voxkiln.pipeline.recipes._backends import CompilerKeys, lowered
+from voxkiln.pipeline.recipes._backends import CompilerKeys, PageKeys, for_pulsar2, for_webgpu
 from voxkiln.pipeline.recipes._shared import export_stage, reduced, score_and_verify
 from voxkiln.pipeline.running.plan import Deferred, Plan, Stage
 from voxkiln.pipeline.stages.precision_options import REDUCED, Budget
@@ -17,7 +17,7 @@ else:
     export, fetch = Deferred("voxkiln.export.vits.export"), Deferred("voxkiln.export.vits.fetch")
 
 
-class VoiceKeys(CompilerKeys, ExportOptions, Budget, Pulsar2Options):
+class VoiceKeys(CompilerKeys, ExportOptions, Budget, Pulsar2Options, PageKeys):
     family = "vits"
 
 
@@ -40,4 +40,4 @@ def exported(keys: VoiceKeys, plan: Plan, source: Path) -> Path:
     bundle = plan.add(first).runs(export.export, narrowed(ExportOptions, keys), source=source)
     if keys.format == "onnx":
         return reduced(plan, bundle, keys.precision, keys)
-    return lowered(plan, keys, keys.format, keys.precision, bundle)
+    return (for_webgpu if keys.format == "webgpu" else for_pulsar2)(plan, keys, bundle)

@@ -46,6 +46,7 @@ class GraphFacts:
             node.name
             for node in graph.node
             if node.op_type == "Shape"
+            or (node.op_type == "Cast" and types.get(node.input[0]) == TensorProto.INT64)
             or all(types.get(name) in _WHOLE_NUMBERS for name in (*node.input, *node.output) if name)
         )
         return cls(label, uses_fp16, files, bookkeeping - {""})

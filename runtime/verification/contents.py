@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from voxkiln.runtime.audio.samples import fault_in
 from voxkiln.runtime.bundle.manifest import LEXICON, MANIFEST, Bundle
 from voxkiln.runtime.bundle.probes import is_of_first_release
+from voxkiln.runtime.bundle.side_files import side_files
 from voxkiln.runtime.engines import engine_class
 from voxkiln.runtime.errors import VoxkilnError
 from voxkiln.runtime.storage import digest, sha256
@@ -27,11 +28,16 @@ def hashes_check(bundle: Bundle) -> Check:
 def contents_check(bundle: Bundle) -> Check:
     """A probe that is absent would fail nothing, and a file that no check reads could hold anything."""
     kind, listed = engine_class(bundle), bundle.manifest.files
-    required = {*kind.required_files(bundle), *([LEXICON] if bundle.manifest.lexicon else [])}
+    required = {*kind.required_files(bundle), *side_files(bundle), *([LEXICON] if bundle.manifest.lexicon else [])}
     if bundle.manifest.format == "pulsar2" and required <= listed.keys():
         required |= set(compiler_files(bundle, kind.static_graphs(bundle)))
     faults = [
         *(f"{name} is missing" for name in sorted(required - listed.keys())),
+        *(
+            f"{name} is not what its exporter wrote"
+            for name, expected in side_files(bundle).items()
+            if name in listed and listed[name].sha256 != expected
+        ),
         *(f"no check covers {name}" for name in listed if name not in required and not name.startswith(_NOTES)),
     ]
     return Check.without_faults("contents", None, faults, "it has every file and probe of its format, and no other")

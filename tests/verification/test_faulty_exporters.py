@@ -38,7 +38,7 @@ FAULTS = {
     "scale": ("vits", NAMES, other_voice(length_scale=lambda scale: scale * 1.5)),
     "symbols": ("vits", NAMES, other_voice(symbols=lambda table: swapped(table, "ʃ", "ɡ"))),
     "speakers": ("vits", NAMES, other_voice(speakers=lambda table: swapped(table, "a", "b"))),
-    "more-speakers": ("vits format=webgpu", NAMES, other_voice(speakers=lambda table: table | {"c": 2})),
+    "more-speakers": ("vits format=webgpu page=false", NAMES, other_voice(speakers=lambda table: table | {"c": 2})),
     "metadata": ("vits", "export.vits.export:sherpa_metadata", lambda entries: entries | {"has_espeak": "0"}),
     "lang-code": ("vits", "runtime.engines.vits.voice:Voice.as_piper_json", lambda json: json | {"lang_code": "de"}),
     "few-probes": (

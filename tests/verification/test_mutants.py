@@ -42,12 +42,14 @@ HARMLESS = re.compile(
 BUNDLES = {
     "vits-onnx": lambda get: get("two_speakers")(),
     "vits-onnx-fp16": lambda get: get("two_speakers")("precision=fp16"),
-    "vits-webgpu": lambda get: get("two_speakers")("format=webgpu"),
+    "vits-webgpu": lambda get: get("two_speakers")("format=webgpu", "page=false"),
     "vits-pulsar2": lambda get: get("two_speakers")("format=pulsar2", "calibration_utterances=4", "pulsar2="),
     **{
         f"kokoro-{name}": lambda get, name=name: get("kokoro_stand_in")(name)
         for name in ("onnx", "audiocpp", "crispasr")
     },
+    "vits-page": lambda get: get("two_speakers")("format=webgpu"),
+    "kokoro-webgpu": lambda get: get("kokoro_stand_in")("webgpu", "page=false"),
     "supertonic-onnx": lambda get: get("supertonic_dynamic"),
     "supertonic-pulsar2": lambda get: get("one_compiled_bucket"),
     **{f"omnivoice-{name}": lambda _, name=name: omnivoice_support.bundle(name) for name in ("lean", "bridge")},
@@ -59,7 +61,7 @@ IN_CI = ("vits-webgpu", "kokoro-crispasr", "supertonic-onnx", "omnivoice-bridge"
 @pytest.fixture
 def two_speakers(two_speaker_voice, tmp_path):
     return lambda *keys: build(
-        "vits", tmp_path / "out", f"source={two_speaker_voice}", "fast=false", "until=export", *keys
+        "vits", tmp_path / "out", f"source={two_speaker_voice}", "fast=false", "sherpa_words=9", "until=export", *keys
     )
 
 

@@ -7,6 +7,7 @@ are dequantised and fed to the bundle's weightless graph, which proves the weigh
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Probe, Tensors, read_probes
-from voxkiln.runtime.engines import Engine, Line, Request
+from voxkiln.runtime.engines import Engine, Line, Lowerable, Request
 from voxkiln.runtime.engines._styles import blend, mixed
 from voxkiln.runtime.engines.kokoro import gates
 from voxkiln.runtime.engines.kokoro.audiocpp import AudioCppPackage
@@ -33,10 +35,12 @@ from voxkiln.runtime.engines.kokoro.package import (
     GRAPH,
     MOST_SYMBOLS,
     SAMPLE_RATE,
+    SPLIT,
     GgufPackage,
     OnnxPackage,
     Package,
     Shapes,
+    SplitPackage,
     Weights,
     graph_inputs,
 )
@@ -61,11 +65,13 @@ from voxkiln.runtime.verification.reduced import (
 )
 
 PACKAGES: dict[str, type[Package]] = {"audiocpp": AudioCppPackage, "crispasr": CrispAsrPackage, "onnx": OnnxPackage}
+PACKAGES |= dict.fromkeys(("float", "webgpu"), SplitPackage)
 # The published graph skips the division by the overlap of its windows, which makes it louder than the makers'
 # PyTorch and the ggml runtimes. Ours matches it, so speech is turned down to their level, where it does not clip.
 GRAPH_GAIN = np.float32(1.5)
 # Another runtime's front end may need more symbols for a piece than ours does.
 MOST_SYMBOLS_NATIVELY = 400
+FEW_SYMBOLS = 9
 # Beyond this speed the model slurs. Asked for it, it speaks at about the second.
 FASTEST, FASTEST_MEASURED = 1.3, 1.23
 
@@ -85,7 +91,7 @@ def weight_shapes(package: Package) -> Shapes:
     return {name: tuple(size.dim_value for size in sizes) for name, sizes in dimensions.items()}
 
 
-class KokoroEngine(Engine[ReadingSettings], Reducible):
+class KokoroEngine(Engine[ReadingSettings], Reducible, Lowerable):
     settings_type = ReadingSettings
     blends = True
 
@@ -95,6 +101,22 @@ class KokoroEngine(Engine[ReadingSettings], Reducible):
         self._inventory = Inventory(self.package.vocabulary, ipa=True)
         target = placement.target("model")
         self._program = target if isinstance(target, SpeechProgram) else None
+
+    @classmethod
+    def graphs(cls, bundle: Bundle) -> tuple[str, ...]:
+        return ("decoder",) if package_class(bundle) is SplitPackage else ("model",)
+
+    @property
+    def specs(self) -> tuple[GraphSpec, ...]:
+        if not isinstance(self.package, SplitPackage):
+            raise InputError(f"{self.bundle.folder} has one graph. Export its source with the back end's format.")
+        return SPLIT
+
+    def exercise(self, count: int) -> Iterator[Audio]:
+        """The first is a few words, since a back end tries each layer on it."""
+        probes = [probe.inputs["ids"].tolist() for probe in read_probes(self.bundle, "model")]
+        for index, (ids, voice) in enumerate(islice(zip(cycle(probes), cycle(self.voices)), count)):
+            yield self.run(graph_inputs(ids if index else ids[:FEW_SYMBOLS], self.package.styles(voice)))["waveform"][0]
 
     @property
     def voices(self) -> list[str]:
@@ -152,7 +174,19 @@ class KokoroEngine(Engine[ReadingSettings], Reducible):
 
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
         """One call of the graph on ONNX Runtime."""
-        return self._graph.run({**self._weights, **inputs})
+        outputs = self._graph.run({**self._weights, **inputs})
+        return self._decoder.run(outputs) if isinstance(self.package, SplitPackage) else outputs
+
+    def case_runner(self, model: bytes) -> Callable[[Tensors], Tensors]:
+        if not isinstance(self.package, SplitPackage):
+            return super().case_runner(model)
+        front = self.placement.open_on_host(model)
+
+        def run(inputs: Tensors) -> Tensors:
+            predicted = (values := front.run(inputs)).pop(PREDICTED)
+            return self._decoder.run(values) | {PREDICTED: predicted}
+
+        return run
 
     @classmethod
     def required_files(cls, bundle: Bundle) -> list[str]:
@@ -168,8 +202,12 @@ class KokoroEngine(Engine[ReadingSettings], Reducible):
         if self._program:
             yield from self._replay_natively(self._program, probes)
         else:
-            reduced = isinstance(self.package, OnnxPackage) and self.is_reduced
-            yield from self.reduced_checks() if reduced else (c for p in probes for c in self._replay(p))
+            if isinstance(self.package, OnnxPackage) and self.is_reduced:
+                yield from self.reduced_checks()
+            elif isinstance(self.package, SplitPackage):
+                yield from self.case_checks(lambda _: gates.LARGEST_LOG_MEL_DB)
+            else:
+                yield from (check for probe in probes for check in self._replay(probe))
             yield from map(self._front_end_check, probes)
 
     @classmethod
@@ -194,8 +232,14 @@ class KokoroEngine(Engine[ReadingSettings], Reducible):
 
     @cached_property
     def _graph(self) -> Graph:
+        if isinstance(self.package, SplitPackage):
+            return self.placement.load(self.bundle, SPLIT[0])
         weightless = isinstance(self.package, GgufPackage)
         return self.placement.open("model", self.bundle.file(GRAPH) if weightless else self.package.model)
+
+    @cached_property
+    def _decoder(self) -> Graph:
+        return self.placement.load(self.bundle, SPLIT[1])
 
     @cached_property
     def _weights(self) -> Weights:

@@ -17,9 +17,11 @@ from voxkiln.runtime.engines.kokoro.package import (
     EMBEDDINGS,
     GRAPH,
     SAMPLE_RATE,
+    SPLIT,
     GgufPackage,
     Package,
     Shapes,
+    SplitPackage,
     styles_hash,
 )
 from voxkiln.runtime.errors import InputError
@@ -38,6 +40,7 @@ def required_files(package: Package) -> list[str]:
     probes = [*(languages := languages_of(package.voices)), *(["en-us-long"] if "en-us" in languages else [])]
     return [
         *(package.model.name, GRAPH if isinstance(package, GgufPackage) else CONFIG),
+        *([SPLIT[1].file] if isinstance(package, SplitPackage) else []),
         *(f"voices/{path.name}" for path in filter(None, map(package.voice_file, package.voices))),
         *(probe_file("model", name) for name in probes),
         *table_files(package.bundle, EMBEDDINGS),

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxkiln.runtime.bundle.gguf_file import GgufFile, StoredTensor
+from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines._styles import style_fault
 from voxkiln.runtime.errors import ModelFault, damaged
@@ -21,6 +22,8 @@ SAMPLE_RATE = 24_000
 MOST_SYMBOLS, STYLE_WIDTH = 510, 256
 # The weightless graph of a GGUF bundle. It optionally takes durations, and also gives those that it predicted.
 GRAPH = "graph.onnx"
+# For a back end. The second takes what the first gives.
+SPLIT = (GraphSpec("front", "front.onnx", "host"), GraphSpec("decoder", "decoder.onnx", gives="waveform"))
 # Loaders insist on ALBERT's pooler, which synthesis never uses.
 POOLER = "bert.pooler"
 CONFIG = "config.json"
@@ -59,7 +62,9 @@ def graph_inputs(ids: list[int], styles: Styles, speed: float = 1.0) -> dict[str
 
 
 def model_name(format: str, precision: str) -> str:
-    return "model.onnx" if format == "onnx" else f"kokoro-{precision}.gguf"
+    """The file that takes the symbols."""
+    front = SPLIT[0].file
+    return {"onnx": "model.onnx", "float": front, "webgpu": front}.get(format, f"kokoro-{precision}.gguf")
 
 
 def pooler_shapes(shapes: Shapes) -> Shapes:
@@ -105,6 +110,10 @@ class OnnxPackage(Package):
 
     def styles(self, voice: str) -> Styles:
         return styles_from(self.voice_file(voice).read_bytes(), self.voice_file(voice))
+
+
+class SplitPackage(OnnxPackage):
+    """Two graphs in place of one."""
 
 
 class GgufPackage(Package):

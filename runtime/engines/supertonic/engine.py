@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.console import note
-from voxkiln.runtime.engines import Engine, Line, Request
+from voxkiln.runtime.engines import Engine, Line, Lowerable, Request
 from voxkiln.runtime.engines._styles import blend, mixed
 from voxkiln.runtime.engines.supertonic import files, layout
 from voxkiln.runtime.engines.supertonic.chat import clean_chat, without_markup
@@ -55,7 +56,7 @@ class SupertonicSettings(ReadingSettings):
     clause_pause: float = Field(0.03, ge=0, le=10)
 
 
-class SupertonicEngine(Engine[SupertonicSettings]):
+class SupertonicEngine(Engine[SupertonicSettings], Lowerable):
     settings_type = SupertonicSettings
     speeds = (0.7, 2.0)
     blends = True
@@ -87,6 +88,18 @@ class SupertonicEngine(Engine[SupertonicSettings]):
         return files.file_checks(bundle)
 
     @property
+    def specs(self) -> list[GraphSpec]:
+        if self._static:
+            raise InputError(f"{self.bundle.folder} has static graphs. Export its source with the back end's format.")
+        return [GraphSpec("estimator", layout.ESTIMATOR), GraphSpec("vocoder", layout.VOCODER, gives="waveform")]
+
+    def exercise(self, count: int) -> Iterator[Audio]:
+        probes = list(read_probes(self.bundle, "dynamic"))
+        for index, (probe, voice) in enumerate(islice(zip(cycle(probes), cycle(self.voices)), count)):
+            text, language = probe.inputs["text"].tolist()
+            yield from self.stream(Request(text, voice, language, 1.0, index, SupertonicSettings()))
+
+    @property
     def voices(self) -> list[str]:
         return list(self._details.voices)
 
@@ -112,7 +125,7 @@ class SupertonicEngine(Engine[SupertonicSettings]):
             message = f"Static graphs are made for {STEPS} steps. For steps={settings.steps}, use format=onnx."
             raise InputError(message, field="steps")
         style = self._style(request.voice, settings.style)
-        language, pause = request.carried["language"], 0.0
+        language, pause = request.carried.get("language") or choose_language(request.language, request.text), 0.0
         load = self.host.load(self.buckets, language, style, request.speed)
         pieces = (piece for line in self.read(request) for piece in split_text(line.words, load))
         for piece in filter(has_speech, pieces):

@@ -20,6 +20,7 @@ def static_graphs(bundle: Bundle) -> list[str]:
 
 def required_files(bundle: Bundle) -> Iterator[str]:
     yield from _copied(bundle)
+    yield from () if is_static(bundle) else (layout.ESTIMATOR, layout.VOCODER)
     for bucket in SupertonicDetails.of(bundle).buckets:
         group, size = layout.probe_group(bundle, bucket), bucket if is_static(bundle) else layout.DYNAMIC_PROBES
         yield from (probe_file(group, f"{size}-{name}") for name in ("partial", "full"))
@@ -51,6 +52,6 @@ def voice_file(voice: str) -> str:
 def _copied(bundle: Bundle) -> list[str]:
     return [
         *(layout.CONFIG, layout.INDEXER, layout.DURATION_PREDICTOR, layout.TEXT_ENCODER),
-        *(() if is_static(bundle) else (layout.ESTIMATOR, layout.VOCODER)),
+        *((layout.ESTIMATOR, layout.VOCODER) if bundle.manifest.format == "onnx" else ()),
         *map(voice_file, SupertonicDetails.of(bundle).voices),
     ]

@@ -64,6 +64,11 @@ def stated_facts(voice: Voice, speaker_count: int) -> dict[str, Any]:
     return _stated(voice) | {"speakers": speakers}
 
 
+def lexicon_metadata(voice: Voice) -> dict[str, str]:
+    """With these, sherpa-onnx puts blanks between the symbols of lexicon.txt, and keeps the voice's marks."""
+    return {"add_blank": "1", "punctuation": " ".join(mark for mark in ",.?!;:" if mark in voice.symbols)}
+
+
 def _stated(voice: Voice) -> dict[str, Any]:
     return voice.model_dump(exclude={"phonemizer_version", "other_fields", "speed"})
 
@@ -150,6 +155,7 @@ class _Description:
             "n_speakers": str(self._speaker_rows),
             "sample_rate": str(voice.sample_rate),
         }
+        for_sherpa |= lexicon_metadata(voice) if layout.SHERPA_LEXICON in self._bundle.manifest.files else {}
         others = {key: value for key, value in metadata.items() if key not in (PARTS, DECODER_GEOMETRY)}
         facts: dict[str, Copies] = {"the key": {self._name: for_sherpa, _METADATA: others}}
         if DECODER_GEOMETRY in metadata:

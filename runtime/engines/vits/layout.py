@@ -8,6 +8,7 @@ from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle, Details
 
 MODEL, CONFIG, TOKENS = "model.onnx", "model.onnx.json", "tokens.txt"
+SHERPA_LEXICON = "lexicon.txt"
 # The weights that have a row for each.
 EMBEDDINGS = {"symbols": "enc_p.emb.weight", "speakers": "emb_g.weight"}
 IDS_PER_ALPHABET_PROBE = 64

@@ -8,7 +8,7 @@ from voxkiln.runtime.text import espeak, inline
 
 _TIE, _SYLLABIC, _NASAL = "^", "\u0329", "\u0303"
 # The model reads punctuation, and eSpeak would swallow it. In 1,000, 10:30, .5 or example.com it is part of the word.
-_PUNCTUATION = re.compile(r'( ?(?:(?:[;!?¡¿—…"“”(){}\[\]]|(?<!\d)[:,]|[:,](?!\d)|\.(?!\w)|(?<=\.)\.) ?)+)')
+PUNCTUATION = re.compile(r'( ?(?:(?:[;!?¡¿—…"“”(){}\[\]]|(?<!\d)[:,]|[:,](?!\d)|\.(?!\w)|(?<=\.)\.) ?)+)')
 # A phrase runs on through these.
 _OPENING = re.compile(r' ["“(\[{]+')
 _TITLE = re.compile(r"\b(Mrs?|Ms|Dr|Prof|St)\.(?= [A-Z])")
@@ -18,8 +18,10 @@ Respelling = tuple[tuple[str, str], ...]
 
 
 def _rules(text: str) -> Respelling:
-    """`old>new` pairs, applied in order."""
-    return tuple((old, new) for old, _, new in (rule.partition(">") for rule in text.split()))
+    """`old>new` pairs as patterns, applied in order."""
+    return tuple(
+        (old.replace(_TIE, rf"\{_TIE}"), new) for old, _, new in (rule.partition(">") for rule in text.split())
+    )
 
 
 _DIGRAPHS = "a^ɪ>I a^ʊ>W d^ʒ>ʤ e^ɪ>A t^ʃ>ʧ ɔ^ɪ>Y"
@@ -40,7 +42,7 @@ def phonemes(text: str, language: str) -> str:
     text = " ".join(unicodedata.normalize("NFC", text).translate(_GUILLEMETS).split())
     if language in _ACCENTS:
         text = _TITLE.sub(r"\1", text)
-    parts = _PUNCTUATION.split(text)
+    parts = PUNCTUATION.split(text)
     read = partial(_phrase, language=language)
     for index in reversed(range(0, len(parts), 2)):
         mark, following = [*parts[index + 1 : index + 3], "", ""][:2]
@@ -51,8 +53,19 @@ def phonemes(text: str, language: str) -> str:
 
 def own_symbols(ipa: str, language: str) -> str:
     """The model has one letter for some pairs of the IPA's."""
-    pairs = _ENGLISH_IPA if language in _ACCENTS else _PAIRS
-    return _respell(unicodedata.normalize("NFD", inline.as_ipa(ipa)).replace("c\u0327", "ç"), pairs)
+    return _respell(
+        unicodedata.normalize("NFD", inline.as_ipa(ipa)).replace("c\u0327", "ç"), typed_respelling(language)
+    )
+
+
+def respelling(language: str) -> Respelling:
+    """From eSpeak's IPA, with ties."""
+    syllabic = ((rf"(\S){_SYLLABIC}", r"ᵊ\1"), (_SYLLABIC, ""))
+    return (*_ENGLISH, *syllabic, *_ACCENTS[language]) if language in _ACCENTS else _OTHER_LANGUAGES
+
+
+def typed_respelling(language: str) -> Respelling:
+    return _ENGLISH_IPA if language in _ACCENTS else _PAIRS
 
 
 def latin_as_english(text: str) -> str:
@@ -61,11 +74,8 @@ def latin_as_english(text: str) -> str:
 
 
 def _phrase(words: str, language: str) -> str:
-    ipa = _ipa(words, language)
-    if language in _ACCENTS:
-        ipa = re.sub(rf"(\S){_SYLLABIC}", r"ᵊ\1", _respell(ipa, _ENGLISH)).replace(_SYLLABIC, "")
     passed_over = (character for character in words if not character.isascii() and _is_mute(character, language))
-    return _respell(ipa, _ACCENTS.get(language, _OTHER_LANGUAGES)) + "".join(passed_over)
+    return _respell(_ipa(words, language), respelling(language)) + "".join(passed_over)
 
 
 def _ipa(words: str, language: str) -> str:
@@ -82,5 +92,5 @@ def _is_mute(character: str, language: str) -> bool:
 
 def _respell(ipa: str, rules: Respelling) -> str:
     for old, new in rules:
-        ipa = ipa.replace(old, new)
+        ipa = re.sub(old, new, ipa)
     return ipa

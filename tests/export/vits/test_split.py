@@ -116,7 +116,7 @@ def test_static_tiles_are_reproduced(tiny_voice, static, voxkiln):
 @pytest.mark.real
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_a_published_voice_on_webgpu(voxkiln, tmp_path, precision):
-    words = ("format=webgpu", f"precision={precision}", "require=[webgpu]", *UNSCORED)
+    words = ("format=webgpu", "page=false", f"precision={precision}", "require=[webgpu]", *UNSCORED)
     outcome = voxkiln("build", "vits", "source=en_US-ljspeech-medium", f"out={tmp_path}", *words)
     if outcome.code == 3:
         unavailable(outcome.err.splitlines()[-1])

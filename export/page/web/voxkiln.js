@@ -1,0 +1,146 @@
+// Speak with a voxkiln bundle in a browser. voxkiln.d.ts describes what this exports.
+import { Reader } from "./reader.js";
+import * as ort from "./vendor/ort.js";
+
+const [SLOWEST, FASTEST] = [0.5, 1.5];
+const STYLE_WIDTH = 256;
+
+export async function load(bundle = new URL("..", import.meta.url), { provider = "webgpu", onProgress } = {}) {
+  const base = new URL(String(bundle).replace(/\/?$/, "/"), globalThis.location?.href);
+  const get = async (name) => {
+    const reply = await fetch(new URL(name, base));
+    if (!reply.ok) throw new Error(`${name} could not be loaded (${reply.status}). Copy the whole bundle.`);
+    return reply;
+  };
+  const bytes = async (name) => (await get(name)).arrayBuffer();
+  onProgress?.("Loading the model…");
+  const page = await (await get("web/page.json")).json();
+  const files = ["front.onnx", "decoder.onnx", "web/probe.bin"].map(bytes);
+  const [reader, frontFile, decoderFile, probe] = await Promise.all([Reader.open(page), ...files]);
+  ort.env.logLevel = "error";
+  const front = await ort.InferenceSession.create(frontFile, { executionProviders: ["wasm"] });
+  const decoder = new Decoder(page, decoderFile, new Float32Array(probe));
+  onProgress?.("Checking that it speaks correctly here…");
+  await decoder.open(provider);
+
+  const voices = page.voices.filter(({ language }) => !(language in reader.absent));
+  const voiceNamed = (id) => {
+    const voice = voices.find((each) => id === undefined || each.id === id);
+    if (!voice) throw new Error(id ? `There is no voice ${id} here.` : Object.values(reader.absent).join(" "));
+    return voice;
+  };
+  const styles = {};
+  const inputsFor = async (voice, ids, speed) => {
+    if (page.family === "kokoro") {
+      styles[voice.id] ??= new Float32Array(await bytes(`voices/${encodeURIComponent(voice.id)}.bin`));
+      const style = styles[voice.id].slice((ids.length - 1) * STYLE_WIDTH, ids.length * STYLE_WIDTH);
+      return { input_ids: integers([0, ...ids, 0], 2), style: floats(style, 2), speed: floats([speed], 1) };
+    }
+    // Durations are rounded up, so a part of the length does not follow the scale.
+    const [noise, length, noiseW] = page.scales;
+    const scale = Math.max(0.3, (1 / speed - page.roundedShare) / (1 - page.roundedShare));
+    return {
+      input: integers(ids, 2),
+      input_lengths: integers([ids.length], 1),
+      scales: floats([noise, length * scale, noiseW], 1),
+      ...(voice.speaker !== null && { sid: integers([voice.speaker], 1) }),
+    };
+  };
+  const read = (text, { voice } = {}) => reader.read(text, voiceNamed(voice).language);
+  return {
+    ...Object.fromEntries(["name", "standIn", "sampleRate", "licences"].map((key) => [key, page[key]])),
+    voices: voices.map(({ id, language }) => ({ id, language })),
+    absent: reader.absent,
+    get runtime() {
+      return decoder.runtime;
+    },
+    read,
+    async *stream(text, { voice, speed = 1 } = {}) {
+      if (!(speed >= SLOWEST && speed <= FASTEST)) throw new Error(`Give a speed from ${SLOWEST} to ${FASTEST}.`);
+      for (const { ids, pause } of read(text, { voice })) {
+        const inputs = ids.length ? await inputsFor(voiceNamed(voice), ids, speed * page.speed) : null;
+        const samples = inputs ? await decoder.run(await front.run(inputs)) : [];
+        const piece = new Float32Array(Math.round(pause * page.sampleRate) + samples.length);
+        piece.set(samples.map((sample) => sample / (page.gain ?? 1)), piece.length - samples.length);
+        yield piece;
+      }
+    },
+  };
+}
+
+const shape = (values, rank) => (rank === 2 ? [1, values.length] : [values.length]);
+const integers = (values, rank) => new ort.Tensor(BigInt64Array.from(values, BigInt), shape(values, rank));
+const floats = (values, rank) => new ort.Tensor(Float32Array.from(values), shape(values, rank));
+
+// The graph for the GPU, which stays there only while it gives the right answer.
+class Decoder {
+  constructor(page, file, probe) {
+    Object.assign(this, { page, file, probe });
+  }
+
+  async open(provider, fallback = null) {
+    const { arithmetic, smallestSnrDb } = this.page.probe;
+    try {
+      if (provider === "webgpu") await requireAdapter(arithmetic);
+      // Releasing a session of a lost device fails, and there is nothing to do about that.
+      await this.session?.release().catch(() => {});
+      this.session = await ort.InferenceSession.create(this.file, { executionProviders: [provider], logSeverityLevel: 3 });
+      const probeSnrDb = await this.replay();
+      if (!(probeSnrDb >= smallestSnrDb)) {
+        throw new Error(`it gave a wrong result for a known input (${probeSnrDb.toFixed(0)} dB; ${smallestSnrDb} is needed)`);
+      }
+      // WebAssembly widens fp16.
+      const ran = provider === "webgpu" ? arithmetic : "fp32";
+      this.runtime = { provider, weights: this.page.precision, arithmetic: ran, fallback, probeSnrDb };
+    } catch (error) {
+      const reason = error.message ?? String(error);
+      if (provider === "wasm") throw new Error(`The model does not run here: ${reason}.`);
+      await this.open("wasm", reason);
+    }
+  }
+
+  async replay() {
+    let start = 0;
+    const inputs = this.page.probe.inputs.map(([name, dims]) => {
+      const values = this.probe.slice(start, (start += dims.reduce((a, b) => a * b)));
+      return [name, new ort.Tensor(values, dims)];
+    });
+    const [expected, actual] = [this.probe.subarray(start), await this.samples(Object.fromEntries(inputs))];
+    let [signal, noise] = [0, 1e-30];
+    expected.forEach((value, index) => ((signal += value ** 2), (noise += (value - actual[index]) ** 2)));
+    return 10 * Math.log10(signal / noise);
+  }
+
+  async samples(inputs) {
+    return Object.values(await this.session.run(inputs))[0].data;
+  }
+
+  // Some GPUs pass a short probe, and fail on a long sentence.
+  async run(inputs) {
+    try {
+      const samples = await this.samples(inputs);
+      if (samples.every((sample) => Math.abs(sample) < 8) && samples.some(Boolean)) return samples;
+      throw new Error("it gave samples that cannot be speech");
+    } catch (error) {
+      if (this.runtime.provider === "wasm") throw error;
+      await this.open("wasm", error.message ?? String(error));
+      return this.run(inputs);
+    }
+  }
+}
+
+async function requireAdapter(arithmetic) {
+  if (!globalThis.isSecureContext) throw new Error("it needs https, or localhost");
+  const adapter = await navigator.gpu?.requestAdapter({ powerPreference: "high-performance" });
+  if (!adapter) throw new Error("this browser has no WebGPU adapter");
+  if (arithmetic === "fp16" && !adapter.features.has("shader-f16")) throw new Error("this GPU lacks shader-f16");
+  ort.env.webgpu.powerPreference = "high-performance";
+}
+
+export function wav(pieces, sampleRate) {
+  const data = pieces.map((piece) => Int16Array.from(piece, (x) => Math.round(32767 * Math.max(-1, Math.min(1, x)))));
+  const size = data.reduce((total, part) => total + part.byteLength, 0);
+  const words = (...values) => Uint32Array.from(values);
+  const format = [words(16), Uint16Array.of(1, 1), words(sampleRate, 2 * sampleRate), Uint16Array.of(2, 16)];
+  return new Blob(["RIFF", words(36 + size), "WAVEfmt ", ...format, "data", words(size), ...data], { type: "audio/wav" });
+}

@@ -1,0 +1,14 @@
+"""Files that only other programs read: a bundle's web page, and sherpa-onnx's word list.
+
+`verify` runs neither, and holds each file to the hash that it had when its exporter wrote it.
+"""
+
+from voxkiln.runtime.bundle.manifest import Bundle, Details
+
+
+class SideFiles(Details):
+    side_files: dict[str, str] = {}  # noqa: RUF012 - pydantic copies it
+
+
+def side_files(bundle: Bundle) -> dict[str, str]:
+    return SideFiles.of(bundle).side_files
