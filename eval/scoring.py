@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from voxkiln.eval.acoustics.pitch import PitchTrack, summarise_pitch, track_pitch
-from voxkiln.eval.acoustics.voicing import frame_buzz
 from voxkiln.eval.scorers.suite import Scorers, side_by_side
 from voxkiln.eval.scores import Result, SentenceScore
 from voxkiln.eval.text.accuracy import character_errors, differences, pooled_rate, word_errors
@@ -34,7 +33,7 @@ def score_set(speech_set: SpeechSet, scorers: Scorers) -> Result:
         distill_mos=mean(score.distill_mos for score in sentences),
         pitch_hz=pitch.hertz if pitch else None,
         periodicity=pitch.periodicity if pitch else None,
-        frame_buzz=mean(clip.buzz for clip in clips),
+        frame_buzz=speech_set.frame_buzz,
         not_measured=scorer.not_measured,
         sentences=sentences,
     )
@@ -58,7 +57,6 @@ def _with_errors(score: SentenceScore, language: str) -> SentenceScore:
 class _Clip:
     score: SentenceScore
     pitch: PitchTrack | None = None
-    buzz: float | None = None
 
 
 class _SetScorer:
@@ -76,7 +74,7 @@ class _SetScorer:
         self.not_measured = {measure: why for measure, why in measures.items() if isinstance(why, str)}
 
     def listen(self, utterance: Utterance) -> _Clip:
-        speech, hop_length = utterance.speech(), self._speech_set.hop_length
+        speech = utterance.speech()
         score = SentenceScore(text=utterance.text, seconds=speech.seconds, refusal=utterance.refusal)
         score.fault = None if utterance.refusal else fault_in(speech.samples)
         if utterance.text and not isinstance(self._whisper, str):
@@ -84,8 +82,7 @@ class _SetScorer:
         if not score.audible:
             return _Clip(score)
         self._rate(speech, score)
-        buzz = frame_buzz(speech.samples, hop_length) if hop_length else None
-        return _Clip(score, track_pitch(speech.samples, speech.sample_rate), buzz)
+        return _Clip(score, track_pitch(speech.samples, speech.sample_rate))
 
     def _rate(self, speech: Speech, score: SentenceScore) -> None:
         utmos, dnsmos, cached = self._utmos, self._dnsmos, self._scorers.cached

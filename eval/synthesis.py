@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
+from voxkiln.eval.acoustics.voicing import frame_buzz
 from voxkiln.eval.options import ALL, EvalOptions
 from voxkiln.eval.report.names import short_names
 from voxkiln.eval.scores import Cost
@@ -28,6 +29,7 @@ from voxkiln.runtime.speaker import open_bundle
 from voxkiln.runtime.storage import read_json, write_json
 from voxkiln.runtime.targets.webgpu import WebGpu
 
+BUZZ_TAKES = 2
 _ERRORS = {kind.exit_code: kind for kind in (CheckFailed, InputError, TargetUnavailable)}
 
 
@@ -125,10 +127,7 @@ def _speech_set(
         voice=short_names(filter(os.path.isfile, job.voices)).get(voice or "", voice),
         target=speaker.target,
         stand_in=bundle.stand_in,
-        hop_length=bundle.manifest.details.get("hop_length"),
     )
-    if not texts:
-        return speech_set
 
     def speak(index: int) -> _Timed:
         started = time.perf_counter()
@@ -156,6 +155,7 @@ def _speech_set(
         firsts.append(timed.seconds_to_first)
         lasts.append(timed.seconds_to_last)
         sample_count += len(timed.samples)
+    speech_set.frame_buzz = _buzz(speaker, voice)
     if cold is None:
         return speech_set
     speech_set.cost = Cost(
@@ -168,6 +168,22 @@ def _speech_set(
         peak_memory_bytes=_peak_memory(),
     )
     return speech_set
+
+
+def _buzz(speaker: Speaker, voice: str | None) -> float | None:
+    """On a text and a seed of its own, so that the figure is the voice's, whichever sentences are scored."""
+    details = speaker.bundle.manifest.details
+    if not (hop_length := details.get("hop_length")):
+        return None
+    text = " ".join([*details.get("text_probes", ())][:2]) or "21, 365, 1948?"
+    try:
+        takes = [
+            np.concatenate(list(speaker.reading(text, voice=voice, language=None, speed=1.0, seed=seed).audio()))
+            for seed in range(BUZZ_TAKES)
+        ]
+    except InputError:
+        return None
+    return statistics.fmean(frame_buzz(np.nan_to_num(take), hop_length) for take in takes)
 
 
 def _peak_memory() -> int | None:

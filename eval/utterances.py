@@ -33,8 +33,8 @@ class SpeechSet(BaseModel):
     # None for recordings.
     target: str | None = None
     stand_in: bool = False
-    # Samples per model frame, for a decoder that can fall into a buzz at that period.
-    hop_length: int | None = None
+    # For a decoder that can fall into a buzz at its frame rate.
+    frame_buzz: float | None = None
     cost: Cost | None = None
 
 

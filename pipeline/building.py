@@ -19,6 +19,7 @@ from voxkiln.pipeline.running.runner import run_stages
 from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import note
+from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import narrowed, parse
 from voxkiln.runtime.plugins import find_plugin
 from voxkiln.runtime.storage import cache_folder, replacing
@@ -41,9 +42,11 @@ def compose_recipe(name: str, given: Mapping[str, object], config_dir: Path | No
 def plan_build(name: str, given: Mapping[str, object], config_dir: Path | None = None) -> Plan:
     """Refuses bad keys, and touches nothing."""
     config = compose_recipe(name, given, config_dir)
-    if name == "voice" and config["data"] is None and "experiment" not in given:
+    if name == "voice" and config["data"] is None and config["teacher"] is None and "experiment" not in given:
         note("No data= was given, so this is the demo.")
         config = compose_recipe(name, {"experiment": "demo", **given}, config_dir)
+    if given.get("data") and given.get("teacher"):
+        raise InputError("data= gives recordings, and teacher= speaks a corpus in their place. Leave one out.")
     recipe = recipe_named(name)
     keys = parse(recipe.Keys, config)
     recorded = dict(leaves(keys.model_dump(exclude=keys.unrecorded)))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 EXIT_CODES = "exit codes: 0 done; 1 a check failed; 2 bad input or a missing download or extra; 3 target unavailable"
 # The commands that a plain install lacks.
-EXTRAS = {"build": "build", "check": "train", "eval": "eval", "serve": "serve"}
+EXTRAS = {"build": "build", "check": "train", "segment": "train", "eval": "eval", "serve": "serve"}
 EXTRAS |= dict.fromkeys(("reproduce", "publish"), "build")
 FULL_DISK_CURE = "Make room (`voxkiln cache prune`), or move VOXKILN_CACHE or out=. Finished work is kept."
 BUNDLE_HELP = "a folder, or a hub id as OWNER/NAME[@REVISION]"
@@ -36,6 +36,15 @@ def parser() -> argparse.ArgumentParser:
     build.add_argument("-m", "--multirun", action="store_true", help="build each combination of key=a,b values")
     build.add_argument("--show", action="store_true", help="print the recipe's keys and values, and stop")
     build.add_argument("-c", "--cfg", choices=("job",), dest="show", help="the same, in Hydra's words")
+
+    segment = command("segment", "Cut long recordings or videos into a corpus, by their script, subtitles or Whisper")
+    segment.add_argument(
+        "words",
+        nargs="+",
+        metavar="AUDIO | key=value",
+        help="language=CODE and out=DIR are required; text=FILE is a script or subtitles; also whisper=, espeak=",
+    )
+    segment.add_argument("--json", action="store_true", help="print what was kept and left out as JSON")
 
     check = command("check", "Find what is wrong with a corpus before training on it")
     check.add_argument("corpus", metavar="CORPUS", help="a folder of recordings with their transcripts")

@@ -61,16 +61,18 @@ def digest(value: object) -> str:
 def files_under(folder: Path) -> dict[str, Path]:
     """Every file below `folder`, by relative POSIX path, in order."""
     found: dict[str, Path] = {}
-    walked = set()
-    # A corpus's wavs/ is often a link to another disk.
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        if (real := Path(parent).resolve()) in walked:
-            folders.clear()
-            continue
-        walked.add(real)
-        folders.sort()
-        paths = (Path(parent, name) for name in names)
-        found |= {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
+    walked, linked = set(), [folder]
+    # A corpus's wavs/ is often a link to another disk. Links wait, so that a folder is known by its own name.
+    for top in linked:
+        for parent, folders, names in os.walk(top):
+            if (real := Path(parent).resolve()) in walked:
+                folders.clear()
+                continue
+            walked.add(real)
+            folders.sort()
+            linked += (path for name in folders if (path := Path(parent, name)).is_symlink())
+            paths = (Path(parent, name) for name in names)
+            found |= {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
     return dict(sorted(found.items()))
 
 

@@ -3,8 +3,8 @@ out: out/demo
 language: en-us
 mode: auto
 base: en_US-kristin-medium
-demo:
-  narrator: en_US-ljspeech-medium
+teacher: en_US-ljspeech-medium
+teacher_check: false # it is known to say these sentences
 trainer:
   max_time: 4m
 eval:

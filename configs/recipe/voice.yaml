@@ -29,9 +29,11 @@ fast: true # rewrite the graph for speed on a CPU; false keeps plain convolution
 adapt:
   steps: 600
   max_minutes: 5 # how much of the corpus to learn from
-demo:
-  narrator: null # a voice that speaks a synthetic corpus, in place of data=
-  clips: 40
+teacher: null # a bundle or a published voice that speaks the corpus, in place of data=
+teacher_voice: null # one of its voices, a blend, or a recording for it to clone
+sentences: null # a text file for it to speak; null is 40 English ones
+teacher_clips: null # speak only this many
+teacher_check: true # drop the clips that eval.whisper hears otherwise
 
 eval:
   gate: null # against eval.baseline alone: a new speaker may be harder to recognise than the base, and not broken

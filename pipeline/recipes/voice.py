@@ -4,16 +4,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import PositiveInt, model_validator
+from pydantic import model_validator
 
-from voxkiln.export.vits.options import BaseOptions, ExportOptions, FetchOptions, VoiceSource
+from voxkiln.export.vits.options import BaseOptions, ExportOptions, VoiceSource
 from voxkiln.pipeline.recipes._shared import score_and_verify
 from voxkiln.pipeline.recipes.vits import VoiceKeys, exported
 from voxkiln.pipeline.running.plan import Deferred, Plan, Stage
-from voxkiln.pipeline.stages import base, synthesize, train
+from voxkiln.pipeline.stages import base, teach, train
 from voxkiln.pipeline.stages.eval import BASE_VOICE, ForecastOptions, forecast
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.options import ExistingPath, ListOf, Options, narrowed
+from voxkiln.runtime.options import ExistingPath, ListOf, narrowed
 from voxkiln.train.corpus.conventions import prepare_options, with_dataset_language
 from voxkiln.train.corpus.options import TrainingCorpus
 from voxkiln.train.corpus.preprocessed import config_beside
@@ -30,13 +30,8 @@ else:
 PLAIN = ExportOptions(fast=False)
 
 
-class Demo(Options):
-    narrator: VoiceSource | None
-    clips: PositiveInt
-
-
-class Keys(VoiceKeys, TrainingCorpus, Training):
-    unrecorded = VoiceKeys.unrecorded | {"restart", "data", "logger", "callbacks"}
+class Keys(VoiceKeys, TrainingCorpus, Training, teach.TeacherKeys):
+    unrecorded = VoiceKeys.unrecorded | {"restart", "data", "sentences", "teacher_voice", "logger", "callbacks"}
 
     base: Literal["auto"] | VoiceSource | None
     base_speaker: str | None
@@ -44,7 +39,6 @@ class Keys(VoiceKeys, TrainingCorpus, Training):
     revision: str | None
     voice_json: ExistingPath | None
     restart: bool
-    demo: Demo
 
     @model_validator(mode="before")
     @classmethod
@@ -83,13 +77,11 @@ def _corpus(keys: Keys, plan: Plan) -> Path | None:
     if keys.data:
         plan.preflight.append(partial(read_corpus, keys.data, keys.metadata))
         return None
-    if keys.demo.narrator is None:
-        raise InputError("data is required: add data=FOLDER.")
-    wanted = FetchOptions(source=keys.demo.narrator, revision=keys.revision)
-    fetched = plan.add(Stage("fetch_narrator", cache="never")).runs(fetch.fetch, wanted)
-    narrator = plan.add(Stage("narrator", "export")).runs(export.export, PLAIN, source=fetched)
-    options = synthesize.SynthesizeOptions(clips=keys.demo.clips)
-    return plan.add(Stage("synthesize")).runs(synthesize.run, options, narrator=narrator)
+    if keys.teacher is None:
+        raise InputError("data is required: add data=FOLDER, or teacher=BUNDLE.")
+    plan.preflight.append(partial(teach.texts_for, keys.sentences, keys.language))
+    options = narrowed(teach.TeachOptions, keys, whisper=keys.eval.whisper if keys.teacher_check else None)
+    return plan.add(Stage("synthesize", "train", ("eval",))).runs(teach.run, options)
 
 
 def _base(keys: Keys, plan: Plan, synthesized: Path | None) -> Path | None:

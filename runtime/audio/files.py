@@ -1,7 +1,9 @@
 """Reading and writing mono float audio."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,24 +17,62 @@ from voxkiln.runtime.storage import replacing, require_utf8
 # Over all channels: 12 minutes of stereo at 48 kHz. Silence compresses so well that a file's size says nothing.
 MOST_SAMPLES = 70_000_000
 WRITABLE_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
-READABLE_SUFFIXES = (*WRITABLE_SUFFIXES, ".m4a", ".opus", ".aiff", ".aif")
+READABLE_SUFFIXES = (*WRITABLE_SUFFIXES, ".m4a", ".opus", ".aiff", ".aif", ".webm")
+VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".m4b")
+# What libsndfile does not read, by what a file starts with: phones and browsers name their recordings .wav too.
+_CONTAINERS = {
+    rb"....(?:ftyp|moov|wide)": "mp4",
+    rb"\x1aE\xdf\xa3": "matroska",
+    rb"RIFF....AVI ": "avi",
+    rb"G.{187}G": "mpegts",
+}
+# A program that writes to a pipe cannot go back to fill in the length, and leaves one of these or more.
+_UNKNOWN_FRAMES, _UNKNOWN_BYTES = 1 << 60, 0x7FFF0000
+_CUT_OFF = re.compile(r"^ *(?:data|SSND) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
+BLOCK_FRAMES = 1 << 18
+# No sound is this many times as large as nearly all the samples around it.
+WILDEST = 1000
+
+
+class _Onward(soundfile.SoundFile):  # type: ignore[misc]
+    def seekable(self) -> bool:
+        """Otherwise soundfile seeks after each read, which garbles an MP3 there."""
+        return False
+
+
+def read_blocks(path: Path) -> Iterator[tuple[Audio, int]]:
+    """A file of any length, or a video's sound, in blocks of [time, channel], each with the sample rate."""
+    if container := _container(path):
+        with _track(path, container) as track:
+            from av import AudioResampler
+
+            as_float = AudioResampler("fltp", track.layout, track.rate, BLOCK_FRAMES)
+            for frame in chain(track.container.decode(track), [None]):
+                yield from ((part.to_ndarray().T, track.rate) for part in as_float.resample(frame))
+        return
+    with _sound_file(path) as file:
+        if (sizes := _CUT_OFF.search(file.extra_info)) and int(sizes[2]) + 64 < int(sizes[1]) < _UNKNOWN_BYTES:
+            raise InputError(
+                f"{path.name} is cut off at {int(sizes[2]) / int(sizes[1]):.0%} of its length. Copy it again."
+            )
+        while len(block := file.read(BLOCK_FRAMES, "float32", always_2d=True)):
+            yield block, file.samplerate
 
 
 def read_channels(path: Path) -> tuple[Audio, int]:
     """Samples as [time, channel], and their rate."""
-    if _is_mp4(path):
-        with _mp4_track(path) as track:
-            from av import AudioResampler
-
-            as_float = AudioResampler(format="fltp")
-            parts, samples = [], 0
-            for part in (part for frame in track.container.decode(track) for part in as_float.resample(frame)):
-                parts.append(part.to_ndarray())
-                _check_size(path, samples := samples + parts[-1].size)
-            return np.concatenate(parts, axis=1, dtype=np.float32).T, track.rate
-    with _sound_file(path) as file:
-        _check_size(path, file.frames * file.channels)
-        return file.read(dtype="float32", always_2d=True), file.samplerate
+    blocks, samples, rate = [], 0, 0
+    for block, rate in read_blocks(path):  # noqa: B007
+        blocks.append(block)
+        _check_size(path, samples := samples + block.size)
+    if not blocks:
+        raise InputError(f"{path.name} has no samples, so the audio is silent.")
+    channels = np.concatenate(blocks)
+    if 1 < (peak := np.abs(channels).max()) < np.inf and peak > WILDEST * np.percentile(
+        np.abs(channels[channels != 0]), 99
+    ):
+        raise InputError(f"{path.name} has a sample of {peak:.0e}, which is damage and not sound. Export it again.")
+    return channels, rate
 
 
 def _check_size(path: Path, samples: int) -> None:
@@ -43,21 +83,25 @@ def _check_size(path: Path, samples: int) -> None:
 def read_audio(path: Path) -> tuple[Audio, int]:
     """Mono samples and their rate."""
     channels, sample_rate = read_channels(path)
+    return as_mono(channels), sample_rate
+
+
+def as_mono(channels: Audio) -> Audio:
     if channels.shape[1] == 1:
-        return channels[:, 0], sample_rate
+        return channels[:, 0]
     mono: Audio = channels.mean(axis=1)
     energies = np.square(channels).sum(axis=0)
     # Channels wired in opposite phase cancel when mixed, so keep the louder one.
     if np.square(mono).sum() < 0.1 * energies.mean():
         mono = np.ascontiguousarray(channels[:, energies.argmax()])
-    return mono, sample_rate
+    return mono
 
 
-def seconds_in(path: Path) -> float:
-    """A file's length, from its header."""
-    if _is_mp4(path):
-        with _mp4_track(path) as track:
-            return float((track.duration or 0) * track.time_base)
+def seconds_in(path: Path) -> float | None:
+    """A file's length, if its header has it."""
+    if container := _container(path):
+        with _track(path, container) as track:
+            return float(track.duration * track.time_base) if track.duration else None
     with _sound_file(path) as file:
         return float(file.frames / file.samplerate)
 
@@ -66,32 +110,37 @@ def seconds_in(path: Path) -> float:
 def _sound_file(path: Path) -> Iterator[soundfile.SoundFile]:
     require_utf8(path)
     try:
-        with soundfile.SoundFile(path) as file:
+        with _Onward(path) as file:
             yield file
     except soundfile.LibsndfileError as error:
         raise _unreadable(path, error.error_string) from None
 
 
-def _is_mp4(path: Path) -> bool:
-    """By content, since phones' recordings get renamed to .wav."""
-    try:
-        with path.open("rb") as file:
-            return file.read(8)[4:] == b"ftyp"
-    except OSError:
-        return False
+def _container(path: Path) -> str | None:
+    """FFmpeg's name for it, where only FFmpeg reads it."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        start = file.read(200)
+    if start.startswith(b"fLaC"):
+        with _sound_file(path) as flac:
+            return "flac" if flac.frames > _UNKNOWN_FRAMES else None
+    return next((name for pattern, name in _CONTAINERS.items() if re.match(pattern, start, re.DOTALL)), None)
 
 
 @contextmanager
-def _mp4_track(path: Path) -> Iterator[Any]:
+def _track(path: Path, container: str) -> Iterator[Any]:
     try:
         import av
     except ImportError:
-        raise InputError(f"{path.name} is M4A, which needs PyAV: pip install av") from None
+        raise InputError(f"{path.name} is {container}, which needs PyAV: pip install av") from None
     try:
         # With the format fixed, FFmpeg cannot take the file for a playlist of other files.
-        with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
-            yield container.streams.audio[0]
-    except (av.FFmpegError, IndexError, ValueError) as error:
+        with path.open("rb") as file, av.open(file, "r", format=container) as opened:
+            if not opened.streams.audio:
+                raise _unreadable(path, "it has no audio track")
+            yield opened.streams.audio[0]
+    except (av.FFmpegError, ValueError) as error:
         raise _unreadable(path, getattr(error, "strerror", None) or first_line(error)) from None
 
 

@@ -14,7 +14,7 @@ from tests.support import ROOT
 pytestmark = pytest.mark.acceptance
 # pip 23.2 refuses a URL without a host after `name @`.
 GIT_URL = "git+" + ROOT.as_uri().replace("file://", "file://localhost")
-SHORT_DEMO = ("demo.clips=4", "adapt.steps=2", "eval.whisper=tiny", "eval.count=2", "eval.dnsmos=false")
+SHORT_DEMO = ("teacher_clips=4", "adapt.steps=2", "eval.whisper=tiny", "eval.count=2", "eval.dnsmos=false")
 
 
 @pytest.fixture(scope="module")

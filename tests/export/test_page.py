@@ -91,7 +91,7 @@ def test_kokoro_offers_the_languages_that_it_can_read(kokoro_page, shared_data):
         assert spoken(page, "Hi. [pause:1s]").seconds > 1
         same_ids(page, kokoro_page, prose(shared_data) + WRITTEN)
         spanish = (ROOT / "configs" / "sentences" / "es.txt").read_text("utf-8").splitlines()
-        same_ids(page, kokoro_page, [*spanish, "El Sr. Ruiz pagó 12,50 €."], "ef_dora")
+        same_ids(page, kokoro_page, [*spanish, "El Sr. Ruiz pagó 12,50 €."], "ef_random")
         page.get_by_label("Text").fill("Привет")
         page.get_by_role("button", name="Speak").click()
         assert "cannot read the script" in page.locator("#error:not(:empty)").inner_text()

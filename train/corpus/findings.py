@@ -10,7 +10,7 @@ from statistics import median
 
 import numpy as np
 
-from voxkiln.runtime.audio.files import read_audio, read_channels
+from voxkiln.runtime.audio.files import as_mono, read_audio, read_channels
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.engines.vits.voice import RESERVED
@@ -25,6 +25,9 @@ DEVIATIONS = 3.5
 RATE_FACTOR, LEVEL_DB = 1.4, 8.0
 FEWEST_FOR_OUTLIERS = 8
 RARE_BELOW = 5
+BAND_HZ, CLIFF_HZ, CLIFF_DB, NARROWEST_HZ = 100, 700, 27, 3100
+# Of the highest frequency that the voice will have. Audio from 16 kHz is below it at 22,050.
+LEAST_BANDWIDTH = 0.75
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Measured:
     level_db: float
     clipped_share: float
     recorded_rate: int
+    # Where its spectrum ends, if that is well short of what its rate allows.
+    bandwidth_hz: int | None
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,19 @@ def _measured(sample_rate: int, clip: Accepted) -> Measured:
     seconds = clip.samples / sample_rate
     rate = sum(map(str.isalnum, clip.symbols or clip.row.text)) / seconds
     level = 10 * math.log10(float(np.square(read_audio(clip.audio)[0]).mean()) + 1e-12)
-    return Measured(clip, seconds, rate, level, max(map(_clipped_share, channels.T)), recorded_rate)
+    clipped, bandwidth = max(map(_clipped_share, channels.T)), _bandwidth(as_mono(channels), recorded_rate)
+    return Measured(clip, seconds, rate, level, clipped, recorded_rate, bandwidth)
+
+
+def _bandwidth(samples: Audio, sample_rate: int) -> int | None:
+    """A voice's spectrum slopes. That of a telephone, or of a lower rate, ends in a cliff."""
+    size = sample_rate // BAND_HZ
+    frames = np.pad(samples, (0, -len(samples) % size)).reshape(-1, size)
+    level = 10 * np.log10(np.square(np.abs(np.fft.rfft(frames * np.blackman(size)))).mean(axis=0) + 1e-20)
+    beyond, width = np.maximum.accumulate(level[::-1])[::-1], CLIFF_HZ // BAND_HZ
+    cliffs = np.flatnonzero(level[:-width] - beyond[width:] > CLIFF_DB)
+    cliffs = cliffs[cliffs >= NARROWEST_HZ // BAND_HZ]
+    return int(cliffs[0] + width) * BAND_HZ if len(cliffs) else None
 
 
 def _clipped_share(samples: Audio) -> float:
@@ -101,6 +118,8 @@ def _alone(clip: Measured, sample_rate: int) -> Iterator[Finding]:
         yield Finding.about(row, "clipped", f"{clip.clipped_share:.1%} of the samples are flat at the peak")
     if clip.recorded_rate < sample_rate:
         yield Finding.about(row, "low sample rate", f"{clip.recorded_rate} Hz will sound dull at {sample_rate} Hz")
+    elif clip.bandwidth_hz and clip.bandwidth_hz < LEAST_BANDWIDTH * sample_rate / 2:
+        yield Finding.about(row, "low sample rate", f"it has no sound above {clip.bandwidth_hz} Hz, and will be dull")
     if reserved := sorted(set(clip.clip.symbols) & set(RESERVED)):
         yield Finding.about(row, "reserved symbol", f"{' '.join(reserved)} will be left out")
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from voxkiln.runtime.audio.files import READABLE_SUFFIXES
+from voxkiln.runtime.audio.files import READABLE_SUFFIXES, VIDEO_SUFFIXES
 from voxkiln.runtime.bundle.manifest import find_bundle
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.corpus.options import MetadataOptions
@@ -14,12 +14,12 @@ from voxkiln.train.corpus.reading import find_metadata
 def holds_only_audio(folder: Path, options: MetadataOptions) -> bool:
     if not folder.is_dir() or find_bundle(folder) or any(folder.glob("*.onnx")):
         return False
-    return bool(_audio_in(folder)) and not find_metadata(folder, options.file)
+    return bool(audio_in(folder)) and not find_metadata(folder, options.file)
 
 
 def matched_files(folder: Path, sentences: Sequence[tuple[str | None, str]]) -> list[tuple[str, Path]]:
     """By id where the list has them, and otherwise in order, with 2.wav before 10.wav."""
-    files = _audio_in(folder)
+    files = audio_in(folder)
     by_name = {name: file for file in files for name in (file.stem, file.name)}
     if any(name in by_name for name, _ in sentences):
         if missing := [name for name, _ in sentences if name not in by_name]:
@@ -35,6 +35,8 @@ def matched_files(folder: Path, sentences: Sequence[tuple[str | None, str]]) -> 
     return [(text, file) for (_, text), file in zip(sentences, files, strict=True)]
 
 
-def _audio_in(folder: Path) -> list[Path]:
-    files = (path for path in folder.glob("[!.]*") if path.suffix.lower() in READABLE_SUFFIXES)
+def audio_in(folder: Path, *, videos: bool = False) -> list[Path]:
+    files = (
+        path for path in folder.glob("[!.]*") if path.suffix.lower() in READABLE_SUFFIXES + VIDEO_SUFFIXES * videos
+    )
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(20), path.name))

@@ -4,16 +4,20 @@ from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
+from pydantic import RootModel
+
+from voxkiln.runtime.bundle.history import Terms
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.options import read_as
 from voxkiln.runtime.storage import digest, hard_link, write_json
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.runtime.text.language_codes import normal_code
 from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice, transcript_reader
 from voxkiln.train.corpus.misfit import MISFIT_CURE
 from voxkiln.train.corpus.options import ClipRules, PrepareOptions
-from voxkiln.train.corpus.reading import SYNTHETIC_NOTICE, read_corpus
+from voxkiln.train.corpus.reading import SYNTHETIC_NOTICE, TERMS, read_corpus
 from voxkiln.train.corpus.screening import Accepted, screen
 from voxkiln.train.data.prepared import Clip, Prepared
 from voxkiln.train.importing.reading import read_source_voice
@@ -49,7 +53,7 @@ def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthe
     if options.speaker and len({entry.row.speaker for entry in screening.accepted}) > 1:
         raise InputError(f"{corpus.metadata} names several speakers. Leave speaker= out, or add metadata.speakers=.")
     held_out = _held_out(screening.accepted, options.held_out)
-    notice = folder / SYNTHETIC_NOTICE
+    notice, terms = folder / SYNTHETIC_NOTICE, folder / TERMS
     prepared = Prepared(
         folder=out,
         sample_rate=screening.sample_rate,
@@ -58,6 +62,7 @@ def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthe
         phonemizer_language=front_end.language,
         phonemizer_version=front_end.version,
         synthetic=notice.read_text("utf-8").strip() if notice.is_file() else None,
+        terms=read_as(RootModel[list[Terms]], terms, "a list of terms").root if terms.is_file() else [],
         clips=[_adopt(entry, out, entry.row.line in held_out, options.speaker) for entry in screening.accepted],
         speaker_ids=dataset.speakers if dataset else {},
     )

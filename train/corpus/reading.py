@@ -21,6 +21,10 @@ METADATA = "metadata.csv"
 METADATA_NAMES = (METADATA, "metadata.tsv", "metadata.txt", DATASET)
 # Marks a corpus that no person spoke, and names what did.
 SYNTHETIC_NOTICE = "SYNTHETIC.txt"
+# Beside it: the terms that bind what is trained on it.
+TERMS = "TERMS.json"
+# Ends the id of a row whose text a recogniser wrote.
+MACHINE_TRANSCRIBED = "-machine"
 MOST_TITLE_LINES = 20
 MOST_COLUMNS = 100
 LONGEST_TEXT = 5000
@@ -95,6 +99,8 @@ def read_corpus(folder: Path, options: MetadataOptions | None = None) -> Corpus:
         transcripts = read_transcripts(corpus.metadata, lines, recordings, options, corpus.notes)
         matches = recordings.match([(each.id, each.speaker) for each in transcripts])
     _sort_out(corpus, transcripts, matches, options.speakers)
+    if unread := sum(row.id.endswith(MACHINE_TRANSCRIBED) for row in corpus.rows):
+        corpus.notes.append(f"{unread} rows are machine-transcribed; read them against their audio")
     corpus.unlisted.extend(sorted(set(recordings.all) - {path for match in matches for path in match.found}))
     return corpus
 

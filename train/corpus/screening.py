@@ -20,6 +20,7 @@ from voxkiln.runtime.audio.samples import Audio, fault_in, resample
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError, SetupError, first_line
 from voxkiln.runtime.storage import cache_folder, digest, replacing, sha256
+from voxkiln.train.corpus.activity import trimmed
 from voxkiln.train.corpus.misfit import Misfit, find_misfit
 from voxkiln.train.corpus.options import ClipRules
 from voxkiln.train.corpus.reading import LONGEST_TEXT, Corpus, Rejection, Row
@@ -27,9 +28,6 @@ from voxkiln.train.distributed.orphans import end_with_parent
 
 DEFAULT_SAMPLE_RATE = 22_050
 HOP_LENGTH = 256
-TRIM_FRAME = 512
-# Quiet kept around the speech, so that soft first and last sounds survive trimming.
-MARGIN_SECONDS = 0.1
 # A file this many times the longest clip is refused from its header, unread.
 UNREAD_FACTOR = 3
 PROCESSES_FROM_CLIPS = 1000
@@ -136,8 +134,8 @@ class _Preparer:
     def __init__(self, rules: ClipRules) -> None:
         self.sample_rate = rules.sample_rate or DEFAULT_SAMPLE_RATE
         self._rules = rules
-        libraries = [metadata.version(name) for name in ("soundfile", "soxr")]
-        code = [sha256(Path(function.__code__.co_filename)) for function in (screen, read_audio, resample)]
+        libraries = [metadata.version(name) for name in ("soundfile", "soxr", "silero-vad")]
+        code = [sha256(Path(function.__code__.co_filename)) for function in (screen, read_audio, resample, trimmed)]
         self._features = cache_folder() / "features" / digest([libraries, code])[:16]
 
     def outcome(self, source: Path) -> tuple[Path, int] | str:
@@ -150,29 +148,20 @@ class _Preparer:
         return audio, samples
 
     def _cached_audio(self, source: Path) -> tuple[Path, int]:
-        if (seconds := seconds_in(source)) > UNREAD_FACTOR * self._rules.max_seconds:
+        if (seconds := seconds_in(source) or 0) > UNREAD_FACTOR * self._rules.max_seconds:
             self._check_length(seconds)
+        # A run knows its clips by this name, so it must not depend on how they are trimmed.
         cached = self._features / f"{digest([sha256(source), self.sample_rate, self._rules.trim_db])[:32]}.wav"
         if samples := _stored_samples(cached):
             return cached, samples
         audio, rate = read_audio(source)
         if fault := fault_in(audio):
             raise InputError(fault)
-        audio = self._trimmed(resample(audio, rate, self.sample_rate))
+        audio = resample(audio, rate, self.sample_rate)
+        audio = audio if self._rules.trim_db is None else trimmed(audio, self.sample_rate, self._rules.trim_db)
         # Resampling can overshoot, and float files can hold any level.
         _store(cached, audio / max(1.0, float(abs(audio).max(initial=0))), self.sample_rate)
         return cached, len(audio)
-
-    def _trimmed(self, audio: Audio) -> Audio:
-        if self._rules.trim_db is None:
-            return audio
-        # librosa has this too, but compiles for half a minute on its first use.
-        power = (
-            np.square(np.pad(audio, (0, -len(audio) % TRIM_FRAME + TRIM_FRAME))).reshape(-1, TRIM_FRAME).mean(axis=1)
-        )
-        loud = np.flatnonzero(power >= power.max() * 10 ** (-self._rules.trim_db / 10)) * TRIM_FRAME
-        margin = round(MARGIN_SECONDS * self.sample_rate)
-        return audio[max(0, loud[0] - margin) : loud[-1] + TRIM_FRAME + margin]
 
     def _check_length(self, seconds: float) -> None:
         if seconds > self._rules.max_seconds:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from voxkiln.runtime.bundle.history import Terms
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import digest, read_json, write_json
 
@@ -33,6 +34,8 @@ class Prepared(BaseModel):
     phonemizer_version: str | None = None
     # The voice that spoke the corpus, if no person did.
     synthetic: str | None = None
+    # Those of that voice.
+    terms: list[Terms] = []
     clips: list[Clip]
     # Those that another preprocessor gave.
     speaker_ids: dict[str, int] = {}

@@ -105,6 +105,9 @@ def begin_round(record: TrainingRecord, run: Run, voice: Voice) -> None:
     if record.roll and voice.speakers and run.options.speaker:
         record.roll = record.roll.named(min(voice.speakers, key=voice.speakers.__getitem__))
     record.identity, record.model_identity, record.roll = run.identity, run.model_identity, Roll.of(data, record.roll)
+    if history := record.history:
+        inherited = [*history.inherited, *(terms for terms in data.terms if terms not in history.inherited)]
+        record.history = history.model_copy(update={"inherited": inherited})
     record.clips, record.corpus_seconds, record.synthetic = len(data.clips), data.seconds, data.synthetic
     record.speakers = [name for name in voice.speakers if name in data.names]
     record.absent_speakers = sorted(set(voice.speakers.values()) - {voice.speakers[name] for name in record.speakers})

@@ -1,0 +1,1 @@
+"""From long recordings, with or without their text, to a corpus of clips."""

@@ -1,0 +1,167 @@
+"""From spurts of speech, and the words that each says, to clips and to stretches that are left out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from voxkiln.train.segmenting.aligning import Match
+from voxkiln.train.segmenting.rendering import Rendering
+from voxkiln.train.segmenting.script import Word
+from voxkiln.train.segmenting.tracks import FRAMES_PER_SECOND, Track
+
+SHORTEST, IDEAL, LONGEST = 1.0, 7.0, 15.0
+# A shorter gap may be a stop's closure, and a longer one would teach the voice to fall silent.
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.15, 1.5
+# What a clip keeps of the pause on either side.
+MARGIN = 0.15
+# Seconds by which subtitles may be early or late.
+LONGEST_DELAY = 10
+UNWRITTEN, RETAKEN = "speech that the text does not have", "an earlier take of words that are said again"
+NO_PAUSE, TOO_SHORT = f"over {LONGEST:.0f} s without a pause between two words", "too short for a clip"
+BROKEN_OFF = "it starts or ends inside a word"
+
+
+@dataclass(frozen=True)
+class Spurt:
+    track: Track = field(repr=False)
+    start: float
+    end: float
+    # The words that it says. A half is a place inside a word.
+    words: tuple[float, float] | None = None
+    doubt: float = 0.0
+    left_out: str | None = None
+
+
+@dataclass
+class Stretch:
+    """A clip, unless it is left out."""
+
+    track: Track = field(repr=False)
+    start: float
+    end: float
+    words: range = range(0)
+    text: str = ""
+    left_out: str | None = None
+    doubt: float = 0.0
+    doubts: list[str] = field(default_factory=list)
+
+
+def spurts_of(tracks: Sequence[Track]) -> list[Spurt]:
+    return [Spurt(t, start / FRAMES_PER_SECOND, end / FRAMES_PER_SECOND) for t in tracks for start, end in t.spurts]
+
+
+def with_matches(spurts: Sequence[Spurt], matches: Sequence[Match | None], rendering: Rendering) -> list[Spurt]:
+    def place(frame: int) -> float:
+        index = int(np.searchsorted(rendering.starts, frame))
+        return index if rendering.starts[index] == frame else index - 0.5
+
+    found = []
+    # Backwards, since the last take is the one that counts.
+    for spurt, match in reversed(list(zip(spurts, matches, strict=True))):
+        if match is None:
+            found.append(replace(spurt, left_out=UNWRITTEN))
+            continue
+        words = place(match.start), place(match.end)
+        found.append(replace(spurt, words=words, doubt=match.doubt))
+    taken = np.zeros(2 * len(rendering.starts), bool)
+    for index, spurt in enumerate(found):
+        if spurt.words:
+            halves = slice(round(2 * spurt.words[0]), round(2 * spurt.words[1]))
+            if taken[halves].any():
+                found[index] = replace(spurt, left_out=RETAKEN)
+            else:
+                taken[halves] = True
+    return found[::-1]
+
+
+def with_cues(spurts: Sequence[Spurt], words: Sequence[Word]) -> list[Spurt]:
+    """Without an aligner, only a pause that falls between two cues is known to lie between two words."""
+    times, steps = np.array([word.seconds for word in words]), np.arange(-LONGEST_DELAY, LONGEST_DELAY, 0.05)
+    edges = np.array([(spurt.start, spurt.end) for spurt in spurts]).ravel()
+    inside = np.array([(np.searchsorted(edges, times - delay) % 2).mean() for delay in steps])
+    times = times - np.median(steps[inside >= inside.max() - 0.005])
+    cuts = [int(np.searchsorted(times, (before.end + after.start) / 2)) for before, after in pairwise(spurts)]
+
+    def place(cut: int, gap: float) -> float:
+        between_cues = cut in (0, len(words)) or words[cut - 1].line != words[cut].line
+        return cut if between_cues and gap >= 2 * SHORTEST_PAUSE else cut - 0.5
+
+    gaps = (after.start - before.end for before, after in pairwise(spurts))
+    places = [0, *map(place, cuts, gaps), len(words)]
+    return [
+        replace(spurt, words=span, left_out=UNWRITTEN if span[0] == span[1] and span[0] % 1 == 0 else None)
+        for spurt, span in zip(spurts, pairwise(places), strict=True)
+    ]
+
+
+def stretches(spurts: Sequence[Spurt], words: Sequence[Word]) -> list[Stretch]:
+    """In order. Without words, the length of a pause is all that says where a sentence ends."""
+    found = [stretch for run in _runs(spurts) for stretch in _cut(run, words)]
+    bounds = [(stretch.start, stretch.end) for stretch in found]
+    for index, stretch in enumerate(found):
+        before, after = (found[at] if 0 <= at < len(found) else None for at in (index - 1, index + 1))
+        earliest = (bounds[index - 1][1] + stretch.start) / 2 if before and before.track is stretch.track else 0
+        latest = (
+            (stretch.end + bounds[index + 1][0]) / 2
+            if after and after.track is stretch.track
+            else stretch.track.seconds
+        )
+        stretch.start, stretch.end = max(earliest, stretch.start - MARGIN), min(latest, stretch.end + MARGIN)
+    return found
+
+
+def _runs(spurts: Sequence[Spurt]) -> Iterator[list[Spurt]]:
+    """Of spurts that go on from one another, or that are left out for one reason."""
+    for (_, reason), group in groupby(spurts, lambda spurt: (id(spurt.track), spurt.left_out)):
+        run: list[Spurt] = []
+        for spurt in group:
+            if run and not reason and spurt.words and run[-1].words and run[-1].words[1] != spurt.words[0]:
+                yield run
+                run = []
+            run.append(spurt)
+        yield run
+
+
+def _cut(run: list[Spurt], words: Sequence[Word]) -> Iterator[Stretch]:
+    if run[0].left_out:
+        yield Stretch(run[0].track, run[0].start, run[-1].end, left_out=run[0].left_out)
+        return
+    pauses = [np.inf, *(after.start - before.end for before, after in pairwise(run)), np.inf]
+    places = [*(spurt.words[0] if spurt.words else 0 for spurt in run), run[-1].words[1] if run[-1].words else 0]
+    cuts = [
+        at for at in range(len(pauses)) if at in (0, len(run)) or (pauses[at] >= SHORTEST_PAUSE and places[at] % 1 == 0)
+    ]
+
+    def cut_cost(at: int) -> float:
+        word = words[int(places[at]) - 1] if words else None
+        by_pause = 0.5 / min(pauses[at], 1)
+        return by_pause if word is None else by_pause / 4 + (0 if word.ends_sentence else 2 if word.ends_clause else 5)
+
+    def clip_cost(first: int, last: int) -> float:
+        seconds = run[last - 1].end - run[first].start + 2 * MARGIN
+        faults = (
+            (seconds > LONGEST) * seconds
+            + (seconds < SHORTEST)
+            + (max(pauses[first + 1 : last], default=0) > LONGEST_PAUSE)
+        )
+        return 20 * faults + 2 * ((seconds - IDEAL) / IDEAL) ** 2
+
+    best: dict[int, tuple[float, int]] = {0: (0.0, 0)}
+    for index, last in enumerate(cuts[1:], start=1):
+        near = [
+            first for first in cuts[max(0, index - 60) : index - 1] if run[last - 1].end - run[first].start < LONGEST
+        ]
+        cost, first = min((best[first][0] + clip_cost(first, last), first) for first in (*near, cuts[index - 1]))
+        best[last] = (cost + cut_cost(last), first)
+    chosen = [len(run)]
+    while chosen[-1]:
+        chosen.append(best[chosen[-1]][1])
+    for first, last in pairwise(chosen[::-1]):
+        start, end = run[first].start, run[last - 1].end
+        reason = NO_PAUSE if end - start > LONGEST else TOO_SHORT if end - start < SHORTEST / 2 else None
+        reason = BROKEN_OFF if places[first] % 1 or places[last] % 1 else reason
+        doubt = np.average([s.doubt for s in run[first:last]], weights=[s.end - s.start for s in run[first:last]])
+        said = range(int(places[first]), int(np.ceil(places[last])))
+        yield Stretch(run[0].track, start, end, said, left_out=reason, doubt=float(doubt))

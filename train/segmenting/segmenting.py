@@ -1,0 +1,172 @@
+"""Choose the method that the text and the language allow, and account for every second and every word."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from voxkiln.eval.options import EvalOptions
+from voxkiln.eval.scorers.suite import Scorers, side_by_side
+from voxkiln.eval.scorers.whisper import Whisper
+from voxkiln.eval.text.accuracy import character_errors
+from voxkiln.runtime import Speech
+from voxkiln.runtime.console import note, progress
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.options import ExistingPath, Options, parse
+from voxkiln.runtime.text import espeak
+from voxkiln.runtime.text.normaliser import Normaliser
+from voxkiln.train.segmenting import cutting
+from voxkiln.train.segmenting.aligning import align
+from voxkiln.train.segmenting.cutting import Stretch
+from voxkiln.train.segmenting.rendering import render
+from voxkiln.train.segmenting.script import Word, joined, read_words
+from voxkiln.train.segmenting.tracks import Track, read_track
+
+# Shares of a clip's characters that Whisper hears otherwise. Its own slips, as on names, stay below the second.
+DOUBTFUL_ERROR, LARGEST_ERROR = 0.08, 0.3
+# As `Match.doubt`.
+DOUBTFUL_FIT, WORST_FIT = 0.45, 0.75
+# Seconds by which a cue may be off.
+DOUBTFUL_DELAY = 4
+
+
+class SegmentOptions(Options):
+    language: str
+    out: Path
+    text: ExistingPath | None = None
+    encoding: str | None = None
+    # `auto` is base to check a text, and small to write one.
+    whisper: str | None = "auto"
+    # The language that eSpeak reads the text in, for one that it lacks.
+    espeak: str | None = None
+
+
+@dataclass(frozen=True)
+class Unused:
+    """Words of the text that are in no clip."""
+
+    words: list[Word]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    method: str
+    machine_transcribed: bool
+    tracks: list[Track]
+    stretches: list[Stretch]
+    words: list[Word]
+    unused: list[Unused]
+
+    @property
+    def clips(self) -> list[Stretch]:
+        return [stretch for stretch in self.stretches if not stretch.left_out]
+
+
+def segment(files: Sequence[Path], options: SegmentOptions, scratch: Path) -> Segmentation:
+    words = read_words(options.text, options.encoding) if options.text else []
+    timed = bool(words) and words[0].seconds is not None
+    if timed and len(files) > 1:
+        raise InputError(f"{options.text} has the times of one recording. Segment each with its own subtitles.")
+    voice = _espeak_voice(options, needed=bool(words) and not timed) if words else None
+    size = ("base" if words else "small") if options.whisper == "auto" else options.whisper
+    scorers = Scorers(parse(EvalOptions, {"whisper": size}))
+    whisper = scorers.recogniser_for(options.language) if size else "whisper= is null"
+    if isinstance(whisper, str) and not words:
+        raise InputError(f"Nothing can transcribe the audio: {whisper}. Add text=FILE, with its script or subtitles.")
+
+    numbered = progress(enumerate(files), "reading recordings", len(files))
+    tracks = [read_track(file, scratch / f"{number}.f32") for number, file in numbered]
+    if not (spurts := cutting.spurts_of(tracks)):
+        raise InputError(f"There is no speech in {files[0]}{' or the others' * (len(files) > 1)}.")
+    if voice:
+        rendering = render(words, options.language, voice)
+        sounds = [track.cepstra[start:end] for track in tracks for start, end in track.spurts]
+        spurts = cutting.with_matches(spurts, align(sounds, rendering, words), rendering)
+        method = f"aligned with eSpeak's rendering of the text, as {voice}"
+    elif words:
+        spurts, method = (
+            cutting.with_cues(spurts, words),
+            "cut by the subtitles' times, since eSpeak lacks the language",
+        )
+    stretches = cutting.stretches(spurts, words) if words else _whole_or_cut(tracks)
+    for stretch in stretches:
+        stretch.text = joined(words[stretch.words.start : stretch.words.stop])
+        _judge_fit(stretch, words, by_cues=bool(words) and not voice, alone=isinstance(whisper, str))
+    if isinstance(whisper, str):
+        method += f"; not checked by a recogniser, since {whisper}"
+    else:
+        _listen([each for each in stretches if not each.left_out], scorers, whisper, options.language)
+        method = f"{method}; checked by {whisper.name}" if words else f"machine-transcribed by {whisper.name}"
+    note(f"  {method}")
+    return Segmentation(method, not words, tracks, stretches, words, _unused(words, stretches))
+
+
+def _espeak_voice(options: SegmentOptions, *, needed: bool) -> str | None:
+    try:
+        return espeak.voice_for(options.espeak or options.language)
+    except InputError:
+        if options.espeak:
+            raise
+        if needed:
+            raise InputError(
+                f"eSpeak lacks the language {options.language}, and a script is aligned by its reading. "
+                "Add espeak=CODE for a language that is spelt alike, or give subtitles."
+            ) from None
+        return None
+
+
+def _whole_or_cut(tracks: Sequence[Track]) -> list[Stretch]:
+    """A file that is a clip already stays one."""
+    found = []
+    for track in tracks:
+        cut = cutting.stretches(cutting.spurts_of([track]), [])
+        is_a_clip = len(tracks) > 1 and cut and cut[-1].end - cut[0].start <= cutting.LONGEST
+        found += [Stretch(track, cut[0].start, cut[-1].end)] if is_a_clip else cut
+    return found
+
+
+def _judge_fit(stretch: Stretch, words: Sequence[Word], *, by_cues: bool, alone: bool) -> None:
+    """`alone` is where no recogniser will give a second opinion."""
+    if stretch.left_out or not stretch.words:
+        stretch.left_out = stretch.left_out or (cutting.UNWRITTEN if words else None)
+        return
+    if alone and stretch.doubt > WORST_FIT:
+        stretch.left_out = "it does not sound like its text"
+    elif stretch.doubt > DOUBTFUL_FIT:
+        stretch.doubts.append("it sounds only a little like its text")
+    if (cued := words[stretch.words.start].seconds) is not None and abs(cued - stretch.start) > DOUBTFUL_DELAY:
+        stretch.doubts.append(
+            f"its cue is {abs(cued - stretch.start):.0f} s {'late' if cued > stretch.start else 'early'}"
+        )
+    if by_cues and not 5 < sum(map(str.isalnum, stretch.text)) / (stretch.end - stretch.start) < 22:
+        stretch.doubts.append("its text is an unusual length for it")
+
+
+def _listen(clips: Sequence[Stretch], scorers: Scorers, whisper: Whisper, language: str) -> None:
+    """What Whisper hears is cached by the clip's samples, so a run that was killed goes on from there."""
+
+    def hear(clip: Stretch) -> str:
+        return scorers.heard(whisper, Speech(clip.track.audio(clip.start, clip.end), clip.track.sample_rate), language)
+
+    normalise = Normaliser(language)
+    for clip, heard in zip(clips, progress(side_by_side(hear, clips), "listening to clips", len(clips)), strict=True):
+        if not clip.words:
+            clip.text, rate = " ".join(heard.replace("|", " ").split()), len(heard.encode()) / (clip.end - clip.start)
+            clip.left_out = None if any(map(str.isalnum, heard)) else "Whisper hears no words in it"
+            clip.doubts += [] if 6 < rate < 60 else ["its transcript is an unusual length for it"]
+            continue
+        errors = character_errors(normalise(clip.text), normalise(heard), language)
+        if errors.edits > max(4, LARGEST_ERROR * errors.length):
+            clip.left_out = f"Whisper heard {heard!r}"
+        elif errors.edits > max(2, DOUBTFUL_ERROR * errors.length):
+            clip.doubts.append(f"Whisper heard {heard!r}")
+
+
+def _unused(words: list[Word], stretches: Sequence[Stretch]) -> list[Unused]:
+    reasons: list[str | None] = ["it was not found in the audio"] * len(words)
+    for stretch in sorted(stretches, key=lambda stretch: not stretch.left_out):
+        for index in stretch.words:
+            reasons[index] = stretch.left_out and f"its audio is left out: {stretch.left_out}"
+    groups = groupby(zip(reasons, words, strict=True), lambda pair: pair[0])
+    return [Unused([word for _, word in group], reason) for reason, group in groups if reason]
