@@ -23,6 +23,7 @@ class GraphFacts:
     external_files: tuple[str, ...]
     # Nodes that touch only shapes and indices. WebGPU has no 64-bit integers, so the CPU may run these.
     bookkeeping: frozenset[str]
+    nodes: frozenset[str]
 
     @classmethod
     def read(cls, model: Path | bytes) -> "GraphFacts":
@@ -49,11 +50,13 @@ class GraphFacts:
             or (node.op_type == "Cast" and types.get(node.input[0]) == TensorProto.INT64)
             or all(types.get(name) in _WHOLE_NUMBERS for name in (*node.input, *node.output) if name)
         )
-        return cls(label, uses_fp16, files, bookkeeping - {""})
+        return cls(label, uses_fp16, files, bookkeeping - {""}, frozenset(node.name for node in graph.node))
 
     def require_on_device(self, on_cpu: Iterable[tuple[str, str]]) -> None:
         """Given the operator and name of each node that went to the CPU, fail if any of them computes."""
-        fallen = [(op, name) for op, name in on_cpu if name not in self.bookkeeping and not op.startswith("Memcpy")]
+        # Where the runtime changes a tensor's layout, it adds a Gather that reorders its shape.
+        own = ((op, name) for op, name in on_cpu if op != "Gather" or name in self.nodes)
+        fallen = [(op, name) for op, name in own if name not in self.bookkeeping and not op.startswith("Memcpy")]
         if fallen:
             op, name = fallen[0]
             raise CheckFailed(

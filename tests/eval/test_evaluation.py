@@ -71,10 +71,16 @@ def test_an_interrupted_run_resumes_unless_the_scorer_changed(stage):
 
 def test_a_voice_that_came_to_buzz_fails(stage):
     buzz = np.tile(tones(0)[:256], 80) * np.linspace(0.3, 1, 256 * 80)
-    healthy = stage.speech_set("float", [0], tones(1, 2), hop_length=256)
-    assert stage.run(stage.speech_set("tuned", [0], buzz, hop_length=256), healthy)["frame-rate buzz"] == "failed"
+    healthy = stage.speech_set("float", [0], tones(1, 2), frame_buzz=frame_buzz(tones(1, 2), 256))
     assert (
-        stage.run(stage.speech_set("tuned", [0], tones(2, 2), hop_length=256), healthy)["frame-rate buzz"] == "passed"
+        stage.run(stage.speech_set("tuned", [0], buzz, frame_buzz=frame_buzz(buzz, 256)), healthy)["frame-rate buzz"]
+        == "failed"
+    )
+    assert (
+        stage.run(stage.speech_set("tuned", [0], tones(2, 2), frame_buzz=frame_buzz(tones(2, 2), 256)), healthy)[
+            "frame-rate buzz"
+        ]
+        == "passed"
     )
 
 
@@ -194,3 +200,13 @@ def test_a_scorer_that_could_not_be_downloaded_is_used_once_it_can_be(voxkiln, t
     monkeypatch.setattr("voxkiln.eval.scorers.utmos.Utmos", lambda _: fake)
     voxkiln(*words)
     assert json.loads((tmp_path / "report.json").read_text())["results"][0]["utmos"] == 3.5
+
+
+def test_a_voices_buzz_does_not_depend_on_the_sentences(voxkiln, tiny_voice, tmp_path):
+    found = []
+    for text in ("Go on.", "A red hen ran off.\nSit down."):
+        (tmp_path / "lines.txt").write_text(text)
+        keys = (f"sentences={tmp_path / 'lines.txt'}", "whisper=null", "dnsmos=false", f"out={tmp_path / 'out'}")
+        voxkiln("eval", tiny_voice, *keys)
+        found.append(json.loads((tmp_path / "out" / "report.json").read_text())["results"][0]["frame_buzz"])
+    assert found[0] == found[1] > 0

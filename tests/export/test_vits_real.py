@@ -80,7 +80,9 @@ def fed_ids(voice, sentences):
 def test_other_languages_are_as_near_to_pipers_ids_as_the_docs_say(peer_python, ljspeech_voice, tmp_path):
     (tmp_path / "model.onnx").symlink_to(ljspeech_voice / "model.onnx")
     # Piper's newer dictionaries make the rest of the difference.
-    limits = {"pt-br": 0.02, "sv": 0.03, "ru": 0.005, "el": 0.005} | dict.fromkeys(("it", "de", "es", "fr", "pl", "nl"), 0)
+    limits = {"pt-br": 0.02, "sv": 0.03, "ru": 0.005, "el": 0.005} | dict.fromkeys(
+        ("it", "de", "es", "fr", "pl", "nl"), 0
+    )
     for language, limit in limits.items():
         config = json.loads((ljspeech_voice / "model.onnx.json").read_text())
         config |= {"espeak": {"voice": language}, "language": {"code": language}}

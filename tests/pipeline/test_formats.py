@@ -6,11 +6,13 @@ Never make them again to pass a test: users have such files. A new version adds 
 import json
 import tarfile
 
+import numpy as np
 import pytest
+import soundfile
 import torch
 
 from tests.support import ROOT, build
-from tests.vits_support import QUICK
+from tests.vits_support import QUICK, TEXTS, write_corpus
 from voxkiln.pipeline.building import plan_build
 from voxkiln.pipeline.stages import train
 from voxkiln.runtime import InputError, load, verify
@@ -128,3 +130,17 @@ def test_a_newer_version_of_each_is_refused(stored, voxkiln, tmp_path):
     voxkiln("build", "vits", f"source={file}", f"out={tmp_path / 'out'}").refused("Upgrade")
     with pytest.raises(InputError, match="Upgrade"):
         Prepared.open(tmp_path / "prepared-1")
+
+
+@pytest.mark.real
+def test_a_run_of_the_first_release_trains_on_though_its_clips_are_trimmed_otherwise(released_voxkiln, tmp_path):
+    corpus = write_corpus(tmp_path / "corpus", TEXTS[:3])
+    for file in (corpus / "wavs").iterdir():
+        # That release kept all from this click on.
+        soundfile.write(file, np.r_[np.full(100, 0.9), np.zeros(20_000), read_audio(file)[0]], 22050)
+    keys = (f"data={corpus}", "until=train", *(key for key in KEYS if not key.startswith("sherpa")))
+    released_voxkiln("build", "voice", *keys, "trainer.max_steps=1", f"out={tmp_path / 'out'}")
+    before = Checkpoints(tmp_path / "out" / "checkpoints").summary().record
+    build("voice", tmp_path / "out", *keys, "trainer.max_steps=2")
+    after = Checkpoints(tmp_path / "out" / "checkpoints").summary().record
+    assert (after.steps, after.round_steps, after.identity) == (2, 0, before.identity)

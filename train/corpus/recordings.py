@@ -36,15 +36,21 @@ class Recordings:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._files = {_comparable(name): path for name, path in files_under(folder).items()} if folder else {}
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
-        for name in self._files:
+        self.all: list[Path] = []
+        # Every speaker's folder may have a 1.wav, so a name alone can mean thousands of files.
+        self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        self._usual: dict[str, list[Path]] = defaultdict(list)
+        self._in_folder: dict[tuple[str, str], list[Path]] = defaultdict(list)
+        self._below_folder: dict[tuple[str, str], list[Path]] = defaultdict(list)
+        for name, path in self._files.items():
             # macOS leaves a ._ twin of each file on a foreign disk.
-            if name.endswith(READABLE_SUFFIXES) and not PurePosixPath(name).name.startswith("._"):
-                self._by_stem[_stem(name)].append(name)
-
-    @property
-    def all(self) -> list[Path]:
-        return [self._files[name] for names in self._by_stem.values() for name in names]
+            if name.endswith(READABLE_SUFFIXES) and not (parts := PurePosixPath(name)).name.startswith("._"):
+                self.all.append(path)
+                self._by_stem[stem := _stem(name)].append(path)
+                self._in_folder[stem, parts.parent.name.casefold()].append(path)
+                self._usual[stem] += [path] if name.removesuffix(parts.name) in USUAL_FOLDERS else []
+                for part in set(self._folders(path)):
+                    self._below_folder[stem, part].append(path)
 
     def exact(self, clip_id: str) -> Path | None:
         name = _comparable(clip_id)
@@ -61,16 +67,17 @@ class Recordings:
         """For each id and speaker. A name alone is weak evidence, so the other rows say which folders count."""
         speakers = {speaker.casefold() for _, speaker in rows if speaker}
         folder_names = {part for path in self.all for part in self._folders(path)}
+        unusual = folder_names - _USUAL
         claims = Counter(_stem(clip_id) for clip_id, _ in {(_comparable(i), speaker) for i, speaker in rows})
 
         def candidates(clip_id: str, speaker: str | None) -> list[Path]:
             found, exact = self.find(clip_id), self.exact(clip_id)
             if (named := _parent_name(clip_id)) and not exact:
-                return [path for path in found if named not in folder_names - _USUAL or named in self._folders(path)]
+                return [path for path in found if named not in unusual or named in self._folders(path)]
             if not speaker or not found or named:
                 return found
             own, shared = speaker.casefold(), claims[_stem(_comparable(clip_id))] > 1
-            if in_own := [path for path in self._by_name(clip_id) if own in self._folders(path)]:
+            if in_own := self._below_folder.get((_stem(_comparable(clip_id)), own)):
                 return in_own
             if exact:
                 return [] if own in folder_names and shared else found
@@ -100,13 +107,11 @@ class Recordings:
         wanted = PurePosixPath(_comparable(clip_id).casefold())
         if ".." in wanted.parts:
             return []
-        names = self._by_stem.get(_stem(str(wanted)), [])
-        if wanted.parent.name:
-            # A path from another machine may be matched by name, but anna/1 must never become bob/1.
-            names = _inside(names, wanted.parent.name) or [
-                name for name in names if name.removesuffix(PurePosixPath(name).name) in USUAL_FOLDERS
-            ]
-        return [self._files[name] for name in names]
+        stem = _stem(str(wanted))
+        if not wanted.parent.name:
+            return self._by_stem.get(stem, [])
+        # A path from another machine may be matched by name, but anna/1 must never become bob/1.
+        return self._in_folder.get((stem, wanted.parent.name)) or self._usual.get(stem, [])
 
 
 def _strays(row_folders: Sequence[Folders]) -> set[Folders]:
@@ -133,10 +138,6 @@ def _parent_name(clip_id: str) -> str:
 
 def _is_set_aside(folders: Folders) -> bool:
     return any(map(_SET_ASIDE.fullmatch, folders))
-
-
-def _inside(names: list[str], folder: str) -> list[str]:
-    return [name for name in names if PurePosixPath(name).parent.name.casefold() == folder]
 
 
 def _comparable(name: str) -> str:

@@ -20,6 +20,8 @@ _WORD = re.compile(r"[^\s。、，！？；：—]*[。、，！？；：—]+[�
 _NOT_SPEECH = re.compile(
     r"\[[^\]]*\]|^\([^)]*\)$|♪[^♪]*♪?|^ ?(?:[-–] ?|>> ?)|^[A-Z][A-Z ]{1,20}: |<[^<>]*>", re.MULTILINE
 )
+# A line's end is a space, unless the script has none, or the line was wrapped at a hyphen.
+_RUNS_ON = re.compile(r"[\u3000-\u9fff，！？]$|\w-$")
 _MARKUP = re.compile(r"#{1,6}|[-*•>]")
 
 
@@ -54,7 +56,7 @@ def read_words(path: Path, encoding: str | None) -> list[Word]:
     merged: list[Word] = []
     # A mark that stands alone, as in French, belongs to a neighbour.
     for word in words:
-        if merged and not (_is_spoken(word.text) and _is_spoken(merged[-1].text)):
+        if merged and (merged[-1].text.endswith("-") or not (_is_spoken(word.text) and _is_spoken(merged[-1].text))):
             merged[-1] = Word(merged[-1].text + word.text, merged[-1].line, merged[-1].seconds)
         else:
             merged.append(word)
@@ -70,8 +72,7 @@ def _is_spoken(text: str) -> bool:
 def _texts(line: str) -> list[str]:
     # The bar would end the column in metadata.csv.
     line = unicodedata.normalize("NFC", " ".join(line.replace("|", " ").replace("\xad", "").split()))
-    # A line's end is a space, unless the script has none.
-    line += "" if "\u3000" <= line[-1:] <= "\u9fff" or line[-1:] in "，！？" else " "
+    line += "" if _RUNS_ON.search(line[-2:]) else " "
     found = [match[0] + " " * (line[match.end() : match.end() + 1] == " ") for match in _WORD.finditer(line)]
     return found[1:] if found and _MARKUP.fullmatch(found[0].strip()) else found
 

@@ -23,6 +23,9 @@ _LOCK = threading.Lock()
 _KANA_CLASSES = (6, 7)
 LONGEST_PHRASE = 16
 _NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
+# Kana beside a space, as the normaliser writes a number. With no particle or long う in it, it is said as it is spelt.
+_KANA = "(?:(?![はへう])[ぁ-ゖァ-ヶー])+"
+_KANA_WORD = re.compile(f"((?<= ){_KANA}(?![^ 、。!?」])|(?<![^、。!?「]){_KANA}(?= ))")
 _OPENING, _CLOSING = ("「", "『", "«", "(", "["), ("」", "』", "»", *"]).,?!:")
 # The Japanese voices learnt without brackets, which misaki turns into marks that are not in the vocabulary.
 _BRACKETS = str.maketrans("()", "«»")
@@ -51,9 +54,11 @@ def phrases() -> frozenset[str]:
 
 def phonemes(text: str) -> str:
     text = unicodedata.normalize("NFKC", re.sub(r"[〜～](?=\d)", "から", text))
-    text = _NUMBER.sub(lambda number: f" {number_in_kana(number.group())}", text)
-    spoken = ""
-    for word in _grouped(_words(text)):
+    words, spoken = [], ""
+    for index, part in enumerate(_KANA_WORD.split(text)):
+        in_kana = _NUMBER.sub(lambda number: f" {number_in_kana(number.group())}", part)
+        words += [_Word(part, part, known=True)] if index % 2 else _grouped(_words(in_kana))
+    for word in words:
         sounds = _sounds(word)
         if word.written in _OPENING or sounds in _OPENING:
             spoken += f" {sounds}"

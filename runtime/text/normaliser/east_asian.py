@@ -4,6 +4,8 @@ import re
 import threading
 import unicodedata
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from voxkiln.runtime.console import warn
@@ -17,6 +19,7 @@ _RUN = re.compile(
 )
 # OpenJTalk reads a number and its counter better from digits, but not what has one of these.
 _SIGNS = re.compile(r"[-+$￥¥£€:：/A-Za-z]")
+_SPACE_AT_A_MARK = re.compile(" (?=[、。！？」])|(?<=[、。！？「]) ")
 _LOCK = threading.Lock()
 # What the grammars pass over or misread.
 _BEFOREHAND = {
@@ -45,7 +48,7 @@ def written_out(text: str, family: str) -> str:
             words = str(grammar.normalize(run[0])) if language == "zh" or _SIGNS.search(run[0]) else run[0]
             return _numbers_in_kana(words) if language == "ja" else words
 
-    return _RUN.sub(said, text)
+    return _SPACE_AT_A_MARK.sub("", _RUN.sub(said, text))
 
 
 @cache
@@ -65,15 +68,18 @@ def _numbers_in_kana(text: str) -> str:
     """A number and its counter change each other's sounds, which OpenJTalk knows if it sees both."""
     import pyopenjtalk
 
-    said, in_number = "", False
+    words, in_number = [], False
     for word in pyopenjtalk.run_frontend(text):
-        counts = word["pos_group2"] == "助数詞" or (in_number and word["string"] in ("点", "．", "％"))
-        is_number = bool(_NUMERAL.match(word["string"]))
-        in_number = is_number or (in_number and counts)
+        counts = word["pos_group2"] == "助数詞" or word["string"] in ("点", "．", "％")
+        in_number = bool(_NUMERAL.match(word["string"])) or word["string"] == "マイナス" or (in_number and counts)
         reading = word["pron"].replace("’", "")
-        if not (in_number and reading.isalpha()):
-            said += unicodedata.normalize("NFKC", word["string"])
-        else:
-            # In hiragana, these two could be taken for particles.
-            said += reading if {"ハ", "ヘ"} & set(reading) else reading.translate(_TO_HIRAGANA)
-    return said
+        is_read = in_number and reading.isalpha()
+        words.append((is_read, reading if is_read else unicodedata.normalize("NFKC", word["string"])))
+    runs = ((is_read, "".join(part for _, part in group)) for is_read, group in groupby(words, itemgetter(0)))
+    # Set off by spaces, so that it stays one word.
+    return "".join(f" {_as_hiragana(run)} " if is_read else run for is_read, run in runs)
+
+
+def _as_hiragana(reading: str) -> str:
+    """Unless it could then be read as having a particle."""
+    return reading if {"ハ", "ヘ"} & set(reading) else reading.translate(_TO_HIRAGANA).replace("まいなす", "マイナス")

@@ -14,6 +14,7 @@ from voxkiln.runtime.engines.kokoro.pieces import pieces
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
 from voxkiln.runtime.text.kokoro import front_end, kana, mandarin
+from voxkiln.runtime.text.normaliser import Normaliser
 
 # What misaki 0.9.4 gives.
 KNOWN = {
@@ -203,3 +204,7 @@ def test_a_long_text_is_read_only_as_far_as_it_is_spoken():
     )
     next(stream)
     assert len(read) == 1
+
+
+def test_a_japanese_number_stays_one_word_and_leaves_its_particle_alone():
+    assert front_end("ja")(Normaliser("ja")("昼は30℃、20日に")) == "çiɾɯ βa saɲʥɨːdo, haʦɨka ɲi"

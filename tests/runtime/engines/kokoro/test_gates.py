@@ -196,9 +196,10 @@ def test_the_model_spec_declares_each_option_that_audiocpp_reads():
 
 
 def test_a_fake_audiocpp_gets_the_text_as_one_word(voxkiln, with_fake_audiocpp, tmp_path):
-    words = ["Di `hola` y $HOME", "--lang", "es", "--speed", "1.5", "--target", "audiocpp", "-o", tmp_path / "a.wav"]
+    words = ["Di `hola` y $HOME", "--lang", "es", "--speed", "1.2", "--target", "audiocpp", "-o", tmp_path / "a.wav"]
+    words.append("normalise=false")
     assert voxkiln("say", with_fake_audiocpp, *words).code == 0
-    expected = {"family": "kokoro_tts", "backend": "vulkan", "voice-id": "ef_random", "speaking-rate": "1.5"}
+    expected = {"family": "kokoro_tts", "backend": "vulkan", "voice-id": "ef_random", "speaking-rate": "1.2"}
     flags = json.loads((tmp_path / "flags.json").read_text())
     assert {flag: flags[f"--{flag}"] for flag in expected} == expected
     assert flags["--text"] == words[0]
