@@ -76,7 +76,7 @@ lint: $(READY) ## ruff, strict mypy and the import rules
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-19s %s\n", $$1, $$2}' Makefile
 
-$(READY): pyproject.toml constraints.txt
+$(READY): pyproject.toml constraints.txt $(wildcard runtime/native/*.[ch])
 	test -d .venv || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable ".[all,dev]"
 	$(BIN)/pip install --constraint constraints.txt --no-deps resemblyzer distillmos xls-r-sqa

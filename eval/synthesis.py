@@ -23,7 +23,7 @@ from voxkiln.runtime import Speaker
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import progress
-from voxkiln.runtime.engines import target_plan
+from voxkiln.runtime.engines import fastest_target, target_plan
 from voxkiln.runtime.errors import CheckFailed, InputError, TargetUnavailable, Unspeakable, VoxkilnError, first_line
 from voxkiln.runtime.speaker import open_bundle
 from voxkiln.runtime.storage import read_json, write_json
@@ -99,7 +99,7 @@ def truest_target(bundle: Bundle) -> str | None:
     if bundle.manifest.precision == "fp16" and "webgpu" in target_plan(bundle).made_for:
         with suppress(TargetUnavailable):
             return "webgpu" if WebGpu().has_fp16_hardware else None
-    return None
+    return fastest_target(bundle)
 
 
 def _pairings(speaker: Speaker, job: SynthesisJob) -> list[tuple[str | None, str]]:

@@ -36,7 +36,7 @@ class TargetPlan:
 
 # By back end. No family has a say in this.
 PLANS = {
-    "onnx": TargetPlan(("cpu",), on_request=("cuda",)),
+    "onnx": TargetPlan(("cpu",), on_request=("cuda", "native")),
     # Graphs on their way to a back end.
     "float": TargetPlan(()),
     "webgpu": TargetPlan(("webgpu",), on_request=("chromium",)),

@@ -10,7 +10,7 @@ from voxkiln.runtime.audio.samples import fault_in
 from voxkiln.runtime.audio.speech import Speech
 from voxkiln.runtime.bundle.bare import open_bare
 from voxkiln.runtime.bundle.manifest import LEXICON, Bundle
-from voxkiln.runtime.engines import Line, Request, engine_class, place
+from voxkiln.runtime.engines import Line, Request, engine_class, fastest_target, place
 from voxkiln.runtime.errors import InputError, ModelFault
 from voxkiln.runtime.options import parse
 from voxkiln.runtime.reading import Reading
@@ -148,4 +148,5 @@ def load(path: str | Path, target: str | None = None, *, lexicon: str | Path | N
     The entries of the `lexicon` file add to the bundle's own, and replace those for the same words.
     """
     added = Lexicon.read(Path(lexicon).expanduser()) if lexicon else None
-    return Speaker(open_bundle(path), target, lexicon=added)
+    bundle = open_bundle(path)
+    return Speaker(bundle, target or fastest_target(bundle), lexicon=added)

@@ -10,8 +10,8 @@ import numpy as np
 import onnx_ir as ir
 
 from voxkiln.convert.rewrites.rows import Rows, Timeline, blocked, count_to, rows_at, with_spare_row
-from voxkiln.convert.rewrites.toom_cook import Transform, cheapest_block, transform
 from voxkiln.convert.writers import Builder
+from voxkiln.runtime.native.toom_cook import Transform, cheapest_block, transform
 
 
 @dataclass(frozen=True)

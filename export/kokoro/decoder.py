@@ -21,7 +21,7 @@ HARMONICS, SINE_AMPLITUDE, VOICED_ABOVE_HZ = 9, 0.1, 10
 TEXT_SHORTCUT_WIDTH = 64
 # The kernel of the block that refines the excitation at each upsampling.
 EXCITATION_KERNELS = (7, 11)
-_GENERATOR = "decoder.generator"
+GENERATOR = "decoder.generator"
 
 
 @dataclass(frozen=True)
@@ -96,22 +96,22 @@ def _generate(timbre: Styled, sizes: Generator, x: Value, spectrum: Value) -> Va
     for stage, (rate, kernel) in enumerate(zip(sizes.upsample_rates, sizes.upsample_kernel_sizes, strict=True)):
         shape, channels = (channels, channels // 2, kernel), channels // 2
         x = b.op("LeakyRelu", x, alpha=0.1)
-        x = b.conv_transpose(f"{_GENERATOR}.ups.{stage}", x, shape, strides=[rate], pads=[(kernel - rate) // 2] * 2)
-        name = f"{_GENERATOR}.noise_convs.{stage}"
+        x = b.conv_transpose(f"{GENERATOR}.ups.{stage}", x, shape, strides=[rate], pads=[(kernel - rate) // 2] * 2)
+        name = f"{GENERATOR}.noise_convs.{stage}"
         if stage == 0:
             stride = sizes.upsample_rates[1]
             source = b.conv(name, spectrum, (channels, rows, 2 * stride), stride=stride, pad=(stride + 1) // 2)
         else:
             source = b.conv(name, spectrum, (channels, rows, 1))
             x = b.op("Pad", x, b.integers(0, 0, 1, 0, 0, 0), mode="reflect")
-        name = f"{_GENERATOR}.noise_res.{stage}"
+        name = f"{GENERATOR}.noise_res.{stage}"
         x = b.op("Add", x, timbre.snake_block(name, source, channels, EXCITATION_KERNELS[stage], (1, 3, 5)))
         branches = [
-            timbre.snake_block(f"{_GENERATOR}.resblocks.{number}", x, channels, *block)
+            timbre.snake_block(f"{GENERATOR}.resblocks.{number}", x, channels, *block)
             for number, block in enumerate(blocks, start=stage * len(blocks))
         ]
         x = b.scale(b.op("Sum", *branches), 1 / len(branches))
-    x = b.conv(f"{_GENERATOR}.conv_post", b.op("LeakyRelu", x, alpha=0.01), (rows, channels, 7))
+    x = b.conv(f"{GENERATOR}.conv_post", b.op("LeakyRelu", x, alpha=0.01), (rows, channels, 7))
     magnitude, phase = b.op("Exp", b.slice(x, 1, 0, rows // 2)), b.op("Sin", b.slice(x, 1, rows // 2, rows))
     return _overlap_add(b, sizes, magnitude, phase)
 
@@ -126,7 +126,7 @@ def _excitation(b: Layers, sizes: Generator, pitch: Value) -> Value:
     sines = b.op("Sin", b.op("Resize", phase, None, b.constant([1, 1, stretch]), mode="linear"))
     voiced = b.op("Cast", b.op("Greater", pitch, b.constant(VOICED_ABOVE_HZ)), to=TensorProto.FLOAT)
     sines = b.op("Mul", sines, b.stretch(b.scale(voiced, SINE_AMPLITUDE), stretch))
-    mixed = b.linear(f"{_GENERATOR}.m_source.l_linear", b.as_sequence(sines), HARMONICS, 1)
+    mixed = b.linear(f"{GENERATOR}.m_source.l_linear", b.as_sequence(sines), HARMONICS, 1)
     return b.reshape(b.op("Tanh", mixed), 1, -1, 1)
 
 

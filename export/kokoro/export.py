@@ -9,7 +9,7 @@ from typing import Any
 
 import onnx
 
-from voxkiln.export.kokoro.float_graph import float_graph
+from voxkiln.export.kokoro.float_graph import write_float_graph
 from voxkiln.export.kokoro.formats import voice_files, write_audiocpp, write_crispasr
 from voxkiln.export.kokoro.graph import split_models, weightless_model
 from voxkiln.export.kokoro.licences import licence_files, licences
@@ -33,8 +33,7 @@ def export(options: ExportOptions, out: Path, source: Path, published: Path | No
     held, facts = licences(()), read_json(source / FACTS)
     if options.precision not in GGUF:
         if options.format == "onnx":
-            graph, details["rewrites"] = float_graph(kokoro, source, published, fast=options.fast)
-            model.write_bytes(graph)
+            details |= write_float_graph(model, kokoro, source, published, fast=options.fast)
         else:
             for spec, part in zip(SPLIT, split_models(kokoro.config, kokoro.weights), strict=True):
                 (out / spec.file).write_bytes(part.SerializeToString(deterministic=True))

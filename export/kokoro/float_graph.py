@@ -1,6 +1,7 @@
 """The float graph of `format=onnx`."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx_ir as ir
@@ -9,13 +10,17 @@ from voxkiln.convert.fast_paths import speed_up
 from voxkiln.convert.graphs import load, serialise
 from voxkiln.export.kokoro.fetch import ONNX
 from voxkiln.export.kokoro.graph import float_model
+from voxkiln.export.kokoro.native import cuts_in, native_record, stored_names
 from voxkiln.export.kokoro.source import Source
+from voxkiln.export.native import write_record
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.engines.kokoro.package import graph_inputs
 
 
-def float_graph(kokoro: Source, folder: Path, published: Path | None, *, fast: bool) -> tuple[bytes, dict[str, int]]:
-    """The file, and how often each rewrite matched. `folder` is the read stage's.
+def write_float_graph(
+    path: Path, kokoro: Source, folder: Path, published: Path | None, *, fast: bool
+) -> dict[str, Any]:
+    """Returns what the manifest's details gain. `folder` is the read stage's.
 
     The source's own graph is kept where there is one. Ours rounds the pitch differently in its last bit, and that
     adds up to another phase: the same speech to the ear, but 26 dB by subtraction.
@@ -24,8 +29,14 @@ def float_graph(kokoro: Source, folder: Path, published: Path | None, *, fast: b
         model = load(published / ONNX)
     else:
         model = ir.from_proto(float_model(kokoro.config, kokoro.weights))
-    model, rewrites = speed_up("Kokoro", model, [_longest_probe(kokoro, folder)]) if fast else (model, {})
-    return serialise(model), rewrites
+    details: dict[str, Any] = {"rewrites": {}}
+    if fast:
+        cuts = cuts_in(model, kokoro.weights)
+        model, details["rewrites"] = speed_up("Kokoro", model, [_longest_probe(kokoro, folder)])
+        record = native_record(path.name, kokoro.config, cuts, stored_names(model, kokoro.weights))
+        details["side_files"] = write_record(record, path.parent)
+    path.write_bytes(serialise(model))
+    return details
 
 
 def _longest_probe(kokoro: Source, folder: Path) -> Tensors:

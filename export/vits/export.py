@@ -5,11 +5,13 @@ from pathlib import Path
 import onnx_ir as ir
 
 from voxkiln.convert.graphs import serialise
+from voxkiln.export.native import write_record
 from voxkiln.export.release import released_fields
 from voxkiln.export.vits.description import front_end_details, sherpa_metadata, with_speaker_names, write_description
 from voxkiln.export.vits.fast import made_fast, mark_decoder, receptive_field
 from voxkiln.export.vits.graph import to_onnx
 from voxkiln.export.vits.history import RECORDINGS, model_file, with_release
+from voxkiln.export.vits.native import native_record
 from voxkiln.export.vits.options import ExportOptions
 from voxkiln.export.vits.probes import record_probes
 from voxkiln.export.vits.sherpa import WORD_LIST, write_lexicon
@@ -57,6 +59,7 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
     else:
         model, decoder = split(model)
         (out / DECODER).write_bytes(serialise(decoder))
+    side_files = write_record(native_record(model, name, size), out) if whole and options.fast else {}
     model, rewrites = made_fast(model, probes) if options.fast else (model, {})
     (out / (name if whole else FRONT.file)).write_bytes(serialise(model))
     released = released_fields(history, out)
@@ -69,8 +72,10 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
         "training": record.public() if record else None,
     }
     if listed:
-        details["side_files"] = {SHERPA_LEXICON: sha256(out / SHERPA_LEXICON)}
+        side_files[SHERPA_LEXICON] = sha256(out / SHERPA_LEXICON)
         released["licences"].insert(1, WORD_LIST)
+    if side_files:
+        details["side_files"] = side_files
     if name != MODEL:
         details["model_file"] = name
     if not whole:

@@ -16,9 +16,11 @@ from voxkiln.quantize.mixed import Mix, Search, layer_record, uniform
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Tensors
+from voxkiln.runtime.bundle.side_files import side_files
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.engines.vits.tiles import stated_parts
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.native.record import RECORD
 from voxkiln.runtime.speaker import Speaker
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.verification.limits import REDUCTION
@@ -46,7 +48,9 @@ def run(options: PrecisionOptions, out: Path, bundle: Path) -> None:
         else:
             mix = uniform(model, options.precision)
         reduced = mix.applied(model)
-        shutil.copytree(bundle, out, ignore=shutil.ignore_patterns(engine.model_file.name), dirs_exist_ok=True)
+        # The kernels read float weights.
+        ignored = shutil.ignore_patterns(engine.model_file.name, RECORD)
+        shutil.copytree(bundle, out, ignore=ignored, dirs_exist_ok=True)
         size = (out / engine.model_file.name).write_bytes(serialise(reduced))
         trials = load_trial(reduced), load_trial(model)
         after, before = map(min, zip(*([trial.seconds() for trial in trials] for _ in range(5)), strict=True))
@@ -55,6 +59,8 @@ def run(options: PrecisionOptions, out: Path, bundle: Path) -> None:
         if ratio > SLOWER:
             warn(f"precision={options.precision} is slower than fp32 on this machine")
     details = source.manifest.details | {REDUCTION: _account(options, model, mix)}
+    if "side_files" in details:
+        details["side_files"] = {name: each for name, each in side_files(source).items() if name != RECORD}
     Bundle.seal(out, source.manifest.model_copy(update={"precision": options.precision, "details": details}))
 
 

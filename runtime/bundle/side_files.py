@@ -1,6 +1,6 @@
-"""Files that only other programs read: a bundle's web page, and sherpa-onnx's word list.
+"""Files that `cpu` does not read: a bundle's web page, sherpa-onnx's word list, and the record for `native`.
 
-`verify` runs neither, and holds each file to the hash that it had when its exporter wrote it.
+`verify` holds each file to the hash that it had when its exporter wrote it.
 """
 
 from voxkiln.runtime.bundle.manifest import Bundle, Details

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -10,9 +11,11 @@ import numpy as np
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
-from voxkiln.runtime.errors import InputError, unknown
+from voxkiln.runtime.errors import InputError, TargetUnavailable, unknown
+from voxkiln.runtime.native.record import RECORD
 from voxkiln.runtime.placement import PLANS, Placement, TargetPlan
 from voxkiln.runtime.plugins import find_plugin
+from voxkiln.runtime.targets import target_class
 from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.inventory import TextSettings
 from voxkiln.runtime.text.lexicon import Lexicon
@@ -168,6 +171,14 @@ def target_plan(bundle: Bundle) -> TargetPlan:
     if (backend := engine_class(bundle).backend(bundle)) not in PLANS:
         raise unknown("format", backend, PLANS)
     return PLANS[backend]
+
+
+def fastest_target(bundle: Bundle) -> str | None:
+    """None is the bundle's default."""
+    if RECORD in bundle.manifest.files:
+        with suppress(TargetUnavailable), closing(target_class("native")()):
+            return "native"
+    return None
 
 
 def place(bundle: Bundle, target: str | None, commands: Mapping[str, str] | None = None) -> Placement:

@@ -126,7 +126,8 @@ def opened(listings: Sequence[Listing], recordings: Mapping[str, Path], queue: i
 
 def _worker_name(speaker: Speaker) -> str:
     # Two targets can be one card. On the CPU, a family's models share dictionaries that are not safe in two threads.
-    return speaker.bundle.manifest.family if speaker.engine.placement.names == ["cpu"] else "accelerator"
+    on_the_cpu = set(speaker.engine.placement.names) <= {"cpu", "native"}
+    return speaker.bundle.manifest.family if on_the_cpu else "accelerator"
 
 
 def _warm_up(model: Model) -> None:

@@ -2,9 +2,10 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from numpy.typing import NDArray
 
@@ -12,7 +13,11 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import InputError, SetupError, TargetUnavailable
 from voxkiln.runtime.extras import require_extra
+from voxkiln.runtime.native.record import Part
 from voxkiln.runtime.plugins import find_plugin
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 # One sentence has no work for more.
 MOST_THREADS = 8
@@ -29,6 +34,23 @@ class Graph(ABC):
     def run_resident(self, inputs: Mapping[str, Any], fetch: Collection[str]) -> dict[str, Any]:
         """Like `run`, but outputs not in `fetch` may stay on the device, as inputs for this target's later runs."""
         return self.run(inputs)
+
+
+@dataclass(frozen=True)
+class Cut(Graph):
+    """A bundle's graph in pieces, of which the parts run on a target's own kernels."""
+
+    front: Graph
+    # The front's outputs.
+    cuts: Sequence[str]
+    parts: Sequence[tuple[Graph, Part]]
+    tail: Graph | None
+
+    def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
+        values = self.front.run(inputs)
+        for graph, _ in self.parts:
+            values = graph.run({**inputs, **values})
+        return self.tail.run(values) if self.tail else values
 
 
 class Target(ABC):
@@ -56,6 +78,10 @@ class GraphTarget(Target):
     def open_bundled(self, bundle: Bundle, file: str) -> Graph:
         """Load a bundle's float graph, or the form of it that this target runs."""
         return self.open(bundle.file(file))
+
+    def open_cut(self, bundle: Bundle, edit: "Callable[[ModelProto], ModelProto] | None" = None) -> Cut | None:
+        """None for a target that runs a graph whole. `edit` is applied first, and must always be the same."""
+        return None
 
     def open_on_host(self, model: Path | bytes) -> Graph:
         """Load a model on the processor that drives the device."""

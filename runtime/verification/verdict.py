@@ -10,6 +10,7 @@ from typing import Any
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines import engine_class, place, target_plan
 from voxkiln.runtime.errors import SetupError, TargetUnavailable, VoxkilnError, first_line
+from voxkiln.runtime.native.record import RECORD
 from voxkiln.runtime.speaker import Speaker
 from voxkiln.runtime.targets import stated_threads
 from voxkiln.runtime.verification.checks import Check, failed
@@ -93,7 +94,7 @@ def file_checks(bundle: Bundle) -> list[Check]:
 
 def usual_targets(bundle: Bundle) -> list[str]:
     plan = target_plan(bundle)
-    return list(dict.fromkeys((plan.default, *plan.made_for)))
+    return list(dict.fromkeys((plan.default, *plan.made_for, *["native"] * (RECORD in bundle.manifest.files))))
 
 
 def unproven_graphs(bundle: Bundle, target: str) -> list[str]:

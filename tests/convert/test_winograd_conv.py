@@ -3,8 +3,8 @@ import pytest
 
 from tests.convert_support import graph, noise, operators, run
 from voxkiln.convert.fast_paths import speed_up
-from voxkiln.convert.rewrites.toom_cook import transform
 from voxkiln.runtime.audio.measures import snr_db
+from voxkiln.runtime.native.toom_cook import transform
 
 C = 64
 

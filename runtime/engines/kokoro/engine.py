@@ -234,6 +234,8 @@ class KokoroEngine(Engine[ReadingSettings], Reducible, Lowerable):
     def _graph(self) -> Graph:
         if isinstance(self.package, SplitPackage):
             return self.placement.load(self.bundle, SPLIT[0])
+        if cut := self.placement.graph_target("model").open_cut(self.bundle):
+            return cut
         weightless = isinstance(self.package, GgufPackage)
         return self.placement.open("model", self.bundle.file(GRAPH) if weightless else self.package.model)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -37,7 +37,7 @@ from voxkiln.runtime.engines.vits.tiles import Part, Tiled
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.errors import InputError, damaged, unknown
 from voxkiln.runtime.placement import Placement
-from voxkiln.runtime.targets import Graph
+from voxkiln.runtime.targets import Cut, Graph
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.lexicon import Lexicon
@@ -137,7 +137,17 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
         return self.placement.open("model", with_noise_inputs(self._model))
 
     @cached_property
+    def _cut(self) -> Cut | None:
+        return self.placement.graph_target("model").open_cut(self.bundle, partial(seeded, path=self._model))
+
+    @property
+    def _only_in_tiles(self) -> bool:
+        return self._split or self._cut is not None
+
+    @cached_property
     def _tiled(self) -> Tiled | None:
+        if not self._split and self._cut:
+            return Tiled.of(self._cut, ("sid",) if self._voice.speakers else ())
         if not self._split:
             return Tiled.open(read_onnx(self._model), self._model, self.placement)
         spec, conditions = decoder_spec(self.bundle), (SPEAKER,) if self._voice.speakers else ()
@@ -231,7 +241,8 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
 
     def _replay(self, probe: Probe) -> Check:
         name, target = f"probe {probe.name}", self.placement.name
-        expected, actual = probe.outputs["output"], self._run(_with_noise(probe) if self._split else dict(probe.inputs))
+        inputs = _with_noise(probe) if self._only_in_tiles else dict(probe.inputs)
+        expected, actual = probe.outputs["output"], self._run(inputs)
         if len(actual) != len(expected):
             reason = f"{len(actual)} samples where the source model gave {len(expected)}"
             return Check(name, target, "failed", reason=reason)
@@ -244,13 +255,15 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
             decoder = self.placement.load(self.bundle, replace(decoder_spec(self.bundle), role="host"))
             on_host = replace(tiled, parts=[replace(tiled.parts[0], graph=decoder)])
             error = largest_error(*on_host.whole_and_halved(inputs))
+        elif self._cut:
+            error = largest_error(*tiled.whole_and_halved(inputs))
         else:
             error = largest_error(self._run(inputs), np.concatenate(list(tiled.stream(inputs))))
         what = "largest difference between tiles and the whole sentence"
         return Check.at_most("streaming", self.placement.name, error, LARGEST_STREAMING_ERROR, what)
 
     def _run(self, inputs: dict[str, NDArray[Any]]) -> Audio:
-        if self._split and self._tiled:
+        if self._only_in_tiles and self._tiled:
             return np.concatenate(list(self._tiled.stream(inputs)))
         graph = self._seeded if NOISE_INPUTS[0] in inputs else self._shipped
         return graph.run(inputs)["output"].reshape(-1)

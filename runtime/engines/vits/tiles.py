@@ -18,7 +18,7 @@ from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.engines.vits.noise import seeded
 from voxkiln.runtime.errors import ModelFault
 from voxkiln.runtime.placement import Placement
-from voxkiln.runtime.targets import Graph
+from voxkiln.runtime.targets import Cut, Graph
 
 # In an export's metadata, as JSON: the value at which each part of the decoder begins, and how many frames to either
 # side can affect a frame of that part's result.
@@ -44,6 +44,17 @@ class Tiled:
     parts: list[Part]
     # Tiles are decoded side by side, a core to each. A decoder's many small operations share cores poorly.
     workers: int
+    # The most frames of a tile, and how many times as long as the last each may be.
+    most: int = MOST_FRAMES
+    growth: int = 2
+
+    @classmethod
+    def of(cls, cut: Cut, conditions: tuple[str, ...]) -> "Tiled":
+        """Kernels keep to the cache and share the cores by themselves, so longer tiles only save overlap."""
+        inputs = [cut.cuts[0], *([*part.layers][-1] for _, part in cut.parts)]
+        parts = zip(cut.parts, inputs, strict=False)
+        listed = [Part(graph, name, part.receptive_field or 0, conditions) for (graph, part), name in parts]
+        return cls(cut.front, listed, workers=1, most=4 * MOST_FRAMES, growth=8)
 
     @classmethod
     def open(cls, model: onnx.ModelProto, path: Path, placement: Placement) -> "Tiled | None":
@@ -70,7 +81,7 @@ class Tiled:
         first = self.parts[0]
         decode, frames = partial(self._decode, values), values[first.input].shape[2]
         if first.graph.longest is None:
-            tiles = spans(frames, self.workers)
+            tiles = spans(frames, self.workers, self.most, self.growth)
         else:
             tiles = full_spans(frames, first.graph.longest, first.receptive_field)
         if self.workers == 1:
@@ -116,15 +127,15 @@ def stated_parts(model: onnx.ModelProto, path: Path) -> dict[str, int]:
     raise ModelFault(f"{path} has damaged {PARTS} metadata. Copy or build it again.")
 
 
-def spans(frames: int, workers: int = 1) -> Iterator[tuple[int, int]]:
+def spans(frames: int, workers: int = 1, most: int = MOST_FRAMES, growth: int = 2) -> Iterator[tuple[int, int]]:
     """A short remainder joins the tile before it, since each tile pays for its overlap."""
     # Several tiles for each worker let them finish at about the same time.
-    most = MOST_FRAMES if workers == 1 else min(max(frames // (TILES_PER_WORKER * workers), FIRST_FRAMES), MOST_FRAMES)
+    most = most if workers == 1 else min(max(frames // (TILES_PER_WORKER * workers), FIRST_FRAMES), most)
     start, size = 0, FIRST_FRAMES
     while start < frames:
         end = start + size if frames - start > size * 1.5 else frames
         yield start, end
-        start, size = end, min(2 * size, most)
+        start, size = end, min(growth * size, most)
 
 
 def full_spans(frames: int, longest: int, margin: int) -> Iterator[tuple[int, int]]:

@@ -1,0 +1,79 @@
+"""A voice's flow and decoder, as layers for the `native` target."""
+
+import onnx_ir as ir
+
+from voxkiln.convert.graphs import sources
+from voxkiln.export.vits.fast import receptive_field
+from voxkiln.runtime.engines.vits.layout import EMBEDDINGS
+from voxkiln.runtime.native.record import Activation, Conv, Join, Linear, Part, Plain, Record
+from voxkiln.train.vits.architecture import Architecture
+from voxkiln.train.vits.decoder import LEAK
+
+COUPLINGS, GATED_LAYERS, GATED_TAPS = (6, 4, 2, 0), 4, 5
+LEAKY = Activation(slope=LEAK)
+
+
+def native_record(model: ir.Model, file: str, size: Architecture) -> Record:
+    """`model` is not yet rewritten."""
+    first = model.graph.initializers[f"flow.flows.{COUPLINGS[0]}.pre.weight"].consumers()[0]
+    cut, stages = sources(first.inputs[0], "Split")[0].name or "", range(len(size.upsample_strides))
+    parts, x = [_flow(cut, size)], "latents"
+    for covered in filter(None, (stages[:1], stages[1:])):
+        parts.append(part := Part(layers={}, receptive_field=receptive_field(size, covered)))
+        if not covered.start:
+            x = part.add(_conv(x, "dec.conv_pre", condition=_speaker("dec.cond", size)))
+        for stage in covered:
+            x = _stage(part, x, stage, size)
+        if covered.stop == len(stages):
+            last = Conv(input=x, weight="dec.conv_post.weight", activation=Activation(slope=0.01))
+            part.add(Plain(op="tanh", input=part.add(last)))
+    return Record(model=file, cuts=[cut], parts=parts)
+
+
+def _conv(x: str, name: str, **more: object) -> Conv:
+    return Conv.model_validate({"input": x, "weight": f"{name}.weight", "bias": f"{name}.bias", **more})
+
+
+def _speaker(name: str, size: Architecture, rows: tuple[int, int] | None = None) -> Linear | None:
+    linear = Linear(input="sid", table=EMBEDDINGS["speakers"], weight=f"{name}.weight", bias=f"{name}.bias", rows=rows)
+    return linear if size.speakers > 1 else None
+
+
+def _flow(x: str, size: Architecture) -> Part:
+    """`x` has its channels reversed for the first coupling already."""
+    part = Part(layers={}, receptive_field=len(COUPLINGS) * GATED_LAYERS * (GATED_TAPS // 2))
+    half, width = size.latent_channels // 2, size.hidden_channels
+    kept, changed = part.add(Join(slices=[(x, 0, half, 1)])), part.add(Join(slices=[(x, half, None, 1)]))
+    for coupling in COUPLINGS:
+        if coupling != COUPLINGS[0]:
+            kept, changed = (part.add(Join(slices=[(name, None, None, -1)])) for name in (changed, kept))
+        name, skips = f"flow.flows.{coupling}", None
+        hidden = part.add(_conv(kept, f"{name}.pre"))
+        for index in range(GATED_LAYERS):
+            condition = _speaker(f"{name}.enc.cond_layer", size, (2 * width * index, 2 * width * (index + 1)))
+            both = part.add(_conv(hidden, f"{name}.enc.in_layers.{index}", condition=condition))
+            gated, mixing, rows = part.add(Plain(op="gate", input=both)), f"{name}.enc.res_skip_layers.{index}", None
+            if index < GATED_LAYERS - 1:
+                hidden, rows = part.add(_conv(gated, mixing, rows=(0, width), residual=hidden)), (width, 2 * width)
+            skips = part.add(_conv(gated, mixing, rows=rows, addend=skips))
+        changed = part.add(_conv(str(skips), f"{name}.post", gain=-1, addend=changed))
+    part.add(Join(slices=[(kept, None, None, 1), (changed, None, None, 1)]), "latents")
+    return part
+
+
+def _stage(part: Part, x: str, stage: int, size: Architecture) -> str:
+    x = part.add(_conv(x, f"dec.ups.{stage}", activation=LEAKY, transposed=True, stride=size.upsample_strides[stage]))
+    count, mean = len(size.resblock_kernels), None
+    for number, dilations in enumerate(size.resblock_dilations):
+        name, y = f"dec.resblocks.{stage * count + number}", x
+        for index, dilation in enumerate(dilations):
+            ends = index == len(dilations) - 1
+            more = {"activation": LEAKY, "residual": y} | ({"gain": 1 / count, "addend": mean} if ends else {})
+            if size.paired_resblocks:
+                inner = part.add(_conv(y, f"{name}.convs1.{index}", activation=LEAKY, dilation=dilation))
+                layer = _conv(inner, f"{name}.convs2.{index}", **more)
+            else:
+                layer = _conv(y, f"{name}.convs.{index}", dilation=dilation, **more)
+            y = part.add(layer, f"stage {stage}" if ends and number == count - 1 else None)
+        mean = y
+    return str(mean)

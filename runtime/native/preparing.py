@@ -1,0 +1,151 @@
+"""Cut a bundle's graph and pack its weights, once for each machine. Later starts map the result from the cache."""
+
+import math
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import onnxruntime
+
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.console import note
+from voxkiln.runtime.errors import InputError, damaged, first_line
+from voxkiln.runtime.native.convolving import CACHE_LINE_FLOATS
+from voxkiln.runtime.native.packing import Floats, Packed, by_phase, by_step, pack
+from voxkiln.runtime.native.record import RECORD, Conv, Double, Record, linears_of
+from voxkiln.runtime.native.running import Kernel
+from voxkiln.runtime.storage import cache_folder, digest, read_json, remembered_sha256, sha256, write_json
+from voxkiln.runtime.targets.cpu import Cpu
+
+if TYPE_CHECKING:
+    import onnx
+
+FRONT, TAIL, ARRAYS, INDEX = "front.onnx", "tail.onnx", "arrays.f32", "index.json"
+Edit = Callable[["onnx.ModelProto"], "onnx.ModelProto"]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    # Holds FRONT, and TAIL if there is one. ONNX Runtime has optimised them for this machine.
+    folder: Path
+    # For each part, by layer.
+    kernels: list[dict[str, Kernel]]
+    tensors: dict[str, Floats]
+
+
+def prepared(
+    bundle: Bundle, record: Record, vectors: str, panel: int, edit: Edit | None, spare: Callable[[], Path]
+) -> Prepared:
+    """`spare` gives a folder to use where the cache cannot be written."""
+    code = [sha256(path) for path in sorted(Path(__file__).parent.glob("*.py"))]
+    files = [bundle.manifest.files[name].sha256 for name in (record.model, RECORD)]
+    folder = cache_folder() / "native" / digest([files, vectors, onnxruntime.__version__, code])[:32]
+    if not _is_whole(folder):
+        note("  preparing the model for this processor, once")
+        try:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+                _prepare(bundle, record, panel, edit, Path(scratch, "made"))
+                if not _is_whole(folder):
+                    shutil.rmtree(folder, ignore_errors=True)
+                    Path(scratch, "made").rename(folder)
+        except OSError:
+            if not _is_whole(folder):
+                _prepare(bundle, record, panel, edit, folder := spare() / "made")
+    with suppress(OSError):
+        # For `voxkiln cache prune`.
+        os.utime(folder)
+    index, mapped = read_json(folder / INDEX), np.asarray(np.memmap(folder / ARRAYS, np.float32, "r"))
+
+    def array(place: tuple[int, list[int]]) -> Floats:
+        return mapped[place[0] : place[0] + math.prod(place[1])].reshape(place[1])
+
+    def kernel(entry: Mapping[str, Any]) -> Kernel:
+        return Kernel(Packed(*entry["sizes"], *map(array, entry["arrays"])), *entry["stored"])
+
+    kernels = [{name: kernel(entry) for name, entry in part.items()} for part in index["kernels"]]
+    return Prepared(folder, kernels, {name: array(place) for name, place in index["tensors"].items()})
+
+
+def _is_whole(folder: Path) -> bool:
+    with suppress(InputError, OSError, LookupError, TypeError):
+        index = read_json(folder / INDEX)
+        hashes = index["hashes"].items()
+        return index.pop("digest") == digest(index) and all(remembered_sha256(folder / f) == h for f, h in hashes)
+    return False
+
+
+def _prepare(bundle: Bundle, record: Record, panel: int, edit: Edit | None, out: Path) -> None:
+    from onnx import TensorProto, helper, numpy_helper
+    from onnx.utils import Extractor
+
+    from voxkiln.runtime.bundle.onnx_file import read_onnx
+
+    out.mkdir()
+    model = read_onnx(bundle.file(record.model))
+    model = edit(model) if edit else model
+    stored, graph = {tensor.name: tensor for tensor in model.graph.initializer}, model.graph
+    last, described = [*record.parts[-1].layers][-1], {value.name for value in graph.value_info}
+    ends = (name for name in (*record.cuts, *[last] * record.has_tail) if name not in described)
+    graph.value_info.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 3) for name in ends)
+    cuts = {FRONT: ([value.name for value in graph.input], record.cuts)}
+    cuts |= {TAIL: ([last], [value.name for value in graph.output])} if record.has_tail else {}
+    try:
+        index = _write_arrays(record, panel, lambda name: numpy_helper.to_array(stored[name]), out / ARRAYS)
+        extractor = Extractor(model)
+        graphs = {file: extractor.extract_model(*cut).SerializeToString() for file, cut in cuts.items()}
+    except (LookupError, ValueError) as error:
+        raise damaged(bundle.folder / RECORD, f"it does not fit {record.model} ({first_line(error)})") from None
+    for file, content in graphs.items():
+        options = Cpu().session_options()
+        options.optimized_model_filepath = str(out / file)
+        # The last level's layouts suit one processor, and a cache may be shared.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", f"{file}.data")
+        Cpu().open(content, options)
+    index["hashes"] = {path.name: sha256(path) for path in out.iterdir()}
+    write_json(out / INDEX, index | {"digest": digest(index)})
+
+
+def _write_arrays(record: Record, panel: int, tensor: Callable[[str], Floats], path: Path) -> dict[str, Any]:
+    with path.open("wb") as file:
+
+        def place(array: Floats) -> tuple[int, tuple[int, ...]]:
+            start = file.tell() // 4
+            file.write(
+                np.pad(array.astype(np.float32, casting="equiv").ravel(), (0, -array.size % CACHE_LINE_FLOATS)).data
+            )
+            return start, array.shape
+
+        def entry(layer: Conv) -> dict[str, Any]:
+            weight = tensor(layer.weight)[slice(*layer.rows or [None])]
+            if layer.transposed:
+                packed = pack(by_phase(weight, layer.stride), panel)
+            elif len(weight) == layer.stride == layer.dilation == 1:
+                packed = pack(by_step(weight), panel, 1)
+            else:
+                packed = pack(weight, panel, 1 if layer.stride > 1 else None)
+            return {
+                "sizes": (packed.taps, packed.inputs, packed.outputs, packed.block),
+                "arrays": [place(array) for array in (packed.spread, packed.combine, packed.weights)],
+                "stored": (weight.shape[layer.transposed], weight.shape[2]),
+            }
+
+        parts = (part.layers.items() for part in record.parts)
+        kernels = [{name: entry(layer) for name, layer in part if isinstance(layer, Conv)} for part in parts]
+        return {"kernels": kernels, "tensors": {name: place(tensor(name)) for name in dict.fromkeys(_small(record))}}
+
+
+def _small(record: Record) -> Iterator[str]:
+    """The tensors that are used as they are stored."""
+    for layer in (layer for part in record.parts for layer in part.layers.values()):
+        names = [name for linear in linears_of(layer) for name in (linear.weight, linear.bias, linear.table)]
+        if isinstance(layer, Conv | Double):
+            names += [layer.bias, layer.activation.alpha, layer.weight if isinstance(layer, Double) else None]
+        yield from filter(None, names)

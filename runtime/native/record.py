@@ -1,0 +1,113 @@
+"""`native.json`: where to cut a bundle's graph, the layers between the cuts, and which stored weights they use.
+
+A family's exporter writes it. A text that names a tensor is an initialiser of the graph, and any other is a signal.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from voxkiln.runtime.options import Options
+
+RECORD = "native.json"
+Span = tuple[NonNegativeInt, PositiveInt]
+
+
+class Linear(Options):
+    """A vector that is the same for the whole utterance, from an input of the graph."""
+
+    input: str
+    weight: str
+    bias: str
+    # The input is a row's number in this table, or else has the vector in these of its columns.
+    table: str | None = None
+    columns: Span | None = None
+    # Of the result.
+    rows: Span | None = None
+
+
+class Activation(Options):
+    # Gives the scale less 1, and then the shift, of an instance norm that comes first.
+    norm: Linear | None = None
+    # Snake's tensor, or else a leaky ReLU's slope.
+    alpha: str | None = None
+    slope: float = 1.0
+
+
+class Conv(Options):
+    """gain * (convolution(activation(input)) + bias + condition + residual) + addend"""
+
+    op: Literal["conv"] = "conv"
+    input: str
+    activation: Activation = Activation()
+    weight: str
+    bias: str | None = None
+    # Only these of its outputs.
+    rows: Span | None = None
+    dilation: PositiveInt = 1
+    stride: PositiveInt = 1
+    transposed: bool = False
+    # None keeps the length, or multiplies it by the stride.
+    padding: NonNegativeInt | None = None
+    condition: Linear | None = None
+    residual: str | None = None
+    addend: str | None = None
+    gain: float = 1.0
+
+
+class Double(Options):
+    """A transposed convolution of each channel alone, with three taps, to twice the length."""
+
+    op: Literal["double"] = "double"
+    input: str
+    activation: Activation
+    weight: str
+    bias: str
+
+
+class Join(Options):
+    """Channels of several signals, each as a slice."""
+
+    op: Literal["join"] = "join"
+    slices: list[tuple[str, int | None, int | None, Literal[1, -1]]]
+
+
+class Plain(Options):
+    """`gate` is tanh of half the channels times the sigmoid of the rest. `reflect` puts step 1 in front."""
+
+    op: Literal["gate", "tanh", "repeat", "reflect"]
+    input: str
+
+
+Layer = Annotated[Conv | Double | Join | Plain, Field(discriminator="op")]
+
+
+class Part(Options):
+    # By the name of each one's output, in order. The last is the part's.
+    layers: dict[str, Layer]
+    # How many frames to either side can affect a frame, if it can run in tiles.
+    receptive_field: NonNegativeInt | None = None
+
+    def add(self, layer: Layer, name: str | None = None) -> str:
+        self.layers[name := name or str(len(self.layers))] = layer
+        return name
+
+
+class Record(Options):
+    model: str
+    # The values at which ONNX Runtime stops. Each is [1, channels, time].
+    cuts: list[str] = Field(min_length=1)
+    parts: list[Part] = Field(min_length=1)
+    # Whether the last part gives a value of the graph, from which ONNX Runtime goes on.
+    has_tail: bool = False
+
+
+def signals_of(layer: Layer) -> list[str]:
+    if isinstance(layer, Join):
+        return [name for name, *_ in layer.slices]
+    return [layer.input, *filter(None, (layer.residual, layer.addend) if isinstance(layer, Conv) else ())]
+
+
+def linears_of(layer: Layer) -> list[Linear]:
+    norm = layer.activation.norm if isinstance(layer, Conv | Double) else None
+    return list(filter(None, (norm, layer.condition if isinstance(layer, Conv) else None)))
