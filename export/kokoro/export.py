@@ -35,8 +35,8 @@ def export(options: ExportOptions, out: Path, source: Path, published: Path | No
         if options.format == "onnx":
             details |= write_float_graph(model, kokoro, source, published, fast=options.fast)
         else:
-            for spec, part in zip(SPLIT, split_models(kokoro.config, kokoro.weights), strict=True):
-                (out / spec.file).write_bytes(part.SerializeToString(deterministic=True))
+            for graph, part in zip(SPLIT, split_models(kokoro.config, kokoro.weights), strict=True):
+                (out / graph.file).write_bytes(part.SerializeToString(deterministic=True))
         _write(out, voice_files(kokoro) | {CONFIG: as_json(kokoro.config.model_dump())})
     else:
         stored: Precision = "q8_0" if options.precision == "q8_0" else "bf16"

@@ -37,7 +37,7 @@ def split_models(config: Config, weights: Weights) -> tuple[ModelProto, ModelPro
     """The front, with all that an accelerator lacks or whose last bit matters, and the decoder that it feeds."""
     front, decoder, style = Layers(), Layers(), config.style_dim
     timbre, text, pitch, energy, _ = _front(front, config, forcible=False)
-    parts = {
+    parts: dict[str, tuple[Value, list[int | str]]] = {
         "timbre": (timbre.style, [1, style]),
         "text": (text, [1, config.hidden_dim, "frames"]),
         "pitch": (pitch, [1, 1, "half_frames"]),

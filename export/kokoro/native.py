@@ -50,7 +50,7 @@ def native_record(file: str, config: Config, cuts: Sequence[str], names: dict[st
         x = b.conv(x, f"{GENERATOR}.ups.{stage}", activation=Activation(slope=0.1), transposed=True, stride=rate)
         x = b.part.add(Plain(op="reflect", input=x)) if stage else x
         step = {} if stage else {"stride": sizes.upsample_rates[1], "padding": (sizes.upsample_rates[1] + 1) // 2}
-        source = b.conv(excitation, f"{GENERATOR}.noise_convs.{stage}", **step)
+        source = b.conv(excitation, f"{GENERATOR}.noise_convs.{stage}", None, **step)
         x, mean = b.snake_block(source, f"{GENERATOR}.noise_res.{stage}", (1, 3, 5), addend=x), None
         count = len(sizes.resblock_dilation_sizes)
         for number, dilations in enumerate(sizes.resblock_dilation_sizes, start=stage * count):

@@ -48,7 +48,7 @@ def read_blocks(path: Path) -> Iterator[tuple[Audio, int]]:
 
             as_float = AudioResampler("fltp", track.layout, track.rate, BLOCK_FRAMES)
             for frame in chain(track.container.decode(track), [None]):
-                yield from ((part.to_ndarray().T, track.rate) for part in as_float.resample(frame))
+                yield from ((np.asarray(part.to_ndarray().T, np.float32), track.rate) for part in as_float.resample(frame))
         return
     with _sound_file(path) as file:
         if (sizes := _CUT_OFF.search(file.extra_info)) and int(sizes[2]) + 64 < int(sizes[1]) < _UNKNOWN_BYTES:
@@ -97,7 +97,14 @@ def as_mono(channels: Audio) -> Audio:
     return mono
 
 
-def seconds_in(path: Path) -> float | None:
+def seconds_in(path: Path) -> float:
+    if (stated := stated_seconds(path)) is not None:
+        return stated
+    channels, rate = read_channels(path)
+    return len(channels) / rate
+
+
+def stated_seconds(path: Path) -> float | None:
     """A file's length, if its header has it."""
     if container := _container(path):
         with _track(path, container) as track:

@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 from tests.vits_support import write_corpus
-from voxkiln.runtime.audio.files import read_audio
+from voxkiln.runtime.audio.files import read_audio, seconds_in
 from voxkiln.runtime.audio.samples import resample
 from voxkiln.runtime.text.espeak_speech import espeak_speech
 from voxkiln.train.corpus import recordings
@@ -90,6 +90,11 @@ def test_telephone_audio_is_found_at_any_rate(check, speech):
 def test_what_was_written_to_a_pipe_is_read(check, speech, format, codec, name):
     (clip,) = check(piped(speech, format, codec), name)["accepted"]
     assert clip["seconds"] == pytest.approx(len(speech) / RATE, abs=0.15)
+
+
+def test_a_file_that_states_no_length_has_one(speech, tmp_path):
+    (path := tmp_path / "browser.webm").write_bytes(piped(speech, "webm", "libopus"))
+    assert seconds_in(path) == pytest.approx(len(speech) / RATE, abs=0.15)
 
 
 def test_a_long_mp3_reads_as_it_does_at_once(speech, tmp_path):

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from voxkiln.runtime.audio.files import read_audio, seconds_in
+from voxkiln.runtime.audio.files import read_audio, stated_seconds
 from voxkiln.runtime.audio.samples import Audio, fault_in, resample
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError, SetupError, first_line
@@ -148,7 +148,7 @@ class _Preparer:
         return audio, samples
 
     def _cached_audio(self, source: Path) -> tuple[Path, int]:
-        if (seconds := seconds_in(source) or 0) > UNREAD_FACTOR * self._rules.max_seconds:
+        if (seconds := stated_seconds(source) or 0) > UNREAD_FACTOR * self._rules.max_seconds:
             self._check_length(seconds)
         # A run knows its clips by this name, so it must not depend on how they are trimmed.
         cached = self._features / f"{digest([sha256(source), self.sample_rate, self._rules.trim_db])[:32]}.wav"

@@ -104,7 +104,8 @@ class _Search:
             if lost > LOST_FRAMES and len(frames) > 2 * SHORTEST_EXAMPLE:
                 low, high, lost = 0, len(self._reference), 0
             entry = np.where(self._gaps[low:high] < INSIDE_COST, JUMP_COST + 3 * self._gaps[low:high], np.inf)
-            sources, following = {}, {}
+            sources = {}
+            following: dict[tuple[int, bool], tuple[float, _Path | None]] = {}
             for (frame, strayed), (cost, path) in states.items():
                 if low <= frame < high and (onward := cost - least + strayed * STRAY_COST) < entry[frame - low]:
                     entry[frame - low], sources[frame] = onward, path

@@ -53,6 +53,5 @@ def _frames(samples: Audio) -> Audio:
     cepstra, level = analysed(np.pad(samples, FFT // 2))
     if not len(audible := np.flatnonzero(level > max(level.max(initial=-200) - AUDIBLE_DB, -80))):
         return np.zeros((1, CEPSTRA), np.float32)
-    return cepstra[
-        np.linspace(audible[0], audible[-1], max(2, round((np.ptp(audible) + 1) / HASTE))).round().astype(int)
-    ]
+    places = np.linspace(audible[0], audible[-1], max(2, round((np.ptp(audible) + 1) / HASTE)))
+    return cepstra.take(places.round().astype(int), axis=0)

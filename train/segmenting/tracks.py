@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from voxkiln.runtime.audio.files import BLOCK_FRAMES, as_mono, read_blocks, seconds_in
+from voxkiln.runtime.audio.files import BLOCK_FRAMES, as_mono, read_blocks, stated_seconds
 from voxkiln.runtime.audio.measures import mel_filters
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.console import progress
@@ -77,7 +77,7 @@ def read_track(path: Path, samples_file: Path) -> Track:
 
 
 def _resampled(path: Path) -> Iterator[tuple[Audio, Audio, int]]:
-    stream, seconds, rate = None, seconds_in(path), 0
+    stream, seconds, rate = None, stated_seconds(path), 0
     blocks = read_blocks(path)
     if seconds is None or seconds > 60:
         first = next(blocks, None)

@@ -54,7 +54,8 @@ def phrases() -> frozenset[str]:
 
 def phonemes(text: str) -> str:
     text = unicodedata.normalize("NFKC", re.sub(r"[〜～](?=\d)", "から", text))
-    words, spoken = [], ""
+    words: list[_Word] = []
+    spoken = ""
     for index, part in enumerate(_KANA_WORD.split(text)):
         in_kana = _NUMBER.sub(lambda number: f" {number_in_kana(number.group())}", part)
         words += [_Word(part, part, known=True)] if index % 2 else _grouped(_words(in_kana))
