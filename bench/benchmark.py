@@ -36,16 +36,18 @@ class Side:
     # JSON values and paths.
     arguments: Mapping[str, object] = field(default_factory=dict)
     python: Path | Absent = Path(sys.executable)
+    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Benchmark:
     title: str
-    # Ratios are against the first.
     sides: Sequence[Side]
     unit: str = "s of audio"
     # Timed runs of each side, unless the command line says otherwise. One more, untimed, comes first.
     rounds: int = 5
+    # Ratios are against the fastest of the first this many sides.
+    peers: int = 1
 
 
 @dataclass
@@ -85,7 +87,7 @@ def _start(side: Side, python: Path, threads: int) -> subprocess.Popen[str]:
     return subprocess.Popen(
         [python, "-m", "bench.worker", side.prepare, arguments],
         cwd=ROOT,
-        env=os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads)),
+        env=os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads)) | dict(side.environment),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,

@@ -1,4 +1,4 @@
-"""Kokoro's `format=onnx` against kokoro-onnx with the source graph."""
+"""Kokoro's `format=onnx` against kokoro-onnx and sherpa-onnx with the source graph."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from bench import texts
 from bench.benchmark import Benchmark, Side
+from bench.onnx_sides import for_sherpa, native_sides
 from bench.setup import Setup
 from voxkiln.export.kokoro.fetch import ONNX
 from voxkiln.runtime import hub
@@ -18,27 +19,37 @@ KEYS = ("format=onnx", "npm_voices=true", "languages=en-us")
 
 
 def benchmarks(setup: Setup) -> Iterator[Benchmark]:
-    bundles = {
-        "voxkiln": setup.bundle("kokoro", "kokoro", *KEYS),
-        "voxkiln, auto": setup.bundle("kokoro-auto", "kokoro", *KEYS, "precision=auto"),
-    }
-    lossless, python = Bundle.open(bundles["voxkiln"]), setup.peer("bench")
-    origin, source = lossless.manifest.source, f"onnx/{ONNX}"
+    bundle, python = Bundle.open(setup.bundle("kokoro", "kokoro", *KEYS)), setup.peer("bench")
+    origin, source, package = bundle.manifest.source, f"onnx/{ONNX}", OnnxPackage(bundle)
     published = hub.download(origin["repo"], [source], revision=origin["revision"], cure="Build it again.").folder
-    voices = setup.out / "kokoro-voices.npz"
-    np.savez(voices, allow_pickle=False, **{VOICE: OnnxPackage(lossless).styles(VOICE)[:, None]})
+    voices, styles = setup.out / "kokoro-voices.npz", package.styles(VOICE)[:, None]
+    np.savez(voices, allow_pickle=False, **{VOICE: styles})
+    metadata = {"model_type": "kokoro", "version": 2, "sample_rate": bundle.manifest.sample_rate, "n_speakers": 1}
+    metadata |= {"has_espeak": 1, "voice": "en-us", "style_dim": ",".join(map(str, styles.shape))}
+    files = {
+        "model": for_sherpa(published / source, setup.out / "sherpa-kokoro.onnx", metadata),
+        "voices": bundle.file(f"voices/{VOICE}.bin"),
+        "tokens": setup.out / "kokoro-tokens.txt",
+    }
+    files["tokens"].write_text("".join(f"{symbol} {id}\n" for symbol, id in package.vocabulary.items()), "utf-8")
 
-    # The peer is handed our phonemes, so that both speak the same ids. Only our side's time includes making them.
+    # A peer is handed our phonemes, so that all speak the same ids. Only our side's time includes making them.
     def peer(label: str, model: object, text: str) -> Side:
         arguments = {"model": model, "voices": voices, "voice": VOICE, "phonemes": front_end("en-us")(text)}
         return Side(label, "bench.sides.onnx_peers:kokoro", arguments, python)
 
-    def sides(text: str) -> list[Side]:
-        ours = ({"bundle": bundle, "text": text, "voice": VOICE} for bundle in bundles.values())
-        named = (Side(label, "bench.sides.ours:whole", given) for label, given in zip(bundles, ours, strict=True))
-        return [peer("kokoro-onnx", published / source, text), *named]
+    def ours(text: str) -> dict[str, object]:
+        return {"bundle": bundle.folder, "text": text, "voice": VOICE}
 
-    with_our_file = peer("kokoro-onnx, our file", lossless.file(ONNX), texts.FIVE_SECONDS)
-    yield Benchmark("Kokoro, 5 s", [*sides(texts.FIVE_SECONDS), with_our_file])
-    yield Benchmark("Kokoro, 30 s", sides(texts.THIRTY_SECONDS), rounds=3)
-    yield Benchmark("Kokoro, ten times", sides(f"{texts.FIVE_SECONDS} " * 10)[1:2], rounds=2)
+    def sides(text: str) -> list[Side]:
+        arguments = {"family": "kokoro", "phonemes": front_end("en-us")(text), **files}
+        sherpa = Side("sherpa-onnx", "bench.sides.onnx_peers:sherpa", arguments, python)
+        native = native_sides("bench.sides.ours:whole", ours(text))
+        return [peer("kokoro-onnx", published / source, text), sherpa, *native]
+
+    rewritten = [
+        Side("voxkiln, cpu", "bench.sides.ours:whole", ours(texts.FIVE_SECONDS) | {"target": "cpu"}),
+        peer("kokoro-onnx, our file", bundle.file(ONNX), texts.FIVE_SECONDS),
+    ]
+    yield Benchmark("Kokoro, 5 s", [*sides(texts.FIVE_SECONDS), *rewritten], peers=2)
+    yield Benchmark("Kokoro, 27 s", sides(texts.THIRTY_SECONDS), peers=2)

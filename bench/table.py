@@ -11,7 +11,8 @@ HEADER = (
 
 
 def lines(benchmark: Benchmark, threads: int, timings: Sequence[Timing]) -> Iterator[str]:
-    """Speed is the first side's median over this side's."""
+    """Speed is the fastest peer's median over this side's."""
+    peers = [timing.median for timing in timings[: benchmark.peers] if not timing.absent]
     for timing in timings:
         if timing.absent:
             figures = ["–"] * 4 + [f"not run: {timing.absent}"]
@@ -19,7 +20,7 @@ def lines(benchmark: Benchmark, threads: int, timings: Sequence[Timing]) -> Iter
             figures = [
                 f"{timing.median:.3f}",
                 f"{min(timing.seconds):.3f}–{max(timing.seconds):.3f}",
-                "–" if timings[0].absent else f"{timings[0].median / timing.median:.2f}x",
+                f"{min(peers) / timing.median:.2f}x" if peers else "–",
                 f"{timing.peak_bytes / 1e6:.0f}",
                 "" if timing.amount is None else f"{timing.amount:.3g} {benchmark.unit}",
             ]

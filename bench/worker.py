@@ -8,13 +8,28 @@ import json
 import os
 import pkgutil
 import resource
+import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+
+COMMAND = "bench.worker:command"
+
+
+def command(threads: int, words: list[str]) -> Callable[[], None]:
+    """A whole process, whose memory is then the one that counts."""
+
+    def work() -> None:
+        subprocess.run(words, check=True, stdin=subprocess.DEVNULL)
+
+    return work
 
 
 def peak_bytes() -> int:
     status = Path("/proc/self/status")
+    if children := resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (sys.argv[1] == COMMAND):
+        return children * (1024 if status.exists() else 1)
     if status.exists():
         # On Linux, getrusage would count the parent's memory at the time of the fork.
         return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])

@@ -94,7 +94,9 @@ def _conclude(plan: Plan, outputs: dict[str, Path], cache: Cache, report: Path) 
     # Cheap enough to be no stage, and so to keep silence from replacing a voice even under until=.
     checks += [] if verification else failed([audible_check(bundle)])
     verdict = Verification(bundle, failed(checks) or (verification.checks if verification else [])).verdict
-    written = write_report(report, scores=outputs.get("eval"), bundle=bundle, checks=checks, verdict=verdict)
+    written = write_report(
+        report, scores=outputs.get("eval"), bundle=bundle, checks=checks, verdict=verdict, name=plan.out.resolve().name
+    )
     scores = Scores.open(outputs["eval"]) if "eval" in outputs else Scores(unmeasured=_never_scored(plan))
     unproven = bool(scores.unmeasured) or any(
         verification is None or not verification.ran_on(target) for target in plan.require

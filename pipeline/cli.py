@@ -106,6 +106,10 @@ def parser() -> argparse.ArgumentParser:
     serve.add_argument(
         "--allow-host", action="append", default=[], metavar="NAME", help="a name by which a proxy asks for this server"
     )
+    serve.add_argument(
+        "--allow-origin", action="append", default=[], metavar="URL", help="a site whose pages may call this server"
+    )
+    serve.add_argument("--public-lists", action="store_true", help="list the models and voices without the key")
     serve.add_argument("--voices", metavar="FOLDER", help="recordings to clone, each known by its file's name")
     serve.add_argument("--max-characters", type=at_least(1), default=4096, metavar="N", help="default: %(default)s")
     serve.add_argument(

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import track
 
 T = TypeVar("T")
-SECONDS_BETWEEN_LOG_LINES = 15
+SECONDS_TO_FIRST_LOG_LINE, SECONDS_BETWEEN_LOG_LINES = 4, 15
 
 
 def note(message: str) -> None:
@@ -36,13 +36,14 @@ def progress(items: Iterable[T], label: str, total: int | None) -> Iterator[T]:
     if sys.stderr.isatty():
         yield from track(items, f"  {label}", total, console=_console(), transient=True)
         return
-    started = last_line = time.monotonic()
+    started = time.monotonic()
+    due = started + SECONDS_TO_FIRST_LOG_LINE
     for done, item in enumerate(items, start=1):
         yield item
-        if time.monotonic() - last_line > SECONDS_BETWEEN_LOG_LINES:
+        if time.monotonic() > due and done != total:
             left = (time.monotonic() - started) / done * max(0, (total or 0) - done)
             note(f"  {label}: {done}/{total}, about {duration(left)} left" if total else f"  {label}: {done}")
-            last_line = time.monotonic()
+            due = time.monotonic() + SECONDS_BETWEEN_LOG_LINES
 
 
 @cache

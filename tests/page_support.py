@@ -12,6 +12,7 @@ from voxkiln.runtime.audio.files import read_audio
 
 PATIENCE_MS = 900_000
 OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+WIDTHS = (1100, 360)
 WEBGPU = ["--enable-unsafe-webgpu"]
 
 
@@ -52,6 +53,15 @@ def visit(bundle, flags=(), query="", in_worker="", width=1000):
         finally:
             server.shutdown()
     assert all(url.removeprefix("blob:").startswith(origin) for url in requests)
+
+
+def fits(page, screenshot):
+    """Nothing is cut off at the side, or has to be scrolled to there."""
+    page.screenshot(path=screenshot, full_page=True)
+    script = """() => [...document.querySelectorAll("body *:not(option, optgroup, svg *)")]
+        .filter((each) => each.checkVisibility() && each.getBoundingClientRect().right > innerWidth + 1)
+        .map((each) => each.outerHTML.slice(0, 80))"""
+    assert page.evaluate(script) == []
 
 
 def settled(page, status):

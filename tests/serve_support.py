@@ -17,6 +17,7 @@ import numpy as np
 
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio.samples import resample
+from voxkiln.runtime.engines import VoiceFacts
 from voxkiln.runtime.errors import InputError, ModelFault
 from voxkiln.runtime.options import Options
 
@@ -73,12 +74,12 @@ class Address:
 
 
 @contextmanager
-def serving(models, limits=None, key=None):
+def serving(models, limits=None, key=None, **settings):
     from voxkiln.runtime.serve.app import create_app
     from voxkiln.runtime.serve.limits import Limits
     from voxkiln.runtime.serve.server import listen, server_for, url_of
 
-    server = server_for(create_app(models, limits or Limits(), key))
+    server = server_for(create_app(models, limits or Limits(), key, **settings))
     with listen("127.0.0.1", 0) as listener:
         address, thread = Address(url_of(listener)), threading.Thread(target=server.run, args=([listener],))
         thread.start()
@@ -137,7 +138,9 @@ class ScriptedSpeaker:
 
     sample_rate, target, label = 24000, "cpu", "fake"
     voices, languages = ("only",), ("en",)
-    engine = SimpleNamespace(settings_type=Options, speeds=(0.25, 4), blends=False)
+    engine = SimpleNamespace(
+        settings_type=Options, speeds=(0.25, 4), blends=False, about=VoiceFacts, clones=False, expression_tags=()
+    )
     bundle = SimpleNamespace(manifest=SimpleNamespace(family="fake", weights="stand-in"))
 
     def __init__(self):

@@ -1,4 +1,5 @@
 # Builds a bundle of each family, verifies and reproduces it on a second machine, and keeps it with its report.
+# It also builds the wheels.
 name: bundles
 
 on:
@@ -56,7 +57,7 @@ jobs:
       - name: Build, score and verify
         run: |
           case "$RECIPE" in
-            vits) keys=(require=cpu) ;;
+            vits) keys=(require=native) ;;
             kokoro) keys=(npm_voices=true format=crispasr languages=en require=ggml) ;;
             supertonic) keys=(${STAND_IN:+"$STAND_IN"}) ;;
             omnivoice) keys=(${STAND_IN:+"$STAND_IN"} require=webgpu) ;;
@@ -75,6 +76,26 @@ jobs:
         with:
           name: ${{ matrix.recipe }}
           path: out
+
+  wheels:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 30
+    steps:
+      - *checkout
+      - *python
+      - name: Build a wheel with the native kernels
+        run: |
+          unset PIP_CONSTRAINT
+          pip install cibuildwheel
+          cibuildwheel --output-dir wheels
+      - uses: actions/upload-artifact@v5
+        with:
+          name: wheel-${{ matrix.runner }}
+          path: wheels
 
   prove:
     needs: build

@@ -1,12 +1,12 @@
-"""piper-tts and kokoro-onnx. Neither has a setting for threads, so each is handed a session that has them."""
+"""piper-tts, kokoro-onnx and sherpa-onnx. The first two have no setting for threads, so each is handed a session."""
 
 from collections.abc import Callable
 from typing import Any
 
-import onnxruntime
 
+def _session(model: str, threads: int) -> Any:
+    import onnxruntime
 
-def _session(model: str, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
@@ -37,5 +37,20 @@ def kokoro(threads: int, model: str, voices: str, voice: str, phonemes: str) -> 
     def work() -> float:
         samples, sample_rate = speaker.create(phonemes, voice, is_phonemes=True, trim=False)
         return float(len(samples) / sample_rate)
+
+    return work
+
+
+def sherpa(threads: int, family: str, phonemes: str, **files: Any) -> Callable[[], float]:
+    import sherpa_onnx
+
+    model = getattr(sherpa_onnx, f"OfflineTts{family.title()}ModelConfig")(**files)
+    config = sherpa_onnx.OfflineTtsModelConfig(**{family: model}, num_threads=threads)
+    speaker, settings = sherpa_onnx.OfflineTts(sherpa_onnx.OfflineTtsConfig(config)), sherpa_onnx.GenerationConfig()
+    settings.phoneme_codepoints, settings.silence_scale = [[ord(symbol) for symbol in phonemes]], 1
+
+    def work() -> float:
+        audio = speaker.generate(phonemes, settings)
+        return float(len(audio.samples) / audio.sample_rate)
 
     return work

@@ -17,8 +17,8 @@ _COLOURS = np.array([(8, 6, 24), (84, 22, 110), (190, 58, 84), (248, 146, 24), (
 
 def sound_url(path: Path) -> str:
     """As FLAC: every browser plays it, and the listener hears the model rather than a codec."""
-    encoded = io.BytesIO()
-    soundfile.write(encoded, *read_audio(path), format="FLAC")
+    encoded, (audio, rate) = io.BytesIO(), read_audio(path)
+    soundfile.write(encoded, np.nan_to_num(audio).clip(-1, 1), rate, format="FLAC")
     return _url("audio/flac", encoded)
 
 

@@ -19,7 +19,18 @@ class Table:
     header: list[str]
     rows: list[list[str]]
 
+    @property
+    def better(self) -> list[str]:
+        """For each column."""
+        return [_BETTER.get(heading, "") for heading in self.header]
 
+
+_BETTER = {
+    **dict.fromkeys(("WER", "CER", "Log-mel distance", "Size", "Load", "First audio"), "lower is better"),
+    **dict.fromkeys(("RTF warm", "RTF cold", "Peak memory"), "lower is better"),
+    **dict.fromkeys(("UTMOS", "DNSMOS", "DNSMOS P.808", "Distill-MOS", "Speaker similarity"), "higher is better"),
+    **dict.fromkeys(("Pitch", "Periodicity"), "nearer the speaker's is better"),
+}
 _QUALITY: list[Column[Result]] = [
     ("Sentences", lambda result: len(result.sentences), "{:d}"),
     ("Intelligible", lambda result: {True: "yes", False: "no", None: None}[result.intelligible], "{}"),
@@ -68,7 +79,8 @@ def tables(scores: Scores) -> list[Table]:
         _table("Accuracy and naturalness", "Error rates pool the edits of all sentences.", labels, named, _QUALITY),
         _table(
             "Against the baseline",
-            "On the same sentences and noise, with the 95% interval. Error rates are in points, and lower is better.",
+            "On the same sentences and noise, with the 95% interval. Error rates are in points, and lower is better. "
+            "For the other measures, higher is.",
             ["Language", "Subjects", "Measure"],
             compared,
             _COMPARISON,

@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 
-from voxkiln.eval.report import media
+from voxkiln.eval.report import media, summary
 from voxkiln.eval.report.card import CARD, model_card
 from voxkiln.eval.report.plot import trade_off_plot
 from voxkiln.eval.report.provenance import round_lines
@@ -30,7 +30,13 @@ _NOT_IN_JSON = {
 
 
 def write_report(
-    out: Path, *, scores: Path | None, checks: Sequence[Check], bundle: Bundle | None = None, verdict: str | None = None
+    out: Path,
+    *,
+    scores: Path | None,
+    checks: Sequence[Check],
+    bundle: Bundle | None = None,
+    verdict: str | None = None,
+    name: str = "The voice",
 ) -> dict[str, Path]:
     """Returns the files to point the user to. `scores` is the eval stage's folder, if it ran."""
     measured = Scores.open(scores) if scores else Scores()
@@ -51,7 +57,10 @@ def write_report(
         "scores": measured,
         "checks": checks,
         "bundle": bundle,
-        "verdict": verdict,
+        "title": summary.title(bundle, measured, name),
+        "answers": [*summary.says_the_words(measured), *[summary.ran_on_its_target(verdict, checks)] * bool(bundle)],
+        "comparisons": list(summary.comparisons(measured)),
+        "plot": trade_off_plot(measured.results),
         "rounds": list(round_lines(bundle)),
         "training": bundle.manifest.details.get("training") if bundle else None,
         "reduction": bundle.manifest.details.get(REDUCTION) if bundle else None,
@@ -63,7 +72,7 @@ def write_report(
         page.filters["sound"] = lambda name: media.sound_url(scores / name)
         page.filters["spectrogram"] = lambda name: media.spectrogram_url(scores / name)
     template = page.from_string((resources.files(__package__) / "page.html").read_text("utf-8"))
-    (out / "report.html").write_text(template.render(context, plot=trade_off_plot(measured.results)) + "\n", "utf-8")
+    (out / "report.html").write_text(template.render(context) + "\n", "utf-8")
     (out / CARD).write_text(model_card(measured, checks, bundle, verdict), "utf-8", newline="\n")
 
     written = {}

@@ -18,9 +18,9 @@ from voxkiln.eval.text import languages, normalisation
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio import measures, samples
 from voxkiln.runtime.audio.samples import fault_in
+from voxkiln.runtime.cores import thread_count
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import cache_folder, digest, remembered, sha256
-from voxkiln.runtime.targets import thread_count
 
 T = TypeVar("T")
 ClipT = TypeVar("ClipT")

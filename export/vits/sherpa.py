@@ -51,7 +51,9 @@ def write_lexicon(voice: Voice, count: int, own: Lexicon | None, out: Path) -> b
     # A space would end an entry's symbol.
     fitted = {word: [fit(symbol) for symbol in symbols if symbol != " "] for word, symbols in read.items()}
     lines = (
-        f"{word} {' '.join(''.join(map(str, parts)))}\n" for word, parts in fitted.items() if any(parts) and None not in parts
+        f"{word} {' '.join(''.join(map(str, parts)))}\n"
+        for word, parts in fitted.items()
+        if any(parts) and None not in parts
     )
     (out / SHERPA_LEXICON).write_text("".join(sorted(lines)), "utf-8", newline="\n")
     return True

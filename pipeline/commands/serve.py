@@ -9,10 +9,11 @@ from pathlib import Path
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.serve.app import create_app
+from voxkiln.runtime.serve.hosts import origin_of
 from voxkiln.runtime.serve.limits import Limits
 from voxkiln.runtime.serve.models import Listing, opened, recordings_in
 from voxkiln.runtime.serve.names import KEY_VARIABLE, api_key, model_name
-from voxkiln.runtime.serve.server import is_loopback, listen, log_requests, server_for, url_of
+from voxkiln.runtime.serve.server import is_loopback, leave_soon, listen, log_requests, server_for, url_of
 
 _NAMED = re.compile(r"([\w.-]+)=(.+)")
 
@@ -23,17 +24,20 @@ def run(arguments: Namespace) -> int:
         raise InputError(f"{KEY_VARIABLE} has characters that an HTTP header cannot carry. Use ASCII.")
     recordings = recordings_in(Path(arguments.voices).expanduser()) if arguments.voices else {}
     limits = Limits(arguments.max_characters, arguments.queue, arguments.rate_limit)
+    origins = [origin_of(url) for url in arguments.allow_origin]
     # The port first, since models are slow to open.
     with listen(arguments.host, arguments.port) as listener, opened(wanted, recordings, limits.queue) as models:
         if not key and not is_loopback(listener):
             warn(f"anyone who can reach this machine can use the server. Set {KEY_VARIABLE} to require a key.")
         hosts = [arguments.host, *arguments.allow_host] if is_loopback(listener) or arguments.allow_host else None
+        app = create_app(models, limits, key, hosts, origins=origins, public_lists=arguments.public_lists)
         log_requests()
         # uvicorn raises the signal again once it has stopped, and the models still have to be closed then.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             note(f"Serving on {url_of(listener)} (try /webui)")
-            server_for(create_app(models, limits, key, hosts)).run([listener])
+            server_for(app).run([listener])
+        leave_soon()
     return 0
 
 

@@ -13,7 +13,16 @@ from voxkiln.runtime.errors import InputError
 
 DAY = 86400
 # Each kind's folder, and how deep in it an entry lies.
-KINDS = {"stages": "*", "features": "*/*", "scores": "*/*", "references": "*", "u16": "*", "hashes": "*", "work": "*"}
+KINDS = {
+    "stages": "*",
+    "features": "*/*",
+    "scores": "*/*",
+    "references": "*",
+    "u16": "*",
+    "native": "*",
+    "hashes": "*",
+    "work": "*",
+}
 # VOXKILN_CACHE could be a folder that also holds a user's own `work` or `scores`.
 _OURS = re.compile(rf"[0-9a-f]{{32,64}}(\.\w+)?|\.partial-[0-9a-f]{{8}}(\.\w+)?|{WORKSPACE}\w+")
 

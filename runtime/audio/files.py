@@ -48,7 +48,9 @@ def read_blocks(path: Path) -> Iterator[tuple[Audio, int]]:
 
             as_float = AudioResampler("fltp", track.layout, track.rate, BLOCK_FRAMES)
             for frame in chain(track.container.decode(track), [None]):
-                yield from ((np.asarray(part.to_ndarray().T, np.float32), track.rate) for part in as_float.resample(frame))
+                yield from (
+                    (np.asarray(part.to_ndarray().T, np.float32), track.rate) for part in as_float.resample(frame)
+                )
         return
     with _sound_file(path) as file:
         if (sizes := _CUT_OFF.search(file.extra_info)) and int(sizes[2]) + 64 < int(sizes[1]) < _UNKNOWN_BYTES:

@@ -1,14 +1,19 @@
 """Read an ONNX file, less any weights that it keeps in other files."""
 
 from pathlib import Path
-
-import onnx
-from google.protobuf.message import DecodeError
+from typing import TYPE_CHECKING
 
 from voxkiln.runtime.errors import ModelFault
 
+if TYPE_CHECKING:
+    import onnx
 
-def read_onnx(source: Path | bytes) -> onnx.ModelProto:
+
+def read_onnx(source: Path | bytes) -> "onnx.ModelProto":
+    # It takes as long to import as a sentence does to speak, so nothing on the way to `native` does so at the top.
+    import onnx
+    from google.protobuf.message import DecodeError
+
     try:
         model = onnx.load_model_from_string(source.read_bytes() if isinstance(source, Path) else source)
     except DecodeError:
@@ -19,6 +24,6 @@ def read_onnx(source: Path | bytes) -> onnx.ModelProto:
     return model
 
 
-def external_files(model: onnx.ModelProto) -> tuple[str, ...]:
+def external_files(model: "onnx.ModelProto") -> tuple[str, ...]:
     entries = (entry for weight in model.graph.initializer for entry in weight.external_data)
     return tuple(dict.fromkeys(entry.value for entry in entries if entry.key == "location"))

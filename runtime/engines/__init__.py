@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
 
@@ -50,6 +50,14 @@ class Line:
 
     words: str
     phonemes: str | None = None
+
+
+@dataclass(frozen=True)
+class VoiceFacts:
+    name: str
+    # None for a voice that speaks all the model's languages.
+    language: str | None = None
+    gender: Literal["female", "male"] | None = None
 
 
 class Engine(ABC, Generic[SettingsT]):
@@ -103,6 +111,9 @@ class Engine(ABC, Generic[SettingsT]):
     def language_of(self, voice: str | None) -> str:
         """What a voice speaks unless told otherwise."""
         return self.languages[0]
+
+    def about(self, voice: str) -> VoiceFacts:
+        return VoiceFacts(voice, self.languages[0] if len(self.languages) == 1 else None)
 
     def normaliser(self, request: Request[SettingsT], lexicon: Lexicon | None) -> Callable[[str], str]:
         """For a whole text, of which `request` has the start as it was typed."""

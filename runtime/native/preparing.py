@@ -3,7 +3,6 @@
 import math
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -47,17 +46,18 @@ def prepared(
     files = [bundle.manifest.files[name].sha256 for name in (record.model, RECORD)]
     folder = cache_folder() / "native" / digest([files, vectors, onnxruntime.__version__, code])[:32]
     if not _is_whole(folder):
+        from filelock import FileLock
+
         note("  preparing the model for this processor, once")
         try:
             folder.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
-                _prepare(bundle, record, panel, edit, Path(scratch, "made"))
+            with FileLock(folder.parent / ".lock"):
                 if not _is_whole(folder):
+                    # Its index is written last, so one that is cut short is never taken for whole.
                     shutil.rmtree(folder, ignore_errors=True)
-                    Path(scratch, "made").rename(folder)
+                    _prepare(bundle, record, panel, edit, folder)
         except OSError:
-            if not _is_whole(folder):
-                _prepare(bundle, record, panel, edit, folder := spare() / "made")
+            _prepare(bundle, record, panel, edit, folder := spare() / "made")
     with suppress(OSError):
         # For `voxkiln cache prune`.
         os.utime(folder)

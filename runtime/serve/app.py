@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
@@ -16,7 +17,7 @@ from voxkiln.runtime.serve.encoding import FORMATS
 from voxkiln.runtime.serve.errors import TTSBOT_ROUTE, ApiError, OpenAiError, TtsBotError
 from voxkiln.runtime.serve.hosts import HostGuard
 from voxkiln.runtime.serve.limits import Limits, RateLimit
-from voxkiln.runtime.serve.listings import health_details, listing_routes
+from voxkiln.runtime.serve.listings import client_lists, detail_routes, health_details
 from voxkiln.runtime.serve.models import Model
 from voxkiln.runtime.serve.names import SPEECH_ROUTE
 from voxkiln.runtime.serve.replies import EVENT_STREAM, Delivery, SpokenReply
@@ -48,11 +49,27 @@ class _Door:
 
 
 def create_app(
-    models: Sequence[Model], limits: Limits, key: str | None = None, hosts: Collection[str] | None = ()
+    models: Sequence[Model],
+    limits: Limits,
+    key: str | None = None,
+    hosts: Collection[str] | None = (),
+    *,
+    origins: Sequence[str] = (),
+    public_lists: bool = False,
 ) -> FastAPI:
-    """`hosts` are the names to answer to besides loopback's. None is any."""
+    """`hosts` are the names to answer to besides loopback's, and None is any. Pages of `origins` may call it."""
     # FastAPI's own pages of documentation load their scripts from the internet.
     app = FastAPI(title="voxkiln", version=metadata.version("voxkiln"), docs_url=None, redoc_url=None)
+    if origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=("GET", "POST"),
+            # OpenAI's client for browsers sends a dozen of its own.
+            allow_headers=("*",),
+            expose_headers=("*",),
+            allow_private_network=True,
+        )
     if hosts is not None:
         app.add_middleware(HostGuard, hosts)
     door = _Door(key, limits.requests_per_minute)
@@ -77,7 +94,8 @@ def create_app(
         body = await read_body(request, TtsBotBody, limits)
         return SpokenReply(ttsbot_request(body, models, limits), FORMATS["wav"], "whole")
 
-    app.include_router(listing_routes(models, limits), dependencies=keyed, responses={"4XX": {"model": OpenAiError}})
+    for routes, is_open in ((client_lists(models), public_lists), (detail_routes(models, limits), False)):
+        app.include_router(routes, dependencies=[] if is_open else keyed, responses={"4XX": {"model": OpenAiError}})
 
     @app.get("/health")
     async def health(request: Request) -> dict[str, Any]:

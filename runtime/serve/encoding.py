@@ -1,6 +1,7 @@
 """OpenAI's six audio formats, encoded piece by piece."""
 
 import io
+import threading
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -66,20 +67,28 @@ class Encoder:
         stream = self._container.add_stream(format.codec, self.rate, dict(format.codec_options), layout="mono")
         self._stream = cast(av.AudioStream, stream)
         self._samples = 0
+        # A request that is cancelled closes this while another thread may still be inside FFmpeg.
+        self._lock, self._closed = threading.RLock(), False
 
     def add(self, audio: Audio) -> bytes:
-        self._encode(self._resampler.resample_chunk(audio) if self._resampler else audio)
-        return b"" if self._output.seekable() else self._take()
+        with self._lock:
+            if not self._closed:
+                self._encode(self._resampler.resample_chunk(audio) if self._resampler else audio)
+            return b"" if self._output.seekable() else self._take()
 
     def finish(self) -> bytes:
-        if self._resampler:
-            self._encode(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
-        self._container.mux(self._stream.encode(None))
-        self.close()
-        return self._take()
+        with self._lock:
+            if not self._closed:
+                if self._resampler:
+                    self._encode(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+                self._container.mux(self._stream.encode(None))
+                self.close()
+            return self._take()
 
     def close(self) -> None:
-        self._container.close()
+        with self._lock:
+            self._closed = True
+            self._container.close()
 
     def _encode(self, audio: Audio) -> None:
         if len(audio):

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.serve.errors import ApiError
 
 
@@ -23,6 +24,16 @@ class HostGuard:
         else:
             message = "This server does not answer to that Host. Behind a proxy, start it with --allow-host NAME."
             await ApiError(403, "host_not_allowed", message).reply(scope["path"])(scope, receive, send)
+
+
+def origin_of(url: str) -> str:
+    """As a browser writes it."""
+    with suppress(ValueError):
+        parts = urlsplit(url.lower())
+        if parts.scheme and parts.hostname and "*" not in url and "@" not in parts.netloc and parts.port != 0:
+            usual = {"http": ":80", "https": ":443"}.get(parts.scheme, "")
+            return f"{parts.scheme}://{parts.netloc.removesuffix(usual)}"
+    raise InputError(f"--allow-origin {url} is not one site's address. Write it as in https://app.example.com.")
 
 
 def _name(host: str) -> str:

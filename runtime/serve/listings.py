@@ -10,16 +10,13 @@ from voxkiln.runtime.serve.limits import Limits
 from voxkiln.runtime.serve.models import Model, choose
 
 
-def listing_routes(models: Sequence[Model], limits: Limits) -> APIRouter:
+def client_lists(models: Sequence[Model]) -> APIRouter:
+    """What a chat client fills its menus from."""
     routes = APIRouter(prefix="/v1")
 
     @routes.get("/models")
     async def list_models() -> dict[str, Any]:
         return {"object": "list", "data": [_entry(model) for model in models]}
-
-    @routes.get("/models/{model}")
-    async def get_model(model: str) -> dict[str, Any]:
-        return _entry(choose(models, model))
 
     @routes.get("/audio/models")
     async def list_audio_models() -> dict[str, Any]:
@@ -30,10 +27,21 @@ def listing_routes(models: Sequence[Model], limits: Limits) -> APIRouter:
         """Of one model, or of all."""
         voices = [
             {"id": voice, "name": voice, "model": each.name, "cloned": voice in each.recordings}
+            | {"label": facts.name, "language": facts.language, "gender": facts.gender}
             for each in ([choose(models, model)] if model else models)
-            for voice in each.voices
+            for voice, facts in each.facts.items()
         ]
         return {"voices": voices}
+
+    return routes
+
+
+def detail_routes(models: Sequence[Model], limits: Limits) -> APIRouter:
+    routes = APIRouter(prefix="/v1")
+
+    @routes.get("/models/{model}")
+    async def get_model(model: str) -> dict[str, Any]:
+        return _entry(choose(models, model))
 
     @routes.get("/audio/languages")
     async def list_languages(model: str | None = None) -> dict[str, Any]:

@@ -10,17 +10,15 @@ from typing import Any
 
 from voxkiln.runtime.audio.files import READABLE_SUFFIXES
 from voxkiln.runtime.console import note
+from voxkiln.runtime.engines import VoiceFacts
 from voxkiln.runtime.engines._styles import blend
 from voxkiln.runtime.errors import InputError, ModelFault, unknown
 from voxkiln.runtime.serve.errors import ApiError
+from voxkiln.runtime.serve.openai_voices import OPENAI_VOICES, voice_for
 from voxkiln.runtime.serve.workers import Worker
 from voxkiln.runtime.speaker import Speaker, load
 
 OPENAI_MODELS = ("tts-1", "gpt-4o-mini-tts")
-OPENAI_VOICES = {
-    *("alloy", "ash", "ballad", "cedar", "coral", "echo", "fable"),
-    *("marin", "nova", "onyx", "sage", "shimmer", "verse"),
-}
 DEFAULT = "default"
 
 
@@ -48,16 +46,23 @@ class Model:
         return own | {name: str(path) for name, path in self.recordings.items()}
 
     @cached_property
+    def facts(self) -> dict[str, VoiceFacts]:
+        own = {name: self.speaker.engine.about(name) for name in self.speaker.voices}
+        return own | {name: VoiceFacts(name) for name in self.recordings}
+
+    @cached_property
     def settings(self) -> dict[str, Any]:
         """The JSON schema of each engine setting that a client may give: all but those that name a file."""
         properties = self.speaker.engine.settings_type.model_json_schema()["properties"]
         return {name: schema for name, schema in properties.items() if not _takes_path(schema)}
 
-    def voice(self, name: str | None) -> str | None:
+    def voice(self, name: str | None, language: str | None) -> str | None:
         if name in self.voices:
             return self.voices[name]
-        if not name or name == DEFAULT or name in OPENAI_VOICES:
+        if not name or name == DEFAULT:
             return None
+        if name in OPENAI_VOICES:
+            return voice_for(name, self.facts, language)
         if self.speaker.engine.blends:
             try:
                 blend(name, self.voices)

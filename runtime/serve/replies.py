@@ -1,5 +1,6 @@
 """Speak a request into an HTTP reply. The status waits for the first audio, so a bad request still gets its 4xx."""
 
+import asyncio
 import base64
 import json
 import time
@@ -14,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.serve.encoding import Encoder, Format
-from voxkiln.runtime.serve.errors import api_error_for
+from voxkiln.runtime.serve.errors import ApiError, api_error_for
 from voxkiln.runtime.serve.requests import SpeechRequest
 
 Delivery = Literal["whole", "audio", "sse"]
@@ -35,6 +36,15 @@ class SpokenReply(Response):
         self.headers["X-Accel-Buffering"] = "no"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._answer(scope, receive, send)
+        except asyncio.CancelledError:
+            # The server is stopping, and its time to finish is over.
+            if not self._started:
+                refusal = ApiError(503, "overloaded", "The server is stopping. Try again shortly.", retry_after=1)
+                await refusal.reply(scope["path"])(scope, receive, send)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def stop_on_disconnect() -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass

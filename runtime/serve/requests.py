@@ -61,14 +61,16 @@ def speech_request(body: SpeechBody, models: Sequence[Model], limits: Limits) ->
         raise ApiError.of_field("speed", f"{speed} is out of range for {model.name}. Use {slowest} to {fastest}.")
     settings, params = _settings(body, model)
     params |= {"input": "input", "voice": "voice", "language": "lang" if body.lang else "language"}
-    arguments = {"voice": model.voice(body.voice), "language": body.language or body.lang, "speed": speed}
+    language = body.language or body.lang
+    arguments = {"voice": model.voice(body.voice, language), "language": language, "speed": speed}
     return SpeechRequest(model, body.input, {**arguments, "seed": body.seed, **settings}, params, limits)
 
 
 def ttsbot_request(body: TtsBotBody, models: Sequence[Model], limits: Limits) -> SpeechRequest:
     model, language = choose(models, body.model, body.voice), (body.lang or "").lower()
     settings = {name: value for name, value in _TTSBOT_SETTINGS.items() if name in model.settings}
-    arguments = {"voice": model.voice(body.voice), "language": _TTSBOT_LANGUAGES.get(language, language), **settings}
+    language = _TTSBOT_LANGUAGES.get(language, language)
+    arguments = {"voice": model.voice(body.voice, language), "language": language, **settings}
     return SpeechRequest(model, body.text, arguments, {"input": "text", "voice": "voice", "language": "lang"}, limits)
 
 

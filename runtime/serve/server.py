@@ -2,15 +2,17 @@
 
 import ipaddress
 import logging
+import os
 import socket
 import sys
+import threading
 
 import uvicorn
 from fastapi import FastAPI
 
 from voxkiln.runtime.errors import InputError
 
-SECONDS_TO_FINISH = 10
+SECONDS_TO_FINISH, SECONDS_TO_CLOSE = 10, 2
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -34,6 +36,13 @@ def is_loopback(listener: socket.socket) -> bool:
 
 def server_for(app: FastAPI) -> uvicorn.Server:
     return uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=SECONDS_TO_FINISH))
+
+
+def leave_soon() -> None:
+    """A model cannot be stopped inside a piece, which may take minutes, and nobody waits for that piece any more."""
+    timer = threading.Timer(SECONDS_TO_CLOSE, os._exit, [0])
+    timer.daemon = True
+    timer.start()
 
 
 def log_requests() -> None:

@@ -1,75 +1,112 @@
 // Routes are relative, so that the page also works under a proxy's prefix.
 const page = Object.fromEntries([...document.querySelectorAll("[id]")].map((element) => [element.id, element]));
+const LOST = "The connection to the server was lost. Check that it is running, and try again.";
+const languageNames = new Intl.DisplayNames(["en"], { type: "language" });
 let models = [];
+let listing = null;
 let speaking = null;
 
-async function ask(route, options = {}) {
+async function ask(route, read, options = {}) {
   const headers = { "Content-Type": "application/json" };
-  if (page.key.value) headers.Authorization = `Bearer ${page.key.value}`;
-  const reply = await fetch(route, { ...options, headers });
-  if (reply.ok) return reply;
-  if (reply.status === 401) {
-    page["key-field"].hidden = false;
-    throw new Error("Enter this server's API key.");
+  const key = page.key.value.trim();
+  if (/[^ -~]/.test(key)) throw new Error("That API key is wrong: a key has only ASCII characters.");
+  if (key) headers.Authorization = `Bearer ${key}`;
+  let reply, content;
+  try {
+    reply = await fetch(route, { ...options, headers });
+    // A proxy's errors are not JSON.
+    content = await (reply.ok ? read(reply) : reply.json().catch(() => null));
+  } catch (error) {
+    throw error.name === "AbortError" ? error : new Error(LOST);
   }
-  throw new Error((await reply.json()).error.message);
+  if (reply.ok) return content;
+  if (reply.status !== 401) throw new Error(content?.error?.message ?? `The server answered ${reply.status}. Try again.`);
+  page["key-field"].hidden = false;
+  throw new Error(key ? "That API key is wrong. Check it, and try again." : "Enter this server's API key.");
 }
 
-const list = async (route) => (await ask(route)).json();
+const list = (route) => ask(route, (reply) => reply.json());
 
-function offer(select, names, ...first) {
-  select.replaceChildren(...first, ...names.map((name) => new Option(name, name)));
+function languageName(code) {
+  try {
+    return code === "na" ? "none" : languageNames.of(code);
+  } catch {
+    return code;
+  }
+}
+
+// What was chosen stays chosen.
+function offer(select, options) {
+  const chosen = select.value;
+  select.replaceChildren(...options);
+  if ([...select.options].some((option) => option.value === chosen)) select.value = chosen;
+}
+
+function byLanguage(voices) {
+  return [...new Set(voices.map((voice) => voice.language))].map((language) => {
+    const group = document.createElement("optgroup");
+    group.label = language ? languageName(language) : "Any language";
+    for (const { id, label, gender } of voices.filter((voice) => voice.language === language)) {
+      const details = [gender, language && group.label].filter(Boolean).join(", ");
+      group.append(new Option(details ? `${label} (${details})` : label, id));
+    }
+    return group;
+  });
 }
 
 async function showModels() {
   models = (await list("v1/models")).data;
-  offer(page.model, models.map((model) => model.id));
+  offer(page.model, models.map((model) => new Option(model.id)));
   await showModel();
 }
 
 async function showModel() {
   const id = page.model.value;
-  const routes = ["voices", "languages", "features"].map((what) => `v1/audio/${what}?model=${encodeURIComponent(id)}`);
-  const [{ voices }, { languages }, features] = await Promise.all(routes.map(list));
+  const route = (what) => list(`v1/audio/${what}?model=${encodeURIComponent(id)}`);
+  const { voices } = await route("voices");
+  if (id !== page.model.value) return;
+  offer(page.voice, byLanguage(voices));
+  const [{ languages }, features] = await Promise.all(["languages", "features"].map(route));
   if (id !== page.model.value) return;
   const model = models.find((each) => each.id === id);
   const tags = features.expression_tags.length ? ` Tags: ${features.expression_tags.join(" ")}` : "";
   page.about.textContent = `${model.name} on ${model.target}.${tags}`;
-  offer(page.voice, voices.map((voice) => voice.id));
-  offer(page.language, languages, new Option("automatic", ""));
+  offer(page.language, [new Option("automatic", ""), ...languages.map((code) => new Option(languageName(code), code))]);
   [page.speed.min, page.speed.max] = features.limits.speed;
 }
 
 async function speak() {
   speaking?.abort();
   const mine = (speaking = new AbortController());
-  const format = page.format.value;
-  const body = JSON.stringify({
-    model: page.model.value,
-    voice: page.voice.value,
-    language: page.language.value,
-    speed: page.speed.valueAsNumber,
-    input: page.text.value,
-    response_format: format,
-    stream: false,
-  });
   page.status.textContent = "Speaking…";
   page.stop.hidden = false;
   let outcome = "";
   try {
-    const reply = await ask("v1/audio/speech", { method: "POST", body, signal: mine.signal });
-    const audio = await reply.blob();
+    // The click that leaves the key's field also starts the lists.
+    await listing.catch(() => (listing = showModels()));
+    const format = page.format.value;
+    const body = JSON.stringify({
+      model: page.model.value,
+      voice: page.voice.value,
+      language: page.language.value,
+      speed: page.speed.valueAsNumber,
+      input: page.text.value,
+      response_format: format,
+      stream: false,
+    });
+    const read = async (reply) => [await reply.blob(), reply.headers];
+    const [audio, headers] = await ask("v1/audio/speech", read, { method: "POST", body, signal: mine.signal });
     URL.revokeObjectURL(page.player.src);
     page.player.src = page.download.href = URL.createObjectURL(audio);
     page.download.download = `speech.${format}`;
     page.result.hidden = false;
-    const [seconds, taken] = [+reply.headers.get("X-TTS-Audio-S"), reply.headers.get("X-TTS-Gen-Ms") / 1000];
+    const [seconds, taken] = [+headers.get("X-TTS-Audio-S"), headers.get("X-TTS-Gen-Ms") / 1000];
     outcome = `${seconds.toFixed(1)} s of speech in ${taken.toFixed(1)} s`;
     // A browser may refuse to start by itself. The player's own button still works.
     page.player.play().catch(() => {});
   } finally {
     if (speaking === mine) {
-      page.status.textContent = outcome;
+      page.status.textContent = mine.signal.aborted ? "Stopped." : outcome;
       page.stop.hidden = true;
     }
   }
@@ -86,7 +123,7 @@ const showingErrors = (action) => async (event) => {
 };
 
 page.form.onsubmit = showingErrors(speak);
-page.model.onchange = showingErrors(showModel);
-page.key.onchange = showingErrors(showModels);
+page.model.onchange = showingErrors(() => (listing = showModel()));
+page.key.onchange = showingErrors(() => (listing = showModels()));
 page.stop.onclick = () => speaking.abort();
-showingErrors(showModels)();
+page.key.onchange();

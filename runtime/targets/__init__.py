@@ -1,6 +1,5 @@
 """A target opens and runs graphs. Each module here is one target, and exposes its class as `TARGET`."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,16 +10,13 @@ from numpy.typing import NDArray
 
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import Tensors
-from voxkiln.runtime.errors import InputError, SetupError, TargetUnavailable
+from voxkiln.runtime.errors import InputError, TargetUnavailable
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.native.record import Part
 from voxkiln.runtime.plugins import find_plugin
 
 if TYPE_CHECKING:
     from onnx import ModelProto
-
-# One sentence has no work for more.
-MOST_THREADS = 8
 
 
 class Graph(ABC):
@@ -104,18 +100,6 @@ def version_for_target(name: str, library: str) -> str:
         return require_extra(name, f"Target {name}")[library]
     except InputError as error:
         raise TargetUnavailable(str(error)) from None
-
-
-def stated_threads() -> int | None:
-    text = os.environ.get("VOXKILN_THREADS", "").strip() or "0"
-    if not text.isdecimal():
-        raise SetupError(f"VOXKILN_THREADS={text} is not a whole number. Unset it for one thread a core.")
-    return int(text) or None
-
-
-def thread_count() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return stated_threads() or min(usable or 1, MOST_THREADS)
 
 
 def target_class(name: str) -> type[Target]:

@@ -4,17 +4,18 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnx
-from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from voxkiln.runtime.bundle.manifest import AXMODEL, Bundle
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import InputError, ModelFault, TargetUnavailable
 from voxkiln.runtime.targets import Graph, GraphTarget
+
+if TYPE_CHECKING:
+    import onnx
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,9 @@ class Port:
 
 def read_ports(model: Path) -> tuple[dict[str, Port], dict[str, Port]]:
     """The inputs and the outputs. An .axmodel is an ONNX file around one compiled node."""
+    import onnx
+    from google.protobuf.message import DecodeError
+
     # Not `read_onnx`, which wants an opset: nothing says that Axera's compiler writes one.
     try:
         graph = onnx.load(model, format="protobuf", load_external_data=False).graph
@@ -38,7 +42,9 @@ def read_ports(model: Path) -> tuple[dict[str, Port], dict[str, Port]]:
     return _ports(graph.input), _ports(graph.output)
 
 
-def _ports(values: Iterable[onnx.ValueInfoProto]) -> dict[str, Port]:
+def _ports(values: "Iterable[onnx.ValueInfoProto]") -> dict[str, Port]:
+    import onnx
+
     types = {value.name: value.type.tensor_type for value in values}
     return {
         name: Port(onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type), tuple(dim.dim_value for dim in kind.shape.dim))

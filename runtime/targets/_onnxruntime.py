@@ -9,8 +9,9 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from voxkiln.runtime.bundle.probes import Tensors
+from voxkiln.runtime.cores import limited_threads
 from voxkiln.runtime.errors import ModelFault, first_line
-from voxkiln.runtime.targets import Graph, GraphTarget, stated_threads
+from voxkiln.runtime.targets import Graph, GraphTarget
 
 
 @contextmanager
@@ -40,7 +41,7 @@ class OnnxRuntimeTarget(GraphTarget):
         options = onnxruntime.SessionOptions()
         # Failures reach the user once, as our own errors.
         options.log_severity_level = 4
-        options.intra_op_num_threads = stated_threads() or 0
+        options.intra_op_num_threads = limited_threads() or 0
         # Each graph has threads of its own. Left spinning, they would take the cores from the graph that runs next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         return options

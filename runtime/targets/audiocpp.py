@@ -8,9 +8,9 @@ from pathlib import Path
 import espeakng_loader
 
 from voxkiln.runtime.bundle.gguf_file import GgufFile
+from voxkiln.runtime.cores import thread_count
 from voxkiln.runtime.errors import SetupError, TargetUnavailable
 from voxkiln.runtime.storage import remembered_sha256
-from voxkiln.runtime.targets import thread_count
 from voxkiln.runtime.targets._speech_program import SpeechJob, SpeechProgram
 
 BACKENDS = ("cpu", "cuda", "vulkan")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnxruntime
 
-from voxkiln.runtime.targets import thread_count
+from voxkiln.runtime.cores import thread_count
 from voxkiln.runtime.targets._onnxruntime import OnnxRuntimeTarget, Session
 
 

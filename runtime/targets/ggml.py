@@ -5,7 +5,8 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from voxkiln.runtime.targets import thread_count, version_for_target
+from voxkiln.runtime.cores import thread_count
+from voxkiln.runtime.targets import version_for_target
 from voxkiln.runtime.targets._speech_program import SpeechJob, SpeechProgram
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 import onnxruntime
 
 from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.cores import thread_count
 from voxkiln.runtime.errors import TargetUnavailable
 from voxkiln.runtime.native import preparing
 from voxkiln.runtime.native.convolving import Convolver
 from voxkiln.runtime.native.record import RECORD, Record
 from voxkiln.runtime.native.running import Layers
 from voxkiln.runtime.options import read_as
-from voxkiln.runtime.targets import Cut, Graph, thread_count
+from voxkiln.runtime.targets import Cut, Graph
 from voxkiln.runtime.targets.cpu import Cpu
 
 

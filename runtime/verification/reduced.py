@@ -7,12 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
-from onnx import TensorProto, helper
 
 from voxkiln.runtime.audio.measures import level_gap_db, log_mel_distance_db
 from voxkiln.runtime.audio.samples import Audio
@@ -23,6 +21,9 @@ from voxkiln.runtime.errors import ModelFault
 from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.verification.checks import Check
 from voxkiln.runtime.verification.limits import budget_db
+
+if TYPE_CHECKING:
+    import onnx
 
 DURATIONS, PREDICTED = "durations", "predicted_durations"
 LARGEST_LEVEL_DB = 0.5
@@ -58,7 +59,7 @@ class Reducible(ABC):
     def cases(self) -> Sequence[ReferenceCase]:
         """The first is a short stretch of ordinary speech."""
 
-    def repeatable(self, model: onnx.ModelProto) -> onnx.ModelProto:
+    def repeatable(self, model: "onnx.ModelProto") -> "onnx.ModelProto":
         """`model`, changed to take the cases' inputs."""
         return with_durations_input(model, self.model_file)
 
@@ -82,8 +83,10 @@ class Reducible(ABC):
         return self.placement.open("model", model).run
 
 
-def with_durations_input(model: onnx.ModelProto, path: Path) -> onnx.ModelProto:
+def with_durations_input(model: "onnx.ModelProto", path: Path) -> "onnx.ModelProto":
     """The durations become an input, and what the graph would have chosen an output. Edits `model` in place."""
+    from onnx import TensorProto, helper
+
     graph = model.graph
     found = [index for index, node in enumerate(graph.node) if node.op_type in ("Round", "Ceil")]
     if len(found) != 1:

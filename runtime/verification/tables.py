@@ -6,16 +6,18 @@ So each row of the source's table is recorded as a few projections, which surviv
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
 
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Probe, is_of_first_release, probe_file, read_probes
 from voxkiln.runtime.verification.checks import Check
+
+if TYPE_CHECKING:
+    import onnx
 
 TABLES = "tables"
 PROJECTIONS = 4
@@ -50,6 +52,8 @@ def table_checks(bundle: Bundle, stored: Iterable[NDArray[Any]]) -> Iterator[Che
 
 def matrices_in(path: Path, bundle: Bundle) -> Iterator[NDArray[Any]]:
     """Those of an ONNX file that have a recorded table's shape, as the graph sees them once they are widened."""
+    import onnx
+
     shapes = [probe.inputs["shape"].tolist() for probe in read_probes(bundle, TABLES)]
     graph = read_onnx(path).graph
     stored = {tensor.name: tensor for tensor in graph.initializer}
@@ -62,8 +66,10 @@ def matrices_in(path: Path, bundle: Bundle) -> Iterator[NDArray[Any]]:
             yield values
 
 
-def _mapped(tensor: onnx.TensorProto, bundle: Bundle) -> NDArray[Any]:
+def _mapped(tensor: "onnx.TensorProto", bundle: Bundle) -> NDArray[Any]:
     """onnx refuses a file that is a link, as each of a download from the hub is."""
+    import onnx
+
     place = {entry.key: entry.value for entry in tensor.external_data}
     dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
     return np.memmap(bundle.file(place["location"]), dtype, "r", int(place.get("offset", 0)), tuple(tensor.dims))

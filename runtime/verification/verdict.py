@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.cores import stated_threads
 from voxkiln.runtime.engines import engine_class, place, target_plan
 from voxkiln.runtime.errors import SetupError, TargetUnavailable, VoxkilnError, first_line
 from voxkiln.runtime.native.record import RECORD
 from voxkiln.runtime.speaker import Speaker
-from voxkiln.runtime.targets import stated_threads
 from voxkiln.runtime.verification.checks import Check, failed
 from voxkiln.runtime.verification.compiler_inputs import calibration_check, config_check
 from voxkiln.runtime.verification.contents import audible_check, contents_check, hashes_check, recipe_check

@@ -47,13 +47,18 @@ def test_speed_is_a_ratio_of_medians():
     assert "| 2.000 | 1.000–30.000 | 1.50x |" in list(table.lines(Benchmark("work", []), 1, timings))[1]
 
 
+def test_the_fastest_peer_counts():
+    timings = [Timing("slow", [8]), Timing("absent", absent="no"), Timing("fast", [4]), Timing("ours", [2])]
+    assert "| 2.00x |" in list(table.lines(Benchmark("work", [], peers=3), 1, timings))[3]
+
+
 def test_a_side_that_dies_is_named():
     with pytest.raises(CheckFailed, match="broken stopped"):
         run_benchmark(Benchmark("work", [Side("broken", "json:no_such_function")]), 1, 1)
 
 
 def test_the_command_runs_a_row_and_refuses_an_unknown_one(tmp_path, capsys):
-    assert main(["rows=machine", "threads=1", "rounds=1", f"out={tmp_path}"]) == 0
+    assert main(["rows=machine", "only=Matrix", "threads=1", "rounds=1", f"out={tmp_path}"]) == 0
     assert "17.2 GFLOP" in capsys.readouterr().out
     assert json.loads(Path(tmp_path, "results.json").read_text())["results"][0]["threads"] == 1
     assert main(["rows=machin"]) == 2

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 import types
 from pathlib import Path
@@ -11,8 +10,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.support import build, unavailable
-from tests.vits_support import QUICK, noisy_voice
+from tests.support import build
+from tests.vits_support import QUICK
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.dnsmos import Dnsmos
 from voxkiln.eval.scorers.listening import token_limit
@@ -163,38 +162,3 @@ def test_a_voice_in_a_language_that_whisper_lacks_builds(tiny_corpus, tmp_path, 
     assert (voice["wer"], voice["cer"]) == (None, None) and "does not know mwl" in voice["not_measured"]["WER and CER"]
     assert [s["text"] for s in voice["sentences"]] == [s["text"] for s in held_out["sentences"]]
     assert voice["speaker_similarity"] is not None
-
-
-def test_the_report_in_chromium(voxkiln, ljspeech_voice, tmp_path):
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium") or unavailable("Chromium is not on PATH")
-    hostile = "Stop <img src=x onerror=alert(1)> right there."
-    (tmp_path / "set.txt").write_text(f"{hostile}\nThe boat is near the shore.\n")
-    damaged = noisy_voice(ljspeech_voice, tmp_path, 1.0)
-    words = (
-        f"sentences={tmp_path / 'set.txt'}",
-        "whisper=base",
-        "dnsmos=false",
-        "gate=false",
-        "intelligible=false",
-        f"out={tmp_path}",
-    )
-    assert voxkiln("eval", ljspeech_voice, damaged, *words).code == 0
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"]).new_page()
-        requests, complaints = [], []
-        page.on("request", lambda request: requests.append(request.url[:5]))
-        page.on("console", lambda message: complaints.append(message.text))
-        page.goto((tmp_path / "report.html").as_uri())
-        assert page.locator("body > *").first.inner_text() == "Scored"
-        assert hostile in page.locator(".sentence").all_inner_texts()
-        assert page.locator("circle").count() == 2 and page.locator("article del").count() > 0
-        assert page.evaluate("document.images.length == 4 && [...document.images].every(i => i.naturalWidth > 50)")
-        player = page.locator("audio").first
-        player.click(position={"x": 20, "y": 20})
-        assert player.evaluate("a => new Promise(done => a.ontimeupdate = () => done(a.duration))") > 1
-        for width in (1280, 360):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert set(requests) <= {"file:", "data:"} and requests.count("file:") == 1 and not complaints

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import multiprocessing
-import os
 import signal
 import wave
 from collections.abc import Callable, Iterator
@@ -18,6 +17,7 @@ import numpy as np
 from voxkiln.runtime.audio.files import read_audio, stated_seconds
 from voxkiln.runtime.audio.samples import Audio, fault_in, resample
 from voxkiln.runtime.console import progress
+from voxkiln.runtime.cores import usable_cores
 from voxkiln.runtime.errors import InputError, SetupError, first_line
 from voxkiln.runtime.storage import cache_folder, digest, replacing, sha256
 from voxkiln.train.corpus.activity import trimmed
@@ -70,7 +70,7 @@ def screen(corpus: Corpus, rules: ClipRules, read: Callable[[str], str] | None) 
 @contextmanager
 def worker_pool(clips: int) -> Iterator[Executor]:
     """Threads share the interpreter lock for half of a clip's work, but processes take a second to start."""
-    workers = min(8, os.cpu_count() or 1)
+    workers = min(8, usable_cores())
     pool: Executor = ThreadPoolExecutor(workers)
     if clips >= PROCESSES_FROM_CLIPS:
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _follow_parent)

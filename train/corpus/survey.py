@@ -3,15 +3,20 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from importlib import resources
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
 
+from voxkiln.eval.report.media import sound_url
+from voxkiln.runtime.audio.files import seconds_in
 from voxkiln.runtime.console import counted
+from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import replacing
 from voxkiln.train.corpus.findings import RARE_BELOW, Coverage, Finding, Measured
 from voxkiln.train.corpus.reading import Corpus, Rejection
@@ -19,6 +24,7 @@ from voxkiln.train.corpus.reading import Corpus, Rejection
 SHOWN_OF_A_KIND = 5
 MOST_POINTS = 3000
 MOST_ROWS_ON_THE_PAGE = 500
+MOST_SOUNDS_HELD, LONGEST_SOUND_HELD = 100, 30
 
 
 @dataclass(frozen=True)
@@ -93,13 +99,25 @@ class Survey:
         page = template.render(
             survey=self,
             most_rows=MOST_ROWS_ON_THE_PAGE,
-            rows={clip.clip.row.line: clip.clip.row for clip in flagged},
+            rows={row.line: row for row in self.corpus.rows},
+            sounds=self._sounds(),
             points={"plain": plain[:: len(plain) // MOST_POINTS + 1], "doubtful": flagged},
             lengths=_histogram([clip.seconds for clip in self.clips]),
             levels=_histogram([clip.level_db for clip in self.clips]),
         )
         with replacing(path) as scratch:
             scratch.write_text(page, encoding="utf-8", errors="replace", newline="\n")
+
+    def _sounds(self) -> dict[int, str]:
+        """The first are held in the page, so that it plays anywhere and in any browser. The rest are links."""
+        groups = (self.rejected, *self.by_kind.values())
+        shown = (entry for turn in zip_longest(*(group[:MOST_ROWS_ON_THE_PAGE] for group in groups)) for entry in turn)
+        files, sounds = {row.line: row.audio for row in self.corpus.rows}, {}
+        for line in dict.fromkeys(entry.line for entry in shown if entry and entry.line in files):
+            with suppress(InputError):
+                held = len(sounds) < MOST_SOUNDS_HELD and seconds_in(files[line]) < LONGEST_SOUND_HELD
+                sounds[line] = sound_url(files[line]) if held else files[line].resolve().as_uri()
+        return sounds
 
 
 def visible(symbol: str) -> str:

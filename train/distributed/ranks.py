@@ -14,6 +14,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any, Protocol
 
 from voxkiln.runtime.console import note
+from voxkiln.runtime.cores import usable_cores
 from voxkiln.runtime.errors import CheckFailed, InputError, VoxkilnError
 from voxkiln.train.distributed.orphans import end_with_parent
 
@@ -125,7 +126,7 @@ def _serve_rank(
     # An orphan would go on writing checkpoints under the run that replaces it.
     end_with_parent()
     os.environ.update(meeting, NODE_RANK=str(rank.node), LOCAL_RANK=str(rank.device))
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // rank.devices)))
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, usable_cores() // rank.devices)))
     try:
         work(rank, stop)
     except (VoxkilnError, OSError, KeyboardInterrupt) as error:

@@ -20,6 +20,8 @@ from voxkiln.train.segmenting.script import Word
 STEP_COSTS = (0.12, 0.0, 0.04, 0.2)
 # In a gap: to be inside a word, to go on where no mark is written, to jump, and to enter or leave unwritten speech.
 INSIDE_COST, UNMARKED_COST, JUMP_COST, STRAY_COST = 3.0, 0.7, 7.0, 2.5
+# A reader seldom stops one short word from a mark, and such a word is easily heard in a breath.
+NEAR_MARK_COST, SHORT_WORD_FRAMES = 2.8, 20
 # Frames of the rendering around the best path. After each LOST_FRAMES of unwritten speech, all are searched.
 BEHIND, AHEAD, LOST_FRAMES = 2000, 5000, 750
 BEAM, CONTEXT, FRAMES_AT_ONCE = 400, 3, 250
@@ -49,7 +51,7 @@ class _Path:
 
 def align(spurts: Sequence[Audio], rendering: Rendering, words: Sequence[Word]) -> list[Match | None]:
     """`spurts` are cepstra."""
-    reference = _unit(_with_slopes(_standard(rendering.cepstra)))
+    reference = _reference(rendering.cepstra)
     sample = np.concatenate(spurts[:: len(spurts) // 500 + 1])
     mean, spread = sample.mean(axis=0), sample.std(axis=0) + 1e-6
     search = _Search(reference, rendering.starts, words)
@@ -90,7 +92,12 @@ class _Search:
         self._reference = reference
         # The cost of a gap before each frame.
         self._gaps = np.full(len(reference) + 1, INSIDE_COST, np.float32)
-        self._gaps[starts] = [0, *(0 if word.ends_clause else UNMARKED_COST for word in words[:-1]), 0]
+        marked, short = (
+            np.array([True, *(word.ends_clause for word in words[:-1]), True]),
+            np.diff(starts) < SHORT_WORD_FRAMES,
+        )
+        near = np.r_[False, marked[:-1] & short] | np.r_[marked[1:] & short, False]
+        self._gaps[starts] = np.select([marked, near], [0, NEAR_MARK_COST], UNMARKED_COST)
 
     def run(self, heard: _Features, stray: float, label: str) -> list[_Path]:
         """Each state is the next frame to be said, and whether the speech is unwritten, with its cost and its path."""
@@ -196,8 +203,14 @@ def _costs(heard: _Features, reference: Audio, examples: dict[int, tuple[int, in
     return float(np.median(right)), float(np.median(wrong))
 
 
-def _standard(cepstra: Audio) -> Audio:
-    return np.asarray((cepstra - cepstra.mean(axis=0)) / (cepstra.std(axis=0) + 1e-6))
+def _reference(cepstra: Audio) -> Audio:
+    """In pieces, since each step over an hour's frames would take as much memory as the result."""
+    sample, rows = cepstra[:: len(cepstra) // 50_000 + 1], np.empty((len(cepstra), 2 * cepstra.shape[1]), np.float32)
+    mean, spread = sample.mean(axis=0), sample.std(axis=0) + 1e-6
+    for start in range(0, len(cepstra), AHEAD):
+        piece = _unit(_with_slopes((cepstra[max(0, start - 1) : start + AHEAD + 1] - mean) / spread))
+        rows[start : start + AHEAD] = piece[min(1, start) :][:AHEAD]
+    return rows
 
 
 def _with_slopes(cepstra: Audio) -> Audio:

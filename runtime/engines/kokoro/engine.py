@@ -19,7 +19,7 @@ from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Probe, Tensors, read_probes
-from voxkiln.runtime.engines import Engine, Line, Lowerable, Request
+from voxkiln.runtime.engines import Engine, Line, Lowerable, Request, VoiceFacts
 from voxkiln.runtime.engines._styles import blend, mixed
 from voxkiln.runtime.engines.kokoro import gates
 from voxkiln.runtime.engines.kokoro.audiocpp import AudioCppPackage
@@ -125,6 +125,11 @@ class KokoroEngine(Engine[ReadingSettings], Reducible, Lowerable):
     @property
     def languages(self) -> list[str]:
         return languages_of(self.package.voices)
+
+    def about(self, voice: str) -> VoiceFacts:
+        return VoiceFacts(
+            voice[3:].replace("_", " ").title(), language_of(voice), "female" if voice[1] == "f" else "male"
+        )
 
     @property
     def caveat(self) -> str | None:

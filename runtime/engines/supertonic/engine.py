@@ -1,5 +1,6 @@
 """One host loop for the dynamic graphs, the static ones, and those compiled for a card."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import cycle, islice
@@ -13,7 +14,7 @@ from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.console import note
-from voxkiln.runtime.engines import Engine, Line, Lowerable, Request
+from voxkiln.runtime.engines import Engine, Line, Lowerable, Request, VoiceFacts
 from voxkiln.runtime.engines._styles import blend, mixed
 from voxkiln.runtime.engines.supertonic import files, layout
 from voxkiln.runtime.engines.supertonic.chat import clean_chat, without_markup
@@ -106,6 +107,11 @@ class SupertonicEngine(Engine[SupertonicSettings], Lowerable):
     @property
     def languages(self) -> list[str]:
         return [*LANGUAGES, UNSPECIFIED]
+
+    def about(self, voice: str) -> VoiceFacts:
+        if not re.fullmatch(r"[FM]\d", voice):
+            return VoiceFacts(voice)
+        return VoiceFacts(voice, gender="female" if voice[0] == "F" else "male")
 
     def normaliser(self, request: Request[SupertonicSettings], lexicon: Lexicon | None) -> Callable[[str], str]:
         chat = request.settings.chat

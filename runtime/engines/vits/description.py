@@ -5,9 +5,7 @@ Each file is read here as those programs read it, with none of the code that wro
 
 import math
 from collections.abc import Iterator
-from typing import Any
-
-import onnx
+from typing import TYPE_CHECKING, Any
 
 from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
@@ -23,6 +21,9 @@ from voxkiln.runtime.verification.checks import Check
 from voxkiln.runtime.verification.copies import Copies, disagreements, source_facts, with_source
 from voxkiln.runtime.verification.reduced import DURATIONS
 from voxkiln.runtime.verification.tables import matrices_in, table_checks, table_files
+
+if TYPE_CHECKING:
+    import onnx
 
 # A rewritten graph has no convolution nodes to read, so its metadata gives the strides and the dilations as JSON.
 DECODER_GEOMETRY = "decoder_geometry"
@@ -74,7 +75,7 @@ def _stated(voice: Voice) -> dict[str, Any]:
 
 
 class _Description:
-    def __init__(self, bundle: Bundle, model: onnx.ModelProto) -> None:
+    def __init__(self, bundle: Bundle, model: "onnx.ModelProto") -> None:
         self._bundle, self._name = bundle, config_file(bundle)
         self._voice, self._json = (
             read_voice(bundle.file(config_file(bundle))),

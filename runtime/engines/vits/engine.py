@@ -5,10 +5,9 @@ from dataclasses import replace
 from functools import cached_property, partial
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -49,6 +48,9 @@ from voxkiln.runtime.verification.reduced import (
     Reducible,
     ReferenceCase,
 )
+
+if TYPE_CHECKING:
+    import onnx
 
 SMALLEST_SNR_DB = 65.0
 LARGEST_STREAMING_ERROR = 1e-4
@@ -225,7 +227,7 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
             for p in probes
         ]
 
-    def repeatable(self, model: onnx.ModelProto) -> onnx.ModelProto:
+    def repeatable(self, model: "onnx.ModelProto") -> "onnx.ModelProto":
         return super().repeatable(seeded(model, self._model))
 
     def case_runner(self, model: bytes) -> Callable[[Tensors], Tensors]:

@@ -1,14 +1,16 @@
 """Derive from a VITS graph one that takes its noise as input, which makes speech repeatable."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
 
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.errors import ModelFault
+
+if TYPE_CHECKING:
+    import onnx
 
 # In the order that the graph draws them.
 NOISE_INPUTS = ("duration_noise", "latent_noise")
@@ -27,12 +29,14 @@ def with_noise_inputs(path: Path) -> bytes:
     return bytes(seeded(read_onnx(path), path).SerializeToString())
 
 
-def seeded(model: onnx.ModelProto, path: Path) -> onnx.ModelProto:
+def seeded(model: "onnx.ModelProto", path: Path) -> "onnx.ModelProto":
     """Each random [batch, channels, time] tensor is instead read from a flat pool, one frame after another.
 
     The frame count is not known before the run, so the pool cannot have the tensor's shape. Reading by
     frame keeps the noise of early frames the same when two models disagree about the length. Edits `model` in place.
     """
+    from onnx import TensorProto, helper, numpy_helper
+
     graph = model.graph
     draws = sum(node.op_type == "RandomNormalLike" for node in graph.node)
     if draws != len(NOISE_INPUTS):
@@ -53,7 +57,9 @@ def seeded(model: onnx.ModelProto, path: Path) -> onnx.ModelProto:
     return model
 
 
-def _read_pool(pool: str, like: str, output: str) -> list[onnx.NodeProto]:
+def _read_pool(pool: str, like: str, output: str) -> "list[onnx.NodeProto]":
+    from onnx import helper
+
     node = helper.make_node
     return [
         node("Shape", [like], [f"{pool}.shape"]),

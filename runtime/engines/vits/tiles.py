@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import onnx
-from onnx.utils import Extractor
 from pydantic import NonNegativeInt, TypeAdapter, ValidationError
 
 from voxkiln.runtime.audio.samples import Audio
@@ -19,6 +18,9 @@ from voxkiln.runtime.engines.vits.noise import seeded
 from voxkiln.runtime.errors import ModelFault
 from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.targets import Cut, Graph
+
+if TYPE_CHECKING:
+    import onnx
 
 # In an export's metadata, as JSON: the value at which each part of the decoder begins, and how many frames to either
 # side can affect a frame of that part's result.
@@ -57,8 +59,10 @@ class Tiled:
         return cls(cut.front, listed, workers=1, most=4 * MOST_FRAMES, growth=8)
 
     @classmethod
-    def open(cls, model: onnx.ModelProto, path: Path, placement: Placement) -> "Tiled | None":
+    def open(cls, model: "onnx.ModelProto", path: Path, placement: Placement) -> "Tiled | None":
         """It takes its noise as input. None for a graph that does not say where its decoder begins."""
+        from onnx.utils import Extractor
+
         if not (receptive_fields := stated_parts(model, path)):
             return None
         extractor, inputs = Extractor(seeded(model, path)), [value.name for value in model.graph.input]
@@ -118,7 +122,7 @@ class Tiled:
         return tile[0, 0, start - offset : end - offset].reshape(-1)
 
 
-def stated_parts(model: onnx.ModelProto, path: Path) -> dict[str, int]:
+def stated_parts(model: "onnx.ModelProto", path: Path) -> dict[str, int]:
     stated = next((entry.value for entry in model.metadata_props if entry.key == PARTS), "{}")
     with suppress(ValidationError):
         receptive_fields = TypeAdapter(dict[str, NonNegativeInt]).validate_json(stated)

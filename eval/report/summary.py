@@ -1,0 +1,80 @@
+"""The report's first lines, in plain words."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from voxkiln.eval.scores import Comparison, Result, Scores
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.verification.checks import Check
+
+_ERROR_RATES = {"WER": "word error rate", "CER": "character error rate"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: Literal["passed", "failed", "not_run"]
+    sentence: str
+
+
+def title(bundle: Bundle | None, scores: Scores, folder: str) -> str:
+    """A voice that was trained here and not named goes by its folder."""
+    if bundle is None:
+        return " and ".join(scores.judged[:3]) or "Scores"
+    trained = bundle.manifest.recipe.get("name") == "voice"
+    return str(bundle.manifest.release.name or (not trained and bundle.manifest.source.get("name")) or folder)
+
+
+def says_the_words(scores: Scores) -> Iterator[Answer]:
+    if not scores.judged:
+        yield Answer("not_run", "Whether it says the words is not known: it was not scored.")
+    for name in scores.judged:
+        results = [result for result in scores.results if result.name == name]
+        who, lost = name if len(scores.judged) > 1 else "It", [r for r in results if r.intelligible is False]
+        unknown = [result for result in results if result.intelligible is None]
+        if lost:
+            yield Answer(
+                "failed", f"{who} does not say the words{_where(lost, results)}: {lost[0].intelligible_reason}."
+            )
+        elif len(unknown) == len(results):
+            reason = unknown[0].intelligible_reason if unknown else "it was not scored"
+            yield Answer("not_run", f"{who} may or may not say the words: {reason}.")
+        else:
+            worst = max((result for result in results if result.intelligible), key=lambda result: result.cer or 0)
+            rate, unit = (worst.cer or 0, "characters") if worst.wer is None else (worst.wer, "words")
+            most = "at worst " * (len(results) - len(unknown) > 1)
+            but = f" That is not known{_where(unknown, results)}." if unknown else ""
+            yield Answer(
+                "passed", f"{who} says the words: a recogniser gets {most}{rate:.1%} of the {unit} wrong.{but}"
+            )
+
+
+def _where(some: Sequence[Result], results: Sequence[Result]) -> str:
+    return f" in {', '.join(dict.fromkeys(result.language for result in some))}" if len(results) > 1 else ""
+
+
+def ran_on_its_target(verdict: str, checks: Sequence[Check]) -> Answer:
+    if verdict.startswith("verified"):
+        return Answer("passed", f"It ran on its target, and matched its source model: {verdict}.")
+    if faults := [check for check in checks if check.status == "failed"]:
+        return Answer("failed", f"It failed {len(faults)} of its {len(checks)} checks, so it is not verified.")
+    return Answer("not_run", "It has not run on its target, so it is not verified.")
+
+
+def comparisons(scores: Scores) -> Iterator[str]:
+    """A difference counts where its interval leaves out 0."""
+    for (name, baseline, language), group in groupby(scores.comparisons, lambda c: (c.name, c.baseline, c.language)):
+        found: dict[str, list[str]] = {}
+        for entry in group:
+            found.setdefault(_direction(entry), []).append(_ERROR_RATES.get(entry.measure, entry.measure))
+        clauses = (f"{direction} {', '.join(measures)}" for direction, measures in found.items())
+        yield f"Against {baseline} in {language}, {name} is {'; '.join(clauses)}."
+
+
+def _direction(entry: Comparison) -> str:
+    if entry.low is None or entry.high is None:
+        return "heard on too few sentences to compare in"
+    if entry.low <= 0 <= entry.high:
+        return "not measurably different in"
+    return "better in" if (entry.difference < 0) == (entry.measure in _ERROR_RATES) else "worse in"
