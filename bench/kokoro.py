@@ -6,7 +6,7 @@ import numpy as np
 
 from bench import texts
 from bench.benchmark import Benchmark, Side
-from bench.onnx_sides import for_sherpa, native_sides
+from bench.onnx_sides import for_sherpa, native_sides, prepare_native
 from bench.setup import Setup
 from voxkiln.export.kokoro.fetch import ONNX
 from voxkiln.runtime import hub
@@ -20,6 +20,7 @@ KEYS = ("format=onnx", "npm_voices=true", "languages=en-us")
 
 def benchmarks(setup: Setup) -> Iterator[Benchmark]:
     bundle, python = Bundle.open(setup.bundle("kokoro", "kokoro", *KEYS)), setup.peer("bench")
+    prepare_native(bundle.folder)
     origin, source, package = bundle.manifest.source, f"onnx/{ONNX}", OnnxPackage(bundle)
     published = hub.download(origin["repo"], [source], revision=origin["revision"], cure="Build it again.").folder
     voices, styles = setup.out / "kokoro-voices.npz", package.styles(VOICE)[:, None]

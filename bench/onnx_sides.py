@@ -1,5 +1,8 @@
 """What the rows of VITS and Kokoro share."""
 
+import os
+import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -7,6 +10,13 @@ import onnx
 
 from bench.benchmark import Side
 from voxkiln.runtime.native.convolving import VECTORS_VARIABLE, extension
+
+
+def prepare_native(bundle: Path) -> None:
+    """As a build's verify stage does, so that no side's peak memory is that of a first start."""
+    for vectors in extension().panels():
+        words = [sys.executable, "-m", "voxkiln.pipeline.cli", "say", bundle, "Hi.", "-o", bundle.parent / "hi.wav"]
+        subprocess.run(words, check=True, stdout=sys.stderr, env=os.environ | {VECTORS_VARIABLE: vectors})
 
 
 def native_sides(prepare: str, arguments: Mapping[str, object]) -> Iterator[Side]:

@@ -8,7 +8,7 @@ import onnx
 
 from bench import texts
 from bench.benchmark import Benchmark, Side
-from bench.onnx_sides import for_sherpa, native_sides
+from bench.onnx_sides import for_sherpa, native_sides, prepare_native
 from bench.setup import Setup
 from bench.worker import COMMAND
 from voxkiln.runtime import hub, load
@@ -24,6 +24,7 @@ def benchmarks(setup: Setup) -> Iterator[Benchmark]:
 
 def _benchmarks(setup: Setup, size: str) -> Iterator[Benchmark]:
     bundle, python = setup.bundle(f"vits-{size}", "vits", f"source={VOICES[size]}"), setup.peer("bench")
+    prepare_native(bundle)
     origin = Bundle.open(bundle).manifest.source
     snapshot = hub.download(origin["repo"], ["voices.json"], revision=origin["revision"], cure="Build it again.")
     published = next(snapshot.folder.rglob(f"{VOICES[size]}.onnx"))

@@ -18,7 +18,7 @@ VECTORS_VARIABLE = "VOXKILN_VECTORS"
 NOTHING = np.zeros(0, np.float32)
 # What a tile works on should stay in the second-level cache. The product takes this many rows at once, or half of it.
 TILE_FLOATS, ROW_MULTIPLE = 100_000, 12
-FEWEST_BLOCKS, MOST_ROWS = 24, 1536
+FEWEST_BLOCKS, MOST_ROWS = 24, 384
 # Multiplications in a share of the jobs. Waking a thread for less would cost more than it saves.
 LEAST_SHARE = 8_000_000
 SHARES_A_THREAD = 6
@@ -82,7 +82,7 @@ class Convolver:
             cure = f"Unset {VECTORS_VARIABLE}" if panels else "Use target cpu"
             raise TargetUnavailable(f"Target native needs {self.vectors}, which this processor lacks. {cure}.")
         self.panel: int = panels[self.vectors]
-        self._helpers, self._own = ThreadPoolExecutor(max(1, threads - 1), "native"), threading.local()
+        self._helpers, self._own = ThreadPoolExecutor(max(1, 2 * (threads - 1)), "native"), threading.local()
 
     def __call__(
         self,

@@ -14,8 +14,10 @@ CHANNEL_MULTIPLE = 32
 LONGEST_SPAN = 24
 # Layers this wide see a few hundred steps, so reading transformed weights would cost more than it saves.
 WIDEST_FOR_WINOGRAD = 300_000
-# In multiplications of the main product: one of a transform, moving one value of it, and reading one weight.
-TRANSFORM_COST, VALUE_COST, WEIGHT_COST = 1.15, 10, 0.002
+# In multiplications of the main product: one of a transform, moving one value of it, and reading a weight.
+TRANSFORM_COST, VALUE_COST, WEIGHT_COST = 1.15, 10, 27
+# Even the longest signal reads the weights again this often, in steps.
+LONGEST_USE = 2500
 
 
 @dataclass(frozen=True)
@@ -34,26 +36,27 @@ def padded(channels: int) -> int:
     return math.ceil(channels / CHANNEL_MULTIPLE) * CHANNEL_MULTIPLE
 
 
-def cheapest_block(taps: int, inputs: int, outputs: int) -> int:
-    """1 is a direct convolution."""
+def cheapest_block(taps: int, inputs: int, outputs: int, steps: int) -> int:
+    """For a signal of about that many `steps`. 1 is a direct convolution."""
+    reading = WEIGHT_COST * inputs * outputs / min(steps, LONGEST_USE)
 
     def cost(block: int) -> float:
         if block == 1:
-            return taps * inputs * outputs
+            return taps * (inputs * outputs + reading)
         products, span = transform(taps, block).spread.shape
         moving = TRANSFORM_COST * (span * inputs + block * outputs) + VALUE_COST * (inputs + outputs)
-        return float(products * (inputs * outputs + moving) / block + WEIGHT_COST * products * inputs * outputs)
+        return float(products * (inputs * outputs + moving) / block + products * reading)
 
     if taps == 1 or inputs * outputs > WIDEST_FOR_WINOGRAD:
         return 1
     return min(range(1, max(2, LONGEST_SPAN - taps + 2)), key=cost)
 
 
-def pack(kernel: Floats, panel: int, block: int | None = None) -> Packed:
+def pack(kernel: Floats, panel: int, block: int | None = None, steps: int = LONGEST_USE) -> Packed:
     """`kernel` is [outputs, inputs, taps]."""
     outputs, inputs, taps = padded(kernel.shape[0]), padded(kernel.shape[1]), kernel.shape[2]
     kernel = np.pad(kernel, [(0, outputs - kernel.shape[0]), (0, inputs - kernel.shape[1]), (0, 0)])
-    by_panel, block = kernel.reshape(-1, panel, inputs, taps), block or cheapest_block(taps, inputs, outputs)
+    by_panel, block = kernel.reshape(-1, panel, inputs, taps), block or cheapest_block(taps, inputs, outputs, steps)
     if block == 1:
         nothing = np.zeros((0, 0), np.float32)
         return Packed(taps, inputs, outputs, 1, nothing, nothing, np.ascontiguousarray(by_panel.transpose(0, 3, 2, 1)))

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     import onnx
 
 FRONT, TAIL, ARRAYS, INDEX = "front.onnx", "tail.onnx", "arrays.f32", "index.json"
+# Of a sentence, or of a tile of one.
+USUAL_FRAMES = 200
 Edit = Callable[["onnx.ModelProto"], "onnx.ModelProto"]
 
 
@@ -123,14 +125,18 @@ def _write_arrays(record: Record, panel: int, tensor: Callable[[str], Floats], p
             )
             return start, array.shape
 
+        steps = USUAL_FRAMES
+
         def entry(layer: Conv) -> dict[str, Any]:
+            nonlocal steps
             weight = tensor(layer.weight)[slice(*layer.rows or [None])]
             if layer.transposed:
-                packed = pack(by_phase(weight, layer.stride), panel)
+                packed = pack(by_phase(weight, layer.stride), panel, steps=steps)
+                steps *= layer.stride
             elif len(weight) == layer.stride == layer.dilation == 1:
                 packed = pack(by_step(weight), panel, 1)
             else:
-                packed = pack(weight, panel, 1 if layer.stride > 1 else None)
+                packed = pack(weight, panel, 1 if layer.stride > 1 else None, steps)
             return {
                 "sizes": (packed.taps, packed.inputs, packed.outputs, packed.block),
                 "arrays": [place(array) for array in (packed.spread, packed.combine, packed.weights)],

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +13,23 @@ from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import damaged
 from voxkiln.runtime.native.convolving import Convolver, Operands, aligned
 from voxkiln.runtime.native.packing import CHANNEL_MULTIPLE, Floats, Packed, padded
-from voxkiln.runtime.native.record import RECORD, Activation, Conv, Double, Join, Layer, Linear, Part, signals_of
+from voxkiln.runtime.native.record import (
+    RECORD,
+    Activation,
+    Conv,
+    Double,
+    Join,
+    Layer,
+    Linear,
+    Part,
+    linears_of,
+    signals_of,
+)
 from voxkiln.runtime.targets import Graph
 
 EPSILON = 1e-5
+# Floats of a buffer that outlives its run. The system gives larger ones in huge pages, which are cheap.
+LARGEST_KEPT = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -58,6 +72,10 @@ class Layers(Graph):
         self.last_reader = {name: reader for reader, layer in part.layers.items() for name in signals_of(layer)}
         readers = (layer for layer in part.layers.values() if isinstance(layer, Conv | Double))
         self.normalised = {layer.input for layer in readers if layer.activation.norm}
+        # A new buffer's pages cost as much to touch as a small layer does to compute.
+        self.spare: list[list[Floats]] = []
+        # Of the layers where they do not depend on the inputs.
+        self.constants: dict[str, tuple[Floats, Floats]] = {}
 
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
         try:
@@ -70,8 +88,9 @@ class _Run:
     def __init__(self, graph: Layers, inputs: Tensors) -> None:
         self._graph, self._inputs, self._tensors = graph, inputs, graph.tensors
         self._signals = {name: Signal.of(inputs[name][0].T) for name in graph.last_reader if name in inputs}
-        # A new buffer's pages cost as much to touch as a small layer does to compute.
         self._spare: list[Floats] = []
+        with suppress(IndexError):
+            self._spare = graph.spare.pop()
 
     def result(self) -> dict[str, NDArray[Any]]:
         for name, layer in self._graph.layers.items():
@@ -80,6 +99,7 @@ class _Run:
                 if self._graph.last_reader[read] == name:
                     buffer = self._signals.pop(read).buffer
                     self._spare += [buffer] if buffer is not None and buffer is not made.buffer else []
+        self._graph.spare.append([buffer for buffer in self._spare if len(buffer) <= LARGEST_KEPT])
         return {name: self._signals[name].values.T[None]}
 
     def _layer(self, name: str, layer: Layer) -> Signal:
@@ -103,19 +123,15 @@ class _Run:
         packed, length, stride, width = kernel.packed, len(x.data), layer.stride, padded(kernel.outputs)
         usual = (kernel.taps - stride) // 2 if layer.transposed else layer.dilation * (kernel.taps - 1) // 2
         front = padding = usual if layer.padding is None else layer.padding
-        bias = np.zeros(width, np.float32)
-        bias[: kernel.outputs] = self._tensors[layer.bias][slice(*layer.rows or [None])] if layer.bias else 0
-        bias[: kernel.outputs] += self._linear(layer.condition) if layer.condition else 0
         if layer.transposed:
             steps, skipped = (length - 1) * stride + kernel.taps - 2 * padding, padding
-            rows, front, stride, bias = math.ceil((steps + skipped) / stride), packed.taps - 1, 1, np.tile(bias, stride)
+            rows, front, stride = math.ceil((steps + skipped) / stride), packed.taps - 1, 1
         else:
             steps, skipped = (length + 2 * padding - layer.dilation * (kernel.taps - 1) - 1) // stride + 1, 0
             rows = steps
         if packed.taps > kernel.taps:
             # Its one channel was packed by step.
             rows, stride, width = math.ceil(steps / CHANNEL_MULTIPLE), CHANNEL_MULTIPLE, 1
-            bias[1:] = bias[0]
 
         residual, addend = (self._signals[each] if each else None for each in (layer.residual, layer.addend))
         # A term that nothing else needs is overwritten as it is read.
@@ -127,8 +143,7 @@ class _Run:
         y = own.data if own else buffer[: rows * packed.outputs].reshape(rows, -1)
         activation = layer.activation
         operands = Operands(
-            self._channels(x, activation),
-            bias,
+            *self._graph.constants.get(name) or self._channels_and_bias(name, layer, x),
             activation.slope,
             activation.alpha is not None,
             layer.gain,
@@ -140,6 +155,17 @@ class _Run:
             x.data, packed, operands, y, front=front, dilation=layer.dilation, stride=stride, moments=wanted
         )
         return Signal(y.reshape(-1, width)[skipped : skipped + steps], kernel.outputs, moments, buffer)
+
+    def _channels_and_bias(self, name: str, layer: Conv, x: Signal) -> tuple[Floats, Floats]:
+        kernel = self._graph.kernels[name]
+        # A kernel that was packed by step has its one channel in every lane.
+        bias = np.zeros(1 if kernel.packed.taps > kernel.taps else padded(kernel.outputs), np.float32)
+        bias[: kernel.outputs] = self._tensors[layer.bias][slice(*layer.rows or [None])] if layer.bias else 0
+        bias[: kernel.outputs] += self._linear(layer.condition) if layer.condition else 0
+        found = self._channels(x, layer.activation), np.tile(bias, kernel.packed.outputs // len(bias))
+        if not linears_of(layer):
+            self._graph.constants[name] = found
+        return found
 
     def _double(self, layer: Double) -> Signal:
         x = self._signals[layer.input]

@@ -41,6 +41,8 @@ class Cut(Graph):
     cuts: Sequence[str]
     parts: Sequence[tuple[Graph, Part]]
     tail: Graph | None
+    # Of the parts, so that the cores are full.
+    runs_at_once: int = 1
 
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
         values = self.front.run(inputs)

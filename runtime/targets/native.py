@@ -1,8 +1,9 @@
 """The heavy layers on voxkiln's own kernels, and the rest on ONNX Runtime, as a bundle's `native.json` says."""
 
+import math
 import platform
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import onnxruntime
@@ -21,8 +22,7 @@ from voxkiln.runtime.targets.cpu import Cpu
 
 class Native(Cpu):
     def __init__(self) -> None:
-        self._convolve, self._open = Convolver(thread_count()), ExitStack()
-        self._open.callback(self._convolve.close)
+        self._vectors, self._open = Convolver(1).vectors, ExitStack()
 
     def accept(self, bundle: Bundle) -> None:
         if RECORD not in bundle.manifest.files:
@@ -33,25 +33,30 @@ class Native(Cpu):
 
     def open_cut(self, bundle: Bundle, edit: preparing.Edit | None = None) -> Cut:
         record = read_as(Record, bundle.file(RECORD), "a record of layers")
-        made = preparing.prepared(bundle, record, self._convolve.vectors, self._convolve.panel, edit, self._spare)
+        # Two tiles side by side never wait for each other, as threads within a small layer do.
+        tiled = all(part.receptive_field is not None for part in record.parts)
+        at_once = 2 if tiled and thread_count() > 1 else 1
+        convolve = self._open.enter_context(closing(Convolver(math.ceil(thread_count() / at_once))))
+        made = preparing.prepared(bundle, record, convolve.vectors, convolve.panel, edit, self._spare)
         graphs = zip(record.parts, made.kernels, strict=True)
-        parts = [(Layers(part, kernels, made.tensors, self._convolve), part) for part, kernels in graphs]
-        tail = self._optimised(made.folder / preparing.TAIL) if record.has_tail else None
-        return Cut(self._optimised(made.folder / preparing.FRONT), record.cuts, parts, tail)
+        parts = [(Layers(part, kernels, made.tensors, convolve), part) for part, kernels in graphs]
+        tail = self._optimised(made.folder / preparing.TAIL, arena=False) if record.has_tail else None
+        return Cut(self._optimised(made.folder / preparing.FRONT, arena=tiled), record.cuts, parts, tail, at_once)
 
-    def _optimised(self, path: Path) -> Graph:
+    def _optimised(self, path: Path, *, arena: bool) -> Graph:
         options = self.session_options()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        # An arena would keep its memory while the kernels need theirs.
-        options.enable_cpu_mem_arena = False
+        # An arena keeps its memory while the kernels need theirs, which counts where it holds whole signals.
+        options.enable_cpu_mem_arena = arena
         return self.open(path, options)
 
     def _spare(self) -> Path:
         return Path(self._open.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
 
     def describe(self) -> str:
-        vectors = self._convolve.vectors
-        return f"voxkiln's kernels on {vectors} ({platform.machine()}), with ONNX Runtime {onnxruntime.__version__}"
+        return (
+            f"voxkiln's kernels on {self._vectors} ({platform.machine()}), with ONNX Runtime {onnxruntime.__version__}"
+        )
 
     def close(self) -> None:
         self._open.close()

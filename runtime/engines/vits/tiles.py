@@ -1,9 +1,10 @@
 """Decode a sentence in overlapping tiles, so that its start is heard before its end is computed."""
 
+import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -28,6 +29,7 @@ PARTS = "decoder_parts"
 # A tile is ready before the last has been played wherever decoding is twice real time. The largest fits the cache.
 FIRST_FRAMES, MOST_FRAMES = 40, 128
 TILES_PER_WORKER = 2
+LONGEST_EVEN_FRAMES, CACHED_FRAMES = 400, 48
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Part:
     receptive_field: int
     # What it takes besides, of the sentence's inputs and the front's outputs.
     conditions: tuple[str, ...]
+    # The most frames that it is given at once, so that its signals stay in the cache.
+    most: int | None = None
 
 
 @dataclass(frozen=True)
@@ -46,17 +50,15 @@ class Tiled:
     parts: list[Part]
     # Tiles are decoded side by side, a core to each. A decoder's many small operations share cores poorly.
     workers: int
-    # The most frames of a tile, and how many times as long as the last each may be.
-    most: int = MOST_FRAMES
-    growth: int = 2
+    # Tiles that do not depend on the workers, so that the samples do not either.
+    even: bool = False
 
     @classmethod
     def of(cls, cut: Cut, conditions: tuple[str, ...]) -> "Tiled":
-        """Kernels keep to the cache and share the cores by themselves, so longer tiles only save overlap."""
         inputs = [cut.cuts[0], *([*part.layers][-1] for _, part in cut.parts)]
         parts = zip(cut.parts, inputs, strict=False)
-        listed = [Part(graph, name, part.receptive_field or 0, conditions) for (graph, part), name in parts]
-        return cls(cut.front, listed, workers=1, most=4 * MOST_FRAMES, growth=8)
+        *early, last = (Part(graph, name, part.receptive_field or 0, conditions) for (graph, part), name in parts)
+        return cls(cut.front, [*early, replace(last, most=CACHED_FRAMES)], cut.runs_at_once, even=True)
 
     @classmethod
     def open(cls, model: "onnx.ModelProto", path: Path, placement: Placement) -> "Tiled | None":
@@ -85,7 +87,7 @@ class Tiled:
         first = self.parts[0]
         decode, frames = partial(self._decode, values), values[first.input].shape[2]
         if first.graph.longest is None:
-            tiles = spans(frames, self.workers, self.most, self.growth)
+            tiles = even_spans(frames) if self.even else spans(frames, self.workers)
         else:
             tiles = full_spans(frames, first.graph.longest, first.receptive_field)
         if self.workers == 1:
@@ -111,15 +113,19 @@ class Tiled:
         # [1, channels, frames, steps of a frame], from frame `offset` on. Each part uses up some of the margin.
         tile, offset, margin = latents[..., None], 0, sum(part.receptive_field for part in self.parts)
         for part in self.parts:
+            margin -= part.receptive_field
             first, last = max(start - margin, 0), min(end + margin, total)
-            signal = tile[:, :, first - offset : last - offset].reshape(1, tile.shape[1], -1)
-            (result,) = part.graph.run({part.input: signal} | {key: values[key] for key in part.conditions}).values()
-            tile, offset, margin = (
-                result.reshape(1, result.shape[1], last - first, -1),
-                first,
-                margin - part.receptive_field,
-            )
-        return tile[0, 0, start - offset : end - offset].reshape(-1)
+            edges = np.linspace(first, last, math.ceil((last - first) / (part.most or total)) + 1).astype(int).tolist()
+            pieces = [_through(part, values, tile, a - offset, b - offset) for a, b in pairwise(edges)]
+            tile, offset = pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=2), first
+        return tile.reshape(-1)
+
+
+def _through(part: Part, values: Tensors, tile: Audio, start: int, end: int) -> Audio:
+    first, last = max(start - part.receptive_field, 0), min(end + part.receptive_field, tile.shape[2])
+    signal = tile[:, :, first:last].reshape(1, tile.shape[1], -1)
+    (result,) = part.graph.run({part.input: signal} | {key: values[key] for key in part.conditions}).values()
+    return result.reshape(1, result.shape[1], last - first, -1)[:, :, start - first : end - first]
 
 
 def stated_parts(model: "onnx.ModelProto", path: Path) -> dict[str, int]:
@@ -131,15 +137,22 @@ def stated_parts(model: "onnx.ModelProto", path: Path) -> dict[str, int]:
     raise ModelFault(f"{path} has damaged {PARTS} metadata. Copy or build it again.")
 
 
-def spans(frames: int, workers: int = 1, most: int = MOST_FRAMES, growth: int = 2) -> Iterator[tuple[int, int]]:
+def spans(frames: int, workers: int = 1) -> Iterator[tuple[int, int]]:
     """A short remainder joins the tile before it, since each tile pays for its overlap."""
     # Several tiles for each worker let them finish at about the same time.
-    most = most if workers == 1 else min(max(frames // (TILES_PER_WORKER * workers), FIRST_FRAMES), most)
+    most = MOST_FRAMES if workers == 1 else min(max(frames // (TILES_PER_WORKER * workers), FIRST_FRAMES), MOST_FRAMES)
     start, size = 0, FIRST_FRAMES
     while start < frames:
         end = start + size if frames - start > size * 1.5 else frames
         yield start, end
-        start, size = end, min(growth * size, most)
+        start, size = end, min(2 * size, most)
+
+
+def even_spans(frames: int) -> Iterator[tuple[int, int]]:
+    """For a decoder with the flow in it, whose overlap calls for long tiles. The first two make up one's length."""
+    count = 2 * math.ceil(frames / (2 * LONGEST_EVEN_FRAMES)) if frames > 2 * FIRST_FRAMES else 1
+    edges = [frames * tile // count for tile in range(count + 1)]
+    return pairwise(sorted([*edges, *[FIRST_FRAMES] * (edges[1] > 2 * FIRST_FRAMES)]))
 
 
 def full_spans(frames: int, longest: int, margin: int) -> Iterator[tuple[int, int]]:

@@ -46,12 +46,13 @@ def test_kokoro_is_too(kokoro_stand_in):
     assert verify(kokoro_stand_in("onnx")).verdict == "verified on cpu and native"
 
 
-def test_any_thread_count_gives_the_same_samples(voice, monkeypatch):
+@pytest.mark.real
+def test_any_thread_count_gives_the_same_samples(ljspeech_voice, monkeypatch):
     takes = []
-    for threads in "13":
+    for threads in "124":
         monkeypatch.setenv("VOXKILN_THREADS", threads)
-        takes.append(said(voice)[1])
-    assert np.array_equal(*takes)
+        takes.append(said(ljspeech_voice)[1])
+    assert all(np.array_equal(takes[0], take) for take in takes)
 
 
 def test_a_bundle_without_the_record_speaks_on_cpu(tiny_voice, voxkiln, tmp_path):

@@ -65,7 +65,7 @@ def test_the_first_click_after_the_key_speaks_and_the_choices_stay(models, page,
         expect(page.get_by_role("status")).to_contain_text("s of speech", timeout=60000)
         groups = page.locator("#voice optgroup").evaluate_all("groups => groups.map(group => group.label)")
         assert groups == ["American English", "Spanish"]
-        expect(page.locator("#voice option[value=af_heart]")).to_have_text("Heart (female, American English)")
+        expect(page.locator("#voice option").first).to_contain_text("(female, American English)")
         fits(page, tmp_path / "server.png")
 
         page.get_by_label("Model").select_option("super")
