@@ -12,6 +12,7 @@ from voxkiln.convert.rewrites.fuse_instance_norm import FuseInstanceNorm
 from voxkiln.convert.rewrites.narrow_conv_2d import NarrowConv2d
 from voxkiln.convert.rewrites.winograd_conv import WinogradConv
 from voxkiln.runtime.bundle.probes import Tensors
+from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import CheckFailed
 
 # They reorder long sums, and a vocoder magnifies that.
@@ -25,7 +26,7 @@ def speed_up(label: str, model: ir.Model, samples: Sequence[Tensors]) -> tuple[i
     Each is proved on all `samples`. The first should be of a typical length, since the graph is tuned to it.
     """
     work, shapes = Rewriter(label, model, samples), None
-    for kind in FAST_PATHS:
+    for kind in progress(FAST_PATHS, "rewriting for speed", len(FAST_PATHS)):
         shapes = shapes or value_shapes(work.model, samples[0])
         try:
             if work.apply(kind(shapes), expected=False, smallest_snr_db=SMALLEST_SNR_DB).matches:

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from voxkiln.pipeline.sharing import share_the_machine
+
 if TYPE_CHECKING:
     from voxkiln.pipeline.output.outcome import Outcome
 
@@ -11,6 +13,7 @@ __all__ = ["build", "evaluate"]
 
 def build(recipe: str, /, *, config_dir: str | Path | None = None, **keys: object) -> "Outcome":
     """Run a recipe with the command line's keys. A failed check is the verdict `failed`, and not an exception."""
+    share_the_machine()
     # Imports wait until here, so that `voxkiln --help` is instant and a plain install can import this.
     from voxkiln.runtime.extras import require_extra
 
@@ -27,6 +30,7 @@ def build(recipe: str, /, *, config_dir: str | Path | None = None, **keys: objec
 
 def evaluate(*subjects: str | Path, **keys: object) -> "Outcome":
     """Score bundles, voices or corpora side by side, with the keys of `voxkiln eval`."""
+    share_the_machine()
     from voxkiln.runtime.extras import require_extra
 
     require_extra("eval", "Scoring")

@@ -9,6 +9,8 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from voxkiln.pipeline.sharing import share_the_machine
+
 EXIT_CODES = "exit codes: 0 done; 1 a check failed; 2 bad input or a missing download or extra; 3 target unavailable"
 # The commands that a plain install lacks.
 EXTRAS = {"build": "build", "check": "train", "segment": "train", "eval": "eval", "serve": "serve"}
@@ -191,6 +193,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if rest:
         arguments.words += rest
 
+    share_the_machine()
     from voxkiln.runtime.console import note
     from voxkiln.runtime.errors import VoxkilnError
     from voxkiln.runtime.extras import require_extra

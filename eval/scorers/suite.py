@@ -1,9 +1,7 @@
 """The scorers for one evaluation: loaded when first needed, cached by audio, and honest when absent."""
 
 import hashlib
-import sys
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Self, TypeVar
@@ -18,12 +16,11 @@ from voxkiln.eval.text import languages, normalisation
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio import measures, samples
 from voxkiln.runtime.audio.samples import fault_in
-from voxkiln.runtime.cores import thread_count
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.side_by_side import side_by_side
 from voxkiln.runtime.storage import cache_folder, digest, remembered, sha256
 
 T = TypeVar("T")
-ClipT = TypeVar("ClipT")
 UNDOWNLOADED = "Could not download"
 
 
@@ -33,19 +30,6 @@ def _code_version() -> str:
     folder = Path(__file__).parent
     files = [*sorted(folder.glob("*.py")), *(Path(str(module.__file__)) for module in (languages, samples, measures))]
     return digest([sha256(file) for file in files])
-
-
-def side_by_side(score: Callable[[ClipT], T], clips: Iterable[ClipT]) -> Iterator[T]:
-    """In order, with a core to each clip. A model's many small operations share cores poorly."""
-    torch = sys.modules.get("torch")
-    before = torch and torch.get_num_threads()
-    pool = ThreadPoolExecutor(thread_count(), initializer=partial(torch.set_num_threads, 1) if torch else None)
-    try:
-        yield from pool.map(score, clips)
-    finally:
-        pool.shutdown(cancel_futures=True)
-        if torch:
-            torch.set_num_threads(before)
 
 
 class Scorers:

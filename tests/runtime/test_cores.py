@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -32,3 +34,15 @@ def test_affinity_and_quotas_limit_the_threads(tmp_path, monkeypatch, own, files
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.delenv("VOXKILN_THREADS", raising=False)
     assert cores.usable_cores() == Cpu().session_options().intra_op_num_threads == expected
+
+
+def test_a_command_tells_openmp_before_torch_loads():
+    code = (
+        "import os; os.sched_setaffinity(0, {min(os.sched_getaffinity(0))}); os.cpu_count = lambda: 8;"
+        "from voxkiln.pipeline.cli import main; main(['cache', 'list']); import torch; print(torch.get_num_threads())"
+    )
+    environment = {key: value for key, value in os.environ.items() if "OMP_" not in key} | {
+        "OMP_DISPLAY_ENV": "verbose"
+    }
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True)
+    assert done.stdout.split()[-1] == "1" and "GOMP_SPINCOUNT = '3000'" in done.stderr

@@ -14,9 +14,10 @@ from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.console import note, progress, warn
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.side_by_side import side_by_side
 from voxkiln.runtime.storage import digest, replacing
 from voxkiln.runtime.text.language_codes import without_region
-from voxkiln.train.adapt.envelopes import Analyser
+from voxkiln.train.adapt.envelopes import Analyser, without_noise
 from voxkiln.train.adapt.narration import Ids, length_scale_for, narrate
 from voxkiln.train.adapt.pitch import STAGE, find_handle, push_prior, stride_for, with_stride
 from voxkiln.train.adapt.retuning import retune
@@ -146,17 +147,21 @@ def _lessons(
         Analyser(voice.sample_rate, max(hop, old_hop)),
         (voice.noise_scale, voice.length_scale, voice.noise_w),
     )
-    envelopes, inputs, plain = [], [], []
-    for seed, ids in enumerate(progress(sentences, "speaking the transcripts", len(sentences))):
-        utterance = narrate(base, ids, scales, seed)
-        envelopes.append(analyser.envelope(utterance.audio, old_hop))
-        inputs.append(adapted.dec.first_stage(utterance.latents[None], None))
-        plain.append(utterance.audio if hop == old_hop else adapted.dec.later_stages(inputs[-1])[0, 0].numpy())
-    converted = convert_envelopes(envelopes, [analyser.envelope(clip, hop) for clip in recordings], steps)
-    pairs = zip(plain, converted, strict=True)
-    audio = torch.cat(
-        [analyser.filtered(utterance, hop, goal - analyser.envelope(utterance, hop)) for utterance, goal in pairs]
-    )
+
+    def spoken(index: int) -> tuple[Tensor, Tensor, Tensor, Audio]:
+        utterance = narrate(base, sentences[index], scales, index)
+        given = adapted.dec.first_stage(utterance.latents[None], None)
+        plain = utterance.audio if hop == old_hop else adapted.dec.later_stages(given)[0, 0].numpy()
+        return analyser.envelope(utterance.audio, old_hop), analyser.envelope(recordings[index], hop), given, plain
+
+    def filtered(index: int) -> Tensor:
+        return analyser.filtered(plain[index], hop, converted[index] - analyser.envelope(plain[index], hop))
+
+    each = range(len(sentences))
+    found = progress(side_by_side(spoken, each), "speaking the transcripts", len(each))
+    ours, theirs, inputs, plain = zip(*found, strict=True)
+    converted = convert_envelopes(ours, without_noise(theirs), steps)
+    audio = torch.cat(list(side_by_side(filtered, each)))
     # As loud as the recordings, short of the level at which the decoder's tanh flattens peaks.
     peak = np.percentile(audio.abs(), 99.99)
     audio *= min(float(np.concatenate(recordings).std() / audio.std()), float(LOUDEST_PEAK / peak))

@@ -1,5 +1,7 @@
 """Spectral envelopes: a frame's timbre without its pitch. They are [bands, frames] of log amplitude."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,6 +14,7 @@ BANDS = 48
 # Bands are about linear below this and logarithmic above.
 CORNER_HZ = 900
 UNVOICED_HZ = 150.0
+NOISE_QUANTILES, LEAST_SHARE_LEFT = (0.01, 0.04), 0.1
 
 
 class Analyser:
@@ -52,6 +55,17 @@ class Analyser:
         median = np.median(track.hertz[voiced])
         filled = np.interp(np.arange(len(track.hertz)), voiced, track.hertz[voiced])
         return np.asarray(filled.clip(0.6 * median, 1.7 * median), np.float32)
+
+
+def without_noise(envelopes: Sequence[Tensor]) -> list[Tensor]:
+    """Less the steady noise that their quietest frames show, which would otherwise be learnt as timbre."""
+    power = (2 * torch.cat(list(envelopes), dim=1)).exp()
+    loudness = power.log().mean(dim=0)
+    # A clip's edges are padded, and digital silence is no room's noise.
+    quiet = (loudness > loudness.quantile(NOISE_QUANTILES[0])) & (loudness <= loudness.quantile(NOISE_QUANTILES[1]))
+    noise = power[:, quiet].sum(dim=1, keepdim=True) / quiet.sum().clamp(min=1)
+    cleaned = torch.maximum(power - noise, LEAST_SHARE_LEFT * power).log() / 2
+    return list(cleaned.split([envelope.shape[1] for envelope in envelopes], dim=1))
 
 
 def cosine_basis(size: int) -> Tensor:

@@ -1,12 +1,13 @@
 """A voice speaking for the adaptation, with what went on inside it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.side_by_side import side_by_side
 from voxkiln.train.vits.generator import Generator
 
 Ids = Sequence[int]
@@ -35,6 +36,10 @@ def narrate(generator: Generator, ids: Ids, scales: Scales, seed: int) -> Narrat
     return Narration(
         spoken.audio[0, 0].numpy(), spoken.latents[0], spoken.prior_mean[0], spoken.prior_std[0], draws[-1][0]
     )
+
+
+def narrate_each(generator: Generator, sentences: Sequence[Ids], scales: Scales) -> Iterator[Narration]:
+    return side_by_side(lambda entry: narrate(generator, entry[1], scales, entry[0]), enumerate(sentences))
 
 
 def length_scale_for(generator: Generator, sentences: Sequence[Ids], noise_w: float, frames: int) -> float:

@@ -16,7 +16,7 @@ from torch.nn import functional
 from voxkiln.eval.acoustics.pitch import VoicePitch, track_pitch, voice_pitch
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError
-from voxkiln.train.adapt.narration import Ids, Scales, narrate
+from voxkiln.train.adapt.narration import Ids, Scales, narrate_each
 from voxkiln.train.vits.generator import Generator
 
 STAGE = 1
@@ -53,10 +53,8 @@ class PitchHandle:
 
 def find_handle(generator: Generator, sentences: Sequence[Ids], sample_rate: int) -> PitchHandle:
     """At full noise, pitch varies enough with the noise to show which way is up."""
-    utterances = [
-        narrate(generator, ids, (1, 1, 0.8), seed)
-        for seed, ids in enumerate(progress(sentences, "listening to the base voice", len(sentences)))
-    ]
+    spoken = narrate_each(generator, sentences, (1, 1, 0.8))
+    utterances = list(progress(spoken, "listening to the base voice", len(sentences)))
     tracks = [track_pitch(utterance.audio, sample_rate, generator.size.hop_length) for utterance in utterances]
     pitch = torch.from_numpy(np.concatenate([track.hertz for track in tracks])).log()
     voiced = torch.from_numpy(np.concatenate([track.voiced for track in tracks]))
@@ -144,7 +142,7 @@ def push_prior(
 
     def heard(shift: float, widening: float) -> VoicePitch | None:
         prior.set(shift, widening)
-        utterances = (narrate(generator, ids, scales, seed).audio for seed, ids in enumerate(sentences))
+        utterances = (utterance.audio for utterance in narrate_each(generator, sentences, scales))
         return voice_pitch(utterances, sample_rate)
 
     goal = min(max(math.log(hertz), handle.lowest), handle.highest)

@@ -6,10 +6,12 @@ from torch.nn import functional
 
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import CheckFailed
+from voxkiln.runtime.side_by_side import core_pool
 from voxkiln.train.data.spectra import Spectra
 from voxkiln.train.vits.decoder import Decoder
 
-CROPS, CROP_FRAMES, MARGIN_FRAMES = 3, 22, 2
+# A step's shares have a core each. They are two on any machine, so that the result does not depend on it.
+SHARES, CROPS, CROP_FRAMES, MARGIN_FRAMES = 2, 2, 16, 2
 RATE, WARM_UP_STEPS, LAST_RATE_SHARE, LARGEST_GRADIENT, AVERAGING = 4e-4, 20, 0.05, 50.0, 0.98
 MEL_WEIGHT, SPECTRUM_WEIGHT, WINDOWS, COMPRESSION = 15.0, 40.0, (256, 1024), 0.3
 
@@ -21,19 +23,24 @@ def retune(decoder: Decoder, inputs: Tensor, audio: Tensor, spectra: Spectra, st
     averages = [weight.detach().clone() for weight in weights]
     optimizer = torch.optim.Adam(weights, RATE, betas=(0.9, 0.99), fused=True)
     margin, offsets = MARGIN_FRAMES * spectra.hop_length, torch.arange(-MARGIN_FRAMES, CROP_FRAMES + MARGIN_FRAMES)
-    for step in progress(range(steps), "retuning the decoder", steps):
-        frames = (torch.randint(len(audio), (CROPS, 1)) + offsets) % len(audio)
+
+    def gradients(frames: Tensor) -> tuple[Tensor, ...]:
         with torch.enable_grad():
             made = decoder.later_stages(inputs[:, frames].flatten(2).transpose(0, 1))[..., margin:-margin]
             loss = _distance(spectra, made, audio[frames].flatten(1)[:, None, margin:-margin])
-            optimizer.zero_grad()
-            loss.backward()
-        if not torch.nn.utils.clip_grad_norm_(weights, LARGEST_GRADIENT).isfinite():
-            raise CheckFailed(f"Retuning diverged at step {step}. Choose another base=.")
-        falling = max(LAST_RATE_SHARE, 2 * (1 - step / steps))
-        optimizer.param_groups[0]["lr"] = RATE * min(1, (step + 1) / WARM_UP_STEPS, falling)
-        optimizer.step()
-        torch._foreach_lerp_(averages, weights, 1 - AVERAGING)
+            return torch.autograd.grad(loss / SHARES, weights)
+
+    with core_pool() as pool:
+        for step in progress(range(steps), "retuning the decoder", steps):
+            shares = (torch.randint(len(audio), (SHARES, CROPS, 1)) + offsets) % len(audio)
+            for weight, first, *others in zip(weights, *pool.map(gradients, shares), strict=True):
+                weight.grad = sum(others, first).contiguous()
+            if not torch.nn.utils.clip_grad_norm_(weights, LARGEST_GRADIENT).isfinite():
+                raise CheckFailed(f"Retuning diverged at step {step}. Choose another base=.")
+            falling = max(LAST_RATE_SHARE, 2 * (1 - step / steps))
+            optimizer.param_groups[0]["lr"] = RATE * min(1, (step + 1) / WARM_UP_STEPS, falling)
+            optimizer.step()
+            torch._foreach_lerp_(averages, weights, 1 - AVERAGING)
     torch._foreach_copy_(weights, averages)
 
 

@@ -126,7 +126,8 @@ def _serve_rank(
     # An orphan would go on writing checkpoints under the run that replaces it.
     end_with_parent()
     os.environ.update(meeting, NODE_RANK=str(rank.node), LOCAL_RANK=str(rank.device))
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, usable_cores() // rank.devices)))
+    if os.environ.get("OMP_NUM_THREADS") in (None, str(usable_cores())):
+        os.environ["OMP_NUM_THREADS"] = str(max(1, usable_cores() // rank.devices))
     try:
         work(rank, stop)
     except (VoxkilnError, OSError, KeyboardInterrupt) as error:

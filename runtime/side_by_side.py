@@ -1,0 +1,39 @@
+"""A core to each item, since a model's many small operations share cores poorly, and worse on a busy machine."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from typing import TypeVar
+
+from voxkiln.runtime.cores import thread_count
+
+T = TypeVar("T")
+ItemT = TypeVar("ItemT")
+
+
+@contextmanager
+def core_pool() -> Iterator[ThreadPoolExecutor]:
+    """torch, if it is loaded, has one thread in each worker, and as many gradients as where the pool was made."""
+    torch = sys.modules.get("torch")
+    before = torch and torch.get_num_threads()
+
+    def start(gradients: bool) -> None:
+        assert torch is not None
+        torch.set_num_threads(1)
+        torch.set_grad_enabled(gradients)
+
+    pool = ThreadPoolExecutor(thread_count(), initializer=partial(start, torch.is_grad_enabled()) if torch else None)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        if torch:
+            torch.set_num_threads(before)
+
+
+def side_by_side(work: Callable[[ItemT], T], items: Iterable[ItemT]) -> Iterator[T]:
+    """In order."""
+    with core_pool() as pool:
+        yield from pool.map(work, items)
