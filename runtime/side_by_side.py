@@ -15,7 +15,7 @@ ItemT = TypeVar("ItemT")
 
 @contextmanager
 def core_pool() -> Iterator[ThreadPoolExecutor]:
-    """torch, if it is loaded, has one thread in each worker, and as many gradients as where the pool was made."""
+    """torch, if it is loaded, has one thread here and in each worker. Workers keep gradients if the caller does."""
     torch = sys.modules.get("torch")
     before = torch and torch.get_num_threads()
 
@@ -25,6 +25,8 @@ def core_pool() -> Iterator[ThreadPoolExecutor]:
         torch.set_grad_enabled(gradients)
 
     pool = ThreadPoolExecutor(thread_count(), initializer=partial(start, torch.is_grad_enabled()) if torch else None)
+    if torch:
+        torch.set_num_threads(1)
     try:
         yield pool
     finally:

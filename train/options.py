@@ -72,7 +72,7 @@ class TrainerOptions(Options):
 
 
 class AdaptOptions(Options):
-    steps: PositiveInt = 600
+    steps: PositiveInt = 400
     # Of the corpus. More takes longer and helps little.
     max_minutes: PositiveFloat = 5
 

@@ -27,7 +27,7 @@ tile_frames: 128 # the length of pulsar2's decoder
 budget: 0.5 # the log-mel distance from the float voice, in dB, that those three may cost
 fast: true # rewrite the graph for speed on a CPU; false keeps plain convolutions
 adapt:
-  steps: 600
+  steps: 400
   max_minutes: 5 # how much of the corpus to learn from
 teacher: null # a bundle or a published voice that speaks the corpus, in place of data=
 teacher_voice: null # one of its voices, a blend, or a recording for it to clone

@@ -1,5 +1,6 @@
 """Write a VITS voice as a bundle that piper-tts, phoonnx and sherpa-onnx all load, or as two graphs for a back end."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import onnx_ir as ir
@@ -14,7 +15,7 @@ from voxkiln.export.vits.history import RECORDINGS, model_file, with_release
 from voxkiln.export.vits.native import native_record
 from voxkiln.export.vits.options import ExportOptions
 from voxkiln.export.vits.probes import record_probes
-from voxkiln.export.vits.sherpa import WORD_LIST, write_lexicon
+from voxkiln.export.vits.sherpa import WORD_LIST, has_word_list, write_lexicon
 from voxkiln.export.vits.split import split
 from voxkiln.runtime.bundle.manifest import Bundle, Manifest
 from voxkiln.runtime.engines.vits.description import lexicon_metadata, stated_facts
@@ -51,7 +52,7 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
     for probe in probes:
         probe.save(out, "model")
     own_words = Lexicon.read(options.lexicon) if options.lexicon else None
-    listed = whole and write_lexicon(voice, options.sherpa_words, own_words, out)
+    listed = whole and options.sherpa_words > 0 and has_word_list(voice)
     for_sherpa = sherpa_metadata(voice, size.speakers) | (lexicon_metadata(voice) if listed else {})
     model = ir.from_proto(to_onnx(generator, for_sherpa))
     if whole:
@@ -60,7 +61,10 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
         model, decoder = split(model)
         (out / DECODER).write_bytes(serialise(decoder))
     side_files = write_record(native_record(model, name, size), out) if whole and options.fast else {}
-    model, rewrites = made_fast(model, probes) if options.fast else (model, {})
+    with ThreadPoolExecutor(1) as beside:
+        # Each of the two keeps about one core busy.
+        words = beside.submit(write_lexicon, voice, options.sherpa_words, own_words, out) if listed else None
+        model, rewrites = made_fast(model, probes) if options.fast else (model, {})
     (out / (name if whole else FRONT.file)).write_bytes(serialise(model))
     released = released_fields(history, out)
     released["licences"].insert(0, RECORDINGS)
@@ -71,7 +75,8 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
         "rewrites": rewrites,
         "training": record.public() if record else None,
     }
-    if listed:
+    if words:
+        words.result()
         side_files[SHERPA_LEXICON] = sha256(out / SHERPA_LEXICON)
         released["licences"].insert(1, WORD_LIST)
     if side_files:

@@ -27,14 +27,20 @@ READ_IN_A_PHRASE = 200
 _WITHOUT_SPACES = ("ja", "zh")
 
 
-def write_lexicon(voice: Voice, count: int, own: Lexicon | None, out: Path) -> bool:
-    """The commonest words of its language, and the user's own. False where there is no list, or no way to read it."""
+def has_word_list(voice: Voice) -> bool:
+    """And a way to read it."""
+    import wordfreq
+
+    front_end, language = Reader(voice).front_end, without_region(voice.language)
+    readable = front_end.phoneme_type == "espeak" and not front_end.adds_diacritics
+    return readable and language in wordfreq.available_languages() and language not in _WITHOUT_SPACES
+
+
+def write_lexicon(voice: Voice, count: int, own: Lexicon | None, out: Path) -> None:
+    """The commonest words of its language, and the user's own."""
     import wordfreq
 
     reader, language = Reader(voice), without_region(voice.language)
-    readable = reader.front_end.phoneme_type == "espeak" and not reader.front_end.adds_diacritics
-    if not (count and readable and language in wordfreq.available_languages()) or language in _WITHOUT_SPACES:
-        return False
     # wordfreq writes every run of digits as zeros.
     words = [word for word in wordfreq.top_n_list(language, count) if word[0].isalpha()]
     words += map(str, range(min(count, 101)))
@@ -56,7 +62,6 @@ def write_lexicon(voice: Voice, count: int, own: Lexicon | None, out: Path) -> b
         if any(parts) and None not in parts
     )
     (out / SHERPA_LEXICON).write_text("".join(sorted(lines)), "utf-8", newline="\n")
-    return True
 
 
 def _read(front_end: Phonemizer, words: list[str]) -> dict[str, str]:

@@ -17,6 +17,7 @@ from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.side_by_side import side_by_side
 from voxkiln.runtime.storage import digest, replacing
 from voxkiln.runtime.text.language_codes import without_region
+from voxkiln.train.adapt.channels_last import use_channels_last
 from voxkiln.train.adapt.envelopes import Analyser, without_noise
 from voxkiln.train.adapt.narration import Ids, length_scale_for, narrate
 from voxkiln.train.adapt.pitch import STAGE, find_handle, push_prior, stride_for, with_stride
@@ -36,7 +37,7 @@ from voxkiln.train.vits.generator import TRAINING_ONLY, Generator
 HANDLE_SECONDS, TUNING_SENTENCES, TUNING_SYMBOLS = 90, 12, 40
 FEWEST_SECONDS = 60
 FURTHEST_SEMITONES = 9.0
-TIMBRE_STEPS = 500
+TIMBRE_STEPS = 400
 LOUDEST_PEAK = 0.9
 
 
@@ -53,9 +54,11 @@ def adapt(run: Run) -> None:
         raise InputError("The recordings have no voiced speech. `voxkiln check` shows what is wrong with them.")
 
     base = source.speaking_generator().requires_grad_(False)
+    use_channels_last(base.dec)
     voice, stride, facts = _set_pitch_and_pace(base, source.voice, clips, goal)
     voice = voice.model_copy(update={"other_fields": passed_on_fields(voice, voice.language)})
     adapted = with_stride(base, stride)
+    use_channels_last(adapted.dec)
     sentences = [voice.ids(clip.symbols) for clip in clips]
     steps = run.options.adapt.steps
     inputs, audio = _lessons(base, adapted, voice, sentences, recordings, min(steps, TIMBRE_STEPS))
