@@ -41,6 +41,8 @@ class Verification:
             return "failed"
         tried = dict.fromkeys(check.target for check in self.checks if check.target)
         proven = [target for target in tried if self.ran_on(target) and not unproven_graphs(self.bundle, target)]
+        # It is the same hardware, and the verdict should not depend on whether the install had a compiler.
+        proven = [target for target in proven if target != "native" or "cpu" not in proven]
         return f"verified on {' and '.join(map(self._with_caveats, proven))}" if proven else NOT_RUN
 
     def as_json(self) -> dict[str, Any]:

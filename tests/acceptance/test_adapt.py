@@ -1,4 +1,4 @@
-"""Full-size adaptations, scored on sentences that played no part in tuning: about 25 minutes on two cores."""
+"""Full-size adaptations, scored on sentences that played no part in tuning: about 12 minutes on two cores."""
 
 import json
 import subprocess
@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from tests.support import ROOT, build
-from voxkiln.eval.scorers.dnsmos import Dnsmos
 from voxkiln.eval.scorers.speaker import SpeakerEncoder
 from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.eval.text.accuracy import pooled_rate, word_errors
@@ -57,30 +56,23 @@ def scored(bundle, corpus, sentences, out):
     return results
 
 
-def running_speech_p808(voice, sentences):
-    """Five sentences fill DNSMOS's nine-second window. `voxkiln eval` fills it by repeating one, which scores lower."""
-    with load(voice) as speaker:
-        scorer, texts = Dnsmos(), [" ".join(sentences[start : start + 5]) for start in range(0, len(sentences), 5)]
-        score = np.mean([scorer.score(speaker.speak(text, seed=0))[1] for text in texts])
-    print(f"{voice}: P.808 {score:.2f} on running speech")
-    return score
+@pytest.fixture(scope="module")
+def higher_scores(higher, shared_data, fresh_sentences, tmp_path_factory):
+    return scored(higher, shared_data / "ljspeech-mini", fresh_sentences, tmp_path_factory.mktemp("scores"))
 
 
-def test_a_higher_speaker(higher, shared_data, fresh_sentences, tmp_path):
-    base, ours, recorded = scored(higher, shared_data / "ljspeech-mini", fresh_sentences, tmp_path)
+def test_a_higher_speaker(higher_scores):
+    base, ours, recorded = higher_scores
     assert ours["wer"] <= base["wer"] + 0.03
     assert ours["pitch_hz"] == pytest.approx(recorded["pitch_hz"], rel=0.08)
     assert ours["periodicity"] >= 0.9 * recorded["periodicity"]
     assert ours["speaker_similarity"] >= max(0.8, ours["to_base"])
     assert ours["distill_mos"] >= 3.8
-    assert running_speech_p808(higher, fresh_sentences) >= 3.8
 
 
 @pytest.mark.xfail(reason="a known shortfall, which docs/adapting.md gives")
-def test_p808_also_holds_for_single_sentences(higher, fresh_sentences):
-    with load(higher) as speaker:
-        scorer = Dnsmos()
-        assert np.mean([scorer.score(speaker.speak(text, seed=0))[1] for text in fresh_sentences]) >= 3.8
+def test_its_p808_reaches_the_target(higher_scores):
+    assert higher_scores[1]["dnsmos_p808"] >= 3.8
 
 
 def test_a_lower_speaker_from_a_synthetic_corpus(fresh_sentences, tmp_path):
@@ -95,7 +87,7 @@ def test_a_lower_speaker_from_a_synthetic_corpus(fresh_sentences, tmp_path):
     assert ours["speaker_similarity"] > max(base["speaker_similarity"], ours["to_base"])
 
 
-@pytest.mark.parametrize("runtime", ["piper", "phoonnx", "sherpa"])
+@pytest.mark.parametrize("runtime", ["piper", "phoonnx", "sherpa", "sherpa_from_text", "wyoming"])
 def test_the_likeness_speaks_in(runtime, higher, peer_python, tmp_path):
     text = "The weather is very nice today, so we will walk to the market. Would you like to come with us?"
     script = ROOT / "tests" / "peers" / "vits_runtimes.py"

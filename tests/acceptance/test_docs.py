@@ -93,7 +93,7 @@ class Reader:
         if "docker run" in command:
             # A test has no business with the machine's Docker.
             return self.lacking.append(f"{command} (Axera's image; not typed)")
-        if port := next((port for start, port in SERVERS.items() if command.startswith(start)), None):
+        if port := next((port for start, port in SERVERS.items() if start in command), None):
             return self.serve(command, port)
         # A hub that has refused a model is not asked for it again.
         code, output = self.run(command, **({"HF_HUB_OFFLINE": "1"} if self.hub_refuses and "build" in command else {}))

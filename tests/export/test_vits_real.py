@@ -166,6 +166,6 @@ def test_a_plain_install_has_no_torch_and_verifies_and_speaks(ljspeech_voice, tm
     output_of(programs / "pip", "install", "--no-compile", "-c", ROOT / "constraints.txt", tmp_path / "source")
     assert "torch" not in output_of(programs / "pip", "freeze")
     assert output_of(programs / "voxkiln", "verify", ljspeech_voice).endswith("verified on cpu\n")
-    output_of(programs / "voxkiln", "say", ljspeech_voice, "Hello.", "--seed", "1", "-o", tmp_path / "a.wav")
+    output_of(programs / "voxkiln", "say", ljspeech_voice, "Hello.", "--target", "native", "-o", tmp_path / "a.wav")
     refusal = subprocess.run([programs / "voxkiln", "build", "vits"], capture_output=True, text=True, check=False)
     assert refusal.returncode == 2 and "voxkiln[build]" in refusal.stderr

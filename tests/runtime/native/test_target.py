@@ -35,15 +35,21 @@ def said(bundle, target=None, **settings):
         return speaker.engine.placement.name, speaker.speak(TEXT, seed=1, **settings).samples
 
 
+def is_verified_on_both(bundle):
+    result = verify(bundle)
+    return result.verdict == "verified on cpu" and result.ran_on("native")
+
+
 def test_it_is_chosen_and_verified_and_says_what_cpu_says(voice):
-    assert verify(voice).verdict == "verified on cpu and native"
+    assert is_verified_on_both(voice)
+    assert verify(voice, ["native"]).verdict == "verified on native"
     (chosen, first), (_, second) = said(voice, voice="a"), said(voice, voice="b")
     assert chosen == "native" and not np.array_equal(first[:1000], second[:1000])
     assert snr_db(said(voice, "cpu", voice="b")[1], second) > 80
 
 
 def test_kokoro_is_too(kokoro_stand_in):
-    assert verify(kokoro_stand_in("onnx")).verdict == "verified on cpu and native"
+    assert is_verified_on_both(kokoro_stand_in("onnx"))
 
 
 @pytest.mark.real
@@ -165,5 +171,5 @@ def test_each_block_of_a_real_voice_agrees_with_plain_operators(ljspeech_voice, 
 )
 def test_each_block_of_the_large_models_does(keys, tmp_path, monkeypatch):
     bundle = build(keys[0], tmp_path, *keys[1:], "until=export")
-    assert verify(bundle).verdict == "verified on cpu and native"
+    assert is_verified_on_both(bundle)
     assert worst_block(bundle, monkeypatch) >= 100
