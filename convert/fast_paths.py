@@ -26,10 +26,10 @@ def speed_up(label: str, model: ir.Model, samples: Sequence[Tensors]) -> tuple[i
     Each is proved on all `samples`. The first should be of a typical length, since the graph is tuned to it.
     """
     work, shapes = Rewriter(label, model, samples), None
-    for kind in progress(FAST_PATHS, "rewriting for speed", len(FAST_PATHS)):
+    for index in progress(range(len(FAST_PATHS)), "rewriting for speed", len(FAST_PATHS)):
         shapes = shapes or value_shapes(work.model, samples[0])
         try:
-            if work.apply(kind(shapes), expected=False, smallest_snr_db=SMALLEST_SNR_DB).matches:
+            if work.apply(FAST_PATHS[index](shapes), expected=False, smallest_snr_db=SMALLEST_SNR_DB).matches:
                 shapes = None
         except CheckFailed as error:
             raise CheckFailed(f"{error} Add fast=false to export the plain graph.") from None

@@ -32,7 +32,7 @@ def pytest_collection_modifyitems(items):
         if (
             {"kokoro_stand_in", "supertonic_dynamic"} & set(item.fixturenames)
             or re.search(
-                "kokoro|supertonic|omnivoice|targets|serve|reproduce|precision", item.nodeid.partition("::")[0]
+                "kokoro|supertonic|omnivoice|native|targets|serve|reproduce|precision", item.nodeid.partition("::")[0]
             )
             or ("verification" in item.nodeid and re.search("kokoro|supertonic|omnivoice|setting|pass_mark", item.name))
         ):

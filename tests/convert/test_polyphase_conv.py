@@ -35,9 +35,15 @@ def test_uneven_padding_needs_no_more_weights_than_before():
     assert max(value.const_value.size for value in rewriter.model.graph.initializers.values()) == 4 * 3 * 6
 
 
+@pytest.mark.parametrize("groups", [2, 4])
+def test_groups_stay_apart(groups):
+    model, sample = transposed(f"strides=[2], pads=[1,0], group={groups}", noise(4, 3, 3)), {"x": noise(1, 4, 5)}
+    assert Rewriter("g", model, [sample]).apply(PolyphaseConv()).snr_db > 100
+
+
 @pytest.mark.parametrize(
     ("attributes", "reason"),
-    [("group=2", "grouped"), ("dilations=[2]", "dilated"), ('auto_pad="SAME_UPPER"', "padding")],
+    [("dilations=[2]", "dilated"), ('auto_pad="SAME_UPPER"', "padding")],
 )
 def test_other_forms_are_refused_with_a_reason(attributes, reason):
     with pytest.raises(InputError, match=reason):

@@ -193,6 +193,7 @@ def test_a_scorer_that_could_not_be_downloaded_is_used_once_it_can_be(voxkiln, t
     monkeypatch.delenv("VOXKILN_UTMOS")
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     words = ("build", "vits", f"source={tiny_voice}", f"out={tmp_path}", "fast=false", "until=eval", *UNSCORED)
+    words += ("sherpa_words=0",)
     assert voxkiln(*words).code == 0 and "eval: unchanged" in voxkiln(*words).err
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: tmp_path / "weights")

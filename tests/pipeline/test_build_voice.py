@@ -104,11 +104,11 @@ def test_a_checkpoint_base_needs_no_frozen_phase_and_learns_new_symbols(tiny_voi
 @pytest.mark.real
 def test_a_checkpoint_exports_to_the_same_bytes_and_its_onnx_comes_back(tiny_voice, tmp_path):
     checkpoint = tiny_voice.parent / "checkpoints" / "last.ckpt"
-    again = build("vits", tmp_path / "a", f"source={checkpoint}", "until=export", "fast=false")
+    again = build("vits", tmp_path / "a", f"source={checkpoint}", "until=export", "sherpa_words=50", "fast=false")
     assert (again / "model.onnx").read_bytes() == (tiny_voice / "model.onnx").read_bytes()
     report = json.loads((tmp_path / "a" / "report.json").read_text())
     assert report["verdict"] == "not run on its target"
-    imported = build("vits", tmp_path / "b", f"source={again}", "until=export")
+    imported = build("vits", tmp_path / "b", f"source={again}", "until=export", "sherpa_words=50")
     np.testing.assert_array_equal(weights_in(imported)["dec.ups.0.weight"], weights_in(again)["dec.ups.0.weight"])
 
 
@@ -139,6 +139,6 @@ def test_a_users_file_in_the_bundle_folder_is_never_deleted(voxkiln, tiny_voice,
 
 def test_a_required_target_that_is_absent_exits_3(voxkiln, tiny_voice, tmp_path, monkeypatch):
     monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
-    words = (f"source={tiny_voice}", f"out={tmp_path}", *UNSCORED)
+    words = (f"source={tiny_voice}", f"out={tmp_path}", "fast=false", "sherpa_words=0", *UNSCORED)
     outcome = voxkiln("build", "vits", *words, "require=[cuda]")
     assert outcome.code == 3 and "onnxruntime-gpu" in outcome.err

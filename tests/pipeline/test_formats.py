@@ -87,7 +87,9 @@ def test_reproducing_a_stored_voice_names_what_differs(stored, voxkiln):
 
 @pytest.mark.real
 def test_a_stored_checkpoint_exports_a_voice_that_sounds_like_the_stored_bundle(stored, tmp_path):
-    again = build("vits", tmp_path / "out", f"source={stored('checkpoint-1') / 'last.ckpt'}", "until=export")
+    again = build(
+        "vits", tmp_path / "out", f"source={stored('checkpoint-1') / 'last.ckpt'}", "until=export", "sherpa_words=50"
+    )
     said, before = (load(bundle).speak("Go on.", seed=0).samples for bundle in (again, stored("bundle-1")))
     assert said == pytest.approx(before, abs=1e-4) and said.std() > 1e-3
 

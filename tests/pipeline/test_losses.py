@@ -25,7 +25,7 @@ def silent_source(tiny_voice, tmp_path_factory):
 
 def test_a_failed_build_leaves_the_good_bundle_and_can_never_be_published(voxkiln, tiny_voice, silent_source, tmp_path):
     out = shutil.copytree(tiny_voice.parent, tmp_path / "out", ignore=shutil.ignore_patterns("checkpoints", ".*"))
-    before, words = contents(out), ("build", "vits", f"out={out}", "fast=false", *UNSCORED)
+    before, words = contents(out), ("build", "vits", f"out={out}", "fast=false", "sherpa_words=0", *UNSCORED)
     outcome = voxkiln(*words, f"source={silent_source}")
     assert outcome.code == 1 and f"bundle: {out / 'failed' / 'bundle'}" in outcome.out
     assert voxkiln(*words, f"source={silent_source}", "until=export").code == 1

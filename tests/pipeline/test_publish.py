@@ -125,7 +125,7 @@ class TestWithoutUploading:
         assert outcome.code == 0 and "model.onnx" in outcome.out and "Verdict: verified on cpu" in outcome.out
 
     def test_edits_to_the_card_outlive_a_new_verdict(self, voxkiln, tiny_voice, tmp_path):
-        build("vits", tmp_path, f"source={tiny_voice}", "until=export", "fast=false")
+        build("vits", tmp_path, f"source={tiny_voice}", "until=export", "sherpa_words=50", "fast=false")
         (card := tmp_path / "model-card.md").write_text(card.read_text() + "\nRecorded by Ann.\n")
         shown = voxkiln("publish", tmp_path, "ann/voice", "--dry-run").out
         assert "Recorded by Ann." in shown and "Verdict: verified on cpu" in shown and "not run" not in shown
@@ -135,7 +135,9 @@ class TestWithoutUploading:
             archive.extractall(tmp_path / "old", filter="data")
         Bundle.open(tmp_path / "old").amend(weights="real")
         voxkiln("publish", tmp_path / "old", "ann/voice").refused("words of its corpus", "build vits")
-        again = build("vits", tmp_path / "new", f"source={tmp_path / 'old'}", "until=export", "fast=false")
+        again = build(
+            "vits", tmp_path / "new", f"source={tmp_path / 'old'}", "until=export", "sherpa_words=50", "fast=false"
+        )
         assert voxkiln("publish", again, "ann/voice", "--dry-run").code == 0
 
     def test_a_stand_in_and_a_bad_name_are_refused(self, voxkiln, kokoro_stand_in, tiny_voice):

@@ -12,7 +12,7 @@ from voxkiln.runtime import load, verify
 from voxkiln.runtime.bundle.history import History, Release, ReleaseKeys
 from voxkiln.runtime.bundle.manifest import Bundle
 
-EXPORT = ("fast=false", "until=export")
+EXPORT = ("sherpa_words=0", "fast=false", "until=export")
 
 
 def terms(folder):

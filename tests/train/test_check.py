@@ -13,7 +13,10 @@ from voxkiln.train.corpus import screening
 @pytest.fixture
 def folder(tmp_path):
     names = ("Tom", "Ann", "Bob", "Sue", "Ken", "Pam", "Tim", "Meg", "Sam")
-    return write_corpus(tmp_path / "corpus", [f"{word} is here." for word in names])
+    corpus = write_corpus(tmp_path / "corpus", [f"{word} is here." for word in names])
+    # Seed 4's highest harmonic lies where a telephone's band ends.
+    soundfile.write(corpus / "wavs" / "c4.wav", tones(11), 22050)
+    return corpus
 
 
 def found(voxkiln, folder, *words):
@@ -29,11 +32,11 @@ def kinds(voxkiln, folder, *words):
 @pytest.mark.parametrize(
     ("wave", "rate", "kind"),
     [
-        (tones(4), 22050, None),
-        ((4 * tones(4)).clip(-1, 1) * 0.2, 22050, "clipped"),
-        (tones(4, 4.0), 22050, "speaking rate"),
-        (tones(4) / 30, 22050, "level"),
-        (tones(4, 1.0, 8000), 8000, "low sample rate"),
+        (tones(11), 22050, None),
+        ((4 * tones(11)).clip(-1, 1) * 0.2, 22050, "clipped"),
+        (tones(11, 4.0), 22050, "speaking rate"),
+        (tones(11) / 30, 22050, "level"),
+        (tones(11, 1.0, 8000), 8000, "low sample rate"),
         (tones(0, 0.8), 22050, "duplicate audio"),
     ],
 )

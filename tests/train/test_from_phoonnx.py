@@ -175,8 +175,18 @@ def test_its_checkpoint_and_dataset_train_on_here_and_go_home(phoonnx_train, pho
     (tmp_path / "theirs" / "model.onnx.json").write_bytes((tmp_path / "set" / "config.json").read_bytes())
 
     described = f"voice_json={tmp_path / 'set' / 'config.json'}"
-    exported = build("vits", tmp_path / "exported", f"source={checkpoint}", described, "fast=false", "until=export")
-    imported = build("vits", tmp_path / "imported", f"source={tmp_path / 'theirs'}", "fast=false", "until=export")
+    exported = build(
+        "vits",
+        tmp_path / "exported",
+        f"source={checkpoint}",
+        described,
+        "fast=false",
+        "until=export",
+        "sherpa_words=50",
+    )
+    imported = build(
+        "vits", tmp_path / "imported", f"source={tmp_path / 'theirs'}", "fast=false", "until=export", "sherpa_words=50"
+    )
     keys = (f"data={tmp_path / 'set'}", f"base={checkpoint}", "trainer.max_steps=1", "until=export", *QUICK[2:])
     trained = build("voice", tmp_path / "trained", *keys)
     fed = [

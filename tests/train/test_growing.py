@@ -222,7 +222,9 @@ def test_a_voice_from_its_first_round_to_a_strangers_next(voxkiln, mock_hub, tin
     for name, take in before.items():
         np.testing.assert_allclose(takes(out)[name], take, atol=1e-5)
 
-    half = build("vits", tmp_path / "half", f"source={out}", "precision=fp16", "fast=false", "until=export")
+    half = build(
+        "vits", tmp_path / "half", f"source={out}", "precision=fp16", "fast=false", "until=export", "sherpa_words=50"
+    )
     check(half, ids, rounds)
     assert voxkiln(*words, "precision=fp16").code == 0 and "reproduced" in voxkiln("reproduce", out).out
     mock_hub.run("publish", half, "kiln/voice", "--checkpoint").refused("--checkpoint")

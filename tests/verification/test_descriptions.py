@@ -67,7 +67,8 @@ OLD_ONES_TOO = [
     (lambda bundle: (bundle / "tokens.txt").write_text(""), "tokens.txt"),
     (lambda bundle: (bundle / "tokens.txt").unlink(), "tokens.txt is missing"),
     (lambda bundle: (bundle / "probes/model/symbols-0.npz").unlink(), "symbols-0.npz is missing"),
-    (lambda bundle: (bundle / "lexicon.txt").write_text("a b"), "no check covers lexicon.txt"),
+    (lambda bundle: (bundle / "lexicon.txt").write_text("a b"), "lexicon.txt is not what its exporter wrote"),
+    (lambda bundle: (bundle / "rule.fst").write_text("a b"), "no check covers rule.fst"),
 ]
 
 

@@ -16,7 +16,9 @@ def use_channels_last(decoder: nn.Module) -> None:
 def _convolved(layer: nn.Conv1d | nn.ConvTranspose1d, x: Tensor) -> Tensor:
     # Views alone, once the first layer has made the copy.
     image = x.transpose(1, 2).contiguous().unsqueeze(1).permute(0, 3, 1, 2)
-    convolve = functional.conv2d if isinstance(layer, nn.Conv1d) else functional.conv_transpose2d
-    sizes = {"stride": (1, layer.stride[0]), "padding": (0, int(layer.padding[0])), "dilation": (1, layer.dilation[0])}
-    result: Tensor = partial(convolve, **sizes)(image, layer.weight.unsqueeze(2), layer.bias)
+    weight, stride, padding = layer.weight.unsqueeze(2), (1, layer.stride[0]), (0, int(layer.padding[0]))
+    if isinstance(layer, nn.Conv1d):
+        result = functional.conv2d(image, weight, layer.bias, stride, padding, (1, layer.dilation[0]))
+    else:
+        result = functional.conv_transpose2d(image, weight, layer.bias, stride, padding)
     return result.permute(0, 2, 3, 1).squeeze(1).transpose(1, 2)

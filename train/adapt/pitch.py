@@ -35,8 +35,6 @@ TRIAL_SHIFT, LEAST_SLOPE = 1.5, 0.01
 SHIFT_DAMPING, WIDENING_DAMPING = 0.8, 0.6
 # A semitone of range against a semitone of median.
 RANGE_WEIGHT = 0.5
-# In those semitones. Another dozen sentences would differ by as much.
-NEAR_ENOUGH = 0.3
 
 
 @dataclass(frozen=True)
@@ -173,6 +171,4 @@ def search(
         now = result
         semitones_off = abs(goal - math.log(now.hertz)) * 12 / math.log(2)
         best = min(best, (semitones_off + RANGE_WEIGHT * abs(wanted_range - now.range_semitones), shift, widening))
-        if best[0] < NEAR_ENOUGH:
-            break
     return best[1:]

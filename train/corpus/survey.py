@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from importlib import resources
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -110,10 +110,14 @@ class Survey:
 
     def _sounds(self) -> dict[int, str]:
         """The first are held in the page, so that it plays anywhere and in any browser. The rest are links."""
-        groups = (self.rejected, *self.by_kind.values())
-        shown = (entry for turn in zip_longest(*(group[:MOST_ROWS_ON_THE_PAGE] for group in groups)) for entry in turn)
-        files, sounds = {row.line: row.audio for row in self.corpus.rows}, {}
-        for line in dict.fromkeys(entry.line for entry in shown if entry and entry.line in files):
+        groups = [
+            [entry.line for entry in self.rejected],
+            *([f.line for f in group] for group in self.by_kind.values()),
+        ]
+        shown = chain(*zip_longest(*(group[:MOST_ROWS_ON_THE_PAGE] for group in groups), fillvalue=0))
+        files = {row.line: row.audio for row in self.corpus.rows}
+        sounds: dict[int, str] = {}
+        for line in filter(files.__contains__, dict.fromkeys(shown)):
             with suppress(InputError):
                 held = len(sounds) < MOST_SOUNDS_HELD and seconds_in(files[line]) < LONGEST_SOUND_HELD
                 sounds[line] = sound_url(files[line]) if held else files[line].resolve().as_uri()
