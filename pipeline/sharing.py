@@ -12,7 +12,7 @@ def share_the_machine() -> None:
     # In cycles, as a power of two.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 
-    # Only now, since it loads numpy.
+    # Only now, since it loads numpy. Its few threads are left as they are, since they no longer spin.
     from voxkiln.runtime.cores import usable_cores
 
     if usable_cores() < (os.cpu_count() or 1):

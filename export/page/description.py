@@ -6,13 +6,13 @@ from importlib import resources
 from typing import Any
 
 from voxkiln.runtime import Speaker
-from voxkiln.runtime.engines.kokoro.engine import GRAPH_GAIN, KokoroEngine
+from voxkiln.runtime.engines.kokoro.engine import KokoroEngine
 from voxkiln.runtime.engines.kokoro.languages import language_of
-from voxkiln.runtime.engines.kokoro.package import MOST_SYMBOLS
+from voxkiln.runtime.engines.kokoro.package import GRAPH_GAIN, MOST_SYMBOLS
 from voxkiln.runtime.engines.vits.engine import ROUNDED_SHARE
 from voxkiln.runtime.engines.vits.layout import config_file
 from voxkiln.runtime.engines.vits.reader import LONGEST_SENTENCE, Reader
-from voxkiln.runtime.engines.vits.voice import RESERVED, read_voice
+from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text import espeak, inline, lexicon
 from voxkiln.runtime.text.kokoro import EXTRAS, alphabetic
@@ -41,7 +41,11 @@ def description(speaker: Speaker) -> dict[str, Any]:
         "speed": bundle.manifest.speed,
         "licences": [licence.model_dump() for licence in bundle.manifest.licences],
         "lexicon": [[entry.word, entry.reading] for entry in speaker.lexicon.entries.values()],
-        "patterns": {"token": lexicon.TOKEN, "pause": inline.PAUSE.pattern},
+        "patterns": {
+            "token": lexicon.TOKEN,
+            "pause": inline.PAUSE.pattern,
+            "bracketed": inline.BRACKETED_WORDS.pattern,
+        },
         # Larger ones stay in digits, for eSpeak.
         "numbers": {
             how.__name__: [how(str(number), "en") for number in range(100)] for how in (rules.cardinal, rules.ordinal)
@@ -57,7 +61,7 @@ def _vits(speaker: Speaker) -> dict[str, Any]:
         language = _language(speaker, voice.language, front_end.language, RESPELLINGS.get(front_end.language, ()), ())
     else:
         language = {"absent": f"Its text has to go through {voice.phonemizer} in Python."}
-    trained = voice.symbols.keys() - {*RESERVED, *voice.untrained}
+    trained = voice.trained
     return {
         "voices": [
             {"id": name, "language": voice.language, "speaker": voice.speakers.get(name)} for name in speaker.voices

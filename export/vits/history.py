@@ -13,14 +13,20 @@ from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.vits.architecture import Architecture
 
 RECORDINGS = Licence(covers="the voice", terms="those of the recordings that it was trained on")
-_NOT_OF_THE_WEIGHTS = (RECORDINGS.covers, WORD_LIST.covers)
 LOW_SAMPLE_RATE = 16_000
+
+
+def binds_speech(licence: Licence) -> bool:
+    """Those of a page's libraries and of a word list do not."""
+    return not licence.covers.startswith(("the page's ", WORD_LIST.covers))
 
 
 def bundle_history(bundle: Bundle) -> History:
     """A bundle of the first release has no rounds, and names its base's card in its one licence."""
     manifest = bundle.manifest
-    history = history_in(bundle, [each for each in manifest.licences if each.covers not in _NOT_OF_THE_WEIGHTS])
+    history = history_in(
+        bundle, [each for each in manifest.licences if binds_speech(each) and each.covers != RECORDINGS.covers]
+    )
     base = manifest.source.get("base") or manifest.source
     for licence in manifest.licences:
         if licence.covers == RECORDINGS.covers and licence != RECORDINGS:

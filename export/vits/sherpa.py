@@ -9,7 +9,7 @@ from voxkiln.runtime.bundle.manifest import Licence
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.engines.vits.layout import SHERPA_LEXICON
 from voxkiln.runtime.engines.vits.reader import Reader
-from voxkiln.runtime.engines.vits.voice import RESERVED, Voice
+from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import cache_folder, digest, remembered, sha256
 from voxkiln.runtime.text import inline
@@ -52,8 +52,7 @@ def write_lexicon(voice: Voice, count: int, own: Lexicon | None, out: Path) -> N
     for tokens, entry in (own.entries if own else {}).items():
         if len(tokens) == 1:
             read[tokens[0]] = "".join(reader.front_end.read(normalise(entry.word)))
-    trained = voice.symbols.keys() - {*RESERVED, *voice.untrained}
-    fit = cache(lambda symbol: "" if symbol in reader.front_end.modifiers else nearest(symbol, trained, ipa=True))
+    fit = cache(lambda symbol: "" if symbol in reader.front_end.modifiers else nearest(symbol, voice.trained, ipa=True))
     # A space would end an entry's symbol.
     fitted = {word: [fit(symbol) for symbol in symbols if symbol != " "] for word, symbols in read.items()}
     lines = (

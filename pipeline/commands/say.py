@@ -49,7 +49,7 @@ def _path(word: str | None) -> Path:
 
 @contextmanager
 def _text(typed: str | None, file: str | None) -> Iterator[Text]:
-    """Each call reads it from the start."""
+    """Each call reads it from the start, and ends the reading before it."""
     if typed not in (None, "-"):
         yield lambda: [str(typed)]
         return
@@ -81,8 +81,8 @@ def _speak(arguments: Namespace, speaker: Speaker, text: Text, keys: dict[str, A
                 print("\n".join(filter(None, (line.words, line.phonemes))))
     if not arguments.output:
         return
-    reading = speaker.reading(text(), speed=arguments.speed, seed=arguments.seed, **given)
     total = sum(1 for _ in speaker.reading(text(), speed=1.0, seed=None, **given).passages) if is_long else None
+    reading = speaker.reading(text(), speed=arguments.speed, seed=arguments.seed, **given)
     reading.passages = progress(reading.passages, "passages spoken", total)
     seconds = write_pieces(output, (piece.samples for piece in speaker.audible(reading)), speaker.sample_rate)
     note(f"{output}: {seconds:.1f} s from {speaker.label} on {speaker.target}")

@@ -9,7 +9,7 @@ from pydantic import model_validator
 from voxkiln.export.vits.options import BaseOptions, ExportOptions, VoiceSource
 from voxkiln.pipeline.recipes._shared import score_and_verify
 from voxkiln.pipeline.recipes.vits import VoiceKeys, exported
-from voxkiln.pipeline.running.plan import Deferred, Plan, Stage
+from voxkiln.pipeline.running.plan import PRIVATE_KEYS, Deferred, Plan, Stage
 from voxkiln.pipeline.stages import base, teach, train
 from voxkiln.pipeline.stages.eval import BASE_VOICE, ForecastOptions, forecast
 from voxkiln.runtime.errors import InputError
@@ -31,7 +31,7 @@ PLAIN = ExportOptions(fast=False)
 
 
 class Keys(VoiceKeys, TrainingCorpus, Training, teach.TeacherKeys):
-    unrecorded = VoiceKeys.unrecorded | {"restart", "data", "sentences", "teacher_voice", "logger", "callbacks"}
+    unrecorded = VoiceKeys.unrecorded | PRIVATE_KEYS | {"restart", "logger", "callbacks"}
 
     base: Literal["auto"] | VoiceSource | None
     base_speaker: str | None

@@ -12,7 +12,7 @@ from typing import Any
 from voxkiln.export.release import add_release
 from voxkiln.export.speaking import SpeakingKeys, add_speaking
 from voxkiln.pipeline.running.cache import Cache, code_version
-from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
+from voxkiln.pipeline.running.plan import EXPORT, PRIVATE_KEYS, Deferred, Plan, Stage
 from voxkiln.runtime.bundle.history import History
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import note
@@ -112,8 +112,7 @@ class _Job:
     def _provenance(self) -> dict[str, Any]:
         """What a manifest says about how it was made, with nothing that is particular to this machine."""
         stages = self.lineage.values()
-        # A corpus's folder is often named after its speaker.
-        options = {stage.name: stage.options.model_dump(exclude={"data"}) for stage in stages}
+        options = {stage.name: stage.options.model_dump(exclude=PRIVATE_KEYS) for stage in stages}
         recipe = {"name": self.plan.recipe, "keys": dict(self.plan.keys), "stages": options}
         versions = {library: version for stage in stages for library, version in stage.versions.items()}
         return {"recipe": _as_json(recipe, lambda path: path.name), "versions": dict(sorted(versions.items()))}

@@ -9,8 +9,7 @@ from pydantic import PositiveInt
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.text.accuracy import character_errors
-from voxkiln.export.page.vendor import LICENCES
-from voxkiln.export.vits.sherpa import WORD_LIST
+from voxkiln.export.vits.history import binds_speech
 from voxkiln.runtime import Speaker, Speech, load
 from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.bundle.bare import BareVoice
@@ -112,8 +111,7 @@ def _terms(bundle: Bundle, name: str) -> Iterator[Terms]:
         yield card_terms(name, card.read_text("utf-8", "replace") if card.is_file() else None).model_copy(
             update={"covers": f"the teacher {name}"}
         )
-    # Those of its page and its word list bind no speech.
-    for licence in (each for each in bundle.manifest.licences if each not in (*LICENCES, WORD_LIST)):
+    for licence in filter(binds_speech, bundle.manifest.licences):
         text = bundle.file(licence.file).read_text("utf-8", "replace") if licence.file else None
         covers, file = f"the teacher {name}: {licence.covers}", Path(licence.file or "LICENSE").name
         yield Terms(covers=covers, terms=licence.terms, text=text, file=file)

@@ -1,5 +1,6 @@
 """Cut a bundle's graph and pack its weights, once for each machine. Later starts map the result from the cache."""
 
+import inspect
 import math
 import os
 import shutil
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 FRONT, TAIL, ARRAYS, INDEX = "front.onnx", "tail.onnx", "arrays.f32", "index.json"
 # Of a sentence, or of a tile of one.
 USUAL_FRAMES = 200
-Edit = Callable[["onnx.ModelProto"], "onnx.ModelProto"]
+Edit = Callable[["onnx.ModelProto", Path], "onnx.ModelProto"]
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,10 @@ def prepared(
     bundle: Bundle, record: Record, vectors: str, panel: int, edit: Edit | None, spare: Callable[[], Path]
 ) -> Prepared:
     """`spare` gives a folder to use where the cache cannot be written."""
-    code = [sha256(path) for path in sorted(Path(__file__).parent.glob("*.py"))]
+    sources = [*sorted(Path(__file__).parent.glob("*.py")), *([Path(inspect.getfile(edit))] if edit else [])]
+    code = [sha256(path) for path in sources]
     files = [bundle.manifest.files[name].sha256 for name in (record.model, RECORD)]
-    folder = cache_folder() / "native" / digest([files, vectors, onnxruntime.__version__, code])[:32]
+    folder = cache_folder() / "native" / digest([files, vectors, panel, onnxruntime.__version__, code])[:32]
     if not _is_whole(folder):
         from filelock import FileLock
 
@@ -91,7 +93,7 @@ def _prepare(bundle: Bundle, record: Record, panel: int, edit: Edit | None, out:
 
     out.mkdir()
     model = read_onnx(bundle.file(record.model))
-    model = edit(model) if edit else model
+    model = edit(model, bundle.file(record.model)) if edit else model
     stored, graph = {tensor.name: tensor for tensor in model.graph.initializer}, model.graph
     last, described = [*record.parts[-1].layers][-1], {value.name for value in graph.value_info}
     ends = (name for name in (*record.cuts, *[last] * record.has_tail) if name not in described)

@@ -77,7 +77,7 @@ class GraphTarget(Target):
         """Load a bundle's float graph, or the form of it that this target runs."""
         return self.open(bundle.file(file))
 
-    def open_cut(self, bundle: Bundle, edit: "Callable[[ModelProto], ModelProto] | None" = None) -> Cut | None:
+    def open_cut(self, bundle: Bundle, edit: "Callable[[ModelProto, Path], ModelProto] | None" = None) -> Cut | None:
         """None for a target that runs a graph whole. `edit` is applied first, and must always be the same."""
         return None
 

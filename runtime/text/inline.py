@@ -8,6 +8,8 @@ from voxkiln.runtime.errors import InputError, Unspeakable, name_characters
 LONGEST_PHONEMES, LONGEST_PAUSE = 2000, 60.0
 # Chat answers cite as [[1]](address).
 PHONEMES = re.compile(rf"\[\[(?=[^\[\]]{{0,20}}?[^\W\d_])([^\[\]]{{1,{LONGEST_PHONEMES}}})\]\](?!\()")
+# A wiki's link, or an index in code, as in [[Main Page]] and df[['name']].
+BRACKETED_WORDS = re.compile(r"""\[\[((?:[A-Z][a-z]{2}|["'][A-Za-z_][\w ]{0,80}["'](?=[,\]]))[ -Z^-~]{0,200})\]\]""")
 PAUSE = re.compile(r"\[[Pp]ause:([^\[\]]{0,20})\]")
 _LINK = re.compile(r"\[[^\[\]\n]{1,200}\]\(/([^/()\[\]\n]{1,400})/\)")
 # An address can have accents or another script, but hardly these.
@@ -22,7 +24,8 @@ _AFTER_VOICED = "kim"
 
 
 def links_as_blocks(text: str) -> str:
-    """`[kiln](/kˈɪln/)` is `[[kˈɪln]]`."""
+    """`[kiln](/kˈɪln/)` is `[[kˈɪln]]`, and words lose the brackets that phonemes have."""
+    text = BRACKETED_WORDS.sub(r" \1", text)
     return _LINK.sub(lambda link: f"[[{link[1]}]]" if _ONLY_IN_IPA.search(link[1]) else link[0], text)
 
 

@@ -14,6 +14,7 @@ def test_a_voice_learns_from_a_teacher_and_inherits_its_terms(kokoro_stand_in, t
     manifest = Bundle.open(
         build("voice", tmp_path / "out", *keys, "trainer.max_steps=1", "until=export", *QUICK)
     ).manifest
+    assert "lines.txt" not in manifest.model_dump_json()
     assert "stand-in" in manifest.rounds[-1].synthetic
     assert any(each.covers.startswith("the teacher") and "Apache" in each.terms for each in manifest.licences)
 

@@ -68,6 +68,12 @@ def test_late_subtitles_will_do_for_a_language_that_espeak_lacks(segment, parts,
 def test_a_corrected_corpus_is_never_replaced(segment, parts, tmp_path):
     script, rows = join(parts[:3], tmp_path / "talk.wav").script(), tmp_path / "out" / "metadata.csv"
     assert segment(script).code == segment(script).code == 0
+    for hidden in (".git/config", "wavs/.trash/take.wav"):
+        (tmp_path / "out" / hidden).parent.mkdir()
+        (tmp_path / "out" / hidden).touch()
+    segment(script).refused("take.wav is not from voxkiln segment")
+    (tmp_path / "out" / hidden).unlink()
+    assert segment(script).code == 0 and (tmp_path / "out" / ".git" / "config").exists()
     rows.write_text(corrected := rows.read_text() + "\n")
     segment(script).refused("metadata.csv has been changed")
     assert rows.read_text() == corrected

@@ -27,7 +27,7 @@ SECONDS_TO_HEAR, RATE_TO_HEAR = 30, 16_000
 
 def check_replaceable(out: Path) -> None:
     """Only by a corpus that is, file for file, as this command left it."""
-    present, written = {name: path for name, path in files_under(out).items() if "/." not in f"/{name}"}, {}
+    present, written = {name: path for name, path in files_under(out).items() if not _is_incidental(name)}, {}
     with suppress(InputError, LookupError, TypeError):
         written = dict(read_json(out / ACCOUNT)["files"])
     names = sorted({*present, *written} - ({ACCOUNT} if written else set()))
@@ -36,12 +36,16 @@ def check_replaceable(out: Path) -> None:
         raise InputError(f"{out / changed} {how}, and would be lost. Choose another out=.")
 
 
+def _is_incidental(name: str) -> bool:
+    """Hidden entries at the top, such as .git, are carried over. Finder's own files are not missed."""
+    return name.startswith(".") or name.endswith("/.DS_Store")
+
+
 def write_corpus(result: Segmentation, out: Path) -> dict[str, Any]:
     """It appears whole or not at all. Returns the account."""
     out = out.resolve()
     partial, replaced = (out.with_name(f".{out.name}.{state}") for state in ("partial", "replaced"))
-    for leftover in (partial, replaced):
-        shutil.rmtree(leftover, ignore_errors=True)
+    shutil.rmtree(partial, ignore_errors=True)
     entries = [
         _written(result, n, each, partial)
         for n, each in enumerate(progress(result.stretches, "writing", len(result.stretches)))
@@ -70,12 +74,18 @@ def write_corpus(result: Segmentation, out: Path) -> dict[str, Any]:
     # Again, since hours may have passed.
     check_replaceable(out)
     if out.exists():
-        for hidden in out.glob(".*"):
-            hidden.rename(partial / hidden.name)
+        # What a run that was killed here left.
+        _clear(replaced, out)
         out.rename(replaced)
     partial.rename(out)
-    shutil.rmtree(replaced, ignore_errors=True)
+    _clear(replaced, out)
     return account
+
+
+def _clear(replaced: Path, out: Path) -> None:
+    for hidden in replaced.glob(".*"):
+        hidden.rename(out / hidden.name)
+    shutil.rmtree(replaced, ignore_errors=True)
 
 
 def _written(result: Segmentation, number: int, stretch: Stretch, folder: Path) -> dict[str, Any]:

@@ -11,6 +11,7 @@ const outsidePhonemes = (text, change) =>
 export class Normaliser {
   constructor(page, { rules, tables }) {
     Object.assign(this, { tables, numbers: page.numbers, token: new RegExp(page.patterns.token, "giu") });
+    this.bracketed = new RegExp(page.patterns.bracketed, "g");
     this.rules = rules.map(([pattern, words]) => [new RegExp(pattern, "g"), words]);
     const keys = page.lexicon.map(([word]) => this.tokens(word).map(({ key }) => key));
     this.lexicon = new Map(keys.map((key, index) => [key.join(" "), page.lexicon[index][1]]));
@@ -20,7 +21,7 @@ export class Normaliser {
   // One paragraph.
   words(typed) {
     const tidy = (text) => text.replace(/\s+/g, " ").trim();
-    let text = tidy(typed.replace(/[\xad\u200b\u2060\ufeff]/g, "").normalize("NFC").replace(LINK, "[[$1]]"));
+    let text = tidy(typed.replace(/[\xad\u200b\u2060\ufeff]/g, "").normalize("NFC").replace(this.bracketed, " $1").replace(LINK, "[[$1]]"));
     text = outsidePhonemes(text, (part) => this.respelt(part));
     for (let pass = 0, before; pass < MOST_PASSES && text !== before; pass++) {
       before = text;

@@ -18,21 +18,21 @@ from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
-from voxkiln.runtime.bundle.probes import Probe, Tensors, read_probes
+from voxkiln.runtime.bundle.probes import Tensors, read_probes
 from voxkiln.runtime.engines import Engine, Line, Lowerable, Request, VoiceFacts
-from voxkiln.runtime.engines._styles import blend, mixed
-from voxkiln.runtime.engines.kokoro import gates
+from voxkiln.runtime.engines._styles import mixed
+from voxkiln.runtime.engines.kokoro import gates, replay
 from voxkiln.runtime.engines.kokoro.audiocpp import AudioCppPackage
+from voxkiln.runtime.engines.kokoro.choosing import choose, voices_for
 from voxkiln.runtime.engines.kokoro.crispasr import CrispAsrPackage
 from voxkiln.runtime.engines.kokoro.languages import (
-    PUBLISHED_VOICES,
     defaults_first,
     language_of,
-    languages_meant,
     languages_of,
 )
 from voxkiln.runtime.engines.kokoro.package import (
     GRAPH,
+    GRAPH_GAIN,
     MOST_SYMBOLS,
     SAMPLE_RATE,
     SPLIT,
@@ -45,7 +45,7 @@ from voxkiln.runtime.engines.kokoro.package import (
     graph_inputs,
 )
 from voxkiln.runtime.engines.kokoro.pieces import pieces, symbol_ids
-from voxkiln.runtime.errors import InputError, SetupError, unknown
+from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.targets._speech_program import SpeechJob, SpeechProgram
@@ -60,17 +60,12 @@ from voxkiln.runtime.verification.reduced import (
     PREDICTED,
     Reducible,
     ReferenceCase,
-    duration_check,
-    sound_checks,
 )
 
 PACKAGES: dict[str, type[Package]] = {"audiocpp": AudioCppPackage, "crispasr": CrispAsrPackage, "onnx": OnnxPackage}
 PACKAGES |= dict.fromkeys(("float", "webgpu"), SplitPackage)
-# The published graph skips the division by the overlap of its windows, which makes it louder than the makers'
-# PyTorch and the ggml runtimes. Ours matches it, so speech is turned down to their level, where it does not clip.
-GRAPH_GAIN = np.float32(1.5)
 # Another runtime's front end may need more symbols for a piece than ours does.
-MOST_SYMBOLS_NATIVELY = 400
+MOST_SYMBOLS_FOR_A_PROGRAM = 400
 FEW_SYMBOLS = 9
 # Beyond this speed the model slurs. Asked for it, it speaks at about the second.
 FASTEST, FASTEST_MEASURED = 1.3, 1.23
@@ -137,10 +132,12 @@ class KokoroEngine(Engine[ReadingSettings], Reducible, Lowerable):
         return "dequantised weights, not ggml" if dequantised else None
 
     def language_of(self, voice: str | None) -> str:
-        return self._choose(voice, None)[1]
+        return choose(self.voices, voice, None)[1]
 
     def normaliser(self, request: Request[ReadingSettings], lexicon: Lexicon | None) -> Callable[[str], str]:
-        return super().normaliser(replace(request, language=self._choose(request.voice, request.language)[1]), lexicon)
+        return super().normaliser(
+            replace(request, language=choose(self.voices, request.voice, request.language)[1]), lexicon
+        )
 
     def own_symbols(self, phonemes: str, language: str = "en-us") -> str:
         if self._program:
@@ -151,26 +148,28 @@ class KokoroEngine(Engine[ReadingSettings], Reducible, Lowerable):
         return (speed, 1.0) if speed <= FASTEST else (FASTEST, speed / FASTEST_MEASURED)
 
     def read(self, request: Request[ReadingSettings]) -> Iterator[Line]:
-        language = self._choose(request.voice, request.language)[1]
+        language = choose(self.voices, request.voice, request.language)[1]
         if self._program and language in self._program.unreadable:
             raise InputError(
                 f"Target {self.placement.name} cannot read {language}. Use --target cpu.", field="language"
             )
         skip = request.settings.unknown_characters == "skip"
-        text = own_script_only(request.text, scripts_of(language), skip=skip, voices_for=self._voices_for)
+        text = own_script_only(
+            request.text, scripts_of(language), skip=skip, voices_for=partial(voices_for, self.voices)
+        )
         own = partial(self.own_symbols, language=language)
         read = partial(inline.spliced, read=front_end(language), own=own, in_context=language not in EXTRAS)
-        limit = MOST_SYMBOLS_NATIVELY if self._program else MOST_SYMBOLS
+        limit = MOST_SYMBOLS_FOR_A_PROGRAM if self._program else MOST_SYMBOLS
         return pieces(text, read, self._inventory, limit, request.settings)
 
     def stream(self, request: Request[ReadingSettings]) -> Iterator[Audio]:
-        shares, language = self._choose(request.voice, request.language)
+        shares, language = choose(self.voices, request.voice, request.language)
         if self._program and len(shares) > 1:
             raise InputError(f"Target {self.placement.name} cannot blend voices. Use --target cpu.", field="voice")
         styles = mixed(shares, self.package.styles)
         for line in self.read(request):
             if self._program:
-                yield self._speak_natively(
+                yield self.speak_by_program(
                     self._program, line.words, min(shares), language, request.speed, request.seed
                 )
             else:
@@ -205,15 +204,15 @@ class KokoroEngine(Engine[ReadingSettings], Reducible, Lowerable):
     def checks(self) -> Iterator[Check]:
         probes = list(read_probes(self.bundle, "model"))
         if self._program:
-            yield from self._replay_natively(self._program, probes)
+            yield from replay.by_program(self, self._program, probes)
         else:
             if isinstance(self.package, OnnxPackage) and self.is_reduced:
                 yield from self.reduced_checks()
             elif isinstance(self.package, SplitPackage):
                 yield from self.case_checks(lambda _: gates.LARGEST_LOG_MEL_DB)
             else:
-                yield from (check for probe in probes for check in self._replay(probe))
-            yield from map(self._front_end_check, probes)
+                yield from (check for probe in probes for check in replay.on_graph(self, probe))
+            yield from (replay.front_end_check(self.package, probe) for probe in probes)
 
     @classmethod
     def probed_speech(cls, bundle: Bundle) -> dict[str, Audio]:
@@ -227,13 +226,12 @@ class KokoroEngine(Engine[ReadingSettings], Reducible, Lowerable):
         probes = sorted(read_probes(self.bundle, "model"), key=lambda probe: probe.outputs["waveform"].size)
         return [
             ReferenceCase(
-                p.name, self._inputs(p) | {DURATIONS: p.outputs[DURATIONS].astype(np.float32)}, p.outputs["waveform"]
+                p.name,
+                replay.probe_inputs(self.package, p) | {DURATIONS: p.outputs[DURATIONS].astype(np.float32)},
+                p.outputs["waveform"],
             )
             for p in probes
         ]
-
-    def _inputs(self, probe: Probe) -> dict[str, NDArray[Any]]:
-        return graph_inputs(probe.inputs["ids"].tolist(), self.package.styles(str(probe.inputs["voice"])))
 
     @cached_property
     def _graph(self) -> Graph:
@@ -252,68 +250,8 @@ class KokoroEngine(Engine[ReadingSettings], Reducible, Lowerable):
     def _weights(self) -> Weights:
         return self.package.weights(weight_shapes(self.package)) if isinstance(self.package, GgufPackage) else {}
 
-    def _choose(self, voice: str | None, code: str | None) -> tuple[dict[str, float], str]:
-        """Each voice's share, and the language. Each defaults to suit the other, and a blend's first voice counts."""
-        if voice in PUBLISHED_VOICES and voice and language_of(voice) not in self.languages:
-            raise self._left_out(f"Voice {voice} speaks {language_of(voice)}, which", "voice")
-        meant = [language for language in languages_meant(code) if language in self.languages] if code else None
-        if meant == []:
-            raise self._left_out(f"Language {code}", "language")
-        voice = voice or next(name for name in self.voices if meant is None or language_of(name) in meant)
-        shares = blend(voice, self.voices)
-        own = language_of(next(iter(shares)))
-        return shares, own if meant is None or own in meant else meant[0]
-
-    def _voices_for(self, language: str) -> list[str]:
-        return [voice for voice in self.voices if language_of(voice) == language]
-
-    def _left_out(self, subject: str, field: str) -> InputError:
-        cure = f"It has {', '.join(self.languages)}; build it again with other languages=."
-        return InputError(f"{subject} was left out of this bundle. {cure}", field=field)
-
-    def _speak_natively(
+    def speak_by_program(
         self, program: SpeechProgram, text: str, voice: str, language: str, speed: float, seed: int | None
     ) -> Audio:
         job = SpeechJob(text, voice, self.package.voice_file(voice), language, speed, seed)
         return program.speak(self.package.model, job, SAMPLE_RATE)
-
-    def _replay(self, probe: Probe) -> Iterator[Check]:
-        target, expected, durations = self.placement.name, probe.outputs["waveform"], probe.outputs[DURATIONS]
-        inputs = self._inputs(probe)
-        if isinstance(self.package, GgufPackage):
-            outputs = self.run(inputs | {DURATIONS: durations})
-            yield duration_check(probe.name, target, durations, outputs[PREDICTED])
-            how = f" at equal durations; {self.caveat}"
-        else:
-            outputs, how = self.run(inputs), ""
-            gap = abs(outputs["waveform"].size - expected.size)
-            yield Check.at_most(f"{probe.name} durations", target, gap, 0, "samples more or fewer than the source")
-        yield from sound_checks(
-            probe.name, target, expected, outputs["waveform"][0], SAMPLE_RATE, gates.LARGEST_LOG_MEL_DB, how
-        )
-
-    def _replay_natively(self, program: SpeechProgram, probes: list[Probe]) -> Iterator[Check]:
-        target = self.placement.name
-        if self.bundle.stand_in:
-            yield Check("probes", target, "not_run", reason=f"{target} loads only the full-size model, not a stand-in")
-            return
-        for probe in probes:
-            text, voice = str(probe.inputs["text"]), str(probe.inputs["voice"])
-            if (language := language_of(voice)) in program.unreadable:
-                yield Check(
-                    probe.name, target, "not_run", reason=f"it cannot read {language}", caveat=f"not for {language}"
-                )
-                continue
-            waveform = self._speak_natively(program, text, voice, language, 1.0, 0)
-            expected: Audio = probe.outputs["waveform"]
-            yield from gates.native_checks(probe.name, target, expected / GRAPH_GAIN, waveform)
-
-    def _front_end_check(self, probe: Probe) -> Check:
-        name, text = f"{probe.name} front end", str(probe.inputs["text"])
-        try:
-            read = front_end(language := language_of(str(probe.inputs["voice"])))
-        except SetupError as error:
-            return Check(name, None, "not_run", reason=str(error), caveat=f"not for {language}")
-        same = symbol_ids(read(text), self.package.vocabulary) == probe.inputs["ids"].tolist()
-        faults = [] if same else [f"{text!r} now gives other ids: the vocabulary or a dictionary changed since export"]
-        return Check.without_faults(name, None, faults, "the text gives the recorded ids")

@@ -32,8 +32,8 @@ from voxkiln.runtime.verification.tables import matrices_in, table_checks, table
 LARGEST_LOG_MEL_DB = 1.0
 # Another runtime has its own front end, noise and watermark, so it says the same words slightly differently.
 LARGEST_WARPED_DB = 3.0
-LARGEST_NATIVE_LEVEL_DB = 3.0
-LARGEST_NATIVE_LENGTH_SHARE = 0.25
+LARGEST_PROGRAM_LEVEL_DB = 3.0
+LARGEST_PROGRAM_LENGTH_SHARE = 0.25
 
 
 def required_files(package: Package) -> list[str]:
@@ -70,14 +70,14 @@ def file_checks(package: Package, shapes: Shapes) -> Iterator[Check]:
     )
 
 
-def native_checks(name: str, target: str, expected: Audio, actual: Audio) -> Iterator[Check]:
+def program_checks(name: str, target: str, expected: Audio, actual: Audio) -> Iterator[Check]:
     """For speech from a runtime that chooses its own phonemes and durations."""
     if fault := fault_in(actual):
         yield Check(f"{name} level", target, "failed", reason=fault)
         return
     gap, level = abs(len(actual) / len(expected) - 1), level_gap_db(expected, actual)
-    yield Check.at_most(f"{name} length", target, gap, LARGEST_NATIVE_LENGTH_SHARE, "share longer or shorter")
-    yield Check.at_most(f"{name} level", target, level, LARGEST_NATIVE_LEVEL_DB, "dB from the source")
+    yield Check.at_most(f"{name} length", target, gap, LARGEST_PROGRAM_LENGTH_SHARE, "share longer or shorter")
+    yield Check.at_most(f"{name} level", target, level, LARGEST_PROGRAM_LEVEL_DB, "dB from the source")
     distance = warped_log_mel_db(expected, actual, SAMPLE_RATE)
     yield Check.at_most(f"{name} log-mel", target, distance, LARGEST_WARPED_DB, "dB from the source, aligned in time")
 

@@ -22,6 +22,9 @@ SAMPLE_RATE = 24_000
 MOST_SYMBOLS, STYLE_WIDTH = 510, 256
 # The weightless graph of a GGUF bundle. It optionally takes durations, and also gives those that it predicted.
 GRAPH = "graph.onnx"
+# The published graph skips the division by the overlap of its windows, which makes it louder than the makers'
+# PyTorch and the ggml runtimes. Ours matches it, so speech is turned down to their level, where it does not clip.
+GRAPH_GAIN = np.float32(1.5)
 # For a back end. The second takes what the first gives.
 SPLIT = (GraphSpec("front", "front.onnx", "host"), GraphSpec("decoder", "decoder.onnx", gives="waveform"))
 # Loaders insist on ALBERT's pooler, which synthesis never uses.

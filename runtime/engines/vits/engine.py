@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import cycle, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -140,7 +140,7 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
 
     @cached_property
     def _cut(self) -> Cut | None:
-        return self.placement.graph_target("model").open_cut(self.bundle, partial(seeded, path=self._model))
+        return self.placement.graph_target("model").open_cut(self.bundle, seeded)
 
     @property
     def _only_in_tiles(self) -> bool:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from voxkiln.runtime.bundle.probes import Probe
-from voxkiln.runtime.engines.vits.voice import RESERVED, Voice
+from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
 from voxkiln.runtime.text.phoonnx_trained import WithDiacritics
@@ -28,7 +28,7 @@ class Reader:
         # Piper adds vowel marks to Arabic, in training too. A voice of ours records the phonemizer that trained it.
         if (voice.phonemizer, voice.phonemizer_language, voice.phonemizer_version) == ("espeak", "ar", None):
             self.front_end = WithDiacritics(self.front_end)
-        self._trained = voice.symbols.keys() - {*RESERVED, *voice.untrained}
+        self._trained = voice.trained
         ipa = self.front_end.alphabet == "ipa"
         self._inventory = Inventory(self._trained, ipa=ipa, modifiers=self.front_end.modifiers)
         self._scripts = None

@@ -83,6 +83,11 @@ class Voice(Scales, frozen=True):
     def front_end(self) -> Phonemizer:
         return phonemizer(self.phonemizer, self.phonemizer_language)
 
+    @property
+    def trained(self) -> set[str]:
+        """The symbols that it can say."""
+        return self.symbols.keys() - {*RESERVED, *self.untrained}
+
     def ids(self, symbols: Iterable[str]) -> list[int]:
         """Start, then each known symbol, then end, with a blank after all but the last."""
         blank = self.symbols[BLANK]

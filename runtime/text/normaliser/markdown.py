@@ -16,6 +16,7 @@ _MARKUP = re.compile(r"[*_`<\\]|~~|\]\(|&#?\w+;|^ ?(?:[-+•#>|=]|\d+[.)]\s)", r
 _PRODUCT = re.compile(r"(?<=[0-9A-Za-z)])\*(?=[0-9A-Za-z(])")
 # What CommonMark leaves beside Chinese and Japanese quotation marks, or where a chat answer was cut short.
 _STRAY_BOLD = re.compile(r"(?<![\d*])\*{2,}|(?<=\d)\*{2,}(?![\d*])")
+_GREATER = re.compile(r"^ ?>(?==?\d)", re.MULTILINE)
 _BULLET = re.compile(r"^ ?• ?", re.MULTILINE)
 _TABLE_RULE = re.compile(r"^(?=[^\n]*\|)(?=[^\n]*--)[-|: ]+$", re.MULTILINE)
 _TABLE_ROW = re.compile(r"^ ?\|([^\n]*)\| ?$", re.MULTILINE)
@@ -33,7 +34,7 @@ def blocks(text: str) -> list[str]:
     """A heading or an item ends as a sentence does."""
     if not _MARKUP.search(text):
         return PARAGRAPH_END.split(text)
-    text = _BULLET.sub("- ", _PRODUCT.sub(" * ", text))
+    text = _GREATER.sub(r"\\>", _BULLET.sub("- ", _PRODUCT.sub(" * ", text)))
     text = _TABLE_ROW.sub(_row, _TABLE_RULE.sub("", text))
     tokens = _parser().parse(text)
     if any(token.level >= DEEPEST - 1 for token in tokens):

@@ -19,6 +19,19 @@ ENGLISH = Normaliser("en-us", tags=("<laugh>", "[laughter]"))
 @pytest.mark.parametrize(
     ("language", "typed", "said"),
     [
+        ("en", "She gave $50 to 3 charities.", "She gave fifty dollars to 3 charities."),
+        ("en", "From $5 to 10 million, or $5 to $8", "From five to ten million dollars, or five to eight dollars"),
+        (
+            "en",
+            "Take vitamin C. Doctors agree on plan A. Nobody knew.",
+            "Take vitamin C. Doctors agree on plan A. Nobody knew.",
+        ),
+        ("en", "Doses of 250-1250 mg", "Doses of 250 to 1250 milligrams"),
+        ("en", "at 10:30:15 AM", "at ten thirty AM and fifteen seconds"),
+        ("en", "1920x1080", "1920 by 1080"),
+        ("en", ">5 people", "greater than 5 people"),
+        ("en", "See [[Main Page]] or df[['name']], not [[h'aI]]", "See Main Page or df 'name', not [[h'aI]]"),
+        ("de", "Es kamen über 1250 Leute im Mai 1989", "Es kamen über 1250 Leute im Mai 19 hundert 89"),
         ("en", "It costs $12.50.", "It costs twelve dollars and fifty cents."),
         ("en", "£0.01, 12€ or $1.5 million", "one penny, twelve euros or one point five million dollars"),
         ("en", "in 1987, the 1990s, at 12:00", "in nineteen eighty-seven, the nineteen nineties, at twelve o'clock"),

@@ -99,6 +99,13 @@ def test_say_shows_reads_files_and_takes_a_lexicon(voxkiln, tiny_voice, tmp_path
     voxkiln("say", tiny_voice, "Go.", "--show", "--lexicon", lexicon).refused("words.tsv, line 2", "ʘ")
 
 
+def test_a_long_file_is_spoken_to_its_end(voxkiln, tiny_voice, tmp_path):
+    for name, padding in (("short", ""), ("long", " " * 9000)):
+        (text := tmp_path / f"{name}.txt").write_text(f"Go on.{padding}\n\n" * 20)
+        assert voxkiln("say", tiny_voice, "--file", text, "noise_w=0", "-o", tmp_path / f"{name}.wav").code == 0
+    assert len(read_audio(tmp_path / "long.wav")[0]) == len(read_audio(tmp_path / "short.wav")[0])
+
+
 def test_a_bundle_stores_its_lexicon_and_pace_and_training_reads_the_same_way(voxkiln, tiny_corpus, tmp_path):
     (lexicon := tmp_path / "words.tsv").write_text("hen\t/ʒˈuː/\n", "utf-8")
     keys = (f"data={tiny_corpus}", "trainer.max_steps=1", f"lexicon={lexicon}", "speed=1.25", "until=export", *QUICK)

@@ -149,7 +149,7 @@ def tune(notes, seconds_each=0.2):
     ],
 )
 def test_another_runtime_may_differ_in_timing_but_not_in_sound(take, failing):
-    checks = gates.native_checks("x", "ggml", tune([150, 400, 900, 250]), take)
+    checks = gates.program_checks("x", "ggml", tune([150, 400, 900, 250]), take)
     assert [check.name for check in checks if check.status == "failed"] == failing
 
 
