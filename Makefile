@@ -53,7 +53,7 @@ test: $(READY) ## Tests on tiny models, with no downloads
 	$(PYTEST) $(ARGS)
 
 test-real: $(READY) ## Tests on real weights and in other runtimes
-	$(PYTEST) -m real $(ARGS)
+	$(PYTEST) -m "real and not acceptance" $(ARGS)
 
 acceptance: $(READY) ## Full-size runs, which take hours
 	$(BIN)/pytest -m acceptance -s $(ARGS)

@@ -29,7 +29,9 @@ def pytest_collection_modifyitems(items):
         for tier, seconds in TIME_LIMITS.items():
             if item.get_closest_marker(tier):
                 item.add_marker(pytest.mark.timeout(seconds))
-        if (
+        if "ljspeech_voice" in item.fixturenames and "kokoro_build" not in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("voices"))
+        elif (
             {"kokoro_stand_in", "supertonic_dynamic"} & set(item.fixturenames)
             or re.search(
                 "kokoro|supertonic|omnivoice|native|targets|serve|reproduce|precision", item.nodeid.partition("::")[0]

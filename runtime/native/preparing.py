@@ -18,7 +18,7 @@ from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError, damaged, first_line
 from voxkiln.runtime.native.convolving import CACHE_LINE_FLOATS
 from voxkiln.runtime.native.packing import Floats, Packed, by_phase, by_step, pack
-from voxkiln.runtime.native.record import RECORD, Conv, Double, Record, linears_of
+from voxkiln.runtime.native.record import RECORD, Conv, Double, Record, linears_of, signals_of
 from voxkiln.runtime.native.running import Kernel
 from voxkiln.runtime.storage import cache_folder, digest, read_json, remembered_sha256, sha256, write_json
 from voxkiln.runtime.targets.cpu import Cpu
@@ -135,7 +135,8 @@ def _write_arrays(record: Record, panel: int, tensor: Callable[[str], Floats], p
             if layer.transposed:
                 packed = pack(by_phase(weight, layer.stride), panel, steps=steps)
                 steps *= layer.stride
-            elif len(weight) == layer.stride == layer.dilation == 1:
+            elif len(weight) == layer.stride == layer.dilation == 1 and not (layer.bias or signals_of(layer)[1:]):
+                # The waveform's layer. Any other has to give padded channels.
                 packed = pack(by_step(weight), panel, 1)
             else:
                 packed = pack(weight, panel, 1 if layer.stride > 1 else None, steps)

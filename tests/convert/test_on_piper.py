@@ -20,10 +20,8 @@ from voxkiln.runtime.targets.cpu import Cpu
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 
-@pytest.mark.parametrize(
-    ("whisper", "count"),
-    [pytest.param("base", 8, marks=pytest.mark.real), pytest.param("small", 20, marks=pytest.mark.acceptance)],
-)
+@pytest.mark.parametrize(("whisper", "count"), [("small", 20)])
+@pytest.mark.acceptance
 def test_word_error_rate_stays_within_a_point(whisper, count):
     folder = hub.download("rhasspy/piper-voices", [VOICE, f"{VOICE}.json"], cure="Check the connection.").folder
     voice, original = read_voice(folder / f"{VOICE}.json"), load(with_noise_inputs(folder / VOICE))

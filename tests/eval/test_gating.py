@@ -114,6 +114,7 @@ def only_espeak_is_understood(monkeypatch, tmp_path):
     monkeypatch.setattr(Scorers, "whisper", hear)
 
 
+@pytest.mark.real
 def test_a_voice_that_says_nothing_fails_its_build_and_is_never_published(
     voxkiln, tiny_voice, only_espeak_is_understood, tmp_path
 ):
@@ -158,6 +159,7 @@ def test_a_measure_that_is_required_and_absent_exits_3(voxkiln, tiny_voice, tiny
     voxkiln("eval", tiny_voice, "require=[loudness]").refused("loudness")
 
 
+@pytest.mark.real
 def test_a_build_is_gated_against_a_release_and_not_against_its_base(voxkiln, tiny_voice, tiny_corpus, tmp_path):
     keys = (f"data={tiny_corpus}", f"base={tiny_voice}", *QUICK, "trainer.max_steps=1", "eval.count=1", "until=eval")
     outcome = voxkiln("build", "voice", *keys, f"eval.baseline={tiny_voice}", f"out={tmp_path}", "--json")

@@ -33,7 +33,7 @@ def test_a_builds_report_answers_first(ljspeech_voice, page, tmp_path):
     page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
     cell = page.locator("td[data-label=WER]").first
     narrow = cell.evaluate("cell => getComputedStyle(cell, '::after').content")
-    assert "lower is better" in (narrow if narrow != "none" else page.locator("th:has-text('WER')").inner_text())
+    assert "lower is better" in (narrow if narrow != "none" else page.locator("th:has-text('WER')").first.inner_text())
     fits(page, tmp_path / "report.png")
 
 
@@ -43,7 +43,7 @@ def comparison(ljspeech_voice, tmp_path_factory):
     nouns = ("boat", "house", "horse", "garden", "market", "kitchen")
     (out / "set.txt").write_text("\n".join([HOSTILE, *(f"The {noun} is near the shore." for noun in nouns)]))
     keys = (f"sentences={out / 'set.txt'}", "whisper=base", "dnsmos=false", "gate=false", "intelligible=false")
-    assert main(["eval", str(ljspeech_voice), str(noisy_voice(ljspeech_voice, out, 1.5)), *keys, f"out={out}"]) == 0
+    assert main(["eval", str(ljspeech_voice), str(noisy_voice(ljspeech_voice, out, 1.0)), *keys, f"out={out}"]) == 0
     return out / "report.html"
 
 

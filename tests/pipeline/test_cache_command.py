@@ -60,6 +60,7 @@ def test_prune_leaves_a_running_build_alone(voxkiln, cache, counts):
         assert workspace.is_dir() and counts("list") == {"stages": 2, "work": 1}
 
 
+@pytest.mark.real
 def test_a_reader_that_has_left_is_no_error():
     reading, writing = os.pipe()
     os.close(reading)

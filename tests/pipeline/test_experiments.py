@@ -104,7 +104,7 @@ def steps_in(out):
     return json.loads((out / "checkpoints" / "last.json").read_text())["record"]["steps"]
 
 
-@pytest.mark.real
+@pytest.mark.acceptance
 def test_joblib_runs_a_sweep(voxkiln, tiny_corpus, tmp_path):
     words = (f"out={tmp_path / 'it is'}", f"data={tiny_corpus}", "until=train", "trainer.max_steps=1,2", *QUICK)
     assert voxkiln("build", "voice", "-m", *words, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2").code == 0

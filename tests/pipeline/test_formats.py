@@ -58,7 +58,7 @@ def test_a_stored_voice_in_two_graphs_verifies_and_speaks(stored, name):
     [
         ("kokoro languages=en-us format=audiocpp", NOT_RUN, ("kokoro-q8_0.gguf",)),
         ("kokoro languages=en-us format=crispasr precision=bf16", NOT_RUN, ()),
-        ("kokoro languages=en-us format=onnx", "verified on cpu", ()),
+        ("kokoro languages=en-us format=onnx", "verified on cpu", ("native.json",)),
         ("supertonic stand_in.width=16 format=onnx", "verified on cpu", ("probes/",)),
         ("supertonic stand_in.width=16 buckets=40 calibration_utterances=1", NOT_RUN, ("probes/", "calibration/")),
         ("omnivoice format=lean", NOT_RUN, ("probes/", "head.onnx")),
@@ -79,10 +79,10 @@ def test_a_stand_in_built_by_the_first_release_verifies_and_speaks(
 @pytest.mark.real
 def test_reproducing_a_stored_voice_names_what_differs(stored, voxkiln):
     outcome = voxkiln("reproduce", stored("bundle-1-vits-fp16"), f"source={stored('checkpoint-1') / 'last.ckpt'}")
-    # Its JSON held words of its corpus.
+    # Its JSON held words of its corpus, and it had no word list, nor the graph's metadata for one.
     assert outcome.code == 1 and [
         line.split()[1] for line in outcome.out.splitlines() if line.startswith("failed")
-    ] == ["model.onnx.json:"]
+    ] == ["lexicon.txt:", "model.onnx:", "model.onnx.json:"]
 
 
 @pytest.mark.real

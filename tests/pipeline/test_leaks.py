@@ -49,7 +49,10 @@ def test_speaking_verifying_and_serving_leave_nothing_in_a_new_home(tiny_voice, 
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("recipe", ["voice", "kokoro", "supertonic", "omnivoice"])
+@pytest.mark.parametrize(
+    "recipe",
+    ["voice", "kokoro", *(pytest.param(name, marks=pytest.mark.acceptance) for name in ("supertonic", "omnivoice"))],
+)
 def test_a_build_leaves_nothing_in_a_new_home_and_no_path_in_its_bundle(recipe, tiny_corpus, home, tmp_path):
     keys = {
         "voice": (f"data={tiny_corpus}", "trainer.max_steps=1", *QUICK),

@@ -13,6 +13,7 @@ from voxkiln.runtime import hub
 from voxkiln.runtime.bundle.manifest import Bundle
 
 
+@pytest.mark.real
 def test_a_published_bundle_comes_back_whole_and_then_works_offline(mock_hub, tiny_voice, tmp_path):
     out = shutil.copytree(tiny_voice.parent, tmp_path / "out")
     (out / "bundle" / "notes.txt").write_text("not in the manifest")

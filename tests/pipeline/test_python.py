@@ -17,6 +17,7 @@ from voxkiln.runtime import CheckFailed, InputError, TargetUnavailable, load
 UNSCORED = {"whisper": None, "dnsmos": False, "count": 1}
 
 
+@pytest.mark.real
 def test_one_process_builds_scores_and_speaks_twice(tiny_voice, tmp_path, capsys):
     environment = dict(os.environ)
     # As inside a Hydra program of the user's own.

@@ -95,7 +95,10 @@ def test_a_manifest_pins_its_revision_and_cannot_name_code_to_run(supertonic_ado
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("family", ["vits", "kokoro", "mixed precision", "supertonic", "omnivoice"])
+@pytest.mark.parametrize(
+    "family",
+    ["vits", "kokoro", pytest.param("mixed precision", marks=pytest.mark.acceptance), "supertonic", "omnivoice"],
+)
 def test_another_process_folder_hash_seed_and_thread_count_give_the_same_bytes(family, request, tmp_path):
     bundle, source = {
         "vits": lambda: (request.getfixturevalue("tiny_voice"), None),

@@ -36,6 +36,7 @@ def test_affinity_and_quotas_limit_the_threads(tmp_path, monkeypatch, own, files
     assert cores.usable_cores() == Cpu().session_options().intra_op_num_threads == expected
 
 
+@pytest.mark.real
 def test_a_command_tells_openmp_before_torch_loads():
     code = (
         "import os; os.sched_setaffinity(0, {min(os.sched_getaffinity(0))}); os.cpu_count = lambda: 8;"

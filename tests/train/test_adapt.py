@@ -155,7 +155,7 @@ def test_auto_chooses_by_the_samples_of_a_mock_catalogue(tmp_path, monkeypatch):
         assert (list(choice["distances"]), choice["base"]) == (compared, compared[-1])
 
 
-@pytest.mark.real
+@pytest.mark.acceptance
 def test_a_short_adaptation_of_a_real_voice_reaches_the_pitch(voxkiln, shared_data, tmp_path):
     corpus = shared_data / "ljspeech-mini"
     words = (f"data={corpus}", "language=en-us", "mode=adapt", "adapt.steps=20", "adapt.max_minutes=0.7", *UNSCORED)

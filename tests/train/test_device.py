@@ -121,7 +121,7 @@ def test_check_gpu_says_that_there_is_none(monkeypatch, capsys, tmp_path):
     assert "no GPU" in capsys.readouterr().err and not (tmp_path / "gpu.json").exists()
 
 
-@pytest.mark.real
+@pytest.mark.acceptance
 def test_check_gpu_rehearses_on_the_cpu(tmp_path):
     command = [sys.executable, "-m", "bench.check_gpu", "rehearse=true", f"out={tmp_path / 'gpu.json'}"]
     code = subprocess.run(command, cwd=ROOT).returncode

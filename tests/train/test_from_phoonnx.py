@@ -88,6 +88,7 @@ def test_an_espeak_voice_may_be_named_by_its_path(tmp_path):
     assert (voice.phonemizer, voice.language, voice.front_end().read("Oui.")) == ("espeak", "fr", ["wˈi."])
 
 
+@pytest.mark.real
 def test_a_dataset_brings_its_language_rate_symbols_and_speakers_ids(voxkiln, tmp_path):
     corpus, dataset = write_corpus(tmp_path / "corpus"), tmp_path / "training"
     dataset.mkdir()

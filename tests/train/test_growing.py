@@ -166,7 +166,7 @@ def test_one_speaker_of_a_base_starts_a_single_voice(voxkiln, two_speaker_voice,
 def test_what_the_first_release_trained_keeps_its_speakers_ids(released_voxkiln, voxkiln, tmp_path):
     corpus, out = write_corpus(tmp_path / "corpus", TWO), tmp_path / "out"
     words = ("build", "voice", f"data={corpus}", f"out={out}", "trainer.max_steps=1", "until=export", *SMALL)
-    released_voxkiln(*words)
+    released_voxkiln(*(word for word in words if "sherpa_words" not in word))
     old = shutil.copytree(out, tmp_path / "old")
     other = shutil.copytree(out, tmp_path / "other")
     assert "the phonemizer is graphemes" in voxkiln(*words, f"out={other}", "phonemizer=graphemes", "until=train").err
@@ -182,7 +182,7 @@ def test_what_the_first_release_trained_keeps_its_speakers_ids(released_voxkiln,
         assert len(Bundle.open(folder).manifest.rounds) == 2
 
 
-@pytest.mark.real
+@pytest.mark.acceptance
 def test_a_voice_from_its_first_round_to_a_strangers_next(voxkiln, mock_hub, tiny_voice, tmp_path):
     corpus, out, ids = write_corpus(tmp_path / "corpus", TWO), tmp_path / "out", {"nora": 0, "pau": 1}
     (corpus / "SYNTHETIC.txt").write_text("a tone generator")

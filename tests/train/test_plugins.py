@@ -49,6 +49,7 @@ def train(voxkiln, tiny_corpus, tmp_path):
     return lambda steps, *words: voxkiln("build", "voice", *keys, f"trainer.max_steps={steps}", *words)
 
 
+@pytest.mark.real
 def test_a_run_with_tensorboard_and_a_users_callback(train, tmp_path, monkeypatch):
     monkeypatch.setenv("VOXKILN_CALLBACKS", f"{__name__}.Diary,{__name__}.Hoarder")
     monkeypatch.setattr(supervisor, "SECONDS_BETWEEN_LOG_LINES", 0)

@@ -35,7 +35,9 @@ def record_of(out):
     return Checkpoints(out / "checkpoints").summary().record
 
 
-@pytest.mark.parametrize("devices", [1, pytest.param(2, marks=pytest.mark.real)])
+@pytest.mark.parametrize(
+    "devices", [pytest.param(1, marks=pytest.mark.real), pytest.param(2, marks=pytest.mark.acceptance)]
+)
 def test_four_steps_equal_two_a_kill_and_two_more(tiny_corpus, tmp_path, devices):
     words = (f"data={tiny_corpus}", "trainer.max_steps=4", "trainer.checkpoint_steps=2", "until=train", *QUICK)
     words += (f"trainer.devices={devices}",)
@@ -105,6 +107,7 @@ def test_several_machines_need_to_be_told_who_they_are(voxkiln, tiny_corpus, tmp
     voxkiln(*words).refused("MASTER_ADDR")
 
 
+@pytest.mark.real
 def test_the_best_checkpoint_is_exported_and_patience_ends_the_run(voxkiln, tiny_corpus, tmp_path, monkeypatch):
     scripted = iter([3.0, 1.0, 2.0, 1.5])
     monkeypatch.setattr(PenaltyScorer, "penalties", lambda *_: {"scripted": next(scripted)})

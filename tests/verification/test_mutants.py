@@ -33,6 +33,7 @@ HARMLESS = re.compile(
             # More overlap than tiles need, or no tiles; and a limit that the tokenizer is under.
             r"manifest.json: details\.(receptive_field|text_vocabulary) changed|.*: metadata decoder_\w+ removed",
             # Absent, these mean what they said.
+            r"manifest.json: (speed|lexicon) removed",
             r"model.onnx.json: (default_speaker_id removed|voxkiln\.phonemizer_version)",
             # It only weighs the training loss.
             r"omnivoice-config.json: audio_codebook_weights",

@@ -74,6 +74,7 @@ def test_a_fine_tunes_instance_norm_is_folded_into_its_style_layer(tmp_path):
     torch.testing.assert_close(styled(read_checkpoint(tmp_path / "a.pth")), styled(WEIGHTS, weight=scale, bias=shift))
 
 
+@pytest.mark.real
 def test_a_checkpoint_from_a_mock_hub_builds_scores_and_verifies(voxkiln, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(hub, "download_matching", lambda *_, **__: hub.Snapshot(folder))
     outcome = voxkiln("build", "kokoro", "source=a/b", f"out={tmp_path / 'out'}", "eval.whisper=null", "eval.count=1")

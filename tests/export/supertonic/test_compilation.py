@@ -52,7 +52,7 @@ def test_only_a_whole_and_matching_set_is_adopted(build, supertonic_static, tmp_
     build(f"compiled={folder}").refused("has no st_voc_L64.axmodel")
 
 
-@pytest.mark.real
+@pytest.mark.acceptance
 def test_u16_rounds_both_graphs_and_proves_nothing(supertonic_source, voxkiln, tmp_path):
     # With the default calibration: a few utterances leave ranges that clip.
     words = (f"source={supertonic_source}", "buckets=40", "pulsar2=", "until=export", f"out={tmp_path}")

@@ -114,7 +114,7 @@ def test_static_tiles_are_reproduced(tiny_voice, static, voxkiln):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+@pytest.mark.parametrize("precision", [pytest.param("fp32", marks=pytest.mark.acceptance), "fp16"])
 def test_a_published_voice_on_webgpu(voxkiln, tmp_path, precision):
     words = ("format=webgpu", "page=false", f"precision={precision}", "require=[webgpu]", *UNSCORED)
     outcome = voxkiln("build", "vits", "source=en_US-ljspeech-medium", f"out={tmp_path}", *words)
@@ -140,7 +140,7 @@ def test_calibration_covers_the_most_noise_that_can_be_asked_for(static):
         assert log_mel_distance_db(*speech, exact.sample_rate) < 0.5
 
 
-@pytest.mark.real
+@pytest.mark.acceptance
 def test_a_new_voice_with_more_speakers_than_were_calibrated_on(tmp_path):
     corpus = write_corpus(tmp_path / "corpus", [f"{name}|{text}" for name, text in zip("abcd" * 2, TEXTS, strict=True)])
     words = (f"data={corpus}", "trainer.max_steps=3", *QUICK, "format=pulsar2", "calibration_utterances=2")
