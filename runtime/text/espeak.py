@@ -161,6 +161,10 @@ def clauses_with_glides(text: str, language: str) -> list[Clause]:
         _translate(text, language, _IPA | separated), _translate(text, language, separated), strict=True
     ):
         slots, labels = _SLOT_END.split(ipa.phonemes), _SLOT_END.split(names.phonemes)
+        for index, slot in enumerate(slots):
+            # In Polish the glide after a consonant is written, and has no slot of its own.
+            if len(labels) > len(slots) and slot.endswith("ʲ") and labels[index + 2 : index + 3] == [";"]:
+                del labels[index + 1 : index + 3]
         if len(slots) == len(labels):
             slots = [slot or ("ʲ" if label == ";" else "") for slot, label in zip(slots, labels, strict=True)]
         found.append(Clause(ipa.text, "".join(slots).replace(_SEPARATOR, "")))

@@ -7,6 +7,7 @@ from this speaker's sounds to eSpeak's, with which the second tells right words 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,7 +53,7 @@ class _Path:
 def align(spurts: Sequence[Audio], rendering: Rendering, words: Sequence[Word]) -> list[Match | None]:
     """`spurts` are cepstra."""
     reference = _reference(rendering.cepstra)
-    sample = np.concatenate(spurts[:: len(spurts) // 500 + 1])
+    sample = np.concatenate(spurts[:: len(spurts) // 500 + 1], dtype=np.float32)
     mean, spread = sample.mean(axis=0), sample.std(axis=0) + 1e-6
     search = _Search(reference, rendering.starts, words)
     heard = _Features(spurts, mean, spread, None)
@@ -137,6 +138,7 @@ class _Search:
 
 def _warp(frames: Audio, reference: Audio, entry: Audio) -> tuple[Audio, NDArray[np.int32]]:
     """For each frame of the reference: the least cost of ending there, and the frame at which that path began."""
+    reference = reference.astype(np.float32)
     totals, origins, at_once = entry, np.arange(len(reference), dtype=np.int32), max(1, 2_000_000 // len(reference))
     rows = (row for at in range(0, len(frames), at_once) for row in 1 - frames[at : at + at_once] @ reference.T)
     for index, row in enumerate(rows):
@@ -205,12 +207,13 @@ def _costs(heard: _Features, reference: Audio, examples: dict[int, tuple[int, in
 
 def _reference(cepstra: Audio) -> Audio:
     """In pieces, since each step over an hour's frames would take as much memory as the result."""
-    sample, rows = cepstra[:: len(cepstra) // 50_000 + 1], np.empty((len(cepstra), 2 * cepstra.shape[1]), np.float32)
+    sample = cepstra[:: len(cepstra) // 50_000 + 1].astype(np.float32)
+    rows: Any = np.empty((len(cepstra), 2 * cepstra.shape[1]), np.float16)
     mean, spread = sample.mean(axis=0), sample.std(axis=0) + 1e-6
     for start in range(0, len(cepstra), AHEAD):
         piece = _unit(_with_slopes((cepstra[max(0, start - 1) : start + AHEAD + 1] - mean) / spread))
         rows[start : start + AHEAD] = piece[min(1, start) :][:AHEAD]
-    return rows
+    return cast(Audio, rows)
 
 
 def _with_slopes(cepstra: Audio) -> Audio:

@@ -37,7 +37,10 @@ def render(words: Sequence[Word], language: str, espeak_language: str) -> Render
     for batch in progress(batches, "having eSpeak read the text", len(batches)):
         for key, speech in zip(batch, espeak_speech(list(map(spoken, batch)), espeak_language), strict=True):
             found[key] = _frames(resample(speech.samples, speech.sample_rate, RATE))
-    return Rendering(np.concatenate([found[key] for key in keys]), np.cumsum([0, *(len(found[key]) for key in keys)]))
+    return Rendering(
+        np.concatenate([found[key] for key in keys], dtype=np.float16),
+        np.cumsum([0, *(len(found[key]) for key in keys)]),
+    )
 
 
 def _reader(language: str) -> Callable[[str], str]:

@@ -67,7 +67,8 @@ def read_track(path: Path, samples_file: Path) -> Track:
             # The detector misses a faint voice.
             chances.append(detector(narrow * min(10, 0.5 / np.abs(narrow).max(initial=1e-6))))
             block, level = analysed(held := np.concatenate([held, narrow]))
-            cepstra.append(block)
+            # Half the memory of an hour's, and the alignment is the same.
+            cepstra.append(block.astype(np.float16))
             levels.append(level)
             held = held[len(level) * HOP :]
     if not sum(map(len, chances)):
