@@ -67,8 +67,10 @@ def comparisons(scores: Scores) -> Iterator[str]:
     for (name, baseline, language), group in groupby(scores.comparisons, lambda c: (c.name, c.baseline, c.language)):
         found: dict[str, list[str]] = {}
         for entry in group:
-            found.setdefault(_direction(entry), []).append(_ERROR_RATES.get(entry.measure, entry.measure))
-        clauses = (f"{direction} {', '.join(measures)}" for direction, measures in found.items())
+            found.setdefault(_direction(entry), []).append(
+                _ERROR_RATES.get(entry.measure, entry.measure.replace("Speaker", "speaker"))
+            )
+        clauses = (f"{direction} {' and '.join(measures)}" for direction, measures in found.items())
         yield f"Against {baseline} in {language}, {name} is {'; '.join(clauses)}."
 
 

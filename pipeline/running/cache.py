@@ -1,6 +1,6 @@
 """Stage results, stored under a key of everything that could change them."""
 
-import importlib
+import importlib.util
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -26,7 +26,10 @@ def code_version() -> str:
     """A hash of all of voxkiln's files. Coarse, so that no edit can leave a stale result."""
     hashes = {}
     for name in CODE_FOLDERS:
-        folder = Path(importlib.import_module(f"voxkiln.{name}").__path__[0])
+        # Found and not imported, which a plain install cannot do with all of them.
+        spec = importlib.util.find_spec(f"voxkiln.{name}")
+        assert spec is not None and spec.submodule_search_locations
+        folder = Path(spec.submodule_search_locations[0])
         hashes[name] = {name: sha256(path) for name, path in files_under(folder).items() if path.suffix != ".pyc"}
     return digest(hashes)
 

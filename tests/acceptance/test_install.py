@@ -34,7 +34,7 @@ def installed(folder, requirement, *flags):
             [folder / "env" / "bin" / program, *words], cwd=folder, env=variables, capture_output=True, text=True
         )
         assert done.returncode == code, done.stdout + done.stderr
-        return done.stdout
+        return done.stdout or done.stderr
 
     subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
     try:
