@@ -52,7 +52,7 @@ const char *layer_fault(const struct layer *layer) {
         [RESIDUAL] = layer->floats[RESIDUAL] ? s->rows * s->outputs : 0,
         [ADDEND] = layer->floats[ADDEND] ? s->rows * s->outputs : 0,
         [Y] = s->rows * s->outputs,
-        [SUMS] = layer->floats[SUMS] ? tile_count(s) * 2 * s->outputs : 0,
+        [SUMS] = layer->floats[SUMS] ? tile_count(s) * SUM_PARTS * s->outputs : 0,
         [SCRATCH] = scratch_floats(s),
     };
     for (int array = 0; array < ARRAYS; array++)

@@ -37,11 +37,14 @@ enum array {
     RESIDUAL,
     ADDEND,
     Y,
-    // [tiles, 2, outputs]: each tile's sum of y and of its squares. It may be empty.
+    // [tiles, SUM_PARTS, outputs]. It may be empty.
     SUMS,
     SCRATCH,
     ARRAYS
 };
+
+// A tile sums y's distance from its first value, since a variance is lost in sums about 0 where the mean dwarfs it.
+enum sum_part { STEPS, ORIGIN, TOTAL, SQUARES, SUM_PARTS };
 
 struct layer {
     struct shape shape;

@@ -104,7 +104,7 @@ class Convolver:
         sizes = (kernel.inputs, kernel.outputs, kernel.taps, dilation, stride, front, kernel.block, len(kernel.spread))
         shape = Shape(len(x), len(y), *sizes, blocks, groups, int(operands.snake))
         tiles, scratch_floats = self._kernels.sizes(shape)
-        sums = np.empty((tiles, 2, kernel.outputs), np.float32) if moments else NOTHING
+        sums = np.empty((tiles, 4, kernel.outputs), np.float32) if moments else NOTHING
         others = (NOTHING if each is None else each for each in (operands.residual, operands.addend))
         arrays = (x, operands.channels, kernel.spread, kernel.combine, kernel.weights, operands.bias, *others, y, sums)
         jobs, work = tiles * groups, len(y) * kernel.weights.size // kernel.block
@@ -123,10 +123,17 @@ class Convolver:
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
-        return np.asarray(sums.sum(axis=0, dtype=np.float64) / len(y)) if moments else None
+        return _moments(sums) if moments else None
 
     def close(self) -> None:
         self._helpers.shutdown()
+
+
+def _moments(sums: Floats) -> NDArray[np.float64]:
+    """From each tile's parts, as in convolution.h."""
+    steps, origin, total, squares = sums.astype(np.float64).swapaxes(0, 1)
+    about_zero = np.stack([total + steps * origin, squares + (2 * total + steps * origin) * origin])
+    return np.asarray(about_zero.sum(axis=1) / steps.sum(axis=0))
 
 
 def _tiling(kernel: Packed, rows: int, dilation: int, stride: int) -> tuple[int, int]:

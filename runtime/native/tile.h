@@ -77,16 +77,21 @@ TARGET static void NAMED(finish)(const struct layer *layer, const float *result,
     const int64_t step = layer->shape.dilation * layer->shape.outputs;
     const float *residual = layer->floats[RESIDUAL] ? layer->data[RESIDUAL] : NULL, *bias = layer->data[BIAS] + column;
     const float *addend = layer->floats[ADDEND] ? layer->data[ADDEND] : NULL, gain = layer->gain;
-    float *y = layer->data[Y], *squares = sums ? sums + layer->shape.outputs : NULL;
-    if (sums) memset(sums, 0, sizeof(float) * width), memset(squares, 0, sizeof(float) * width);
-    for (int64_t row = 0, at = first * layer->shape.outputs + column; row < count; row++, at += step)
+    const int64_t outputs = layer->shape.outputs;
+    float *y = layer->data[Y];
+    for (int part = 0; sums && part < SUM_PARTS; part++)
+        for (int64_t c = 0; c < width; c++) sums[part * outputs + c] = part == STEPS ? count : 0;
+    for (int64_t row = 0, at = first * outputs + column; row < count; row++, at += step)
         for (int64_t c = 0; c < width; c += LANES) {
             VECTOR v = AT(result + row * width + c) + AT(bias + c);
             if (residual) v += AT(residual + at + c);
             v *= gain;
             if (addend) v += AT(addend + at + c);
             AT(y + at + c) = v;
-            if (sums) AT(sums + c) += v, AT(squares + c) += v * v;
+            if (!sums) continue;
+            if (!row) AT(sums + ORIGIN * outputs + c) = v;
+            v -= AT(sums + ORIGIN * outputs + c);
+            AT(sums + TOTAL * outputs + c) += v, AT(sums + SQUARES * outputs + c) += v * v;
         }
 }
 
@@ -121,7 +126,7 @@ TARGET static void NAMED(run)(const struct layer *layer, int64_t job) {
         const int64_t depth = s.taps * s.inputs;
         NAMED(weigh)(count, width, depth, rows, s.stride * s.inputs, layer->data[WEIGHTS] + column * depth, result);
     }
-    float *sums = layer->floats[SUMS] ? layer->data[SUMS] + tile * 2 * s.outputs + column : NULL;
+    float *sums = layer->floats[SUMS] ? layer->data[SUMS] + tile * SUM_PARTS * s.outputs + column : NULL;
     NAMED(finish)(layer, result, first, count, column, width, sums);
 }
 

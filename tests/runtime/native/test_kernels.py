@@ -78,6 +78,15 @@ def test_each_vector_width_agrees_with_the_plain_formula(vectors):
     agrees(Convolver(1, vectors), range(120))
 
 
+def test_a_variance_survives_a_mean_that_dwarfs_it():
+    rng = np.random.default_rng(0)
+    x, kernel = rng.standard_normal((5000, 32), np.float32), np.eye(32, dtype=np.float32)[:, :, None]
+    unchanged = np.repeat(np.float32([[1], [0], [0], [0]]), 32, axis=1)
+    operands = Operands(unchanged, np.full(32, 1000, np.float32))
+    y, (mean, power) = fused(Convolver(1), x, kernel, 1, operands, {"front": 0, "stride": 1})
+    assert np.allclose(power - mean**2, y.var(0, np.float64), rtol=1e-5, atol=0)
+
+
 def test_the_samples_do_not_depend_on_the_threads():
     for seed in range(20, 50):
         with closing(Convolver(1)) as one, closing(Convolver(3)) as three:
