@@ -10,8 +10,9 @@ from voxkiln.train.loop import module as training
 from voxkiln.train.loop.defaults import settings_for
 from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.options import TrainerOptions
+from voxkiln.train.vits import discriminators
 from voxkiln.train.vits.architecture import Architecture
-from voxkiln.train.vits.discriminators import Discriminators, PeriodDiscriminator
+from voxkiln.train.vits.discriminators import Discriminators
 from voxkiln.train.vits.generator import Generator
 from voxkiln.train.vits.losses import WEIGHTS, adversarial_losses, discriminator_loss, reconstruction_losses
 
@@ -52,12 +53,13 @@ def test_the_gradients_are_those_of_the_plain_formulation(monkeypatch):
     settings = settings_for(TrainerOptions(device="cpu", segment_frames=FRAMES), record)
     module = training.VitsModule(Generator(SIZE), Discriminators(16), voice, settings, record, 1)
 
+    monkeypatch.setattr(discriminators, "BY_PRODUCTS", True)
     torch.manual_seed(1)
     module.backpropagate(*module.losses(batch)[:2])
     cheap = {name: weight.grad for name, weight in module.named_parameters()}
     module.zero_grad()
 
-    monkeypatch.setattr(PeriodDiscriminator, "_feature_maps_by_products", PeriodDiscriminator.feature_maps)
+    monkeypatch.setattr(discriminators, "BY_PRODUCTS", False)
     torch.manual_seed(1)
     plain = plain_gradients(module, batch)
     assert all(gradient.any() for name, gradient in plain.items() if name.startswith(("model_d", "model_g.dec")))

@@ -2,11 +2,14 @@
 
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 PERIODS = (2, 3, 5, 7, 11)
 LEAK = 0.1
+# On a CPU without AVX-512, matrix products are faster than convolutions of so narrow an image.
+BY_PRODUCTS = torch.backends.cpu.get_cpu_capability() != "AVX512"
 # Each layer's activations; the last is the score.
 FeatureMaps = list[Tensor]
 
@@ -52,10 +55,10 @@ class PeriodDiscriminator(_Discriminator):
         """[batch, 1, samples] to maps of [batch, channels, steps, period]."""
         padded = functional.pad(audio, (0, -audio.shape[2] % self.period), mode="reflect")
         folded = padded.reshape(len(audio), 1, -1, self.period)
-        return self._feature_maps_by_products(folded) if audio.is_cpu else self.feature_maps(folded)
+        return self._feature_maps_by_products(folded) if audio.is_cpu and BY_PRODUCTS else self.feature_maps(folded)
 
     def _feature_maps_by_products(self, folded: Tensor) -> FeatureMaps:
-        """What `feature_maps` gives. On a CPU, matrix products are faster than convolutions of so narrow an image."""
+        """What `feature_maps` gives."""
         x, activations = folded.permute(0, 3, 2, 1), []
         for conv in (*self.convs, self.conv_post):
             assert isinstance(conv, nn.Conv2d)
