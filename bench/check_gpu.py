@@ -95,9 +95,9 @@ class Checks:
             "busy_share": timing.amount / timing.median,
         }
 
-    def target(self, format: str, target: str) -> Figures:
+    def target(self, format: str, target: str, *keys: str) -> Figures:
         source, out = self.folder / "fp16" / "checkpoints" / "last.ckpt", self.folder / format
-        _voxkiln("build", "vits", f"source={source}", f"format={format}", "fast=false", f"out={out}", "until=export")
+        _voxkiln("build", "vits", f"source={source}", f"format={format}", f"out={out}", "until=export", *keys)
         figures: Figures = json.loads(_voxkiln("verify", str(out / "bundle"), "--target", target, "--json").stdout)
         return figures
 
@@ -139,7 +139,8 @@ def run(keys: Keys) -> int:
             "speed": partial(checks.speed, ours),
             "speed of Piper's trainer": partial(checks.speed, piper),
             f"{scale.device} target": partial(checks.target, "onnx", scale.device),
-            "webgpu target": partial(checks.target, "webgpu", "webgpu"),
+            # The page's libraries would be a download.
+            "webgpu target": partial(checks.target, "webgpu", "webgpu", "page=false"),
         }.items():
             results[name] = _outcome(name, check)
             write_json(keys.out, {"device": device, "torch": torch.__version__, "checks": results})
