@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
+from voxkiln.eval.comparing import LIKENESS
 from voxkiln.eval.scores import Comparison, Result, Scores
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.verification.checks import Check
 
 _ERROR_RATES = {"WER": "word error rate", "CER": "character error rate"}
+_IN_A_SENTENCE = _ERROR_RATES | {LIKENESS: LIKENESS.lower()}
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,7 @@ def comparisons(scores: Scores) -> Iterator[str]:
     for (name, baseline, language), group in groupby(scores.comparisons, lambda c: (c.name, c.baseline, c.language)):
         found: dict[str, list[str]] = {}
         for entry in group:
-            found.setdefault(_direction(entry), []).append(
-                _ERROR_RATES.get(entry.measure, entry.measure.replace("Speaker", "speaker"))
-            )
+            found.setdefault(_direction(entry), []).append(_IN_A_SENTENCE.get(entry.measure, entry.measure))
         clauses = (f"{direction} {' and '.join(measures)}" for direction, measures in found.items())
         yield f"Against {baseline} in {language}, {name} is {'; '.join(clauses)}."
 

@@ -135,7 +135,9 @@ def _write_arrays(record: Record, panel: int, tensor: Callable[[str], Floats], p
             if layer.transposed:
                 packed = pack(by_phase(weight, layer.stride), panel, steps=steps)
                 steps *= layer.stride
-            elif len(weight) == layer.stride == layer.dilation == 1 and not (layer.bias or signals_of(layer)[1:]):
+            elif len(weight) == layer.stride == layer.dilation == 1 and not (
+                layer.bias or layer.condition or signals_of(layer)[1:]
+            ):
                 # The waveform's layer. Any other has to give padded channels.
                 packed = pack(by_step(weight), panel, 1)
             else:

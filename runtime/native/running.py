@@ -158,8 +158,7 @@ class _Run:
 
     def _channels_and_bias(self, name: str, layer: Conv, x: Signal) -> tuple[Floats, Floats]:
         kernel = self._graph.kernels[name]
-        # A kernel that was packed by step has its one channel in every lane.
-        bias = np.zeros(1 if kernel.packed.taps > kernel.taps else padded(kernel.outputs), np.float32)
+        bias = np.zeros(padded(kernel.outputs), np.float32)
         bias[: kernel.outputs] = self._tensors[layer.bias][slice(*layer.rows or [None])] if layer.bias else 0
         bias[: kernel.outputs] += self._linear(layer.condition) if layer.condition else 0
         found = self._channels(x, layer.activation), np.tile(bias, kernel.packed.outputs // len(bias))

@@ -74,10 +74,9 @@ TARGET static inline void NAMED(activate)(const struct layer *layer, const float
 // The tile's rows are `count` steps of y from `first` on, a dilation apart. So it sees a convolution without one.
 TARGET static void NAMED(finish)(const struct layer *layer, const float *result, int64_t first, int64_t count,
                                  int64_t column, int64_t width, float *sums) {
-    const int64_t step = layer->shape.dilation * layer->shape.outputs;
+    const int64_t outputs = layer->shape.outputs, step = layer->shape.dilation * outputs;
     const float *residual = layer->floats[RESIDUAL] ? layer->data[RESIDUAL] : NULL, *bias = layer->data[BIAS] + column;
     const float *addend = layer->floats[ADDEND] ? layer->data[ADDEND] : NULL, gain = layer->gain;
-    const int64_t outputs = layer->shape.outputs;
     float *y = layer->data[Y];
     for (int part = 0; sums && part < SUM_PARTS; part++)
         for (int64_t c = 0; c < width; c++) sums[part * outputs + c] = part == STEPS ? count : 0;

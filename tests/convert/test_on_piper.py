@@ -20,7 +20,7 @@ from voxkiln.runtime.targets.cpu import Cpu
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 
-@pytest.mark.parametrize(("whisper", "count"), [("small", 20)])
+@pytest.mark.parametrize(("whisper", "count"), [("base", 8), ("small", 20)])
 @pytest.mark.acceptance
 def test_word_error_rate_stays_within_a_point(whisper, count):
     folder = hub.download("rhasspy/piper-voices", [VOICE, f"{VOICE}.json"], cure="Check the connection.").folder

@@ -7,15 +7,14 @@ from this speaker's sounds to eSpeak's, with which the second tells right words 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.console import progress
 from voxkiln.train.segmenting.rendering import Rendering
 from voxkiln.train.segmenting.script import Word
+from voxkiln.train.segmenting.tracks import Frames
 
 # Costs are cosine distances, summed over frames. Each frame of speech moves 0 to 3 frames on in the rendering.
 STEP_COSTS = (0.12, 0.0, 0.04, 0.2)
@@ -50,7 +49,7 @@ class _Path:
     cost: float
 
 
-def align(spurts: Sequence[Audio], rendering: Rendering, words: Sequence[Word]) -> list[Match | None]:
+def align(spurts: Sequence[Frames], rendering: Rendering, words: Sequence[Word]) -> list[Match | None]:
     """`spurts` are cepstra."""
     reference = _reference(rendering.cepstra)
     sample = np.concatenate(spurts[:: len(spurts) // 500 + 1], dtype=np.float32)
@@ -72,24 +71,24 @@ def align(spurts: Sequence[Audio], rendering: Rendering, words: Sequence[Word]) 
 
 @dataclass(frozen=True)
 class _Features:
-    spurts: Sequence[Audio]
-    mean: Audio
-    spread: Audio
-    mapping: Audio | None
+    spurts: Sequence[Frames]
+    mean: Frames
+    spread: Frames
+    mapping: Frames | None
 
-    def in_context(self, index: int) -> Audio:
+    def in_context(self, index: int) -> Frames:
         padded = np.pad((self.spurts[index] - self.mean) / self.spread, [(CONTEXT, CONTEXT), (0, 0)], "edge")
         rows = np.lib.stride_tricks.sliding_window_view(padded, 2 * CONTEXT + 1, axis=0)
         return np.pad(rows.reshape(len(rows), -1), [(0, 0), (0, 1)], constant_values=1)
 
-    def __call__(self, index: int) -> Audio:
+    def __call__(self, index: int) -> Frames:
         if self.mapping is None:
             return _unit(_with_slopes((self.spurts[index] - self.mean) / self.spread))
         return _unit(self.in_context(index) @ self.mapping)
 
 
 class _Search:
-    def __init__(self, reference: Audio, starts: NDArray[np.int64], words: Sequence[Word]) -> None:
+    def __init__(self, reference: Frames, starts: NDArray[np.int64], words: Sequence[Word]) -> None:
         self._reference = reference
         # The cost of a gap before each frame.
         self._gaps = np.full(len(reference) + 1, INSIDE_COST, np.float32)
@@ -136,7 +135,7 @@ class _Search:
         return paths[::-1]
 
 
-def _warp(frames: Audio, reference: Audio, entry: Audio) -> tuple[Audio, NDArray[np.int32]]:
+def _warp(frames: Frames, reference: Frames, entry: Frames) -> tuple[Frames, NDArray[np.int32]]:
     """For each frame of the reference: the least cost of ending there, and the frame at which that path began."""
     reference = reference.astype(np.float32)
     totals, origins, at_once = entry, np.arange(len(reference), dtype=np.int32), max(1, 2_000_000 // len(reference))
@@ -153,7 +152,7 @@ def _warp(frames: Audio, reference: Audio, entry: Audio) -> tuple[Audio, NDArray
     return totals, origins
 
 
-def _pairing(frames: Audio, reference: Audio) -> list[int]:
+def _pairing(frames: Frames, reference: Frames) -> list[int]:
     """The frame of the reference for each frame, from end to end."""
     distances = 1 - frames @ reference.T
     totals = np.full((len(frames), len(reference) + 3), np.inf)
@@ -166,12 +165,12 @@ def _pairing(frames: Audio, reference: Audio) -> list[int]:
     return path[::-1]
 
 
-def _examples(spurts: Sequence[Audio], found: Sequence[_Path]) -> dict[int, tuple[int, int]]:
+def _examples(spurts: Sequence[Frames], found: Sequence[_Path]) -> dict[int, tuple[int, int]]:
     spans = {i: p.span for i, p in enumerate(found) if p.span and SHORTEST_EXAMPLE <= len(spurts[i]) <= LONGEST_EXAMPLE}
     return dict(list(spans.items())[:: len(spans) // MOST_EXAMPLES + 1])
 
 
-def _learnt_map(heard: _Features, reference: Audio, examples: dict[int, tuple[int, int]]) -> Audio | None:
+def _learnt_map(heard: _Features, reference: Frames, examples: dict[int, tuple[int, int]]) -> Frames | None:
     given = np.concatenate([heard.in_context(index) for index in examples])
     if len(given) < 10 * given.shape[1]:
         return None
@@ -181,11 +180,11 @@ def _learnt_map(heard: _Features, reference: Audio, examples: dict[int, tuple[in
     return np.linalg.solve(given.T @ given + 100 * np.eye(given.shape[1]), given.T @ wanted).astype(np.float32)
 
 
-def _best_cost(frames: Audio, reference: Audio) -> float:
+def _best_cost(frames: Frames, reference: Frames) -> float:
     return float(_warp(frames, reference, np.zeros(len(reference), np.float32))[0].min()) / len(frames)
 
 
-def _first_costs(heard: _Features, reference: Audio) -> tuple[float, float]:
+def _first_costs(heard: _Features, reference: Frames) -> tuple[float, float]:
     """Of a frame, for the right words and for the best wrong ones, which the rendering has when played backwards."""
     longest = sorted(range(min(len(heard.spurts), 200)), key=lambda index: -len(heard.spurts[index]))[:MOST_TRIALS]
     trials, opening = [heard(index)[:FRAMES_AT_ONCE] for index in longest], reference[: 4 * AHEAD]
@@ -193,7 +192,7 @@ def _first_costs(heard: _Features, reference: Audio) -> tuple[float, float]:
     return float(right), float(np.median([_best_cost(frames, opening[:AHEAD][::-1]) for frames in trials]))
 
 
-def _costs(heard: _Features, reference: Audio, examples: dict[int, tuple[int, int]]) -> tuple[float, float]:
+def _costs(heard: _Features, reference: Frames, examples: dict[int, tuple[int, int]]) -> tuple[float, float]:
     """The same, where it is known which words are right. Wrong ones are those that come before and after."""
     trials = list(examples.items())[:: len(examples) // MOST_TRIALS + 1]
     right = [_best_cost(heard(index), reference[start:end]) for index, (start, end) in trials]
@@ -205,21 +204,21 @@ def _costs(heard: _Features, reference: Audio, examples: dict[int, tuple[int, in
     return float(np.median(right)), float(np.median(wrong))
 
 
-def _reference(cepstra: Audio) -> Audio:
+def _reference(cepstra: Frames) -> Frames:
     """In pieces, since each step over an hour's frames would take as much memory as the result."""
     sample = cepstra[:: len(cepstra) // 50_000 + 1].astype(np.float32)
-    rows: Any = np.empty((len(cepstra), 2 * cepstra.shape[1]), np.float16)
+    rows = np.empty((len(cepstra), 2 * cepstra.shape[1]), np.float16)
     mean, spread = sample.mean(axis=0), sample.std(axis=0) + 1e-6
     for start in range(0, len(cepstra), AHEAD):
         piece = _unit(_with_slopes((cepstra[max(0, start - 1) : start + AHEAD + 1] - mean) / spread))
         rows[start : start + AHEAD] = piece[min(1, start) :][:AHEAD]
-    return cast(Audio, rows)
+    return rows
 
 
-def _with_slopes(cepstra: Audio) -> Audio:
+def _with_slopes(cepstra: Frames) -> Frames:
     padded = np.pad(cepstra, [(1, 1), (0, 0)], "edge")
     return np.concatenate([cepstra, 0.7 * (padded[2:] - padded[:-2])], axis=1)
 
 
-def _unit(rows: Audio) -> Audio:
+def _unit(rows: Frames) -> Frames:
     return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6), np.float32)

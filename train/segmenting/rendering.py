@@ -13,7 +13,7 @@ from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.train.corpus.activity import RATE
 from voxkiln.train.segmenting.script import Word
-from voxkiln.train.segmenting.tracks import CEPSTRA, FFT, analysed
+from voxkiln.train.segmenting.tracks import CEPSTRA, FFT, Frames, analysed
 
 WORDS_AT_ONCE = 400
 # eSpeak draws a word out when it stands alone.
@@ -24,7 +24,7 @@ AUDIBLE_DB = 45
 @dataclass(frozen=True)
 class Rendering:
     # [frames, CEPSTRA].
-    cepstra: Audio
+    cepstra: Frames
     # The frame at which each word starts, and then the number of frames.
     starts: NDArray[np.int64]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import soxr
+from numpy.typing import NDArray
 
 from voxkiln.runtime.audio.files import BLOCK_FRAMES, as_mono, read_blocks, stated_seconds
 from voxkiln.runtime.audio.measures import mel_filters
@@ -24,6 +25,8 @@ SHORTEST_UNVOICED = 15
 ABOVE_NOISE_DB, BELOW_SPEECH_DB = 5, 24
 MOST_HOURS = 24
 _COSINES = np.cos(np.pi / BANDS * np.outer(np.arange(BANDS) + 0.5, np.arange(CEPSTRA))).astype(np.float32)
+# By frame. Those of a whole recording or script are float16, which halves an hour's memory.
+Frames = NDArray[np.floating]
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Track:
     samples_file: Path
     seconds: float
     # [frames, CEPSTRA].
-    cepstra: Audio
+    cepstra: Frames
     # Stretches of speech without a gap, in frames.
     spurts: list[tuple[int, int]]
 
@@ -67,7 +70,6 @@ def read_track(path: Path, samples_file: Path) -> Track:
             # The detector misses a faint voice.
             chances.append(detector(narrow * min(10, 0.5 / np.abs(narrow).max(initial=1e-6))))
             block, level = analysed(held := np.concatenate([held, narrow]))
-            # Half the memory of an hour's, and the alignment is the same.
             cepstra.append(block.astype(np.float16))
             levels.append(level)
             held = held[len(level) * HOP :]
