@@ -122,7 +122,11 @@ def test_check_gpu_says_that_there_is_none(monkeypatch, capsys, tmp_path):
 
 
 @pytest.mark.acceptance
-def test_check_gpu_rehearses_on_the_cpu(tmp_path):
+def test_check_gpu_rehearses_on_the_cpu(tmp_path, monkeypatch):
+    # It promises no download: npm is not to be found, the hub is off, and nothing is cached.
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("VOXKILN_CACHE", str(tmp_path / "cache"))
     command = [sys.executable, "-m", "bench.check_gpu", "rehearse=true", f"out={tmp_path / 'gpu.json'}"]
     code = subprocess.run(command, cwd=ROOT).returncode
     result = json.loads((tmp_path / "gpu.json").read_text())
