@@ -13,15 +13,13 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 from onnx_ir import Value
 
-from voxkiln.export.kokoro.config import Config, Generator
 from voxkiln.export.kokoro.layers import Layers
 from voxkiln.runtime.engines.kokoro.package import SAMPLE_RATE
+from voxkiln.train.kokoro.config import GENERATOR, HARMONICS, SINE_AMPLITUDE, VOICED_ABOVE_HZ, Config, Generator
 
-HARMONICS, SINE_AMPLITUDE, VOICED_ABOVE_HZ = 9, 0.1, 10
 TEXT_SHORTCUT_WIDTH = 64
 # The kernel of the block that refines the excitation at each upsampling.
 EXCITATION_KERNELS = (7, 11)
-GENERATOR = "decoder.generator"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from gguf import GGMLQuantizationType
 
-from voxkiln.export.kokoro.config import Config
 from voxkiln.export.kokoro.pronunciation import as_json
 from voxkiln.export.kokoro.source import Source
 from voxkiln.quantize.blocks import BF16, F16, F32, Precision, storage_type
@@ -15,6 +14,7 @@ from voxkiln.quantize.gguf_writing import write_gguf
 from voxkiln.runtime.bundle.gguf_file import Field
 from voxkiln.runtime.engines.kokoro import audiocpp, crispasr
 from voxkiln.runtime.engines.kokoro.package import MOST_SYMBOLS, SAMPLE_RATE, STYLE_WIDTH, Weights, pooler_shapes
+from voxkiln.train.kokoro.config import Config
 
 
 def write_audiocpp(path: Path, source: Source, precision: Precision, spec: str, files: Mapping[str, bytes]) -> None:

@@ -7,11 +7,11 @@ from onnx import ModelProto, TensorProto
 from onnx_ir import DataType, Value, tensor, to_proto
 
 from voxkiln.convert.graphs import share_small_constants
-from voxkiln.export.kokoro.config import Config
 from voxkiln.export.kokoro.decoder import Styled, decode, excitation_spectrum
 from voxkiln.export.kokoro.layers import Layers
 from voxkiln.runtime.engines.kokoro.package import STYLE_WIDTH, Shapes, Weights
 from voxkiln.runtime.verification.reduced import DURATIONS, PREDICTED
+from voxkiln.train.kokoro.config import Config
 
 _LAYER = "bert.encoder.albert_layer_groups.0.albert_layers.0"
 

@@ -9,7 +9,6 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from voxkiln.export.kokoro import published_onnx
-from voxkiln.export.kokoro.config import Config, read_config
 from voxkiln.export.kokoro.fetch import CHECKPOINT, ONNX, SELECTION
 from voxkiln.export.kokoro.graph import weight_shapes, weightless_model
 from voxkiln.export.kokoro.probes import record_probes
@@ -25,6 +24,7 @@ from voxkiln.runtime.storage import read_json, write_json
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.verification.tables import record_tables
 from voxkiln.train.importing.origin import ORIGIN, STAND_IN, Origin
+from voxkiln.train.kokoro.config import Config, read_config
 
 WEIGHTS, VOICES, FACTS = "weights.safetensors", "voices.safetensors", "facts.json"
 

@@ -5,8 +5,8 @@ import zlib
 
 import numpy as np
 
-from voxkiln.export.kokoro.config import Albert, Config, Generator
 from voxkiln.runtime.engines.kokoro.package import MOST_SYMBOLS, STYLE_WIDTH, Shapes, Styles, Weights
+from voxkiln.train.kokoro.config import Albert, Config, Generator
 
 NARROW = Config(
     hidden_dim=32,

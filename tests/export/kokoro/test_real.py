@@ -9,7 +9,6 @@ from tests.kokoro_support import LANGUAGES, REPO, change_tensor, failures, model
 from tests.support import damaged_copy
 from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.eval.text.accuracy import word_errors
-from voxkiln.export.kokoro.config import VOCABULARY
 from voxkiln.export.kokoro.published_onnx import recover_weights
 from voxkiln.runtime import hub, load
 from voxkiln.runtime.bundle.gguf_file import GgufFile
@@ -21,6 +20,7 @@ from voxkiln.runtime.engines.kokoro.audiocpp import AudioCppPackage
 from voxkiln.runtime.engines.kokoro.languages import PUBLISHED_VOICES
 from voxkiln.runtime.engines.kokoro.package import GRAPH_GAIN
 from voxkiln.runtime.storage import read_json
+from voxkiln.train.kokoro.config import VOCABULARY
 
 pytestmark = pytest.mark.real
 

@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.kokoro_support import LANGUAGES, sentences
-from voxkiln.export.kokoro.config import VOCABULARY
 from voxkiln.runtime.engines.kokoro.pieces import pieces
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
 from voxkiln.runtime.text.kokoro import front_end, kana, mandarin
 from voxkiln.runtime.text.normaliser import Normaliser
+from voxkiln.train.kokoro.config import VOCABULARY
 
 # What misaki 0.9.4 gives.
 KNOWN = {

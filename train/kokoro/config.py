@@ -15,6 +15,9 @@ _SYMBOLS = (
     "ˈˌː___ʰ_ʲ____↓_→↗↘___ᵻ"
 )
 VOCABULARY = {symbol: index for index, symbol in enumerate(_SYMBOLS) if symbol != "_"}
+# The generator's excitation is fixed in the makers' code, and is not in their config.
+HARMONICS, SINE_AMPLITUDE, VOICED_ABOVE_HZ = 9, 0.1, 10
+GENERATOR = "decoder.generator"
 
 
 class Albert(BaseModel):
