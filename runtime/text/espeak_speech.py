@@ -1,6 +1,6 @@
 """eSpeak's own voice: speech in over a hundred languages, with no model and no recording.
 
-It runs in a process of its own, since the synthesiser keeps state, and shares it with the phonemizer.
+Each call has a process of its own, since the synthesiser keeps state from one text to the next.
 """
 
 import ctypes
@@ -18,6 +18,7 @@ import numpy as np
 from voxkiln.runtime.audio.speech import Speech
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.espeak import voice_for
+from voxkiln.runtime.text.espeak_bounds import safe_pieces
 
 _SYNCHRONOUS, _BY_CHARACTER, _UTF8 = 2, 1, 1
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_short), ctypes.c_int, ctypes.c_void_p)
@@ -25,7 +26,8 @@ _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_short), ctype
 
 def espeak_speech(texts: Sequence[str], language: str) -> list[Speech]:
     with tempfile.TemporaryDirectory() as folder:
-        job = {"texts": list(texts), "voice": voice_for(language), "out": str(out := Path(folder) / "speech.npz")}
+        out = Path(folder) / "speech.npz"
+        job = {"texts": [safe_pieces(text) for text in texts], "voice": voice_for(language), "out": str(out)}
         # -P keeps the user's current folder off the import path.
         done = subprocess.run(
             [sys.executable, "-P", "-m", __name__], input=json.dumps(job).encode(), capture_output=True
@@ -49,11 +51,10 @@ def _speak(job: dict[str, Any]) -> None:
     if library.espeak_SetVoiceByName(job["voice"].encode()):
         sys.exit(1)
     said = []
-    for text in job["texts"]:
-        # NUL would end the text early, and 0x01 starts an embedded command.
-        content = text.translate({0: " ", 1: " "}).encode(errors="replace") + b"\0"
+    for parts in job["texts"]:
         library.espeak_ng_SetRandSeed(ctypes.c_long(0))
-        library.espeak_Synth(content, ctypes.c_size_t(len(content)), 0, _BY_CHARACTER, 0, _UTF8, None, None)
+        for content in map(str.encode, parts):
+            library.espeak_Synth(content, ctypes.c_size_t(len(content) + 1), 0, _BY_CHARACTER, 0, _UTF8, None, None)
         said.append(np.frombuffer(b"".join(pieces), np.int16))
         pieces.clear()
     del callback
