@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from itertools import count
+from itertools import count, filterfalse
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar, cast
 
@@ -28,6 +28,11 @@ REMEMBER_FROM_BYTES = 1 << 20
 SETTLED_AFTER_SECONDS = 2
 UNWRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENOENT)
 CACHE_CURE = "Set VOXKILN_CACHE to a folder that you can write to."
+# Of macOS, Windows, KDE and Synology's file servers, in lower case.
+_DESKTOP_LITTER = frozenset(
+    {".ds_store", ".localized", ".appledouble", "__macosx", "icon\r"}
+    | {"thumbs.db", "ehthumbs.db", "desktop.ini", ".directory", "@eadir"}
+)
 
 
 def cache_folder() -> Path:
@@ -58,8 +63,14 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def is_desktop_litter(name: str) -> bool:
+    """Whether a file manager left this file or folder, merely because somebody looked at or unpacked its parent."""
+    # macOS writes a ._ twin of each file on a foreign disk, and Windows marks each download with its zone.
+    return name.lower() in _DESKTOP_LITTER or name.startswith("._") or name.endswith(":Zone.Identifier")
+
+
 def files_under(folder: Path) -> dict[str, Path]:
-    """Every file below `folder`, by relative POSIX path, in order."""
+    """Every file below `folder`, by relative POSIX path, in order. What file managers leave is not among them."""
     found: dict[str, Path] = {}
     walked, linked = set(), [folder]
     # A corpus's wavs/ is often a link to another disk. Links wait, so that a folder is known by its own name.
@@ -69,9 +80,9 @@ def files_under(folder: Path) -> dict[str, Path]:
                 folders.clear()
                 continue
             walked.add(real)
-            folders.sort()
+            folders[:] = sorted(filterfalse(is_desktop_litter, folders))
             linked += (path for name in folders if (path := Path(parent, name)).is_symlink())
-            paths = (Path(parent, name) for name in names)
+            paths = (Path(parent, name) for name in filterfalse(is_desktop_litter, names))
             found |= {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
     return dict(sorted(found.items()))
 

@@ -41,7 +41,7 @@ def write_float_graph(
 
 def _longest_probe(kokoro: Source, folder: Path) -> Tensors:
     cases = []
-    for path in sorted((folder / "probes" / "model").iterdir()):
+    for path in sorted((folder / "probes" / "model").glob("[!.]*.npz")):
         with np.load(path, allow_pickle=False) as probe:
             cases.append(graph_inputs(probe["in.ids"].tolist(), kokoro.voices[str(probe["in.voice"])]))
     return max(cases, key=lambda inputs: inputs["input_ids"].size)

@@ -39,7 +39,7 @@ class Source:
 
     @cached_property
     def voices(self) -> list[str]:
-        return in_order(path.stem for path in (self.folder / layout.VOICES).glob("*.json"))
+        return in_order(path.stem for path in (self.folder / layout.VOICES).glob("[!.]*.json"))
 
     def style(self, voice: str) -> Style:
         return read_style(self.folder / layout.VOICES / f"{voice}.json")

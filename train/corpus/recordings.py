@@ -43,8 +43,8 @@ class Recordings:
         self._in_folder: dict[tuple[str, str], list[Path]] = defaultdict(list)
         self._below_folder: dict[tuple[str, str], list[Path]] = defaultdict(list)
         for name, path in self._files.items():
-            # macOS leaves a ._ twin of each file on a foreign disk.
-            if name.endswith(READABLE_SUFFIXES) and not (parts := PurePosixPath(name)).name.startswith("._"):
+            if name.endswith(READABLE_SUFFIXES):
+                parts = PurePosixPath(name)
                 self.all.append(path)
                 self._by_stem[stem := _stem(name)].append(path)
                 self._in_folder[stem, parts.parent.name.casefold()].append(path)

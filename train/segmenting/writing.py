@@ -37,8 +37,8 @@ def check_replaceable(out: Path) -> None:
 
 
 def _is_incidental(name: str) -> bool:
-    """Hidden entries at the top, such as .git, are carried over. Finder's own files are not missed."""
-    return name.startswith(".") or name.endswith("/.DS_Store")
+    """Hidden entries at the top, such as .git, are carried over."""
+    return name.startswith(".")
 
 
 def write_corpus(result: Segmentation, out: Path) -> dict[str, Any]:

@@ -10,12 +10,12 @@ COMPILED = "compiled"
 
 def graphs_to_compile(folder: Path) -> list[str]:
     """The smallest first, so that a compiler that does not work shows it sooner."""
-    graphs = (path.stem for path in (folder / CONFIGS).glob("*.json"))
+    graphs = (path.stem for path in (folder / CONFIGS).glob("[!.]*.json"))
     return sorted(graphs, key=lambda graph: ((folder / f"{graph}.onnx").stat().st_size, graph))
 
 
 def files_for(folder: Path, graph: str) -> list[str]:
-    archives = sorted(archive_name(graph, path.stem) for path in (folder / CALIBRATION / graph).iterdir())
+    archives = sorted(archive_name(graph, path.stem) for path in (folder / CALIBRATION / graph).glob("[!.]*.tar"))
     return [f"{graph}.onnx", config_name(graph), *archives]
 
 
