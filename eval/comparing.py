@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from voxkiln.eval.scores import Comparison, Result, SentenceScore
+from voxkiln.eval.scores import SHORT_CER, Comparison, Result, SentenceScore
+from voxkiln.eval.short_utterances import short_error_rate
 
 LIKENESS = "Speaker similarity"
-NATURALNESS = {"UTMOS": "utmos", "DNSMOS": "dnsmos", "Distill-MOS": "distill_mos"}
+NATURALNESS = {"UTMOS": "utmos", "DNSMOS": "dnsmos", "DNSMOS P.808": "dnsmos_p808", "Distill-MOS": "distill_mos"}
 # Up to this many sentences, every subset is tried.
 ALL_SUBSETS_UP_TO, SUBSETS = 14, 20_000
 TAIL = 0.025
@@ -31,12 +32,13 @@ class Paired:
 def compare(pairs: Sequence[Pair]) -> Iterator[Paired]:
     """In one language, for each measure that both have. A sentence's voices count as one."""
     result, baseline = pairs[0]
-    measures: dict[str, Difference] = {"CER" if result.wer is None else "WER": _extra_edits}
+    measures: dict[str, Difference] = {"WER": _extra_edits("words"), "CER": _extra_edits("characters")}
+    measures[SHORT_CER] = _extra_short_errors
     measures |= {name: _gain_in(field) for name, field in (NATURALNESS | {LIKENESS: "speaker_similarity"}).items()}
     for measure, difference in measures.items():
         totals: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(2))
         for ours, theirs in pairs:
-            for score, base in zip(ours.sentences, theirs.sentences, strict=True):
+            for score, base in _same_texts(ours, theirs, measure):
                 if (entry := difference(score, base)) is not None:
                     totals[score.text] += entry
         if totals:
@@ -65,11 +67,28 @@ def interval(table: NDArray[np.float64]) -> tuple[float, float] | None:
     return (float(values[outside - 1]), float(values[-outside])) if outside else None
 
 
-def _extra_edits(score: SentenceScore, base: SentenceScore) -> tuple[float, float] | None:
-    """A sentence can do no worse than lose every word. A recogniser that is stuck in a loop writes many more."""
-    if not (score.errors and base.errors and (length := base.errors.length)):
-        return None
-    return min(score.errors.edits, length) - min(base.errors.edits, length), length
+def _same_texts(ours: Result, theirs: Result, measure: str) -> Iterator[tuple[SentenceScore, SentenceScore]]:
+    if measure != SHORT_CER:
+        yield from zip(ours.sentences, theirs.sentences, strict=True)
+    # Another system's speech has no short utterances.
+    elif ours.short_utterances and theirs.short_utterances:
+        yield from zip(ours.short_utterances, theirs.short_utterances, strict=True)
+
+
+def _extra_edits(units: str) -> Difference:
+    def extra(score: SentenceScore, base: SentenceScore) -> tuple[float, float] | None:
+        ours, theirs = getattr(score, units), getattr(base, units)
+        if not (ours and theirs and (length := theirs.length)):
+            return None
+        # A sentence can do no worse than lose every word. A recogniser that is stuck in a loop writes many more.
+        return min(ours.edits, length) - min(theirs.edits, length), length
+
+    return extra
+
+
+def _extra_short_errors(score: SentenceScore, base: SentenceScore) -> tuple[float, float] | None:
+    ours, theirs = short_error_rate(score), short_error_rate(base)
+    return None if ours is None or theirs is None else (ours - theirs, 1)
 
 
 def _gain_in(field: str) -> Difference:

@@ -14,6 +14,7 @@ from voxkiln.eval.report.examples import ExamplePicker
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.scores import Comparison, Result, Scores
 from voxkiln.eval.scoring import ACCURACY, mean, score_set
+from voxkiln.eval.short_utterances import add_short_reference, score_short, why_no_short_rate
 from voxkiln.eval.text.languages import family
 from voxkiln.eval.utterances import SpeechSet
 from voxkiln.runtime.audio.measures import cosine
@@ -24,10 +25,7 @@ from voxkiln.runtime.verification.checks import Check, write_checks
 Scored = tuple[SpeechSet, Result]
 # What a result's `not_measured` calls each measure that can be required.
 _LABELS = {"wer": ACCURACY, "cer": ACCURACY, "speaker_similarity": LIKENESS} | {f: n for n, f in NATURALNESS.items()}
-_WHY_ELSE = {
-    "distill_mos": "eval.distill_mos is false",
-    "speaker_similarity": "there are no recordings to compare with",
-}
+_WHY_ELSE = {"speaker_similarity": "there are no recordings to compare with"}
 
 
 @dataclass(frozen=True)
@@ -46,10 +44,13 @@ def evaluate(
     scored, options = [], scorers.options
     for speech_set in speech_sets:
         scored.append((speech_set, result := score_set(speech_set, scorers)))
+        score_short(speech_set, result, scorers)
         note(f"  {_summary(result)}")
     references = [r for _, r in scored if r.target is None or r.name in (baseline.name for baseline in baselines)]
     for _, result in scored:
         judge(result, references, scorers)
+    for result in (result for _, result in scored if result.name in judged):
+        add_short_reference(result, references, scorers)
     _add_speaker_similarity(scored, scorers, baselines)
 
     subjects: dict[str, list[Scored]] = {}
@@ -64,6 +65,7 @@ def evaluate(
         before = [result for baseline in others for _, result in subjects[baseline.name]]
         checks += [gates.audible_gate(results), *gates.buzz_gate(results, before)]
         checks += intelligible_gate(results) if options.intelligible else ()
+        checks += gates.short_gates(results, options.max_short_cer)
         for baseline in others:
             against = f" against {baseline.name}" if baseline.release else ""
             paired = list(_paired_by_language(subjects[name], subjects[baseline.name]))
@@ -79,6 +81,7 @@ def evaluate(
     scores = Scores(
         worst=picker.worst(baselines[0].name if baselines else None),
         samples=picker.samples(),
+        misheard_short=picker.misheard_short(judged),
         results=[result for _, result in scored],
         comparisons=comparisons,
         scorers=scorers.used,
@@ -104,6 +107,7 @@ def _unmeasured(results: Sequence[Result], required: Sequence[str]) -> Iterator[
             if getattr(result, "cer" if measure == "wer" else measure) is None:
                 label = _LABELS.get(measure)
                 why = result.not_measured.get(label, _WHY_ELSE.get(measure)) if label else result.intelligible_reason
+                why = why_no_short_rate(result) if measure == "short_cer" else why
                 yield f"{measure} of {result.name} in {result.language}: {why or 'nothing was heard'}"
 
 
@@ -165,5 +169,4 @@ def _summary(result: Result) -> str:
         figures.append(f"{refused} refused for a sound that the voice lacks")
     if result.cost:
         figures.append(f"real-time factor {result.cost.real_time_factor:.2f}")
-    who = " ".join(filter(None, (result.name, result.voice, result.language)))
-    return f"{who}, {counted(len(result.sentences), 'sentence')}: {', '.join(figures)}"
+    return f"{result.who}, {counted(len(result.sentences), 'sentence')}: {', '.join(figures)}"

@@ -7,6 +7,7 @@ from voxkiln.eval.comparing import LIKENESS, NATURALNESS, Paired
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scores import Comparison, Result
 from voxkiln.eval.scoring import ACCURACY
+from voxkiln.eval.short_utterances import why_no_short_rate
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.verification.checks import Check
 
@@ -53,6 +54,18 @@ def quality_gates(
             yield Check(
                 name, result.target, "failed" if lost else "passed", -change.difference, limit, _told(change, "less")
             )
+
+
+def short_gates(results: Sequence[Result], limit: float | None) -> Iterator[Check]:
+    """There is a check only where the user set a limit, since recognisers often mishear a word without context."""
+    if limit is None:
+        return
+    for result in results:
+        name = " ".join(filter(None, (result.name, result.voice, "says short utterances in", result.language)))
+        if result.short_cer is None:
+            yield Check(name, result.target, "not_run", reason=why_no_short_rate(result))
+        else:
+            yield Check.at_most(name, result.target, result.short_cer, limit, "their character error rate")
 
 
 def _told(change: Comparison, relation: str) -> str:

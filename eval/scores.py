@@ -8,6 +8,9 @@ from pydantic import BaseModel
 from voxkiln.runtime.storage import read_json, write_json
 
 SCORES = "scores.json"
+SHORT_CER = "Short-utterance CER"
+# The measures for which lower is better, as a sentence calls them.
+ERROR_RATES = {"WER": "word error rate", "CER": "character error rate", SHORT_CER: "error rate on short utterances"}
 
 
 class Errors(BaseModel):
@@ -81,6 +84,9 @@ class Result(BaseModel):
     reference: Reference | None = None
     wer: float | None = None
     cer: float | None = None
+    # On the short utterances, and the reference's on the same ones.
+    short_cer: float | None = None
+    short_reference: Reference | None = None
     utmos: float | None = None
     dnsmos: float | None = None
     dnsmos_p808: float | None = None
@@ -96,11 +102,15 @@ class Result(BaseModel):
     # Measure -> why it is None.
     not_measured: dict[str, str] = {}
     sentences: list[SentenceScore] = []
+    short_utterances: list[SentenceScore] = []
+
+    @property
+    def who(self) -> str:
+        return " ".join(filter(None, (self.name, self.voice, self.language)))
 
     @property
     def answer(self) -> str:
-        who = " ".join(filter(None, (self.name, self.voice, self.language)))
-        return f"{json.dumps(self.intelligible)} on {self.target} for {who}: {self.intelligible_reason}"
+        return f"{json.dumps(self.intelligible)} on {self.target} for {self.who}: {self.intelligible_reason}"
 
 
 class Comparison(BaseModel):
@@ -114,6 +124,13 @@ class Comparison(BaseModel):
     difference: float
     low: float | None
     high: float | None
+
+    @property
+    def is_worse(self) -> bool:
+        """Whether the whole interval lies on the bad side of zero."""
+        if self.low is None or self.high is None:
+            return False
+        return self.low > 0 if self.measure in ERROR_RATES else self.high < 0
 
 
 class Example(BaseModel):
@@ -129,6 +146,7 @@ class Scores(BaseModel):
     comparisons: list[Comparison] = []
     worst: list[Example] = []
     samples: list[Example] = []
+    misheard_short: list[Example] = []
     # Role -> the model and version that filled it.
     scorers: dict[str, str] = {}
     # The subjects that the run is about, as against baselines and recordings.

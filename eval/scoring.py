@@ -22,7 +22,7 @@ def score_set(speech_set: SpeechSet, scorers: Scorers) -> Result:
     label = f"scoring {speech_set.name} in {speech_set.language}"
     listened = side_by_side(scorer.listen, speech_set.utterances)
     clips = list(progress(listened, label, len(speech_set.utterances)))
-    sentences = [_with_errors(clip.score, speech_set.language) for clip in clips]
+    sentences = [with_errors(clip.score, speech_set.language) for clip in clips]
     pitch = summarise_pitch([clip.pitch for clip in clips if clip.pitch])
     return Result(
         **speech_set.model_dump(include={"name", "label", "language", "voice", "target", "cost"}),
@@ -45,7 +45,7 @@ def mean(values: Iterable[float | None]) -> float | None:
     return statistics.fmean(measured) if measured else None
 
 
-def _with_errors(score: SentenceScore, language: str) -> SentenceScore:
+def with_errors(score: SentenceScore, language: str) -> SentenceScore:
     """Not in the clips' threads, since some languages' dictionaries are not safe there."""
     if score.heard is not None:
         texts = (score.text, score.heard, language)
@@ -91,5 +91,5 @@ class _SetScorer:
             score.utmos = cached("UTMOS", utmos.description, speech, lambda: utmos.score(speech))
         if not isinstance(dnsmos, str):
             score.dnsmos, score.dnsmos_p808 = cached("DNSMOS", dnsmos.description, speech, lambda: dnsmos.score(speech))
-        if (distill := self._distill) and not isinstance(distill, str):
+        if not isinstance(distill := self._distill, str):
             score.distill_mos = cached("Distill-MOS", distill.description, speech, lambda: distill.score(speech))

@@ -43,6 +43,11 @@ class SynthesisJob(BaseModel):
     languages: tuple[str, ...]
     seed: int
     sentences: SentenceSet
+    short: bool
+
+    def seed_for(self, index: int) -> int:
+        """One seed per text, so that every bundle gets the same noise for it."""
+        return self.seed * 1_000_003 + index
 
 
 def synthesise(
@@ -64,6 +69,8 @@ def synthesise(
         languages=options.language or (),
         seed=options.seed,
         sentences=sentences,
+        # Only a recogniser has any use for them.
+        short=options.short and options.whisper is not None,
     )
     write_json(scratch / "job.json", job.model_dump(mode="json"))
     code = subprocess.run([sys.executable, "-P", "-m", __name__, scratch], stdout=2, check=False).returncode
@@ -95,7 +102,10 @@ def _synthesise_here(job: SynthesisJob, scratch: Path) -> list[SpeechSet]:
 
 
 def truest_target(bundle: Bundle) -> str | None:
-    """The CPU widens fp16, and so hides what it does to the speech. A software adapter would take hours."""
+    """The target here whose arithmetic is nearest to that of the hardware that the bundle was made for."""
+    if "u16" in target_plan(bundle).previews:
+        return "u16"
+    # The CPU widens fp16, and so hides what it does to the speech. A software adapter would take hours.
     if bundle.manifest.precision == "fp16" and "webgpu" in target_plan(bundle).made_for:
         with suppress(TargetUnavailable):
             return "webgpu" if WebGpu().has_fp16_hardware else None
@@ -131,9 +141,7 @@ def _speech_set(
 
     def speak(index: int) -> _Timed:
         started = time.perf_counter()
-        # One seed per sentence, so that every bundle gets the same noise for it.
-        seed = job.seed * 1_000_003 + index
-        reading = speaker.reading(texts[index][0], voice=voice, language=language, speed=1.0, seed=seed)
+        reading = speaker.reading(texts[index][0], voice=voice, language=language, speed=1.0, seed=job.seed_for(index))
         # Unchecked, since silence is for the gates to judge.
         pieces = [(samples, time.perf_counter() - started) for samples in reading.audio()]
         return _Timed(np.concatenate([samples for samples, _ in pieces]), pieces[0][1], pieces[-1][1])
@@ -156,6 +164,8 @@ def _speech_set(
         lasts.append(timed.seconds_to_last)
         sample_count += len(timed.samples)
     speech_set.frame_buzz = _buzz(speaker, voice)
+    if job.short and not bundle.stand_in:
+        speech_set.short_utterances = _short_utterances(job, speaker, voice, language, folder)
     if cold is None:
         return speech_set
     speech_set.cost = Cost(
@@ -168,6 +178,23 @@ def _speech_set(
         peak_memory_bytes=_peak_memory(),
     )
     return speech_set
+
+
+def _short_utterances(
+    job: SynthesisJob, speaker: Speaker, voice: str | None, language: str, folder: Path
+) -> list[Utterance]:
+    texts, utterances = job.sentences.short_utterances(language), []
+    for index, text in enumerate(progress(texts, f"{job.name} says short utterances in {language}", len(texts))):
+        utterance = Utterance(text=text, file=folder / f"short-{index}.npy", sample_rate=speaker.sample_rate)
+        try:
+            reading = speaker.reading(text, voice=voice, language=language, speed=1.0, seed=job.seed_for(index))
+            samples = np.concatenate(list(reading.audio()))
+        except InputError as error:
+            # The user did not choose these texts, so one that the voice cannot read must not stop the build.
+            utterance.refusal, samples = first_line(error), np.zeros(0, np.float32)
+        np.save(utterance.file, samples)
+        utterances.append(utterance)
+    return utterances
 
 
 def _buzz(speaker: Speaker, voice: str | None) -> float | None:

@@ -29,6 +29,8 @@ class SpeechSet(BaseModel):
     label: str
     language: str
     utterances: list[Utterance]
+    # Single words and headings. They are only heard by the recogniser, and have an error rate of their own.
+    short_utterances: list[Utterance] = []
     voice: str | None = None
     # None for recordings.
     target: str | None = None

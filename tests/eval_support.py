@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.vits_support import tones
-from voxkiln.eval import intelligibility
+from voxkiln.eval import intelligibility, short_utterances
 from voxkiln.eval.evaluation import Baseline, evaluate
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.suite import Scorers
@@ -51,7 +51,7 @@ class Stage:
 
     def run(self, *speech_sets, baseline=None, scorers=None, **options):
         """The first set is the one that is judged. Returns each check's status."""
-        given = Scorers(EvalOptions(utmos=None, dnsmos=False, **options))
+        given = Scorers(EvalOptions(utmos=None, dnsmos=False, distill_mos=False, **options))
         vars(given).update({"whisper": self.whisper} | (scorers or {}))
         out, judged = self.folder / "scores", [speech_sets[0].name]
         self.scores = evaluate(speech_sets, given, out, [baseline or Baseline("float")], judged)
@@ -66,5 +66,6 @@ def stage(tmp_path, monkeypatch):
     def fake_espeak(texts, _):
         return [Speech(stage.clip(text, stage.dropped_by_espeak), RATE) for text in texts]
 
-    monkeypatch.setattr(intelligibility, "espeak_speech", fake_espeak)
+    for module in (intelligibility, short_utterances):
+        monkeypatch.setattr(module, "espeak_speech", fake_espeak)
     return stage

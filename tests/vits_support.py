@@ -17,7 +17,7 @@ from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.targets.cpu import Cpu
 
 TEXTS = ["Hi, you.", "Go on!", "A red hen.", "Is it so?", "We ran off.", "Big ship.", "No way.", "Sit down."]
-UNSCORED = ("eval.whisper=null", "eval.dnsmos=false", "eval.count=2")
+UNSCORED = ("eval.whisper=null", "eval.dnsmos=false", "eval.distill_mos=false", "eval.count=2")
 # The rewrites behind fast=true take longer than a tiny voice's training, and have tests of their own.
 QUICK = ("language=en-us", "model=tiny", "trainer.posterior_frames=200", "fast=false", "sherpa_words=50", *UNSCORED)
 

@@ -6,6 +6,7 @@ from importlib import resources
 
 import jinja2
 
+from voxkiln.eval.report import summary
 from voxkiln.eval.report.names import short_names
 from voxkiln.eval.report.provenance import front_matter, round_lines
 from voxkiln.eval.report.tables import tables
@@ -20,7 +21,7 @@ _VERDICT = re.compile(r"^\*\*Verdict: .*?\.\*\*", re.MULTILINE)
 _SIGNATURE = re.compile(r"\s*<!-- voxkiln (\w+) -->")
 
 
-def model_card(scores: Scores, checks: Sequence[Check], bundle: Bundle | None, verdict: str) -> str:
+def model_card(scores: Scores, checks: Sequence[Check], bundle: Bundle | None, verdict: str, title: str) -> str:
     # `voxkiln eval` calls each subject by its path.
     names = short_names(result.name for result in scores.results)
 
@@ -37,6 +38,9 @@ def model_card(scores: Scores, checks: Sequence[Check], bundle: Bundle | None, v
         checks=checks,
         bundle=bundle,
         verdict=verdict,
+        title=title,
+        worse=list(summary.measurably_worse(scores)),
+        short=list(summary.short_utterances(scores)),
         training=bundle.manifest.details.get("training") if bundle else None,
         rounds=list(round_lines(bundle)),
         tables=tables(scores),

@@ -4,25 +4,50 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from voxkiln.eval.scores import Example, Result, SentenceScore
-from voxkiln.eval.utterances import SpeechSet
+from voxkiln.eval.utterances import SpeechSet, Utterance
 
 WORST_SHOWN = 6
 SAMPLES_SHOWN = 3
 # With many voices and languages, one sample each of this many.
 MOST_SAMPLE_GROUPS = 10
+# By language, voice and text.
+_Examples = dict[tuple[str, str | None, str], Example]
 
 
 class ExamplePicker:
     def __init__(self, scored: Sequence[tuple[SpeechSet, Result]], out: Path) -> None:
         self._out = out
-        self._examples: dict[tuple[str, str | None, str], Example] = {}
-        self._utterances = {}
+        self._examples: _Examples = {}
+        self._short: _Examples = {}
+        self._utterances: dict[int, tuple[Utterance, str]] = {}
         for number, (speech_set, result) in enumerate(scored):
-            for index, (utterance, score) in enumerate(zip(speech_set.utterances, result.sentences, strict=True)):
-                blank = Example(language=result.language, voice=result.voice, utterances={})
-                example = self._examples.setdefault((result.language, result.voice, utterance.text), blank)
-                example.utterances.setdefault(result.name, score)
-                self._utterances[id(score)] = (utterance, f"audio/{number}/{index}.wav")
+            self._add(self._examples, result, speech_set.utterances, result.sentences, f"audio/{number}")
+            if result.short_utterances:
+                short = speech_set.short_utterances
+                self._add(self._short, result, short, result.short_utterances, f"audio/{number}/short")
+
+    def _add(
+        self,
+        examples: _Examples,
+        result: Result,
+        utterances: Sequence[Utterance],
+        scores: Sequence[SentenceScore],
+        folder: str,
+    ) -> None:
+        for index, (utterance, score) in enumerate(zip(utterances, scores, strict=True)):
+            blank = Example(language=result.language, voice=result.voice, utterances={})
+            example = examples.setdefault((result.language, result.voice, utterance.text), blank)
+            example.utterances.setdefault(result.name, score)
+            self._utterances[id(score)] = (utterance, f"{folder}/{index}.wav")
+
+    def misheard_short(self, judged: Sequence[str]) -> list[Example]:
+        """The short utterances that were heard worst in the speech of the subjects in `judged`."""
+
+        def error(example: Example) -> float:
+            return max((_error_rate(score) for name, score in example.utterances.items() if name in judged), default=0)
+
+        ranked = sorted(filter(error, self._short.values()), key=error, reverse=True)
+        return [self._kept(example) for example in ranked[:WORST_SHOWN]]
 
     def worst(self, baseline: str | None) -> list[Example]:
         """Where most was lost against the baseline, then where most was misheard, then the least alike."""

@@ -1,17 +1,19 @@
 """The report's first lines, in plain words."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
 from voxkiln.eval.comparing import LIKENESS
-from voxkiln.eval.scores import Comparison, Result, Scores
+from voxkiln.eval.scores import ERROR_RATES, Comparison, Result, Scores
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.verification.checks import Check
 
-_ERROR_RATES = {"WER": "word error rate", "CER": "character error rate"}
-_IN_A_SENTENCE = _ERROR_RATES | {LIKENESS: LIKENESS.lower()}
+_IN_A_SENTENCE = ERROR_RATES | {LIKENESS: LIKENESS.lower()}
+# The files of a build, whose names say nothing of the voice in them.
+_NAMELESS = re.compile(r"model\.onnx|(last|best|step-\d+)\.ckpt")
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,11 @@ class Answer:
 
 
 def title(bundle: Bundle | None, scores: Scores, folder: str) -> str:
-    """A voice that was trained here and not named goes by its folder."""
+    """A voice goes by the name that it was given, or else by its source's, or else by its folder."""
     if bundle is None:
         return " and ".join(scores.judged[:3]) or "Scores"
-    trained = bundle.manifest.recipe.get("name") == "voice"
-    return str(bundle.manifest.release.name or (not trained and bundle.manifest.source.get("name")) or folder)
+    source = str(bundle.manifest.source.get("name") or "")
+    return bundle.manifest.release.name or (source if source and not _NAMELESS.fullmatch(source) else folder)
 
 
 def says_the_words(scores: Scores) -> Iterator[Answer]:
@@ -64,9 +66,36 @@ def ran_on_its_target(verdict: str, checks: Sequence[Check]) -> Answer:
     return Answer("not_run", "It has not run on its target, so it is not verified.")
 
 
+def short_utterances(scores: Scores, *, only_worst: bool = False) -> Iterator[str]:
+    """A line for each judged result that said them, or with `only_worst` one for each subject."""
+    for name in scores.judged:
+        results = [result for result in scores.results if result.name == name and result.short_cer is not None]
+        worst_of = f", the worst of {len(results)}" * (only_worst and len(results) > 1)
+        for result in sorted(results, key=lambda result: result.short_cer or 0)[-1:] if only_worst else results:
+            reference = result.short_reference
+            beside = f"where {reference.name} has {reference.cer:.1%}" if reference else "with no reference"
+            yield f"CER {result.short_cer:.1%} for {result.who}{worst_of}, {beside}"
+
+
+def measurably_worse(scores: Scores) -> Iterator[str]:
+    """A line for each subject, baseline and language, with every measure that got worse and by how much."""
+    for (name, baseline, language), group in groupby(scores.comparisons, _subjects):
+        if losses := [_loss(entry) for entry in group if entry.is_worse]:
+            yield f"{name} against {baseline} in {language}: {', '.join(losses)}"
+
+
+def _loss(entry: Comparison) -> str:
+    amount = f"{100 * entry.difference:.1f} points" if entry.measure in ERROR_RATES else f"{-entry.difference:.3f}"
+    return f"{_IN_A_SENTENCE.get(entry.measure, entry.measure)} by {amount}"
+
+
+def _subjects(entry: Comparison) -> tuple[str, str, str]:
+    return entry.name, entry.baseline, entry.language
+
+
 def comparisons(scores: Scores) -> Iterator[str]:
     """A difference counts where its interval leaves out 0."""
-    for (name, baseline, language), group in groupby(scores.comparisons, lambda c: (c.name, c.baseline, c.language)):
+    for (name, baseline, language), group in groupby(scores.comparisons, _subjects):
         found: dict[str, list[str]] = {}
         for entry in group:
             found.setdefault(_direction(entry), []).append(_IN_A_SENTENCE.get(entry.measure, entry.measure))
@@ -79,4 +108,4 @@ def _direction(entry: Comparison) -> str:
         return "heard on too few sentences to compare in"
     if entry.low <= 0 <= entry.high:
         return "not measurably different in"
-    return "better in" if (entry.difference < 0) == (entry.measure in _ERROR_RATES) else "worse in"
+    return "worse in" if entry.is_worse else "better in"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from voxkiln.eval.scores import Comparison, Cost, Result, Scores
+from voxkiln.eval.scores import ERROR_RATES, Comparison, Cost, Result, Scores
 
 T = TypeVar("T")
 Column = tuple[str, Callable[[T], float | str | None], str]
@@ -26,7 +26,7 @@ class Table:
 
 
 _BETTER = {
-    **dict.fromkeys(("WER", "CER", "Log-mel distance", "Size", "Load", "First audio"), "lower is better"),
+    **dict.fromkeys(("WER", "CER", "Short CER", "Log-mel distance", "Size", "Load", "First audio"), "lower is better"),
     **dict.fromkeys(("RTF warm", "RTF cold", "Peak memory"), "lower is better"),
     **dict.fromkeys(("UTMOS", "DNSMOS", "DNSMOS P.808", "Distill-MOS", "Speaker similarity"), "higher is better"),
     **dict.fromkeys(("Pitch", "Periodicity"), "nearer the speaker's is better"),
@@ -36,6 +36,7 @@ _QUALITY: list[Column[Result]] = [
     ("Intelligible", lambda result: {True: "yes", False: "no", None: None}[result.intelligible], "{}"),
     ("WER", lambda result: result.wer, "{:.1%}"),
     ("CER", lambda result: result.cer, "{:.1%}"),
+    ("Short CER", lambda result: result.short_cer, "{:.1%}"),
     ("UTMOS", lambda result: result.utmos, "{:.2f}"),
     ("DNSMOS", lambda result: result.dnsmos, "{:.2f}"),
     ("DNSMOS P.808", lambda result: result.dnsmos_p808, "{:.2f}"),
@@ -76,7 +77,13 @@ def tables(scores: Scores) -> list[Table]:
         ([entry.language, f"{entry.name} less {entry.baseline}", entry.measure], entry) for entry in scores.comparisons
     ]
     candidates = [
-        _table("Accuracy and naturalness", "Error rates pool the edits of all sentences.", labels, named, _QUALITY),
+        _table(
+            "Accuracy and naturalness",
+            "WER and CER pool the edits of all sentences. Short CER is the mean over a dozen words and headings.",
+            labels,
+            named,
+            _QUALITY,
+        ),
         _table(
             "Against the baseline",
             "On the same sentences and noise, with the 95% interval. Error rates are in points, and lower is better. "
@@ -102,7 +109,7 @@ def tables(scores: Scores) -> list[Table]:
 def _change(entry: Comparison, value: float | None) -> str | None:
     if value is None:
         return None
-    return f"{100 * value:+.1f}" if entry.measure in ("WER", "CER") else f"{value:+.3f}"
+    return f"{100 * value:+.1f}" if entry.measure in ERROR_RATES else f"{value:+.3f}"
 
 
 def _table(

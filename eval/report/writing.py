@@ -22,10 +22,12 @@ from voxkiln.runtime.verification.limits import REDUCTION
 
 SAMPLE = "sample.wav"
 _NOT_OF_THE_MANIFEST: dict[str, Any] = {"files": True, "source_facts": True, "details": {"text_probes"}}
+_NOT_OF_AN_UTTERANCE = {"__all__": {"audio", "differences"}}
 _NOT_IN_JSON = {
     "worst": True,
     "samples": True,
-    "results": {"__all__": {"sentences": {"__all__": {"audio", "differences"}}}},
+    "misheard_short": True,
+    "results": {"__all__": dict.fromkeys(("sentences", "short_utterances"), _NOT_OF_AN_UTTERANCE)},
 }
 
 
@@ -53,12 +55,15 @@ def write_report(
         },
     )
     reasons = (entry for result in measured.results for entry in result.not_measured.items())
+    title = summary.title(bundle, measured, name)
     context = {
         "scores": measured,
         "checks": checks,
         "bundle": bundle,
-        "title": summary.title(bundle, measured, name),
+        "title": title,
         "answers": [*summary.says_the_words(measured), *[summary.ran_on_its_target(verdict, checks)] * bool(bundle)],
+        "worse": list(summary.measurably_worse(measured)),
+        "short": list(summary.short_utterances(measured, only_worst=True)),
         "comparisons": list(summary.comparisons(measured)),
         "plot": trade_off_plot(measured.results),
         "rounds": list(round_lines(bundle)),
@@ -73,7 +78,7 @@ def write_report(
         page.filters["spectrogram"] = lambda name: media.spectrogram_url(scores / name)
     template = page.from_string((resources.files(__package__) / "page.html").read_text("utf-8"))
     (out / "report.html").write_text(template.render(context) + "\n", "utf-8")
-    (out / CARD).write_text(model_card(measured, checks, bundle, verdict), "utf-8", newline="\n")
+    (out / CARD).write_text(model_card(measured, checks, bundle, verdict, title), "utf-8", newline="\n")
 
     written = {}
     utterances = [

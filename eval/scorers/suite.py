@@ -61,10 +61,9 @@ class Scorers:
         return Dnsmos() if self.options.dnsmos else "eval.dnsmos is false"
 
     @cached_property
-    def distill_mos(self) -> DistillMos | str | None:
-        """None unless it was asked for."""
+    def distill_mos(self) -> DistillMos | str:
         try:
-            return DistillMos() if self.options.distill_mos else None
+            return DistillMos() if self.options.distill_mos else "eval.distill_mos is false"
         except InputError as error:
             return str(error)
 

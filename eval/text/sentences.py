@@ -7,7 +7,7 @@ from pathlib import Path
 from voxkiln.eval.text.languages import family
 from voxkiln.runtime.errors import InputError
 
-BUILT_IN_SETS = ("standard", "chat", "long", "hard")
+BUILT_IN_SETS = ("standard", "chat", "long", "hard", "short")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,11 @@ class SentenceSet:
         if self.given or self.name != "hard":
             return [(line, line) for line in lines]
         return [(typed, spoken) for typed, _, spoken in (line.partition("\t") for line in lines)]
+
+    def short_utterances(self, language: str) -> list[str]:
+        """The dozen that a voice says besides its sentences. Empty for a language that has none."""
+        file = self.built_in_folder / f"{family(language)}.short.txt"
+        return file.read_text("utf-8").splitlines() if file.is_file() else []
 
     def _lines(self, language: str) -> list[str]:
         if self.given:

@@ -8,6 +8,7 @@ from typing import Any
 from rich.filesize import decimal
 
 from voxkiln.eval.report.card import CARD, edited_card, model_card
+from voxkiln.eval.report.summary import title
 from voxkiln.eval.scores import Scores
 from voxkiln.pipeline.output.delivery import FAILED, REPORT, report_in
 from voxkiln.pipeline.output.outcome import check_line
@@ -32,7 +33,7 @@ def run(arguments: Namespace) -> int:
     bundle = Bundle.open(arguments.bundle)
     if bundle.stand_in:
         raise InputError(f"{arguments.bundle} is a stand-in with random weights. Build it from the real source.")
-    verdict, card = _judged(bundle)
+    verdict, card = _judged(bundle, arguments.repo)
     _refuse_corpus_words(bundle)
     if verdict == NOT_RUN:
         note(f"The bundle was {NOT_RUN}, and its card says so.")
@@ -72,7 +73,7 @@ def _refuse_corpus_words(bundle: Bundle) -> None:
         )
 
 
-def _judged(bundle: Bundle) -> tuple[str, str]:
+def _judged(bundle: Bundle, repo: str) -> tuple[str, str]:
     """The verdict and the card. The build's report knows the scores, and targets that this machine may lack."""
     # The bundle may be a link to a build's, or a build's `bundle` may be a link to another disk.
     places = (bundle.folder.absolute().parent, bundle.folder.resolve().parent)
@@ -99,7 +100,8 @@ def _judged(bundle: Bundle) -> tuple[str, str]:
     if report and (file := out / CARD).is_file() and sha256(file) != report.get("files", {}).get(CARD):
         reasons = [*(c.reason for c in built), *(why for r in scores.results for why in r.not_measured.values())]
         return verdict, edited_card(decode(file.read_bytes(), str(file)).replace("\r\n", "\n"), verdict, reasons)
-    return verdict, model_card(scores, checks, bundle, verdict)
+    # On the hub, a voice without a name goes by its repository's.
+    return verdict, model_card(scores, checks, bundle, verdict, title(bundle, scores, repo.partition("/")[2]))
 
 
 def _report_about(bundle: Bundle, folder: Path) -> dict[str, Any]:

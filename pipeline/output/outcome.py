@@ -1,11 +1,12 @@
 """Tell the user how the checks went, and turn that into an exit code."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from voxkiln.eval.report import summary
 from voxkiln.eval.scores import Scores
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import CheckFailed, TargetUnavailable
@@ -50,7 +51,7 @@ class Outcome:
         for check in self.checks:
             if check.status != "passed":
                 note(check_line(check))
-        answers = (f"intelligible: {answer}" for answer in self.scores.answers()) if self.scores else ()
+        answers = _answers(self.scores) if self.scores else ()
         for line in filter(None, (self.headline, *answers, *(f"{name}: {path}" for name, path in self.files.items()))):
             say(line)
 
@@ -58,6 +59,12 @@ class Outcome:
         """The report, and where everything is."""
         report = read_json(self.report) if self.report else {"verdict": None, "intelligible": None}
         return report | {"paths": {name: str(path) for name, path in self.files.items()}}
+
+
+def _answers(scores: Scores) -> Iterator[str]:
+    yield from (f"intelligible: {answer}" for answer in scores.answers())
+    yield from (f"short utterances: {line}" for line in summary.short_utterances(scores))
+    yield from (f"measurably worse: {line}" for line in summary.measurably_worse(scores))
 
 
 def conclude(outcomes: Iterable[Outcome], *, as_json: bool, sweep: bool = False) -> int:

@@ -107,6 +107,8 @@ def forecast(options: ForecastOptions, out: Path) -> None:
     for measure in required:
         if isinstance(why := _scorer_of(measure, scorers, recogniser), str):
             raise TargetUnavailable(f"eval.require= names {measure}, which will not be measured: {why}.")
+    if "short_cer" in required and not sentence_set(options.eval).short_utterances(options.language):
+        raise TargetUnavailable(f"eval.require= names short_cer, and {options.language} has no short utterances.")
     if options.eval.whisper is not None and isinstance(why := recogniser, str):
         warn(f"WER and CER will not be measured: {why}. Likeness to the held-out clips will be.")
 
@@ -114,7 +116,7 @@ def forecast(options: ForecastOptions, out: Path) -> None:
 def _scorer_of(measure: str, scorers: Scorers, recogniser: object) -> object:
     """Or the reason why there is none."""
     own = {"utmos": "utmos", "dnsmos": "dnsmos", "distill_mos": "distill_mos", "speaker_similarity": "speaker"}
-    return (getattr(scorers, own[measure]) or "eval.distill_mos is false") if measure in own else recogniser
+    return getattr(scorers, own[measure]) if measure in own else recogniser
 
 
 def sentence_set(

@@ -12,8 +12,9 @@ from tests.vits_support import QUICK, UNSCORED, tones
 from voxkiln.eval.acoustics.likeness import distance_db
 from voxkiln.eval.acoustics.pitch import voice_pitch
 from voxkiln.eval.acoustics.voicing import frame_buzz
-from voxkiln.eval.options import EvalOptions
+from voxkiln.eval.options import UTMOS_REPO, UTMOS_REVISION, EvalOptions
 from voxkiln.eval.report.writing import write_report
+from voxkiln.eval.scorers import utmos
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.runtime import InputError, Speech
 from voxkiln.train.corpus.sentences import read_sentences
@@ -203,11 +204,19 @@ def test_a_scorer_that_could_not_be_downloaded_is_used_once_it_can_be(voxkiln, t
     assert json.loads((tmp_path / "report.json").read_text())["results"][0]["utmos"] == 3.5
 
 
+@pytest.mark.parametrize(("source", "revision"), [(UTMOS_REPO, UTMOS_REVISION), ("me/own", None), ("me/own@v2", "v2")])
+def test_the_default_utmos_weights_are_pinned(monkeypatch, tmp_path, source, revision):
+    asked = []
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, revision: asked.append(revision) or tmp_path)
+    utmos.locate(source)
+    assert asked == [revision]
+
+
 def test_a_voices_buzz_does_not_depend_on_the_sentences(voxkiln, tiny_voice, tmp_path):
     found = []
     for text in ("Go on.", "A red hen ran off.\nSit down."):
         (tmp_path / "lines.txt").write_text(text)
-        keys = (f"sentences={tmp_path / 'lines.txt'}", "whisper=null", "dnsmos=false", f"out={tmp_path / 'out'}")
+        keys = (f"sentences={tmp_path / 'lines.txt'}", *UNSCORED, f"out={tmp_path / 'out'}")
         voxkiln("eval", tiny_voice, *keys)
         found.append(json.loads((tmp_path / "out" / "report.json").read_text())["results"][0]["frame_buzz"])
     assert found[0] == found[1] > 0

@@ -124,6 +124,8 @@ def test_a_voice_that_says_nothing_fails_its_build_and_is_never_published(
         f"source={tiny_voice}",
         "fast=false",
         "eval.dnsmos=false",
+        "eval.distill_mos=false",
+        "eval.short=false",
         "eval.count=1",
         f"out={tmp_path}",
     )
@@ -180,7 +182,7 @@ def test_eval_with_nothing_to_score_names_the_cure(voxkiln, tiny_voice, tmp_path
 
 def test_eval_takes_a_builds_experiment(voxkiln, tiny_voice, tmp_path):
     lines = (f"out: {shutil.copytree(tiny_voice.parent, tmp_path / 'built')}", "data: elsewhere", "trainer: debug")
-    lines += ("eval:", "  whisper: null", "  dnsmos: false", "  count: 1")
+    lines += ("eval:", "  whisper: null", "  dnsmos: false", "  distill_mos: false", "  count: 1")
     (tmp_path / "voice.yaml").write_text("\n".join(lines))
     report = json.loads(voxkiln("eval", tiny_voice, f"experiment={tmp_path}/voice.yaml", "--json").out)
     assert (

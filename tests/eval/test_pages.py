@@ -30,6 +30,7 @@ def test_a_builds_report_answers_first(ljspeech_voice, page, tmp_path):
     words, target = page.locator(".answer").all_inner_texts()
     assert words.startswith("It says the words") and target.startswith("It ran on its target")
     assert page.locator("audio").first.bounding_box()["y"] < 600 and page.locator("audio").first.evaluate(PLAY) > 1
+    assert "where eSpeak has" in page.locator(".short").inner_text()
     page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
     cell = page.locator("td[data-label=WER]").first
     narrow = cell.evaluate("cell => getComputedStyle(cell, '::after').content")
@@ -43,6 +44,7 @@ def comparison(ljspeech_voice, tmp_path_factory):
     nouns = ("boat", "house", "horse", "garden", "market", "kitchen")
     (out / "set.txt").write_text("\n".join([HOSTILE, *(f"The {noun} is near the shore." for noun in nouns)]))
     keys = (f"sentences={out / 'set.txt'}", "whisper=base", "dnsmos=false", "gate=false", "intelligible=false")
+    keys += ("short=false", "distill_mos=false")
     assert main(["eval", str(ljspeech_voice), str(noisy_voice(ljspeech_voice, out, 1.0)), *keys, f"out={out}"]) == 0
     return out / "report.html"
 
@@ -50,6 +52,8 @@ def comparison(ljspeech_voice, tmp_path_factory):
 def test_a_comparison_has_its_verdict_in_words(comparison, page, tmp_path):
     page.goto(comparison.as_uri())
     assert "damaged is worse in word error rate" in page.locator(".comparison").inner_text()
+    assert "word error rate by" in page.locator(".worse").inner_text()
+    assert page.locator(".worse").bounding_box()["y"] < 800
     assert HOSTILE in page.locator(".sentence").all_inner_texts()
     assert page.locator("circle").count() == 2 and page.locator("article del").count() > 0
     assert page.evaluate("document.images.length > 3 && [...document.images].every(i => i.naturalWidth > 50)")

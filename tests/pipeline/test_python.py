@@ -14,7 +14,7 @@ from voxkiln.pipeline import build, evaluate
 from voxkiln.quantize import quantize
 from voxkiln.runtime import CheckFailed, InputError, TargetUnavailable, load
 
-UNSCORED = {"whisper": None, "dnsmos": False, "count": 1}
+UNSCORED = {"whisper": None, "dnsmos": False, "distill_mos": False, "count": 1}
 
 
 @pytest.mark.real

@@ -47,7 +47,7 @@ def test_a_bare_voice_speaks_like_its_bundle_however_it_is_named(tiny_voice, bar
 
 
 def test_eval_takes_a_bare_voice(voxkiln, bare, tmp_path):
-    outcome = voxkiln("eval", bare, "whisper=null", "dnsmos=false", "count=1", f"out={tmp_path}")
+    outcome = voxkiln("eval", bare, "whisper=null", "dnsmos=false", "distill_mos=false", "count=1", f"out={tmp_path}")
     assert "bare voice" in json.loads((tmp_path / "report.json").read_text())["results"][0]["label"], outcome.err
 
 

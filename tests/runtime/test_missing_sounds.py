@@ -89,7 +89,8 @@ def test_with_nothing_near_the_word_is_named_and_eval_counts_its_sentence(
 
     monkeypatch.setattr("voxkiln.eval.scorers.suite.Whisper", lambda _: fake_whisper(lambda _: "so is"))
     (tmp_path / "set.txt").write_text("so is жук\nso is\n")
-    outcome = voxkiln("eval", letters_voice, f"sentences={tmp_path / 'set.txt'}", f"out={tmp_path}", "dnsmos=false")
+    keys = (f"sentences={tmp_path / 'set.txt'}", f"out={tmp_path}", "dnsmos=false", "distill_mos=false")
+    outcome = voxkiln("eval", letters_voice, *keys)
     (result,) = json.loads((tmp_path / "report.json").read_text())["results"]
     assert "says the words" in outcome.err and result["wer"] == 3 / 5 and "жук" in result["sentences"][0]["refusal"]
 

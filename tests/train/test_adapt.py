@@ -131,6 +131,15 @@ def test_an_adaptation_is_labelled_kept_and_can_be_trained_on(voxkiln, tiny_voic
     build("voice", tmp_path / "on", f"data={tiny_corpus}", adapted, "trainer.max_steps=1", "until=train", *QUICK)
 
 
+def test_the_card_counts_the_clips_that_were_used_and_has_the_voices_name(tiny_voice, tiny_corpus, tmp_path):
+    words = (f"data={tiny_corpus}", f"base={tiny_voice}", "mode=adapt", "adapt.steps=1", "adapt.max_minutes=0.04")
+    build("voice", tmp_path / "ann", *words, *QUICK, "until=export")
+    card = (tmp_path / "ann" / "model-card.md").read_text()
+    # Each of the eight clips lasts about a second.
+    assert "with 3 clips (3 s)" in card.splitlines()[card.splitlines().index("## History") + 3]
+    assert "\n# ann: vits onnx fp32\n" in card
+
+
 def test_an_adaptation_needs_a_base_in_the_same_language(voxkiln, tiny_voice, tiny_corpus, tmp_path):
     words = ("build", "voice", f"out={tmp_path}", f"data={tiny_corpus}", "mode=adapt", *QUICK)
     voxkiln(*words).refused("base=auto")

@@ -66,6 +66,8 @@ def adapt(run: Run) -> None:
 
     record = new_record(run, voice)
     record.adaptation, record.device, record.steps = facts, "the CPU", steps
+    # adapt.max_minutes may have left most of the corpus unused.
+    record.clips, record.corpus_seconds = len(clips), sum(clip.samples for clip in clips) / data.sample_rate
     record.seconds = time.monotonic() - started
     record.caveat = (
         f"This is a likeness, not a clone: {record.base} moved to the recordings' pitch, pace and timbre. "

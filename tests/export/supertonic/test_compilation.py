@@ -32,7 +32,8 @@ def test_a_failed_compile_gives_its_cause_and_log_then_resumes_and_verifies(buil
 
 def test_without_a_compiler_the_commands_are_printed_and_nothing_is_called_verified(build, monkeypatch):
     monkeypatch.setenv("VOXKILN_PULSAR2", "no-such-compiler")
-    outcome = build("pulsar2=", "require=[pulsar2]")
+    # Scoring on u16 would calibrate every bucket.
+    outcome = build("pulsar2=", "require=[pulsar2]", "eval.target=cpu")
     assert outcome.code == 3 and "not run on its target" in outcome.out
     assert "pulsar2 build --input st_voc_L40.onnx --config pulsar2/st_voc_L40.json --output_dir" in outcome.err
 

@@ -73,6 +73,12 @@ def test_u16_speaks_and_proves_nothing(static, voxkiln, tmp_path):
     assert json.loads((static / "manifest.json").read_text())["format_version"] == 2
 
 
+@pytest.mark.real
+def test_a_bundle_for_the_card_is_scored_on_its_integer_arithmetic(static, voxkiln, tmp_path):
+    outcome = voxkiln("eval", static, *UNSCORED, f"out={tmp_path}", "--json")
+    assert [result["target"] for result in json.loads(outcome.out)["results"]] == ["u16"]
+
+
 @pytest.mark.parametrize("target", ["cpu", "u16"])
 @pytest.mark.real
 def test_a_louder_decoder_fails(static, tmp_path, target):
