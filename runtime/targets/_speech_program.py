@@ -5,13 +5,14 @@ import subprocess
 import tempfile
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.audio.samples import Audio, resample
 from voxkiln.runtime.errors import CheckFailed
 from voxkiln.runtime.targets import Target
+from voxkiln.runtime.text.espeak_bounds import safe_pieces
 
 # For one sentence. A slow CPU needs a few minutes for the longest.
 PATIENCE_SECONDS = 1800
@@ -40,6 +41,8 @@ class SpeechProgram(Target):
         """What to run so that `output` is a WAV file of the utterance."""
 
     def speak(self, model: Path, job: SpeechJob, sample_rate: int) -> Audio:
+        # These programs give the text to eSpeak NG themselves. A comma ends a clause there, as a cut does here.
+        job = replace(job, text=", ".join(safe_pieces(job.text, job.language)))
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder) / "speech.wav"
             try:

@@ -17,7 +17,7 @@ _SLOT_END = re.compile("([ \t])")
 _LANGUAGE_SWITCH = re.compile(r"\([^)]*\)")
 # eSpeak holds 200 phonemes of a word, and 1,000 phonemes and 300 words of a clause. Its own pauses and marks count
 # too, so these, in characters of IPA, leave room.
-LONGEST_WORD, LONGEST_CLAUSE, MOST_WORDS = 110, 700, 200
+LONGEST_WORD, LONGEST_ABBREVIATION, LONGEST_CLAUSE, MOST_WORDS = 110, 150, 700, 200
 _ANY_WORD = re.compile(r"[^\W_]+|\S")
 _LATE_DECIMALS = re.compile(r"(?<=[.,]\d{10})\d{3,}")
 _JOINT = re.compile(r"[-/_]+")
@@ -58,6 +58,13 @@ def within_buffers(text: str, language: str) -> str:
     def clause_fits(clause: Clause) -> bool:
         return len(clause.phonemes) < LONGEST_CLAUSE and len(_ANY_WORD.findall(clause.text)) < MOST_WORDS
 
+    def piece_fits(piece: str) -> bool:
+        # The letters of an abbreviation are one word to eSpeak even with spaces between them, until the clause ends.
+        return all(
+            clause_fits(clause) and max(map(len, clause.phonemes.split()), default=0) < LONGEST_ABBREVIATION
+            for clause in clauses(piece, language)
+        )
+
     def broken(word: re.Match[str]) -> str:
         if words_fit(word[0]):
             return word[0]
@@ -69,7 +76,7 @@ def within_buffers(text: str, language: str) -> str:
         if clause_fits(clause) and max(map(len, clause.phonemes.split()), default=0) < LONGEST_WORD:
             return clause.text
         spaced = re.sub(r"\S+", broken, clause.text)
-        pieces = split_to_fit(spaced, lambda piece: all(map(clause_fits, clauses(piece, language))), (WORD_END, _JOINT))
+        pieces = split_to_fit(spaced, piece_fits, (WORD_END, _JOINT))
         # An empty line ends a clause, and adds no punctuation.
         return "".join(f"{piece}\n\n" for piece in pieces)
 
@@ -113,8 +120,9 @@ def _translate(text: str, language: str, *modes: int) -> list[list[Clause]]:
 
 
 def _read(method: str, text: str, language: str, *arguments: object) -> Any:
+    voice = voice_for(language)
     try:
-        return ESPEAK.call(method, voice_for(language), safe_pieces(text), *arguments)
+        return ESPEAK.call(method, voice, safe_pieces(text, voice), *arguments)
     except EspeakCrashed:
         raise EspeakCrashed(
             f"eSpeak NG crashed on the text that starts {text[:40]!r}, in {language}. "

@@ -9,13 +9,20 @@ from itertools import pairwise
 # This leaves room for the letters at either end of a run.
 MOST_ABBREVIATION_BYTES = 70
 _UP_TO_A_DOT = re.compile(r"([^.]*)\.+\s*|[^.]+")
+# It also joins, unchecked, the sounds of all the endings of a word, as in "nessness", and of all the parts of a number.
+# The letters are Latin, Greek and Cyrillic, whose longest words are well under 80.
+_LETTER = "[A-Za-z\u00c0-\u052f'’]"
+_LONG_CHAIN = re.compile(rf"{_LETTER}{{80}}(?={_LETTER})|(?<!\d)(?:\d++\.|\d{{3}},){{16}}(?=\d)")
 
 
-def safe_pieces(text: str) -> list[str]:
+def safe_pieces(text: str, voice: str) -> list[str]:
     """Pieces that eSpeak can be given one at a time. They join back into the text, less what eSpeak cannot take."""
     # NUL would end the text early, 0x01 starts an embedded command, and UTF-8 cannot hold half a surrogate pair.
     text = re.sub("[\x00\x01]", " ", text).encode(errors="replace").decode()
-    cuts = [0, *_abbreviation_cuts(text), len(text)]
+    if voice == "si":
+        # The Sinhala dictionary replaces this bracket with the rest of its clause, however long that is.
+        text = text.replace("]", ")")
+    cuts = [0, *sorted({*_abbreviation_cuts(text), *(chain.end() for chain in _LONG_CHAIN.finditer(text))}), len(text)]
     return [text[start:end] for start, end in pairwise(cuts)]
 
 

@@ -26,8 +26,8 @@ _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_short), ctype
 
 def espeak_speech(texts: Sequence[str], language: str) -> list[Speech]:
     with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder) / "speech.npz"
-        job = {"texts": [safe_pieces(text) for text in texts], "voice": voice_for(language), "out": str(out)}
+        out, voice = Path(folder) / "speech.npz", voice_for(language)
+        job = {"texts": [safe_pieces(text, voice) for text in texts], "voice": voice, "out": str(out)}
         # -P keeps the user's current folder off the import path.
         done = subprocess.run(
             [sys.executable, "-P", "-m", __name__], input=json.dumps(job).encode(), capture_output=True

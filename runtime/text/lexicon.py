@@ -108,7 +108,7 @@ def _entry(cells: list[str], place: str) -> Entry:
 def _unquoted(cell: str) -> str:
     """A spreadsheet puts quotation marks around some cells."""
     cell = " ".join(unicodedata.normalize("NFC", cell).split())
-    return quoted[1].replace('""', '"') if (quoted := _QUOTED.fullmatch(cell)) else cell
+    return quoted[1].replace('""', '"').strip() if (quoted := _QUOTED.fullmatch(cell)) else cell
 
 
 def _key(word: str) -> tuple[str, ...]:
