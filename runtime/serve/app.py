@@ -60,6 +60,7 @@ def create_app(
     """`hosts` are the names to answer to besides loopback's, and None is any. Pages of `origins` may call it."""
     # FastAPI's own pages of documentation load their scripts from the internet.
     app = FastAPI(title="voxkiln", version=metadata.version("voxkiln"), docs_url=None, redoc_url=None)
+    app.state.limits = limits
     if origins:
         app.add_middleware(
             CORSMiddleware,

@@ -3,6 +3,7 @@
 import codecs
 from typing import Annotated, Any, Literal, TypeVar
 
+import anyio
 from fastapi import Request
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 from starlette.requests import ClientDisconnect
@@ -69,17 +70,23 @@ def described(kind: type[Body]) -> dict[str, Any]:
 
 
 async def read_body(request: Request, kind: type[BodyT], limits: Limits) -> BodyT:
-    """FastAPI's own reading has no size limit, and refuses the content type that `curl -d` sends."""
+    """FastAPI's own reading has no limit on size or time, and refuses the content type that `curl -d` sends."""
     # Any page on the web can make a browser post here, unless the type is JSON.
     if "origin" in request.headers and not request.headers.get("content-type", "").startswith("application/json"):
         raise ApiError(415, "unsupported_media_type", "A web page has to send Content-Type: application/json.")
     content = bytearray()
     try:
-        async for chunk in request.stream():
-            content += chunk
-            if len(content) > limits.body_bytes:
-                raise ApiError(413, "request_too_large", f"The body is over {limits.body_bytes} bytes. Send less.")
+        with anyio.fail_after(limits.body_seconds):
+            async for chunk in request.stream():
+                content += chunk
+                if len(content) > limits.body_bytes:
+                    raise ApiError(413, "request_too_large", f"The body is over {limits.body_bytes} bytes. Send less.")
         return kind.model_validate_json(content.removeprefix(codecs.BOM_UTF8))
+    except TimeoutError:
+        message = f"The body was not complete after {limits.body_seconds:g} s. Check its Content-Length."
+        refusal = ApiError(408, "request_timeout", message)
+        refusal.headers["Connection"] = "close"
+        raise refusal from None
     except ClientDisconnect:
         raise ApiError(400, "invalid_json", "The body was cut short.") from None
     except ValidationError as error:

@@ -1,9 +1,10 @@
 """OpenAI's six audio formats, encoded piece by piece."""
 
 import io
+import tempfile
 import threading
 from dataclasses import dataclass, field
-from typing import cast
+from typing import IO, cast
 
 import av
 import numpy as np
@@ -12,6 +13,8 @@ import soxr
 from voxkiln.runtime.audio.samples import Audio
 
 _MPEG_RATES = (16000, 22050, 24000, 32000, 44100, 48000)
+# A whole file that is larger waits for its client on disk. This is about a minute and a half of WAV.
+_MOST_BYTES_IN_MEMORY = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -55,12 +58,13 @@ class _Pipe(io.BytesIO):
 
 
 class Encoder:
-    """Mono audio. Unless `streaming`, every byte comes from `finish`, and the header holds the length."""
+    """Mono audio. Unless `streaming`, every byte comes from `read`, and the header holds the length."""
 
     def __init__(self, format: Format, sample_rate: int, *, streaming: bool) -> None:
         self.rate = format.rate_for(sample_rate)
         self._resampler = soxr.ResampleStream(sample_rate, self.rate, 1) if self.rate != sample_rate else None
-        self._output = _Pipe() if streaming else io.BytesIO()
+        self._streaming = streaming
+        self._output: IO[bytes] = _Pipe() if streaming else tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115
         # `bitexact` leaves out version tags and random serial numbers, so a seed fixes the bytes.
         options = {"fflags": "+bitexact", "flush_packets": "1" if streaming else "0", **format.container_options}
         self._container = av.open(self._output, "w", format.container, container_options=options)
@@ -72,21 +76,29 @@ class Encoder:
 
     def add(self, audio: Audio) -> bytes:
         with self._lock:
-            if not self._closed:
-                self._encode(self._resampler.resample_chunk(audio) if self._resampler else audio)
-            return b"" if self._output.seekable() else self._take()
+            if self._closed:
+                return b""
+            self._encode(self._resampler.resample_chunk(audio) if self._resampler else audio)
+            return self._take() if self._streaming else b""
 
-    def finish(self) -> bytes:
+    def finish(self) -> int:
+        """How many bytes are left for `read`."""
         with self._lock:
-            if not self._closed:
-                if self._resampler:
-                    self._encode(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
-                self._container.mux(self._stream.encode(None))
-                self.close()
-            return self._take()
+            if self._closed:
+                return 0
+            if self._resampler:
+                self._encode(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+            self._container.mux(self._stream.encode(None))
+            self._container.close()
+            size = self._output.seek(0, io.SEEK_END)
+            self._output.seek(0)
+            return size
+
+    def read(self, most_bytes: int) -> bytes:
+        return self._output.read(most_bytes)
 
     def close(self) -> None:
-        with self._lock:
+        with self._lock, self._output:
             self._closed = True
             self._container.close()
 
@@ -99,7 +111,8 @@ class Encoder:
             self._container.mux(self._stream.encode(frame))
 
     def _take(self) -> bytes:
-        content = self._output.getvalue()
+        self._output.seek(0)
+        content = self._output.read()
         self._output.seek(0)
         self._output.truncate()
         return content

@@ -14,8 +14,13 @@ class Limits:
     # Requests that may wait behind the one being spoken.
     queue: int = 32
     requests_per_minute: int | None = None
-    # A client that takes no audio for this long loses its place in the queue.
+    # A client is dropped when it takes no audio for this long, or needs longer to send a request.
     stall_seconds: float = 60
+
+    @property
+    def body_seconds(self) -> float:
+        """Less than a whole request may take, so that the client can still be told why it is dropped."""
+        return self.stall_seconds / 2
 
     @property
     def body_bytes(self) -> int:
@@ -24,7 +29,7 @@ class Limits:
 
     @property
     def audio_seconds(self) -> float:
-        """More than the longest text takes at the slowest speed. It bounds the memory that long pauses could take."""
+        """More than the longest text takes at the slowest speed. It bounds the work that long pauses could make."""
         return MINUTE + self.characters / 2
 
 

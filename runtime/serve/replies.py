@@ -13,9 +13,9 @@ from anyio.to_thread import run_sync
 from fastapi import Response
 from starlette.types import Receive, Scope, Send
 
-from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.serve.encoding import Encoder, Format
 from voxkiln.runtime.serve.errors import ApiError, api_error_for
+from voxkiln.runtime.serve.pauses import Piece
 from voxkiln.runtime.serve.requests import SpeechRequest
 
 Delivery = Literal["whole", "audio", "sse"]
@@ -66,22 +66,25 @@ class SpokenReply(Response):
                     await send(_last(_event("error", error=refusal.problem.model_dump())))
             tasks.cancel_scope.cancel()
 
-    async def _speak(self, pieces: AsyncIterator[Audio], send: Send) -> None:
+    async def _speak(self, pieces: AsyncIterator[Piece], send: Send) -> None:
         began, rate = time.monotonic(), self._request.model.speaker.sample_rate
-        lengths = []
+        count = length = 0
         with closing(Encoder(self._format, rate, streaming=self._delivery != "whole")) as encoder:
             self.headers["X-Sample-Rate"] = str(encoder.rate)
             async for piece in pieces:
-                lengths.append(len(piece))
-                # In another thread, while the worker goes on to the next sentence.
-                await self._send(await run_sync(encoder.add, piece), send)
-            rest = await run_sync(encoder.finish)
-        if self._delivery == "whole":
-            self.headers["Content-Length"] = str(len(rest))
-            self.headers["X-TTS-Gen-Ms"] = str(round(1000 * (time.monotonic() - began)))
-            self.headers["X-TTS-Audio-S"] = f"{sum(lengths) / rate:.3f}"
-            self.headers["X-TTS-Pieces"] = str(len(lengths))
-        await self._send(rest, send)
+                count += 1
+                for samples in piece.samples():
+                    length += len(samples)
+                    # In another thread, while the worker goes on to the next sentence.
+                    await self._send(await run_sync(encoder.add, samples), send)
+            size = await run_sync(encoder.finish)
+            if self._delivery == "whole":
+                self.headers["Content-Length"] = str(size)
+                self.headers["X-TTS-Gen-Ms"] = str(round(1000 * (time.monotonic() - began)))
+                self.headers["X-TTS-Audio-S"] = f"{length / rate:.3f}"
+                self.headers["X-TTS-Pieces"] = str(count)
+            while rest := encoder.read(_PART_BYTES):
+                await self._send(rest, send)
         # OpenAI's clients expect the counts of tokens, and none are billed here.
         usage = dict.fromkeys(("input_tokens", "output_tokens", "total_tokens"), 0)
         await send(_last(_event("speech.audio.done", usage=usage) if self._delivery == "sse" else b""))

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from voxkiln.runtime.audio.samples import Audio, fault_in
+from voxkiln.runtime.audio.samples import fault_in
 from voxkiln.runtime.errors import InputError, ModelFault, unknown
 from voxkiln.runtime.serve.bodies import BRIDGE_FIELDS, SpeechBody, TtsBotBody
 from voxkiln.runtime.serve.errors import ApiError
 from voxkiln.runtime.serve.limits import Limits
 from voxkiln.runtime.serve.models import Model, choose
+from voxkiln.runtime.serve.pauses import Piece
 
 _TTSBOT_LANGUAGES = {"kr": "ko", "jp": "ja"}
 # TTSBot sends raw chat messages. A model gets those of these settings that it has.
@@ -37,7 +38,7 @@ class SpeechRequest:
             message = f"The text has {len(self.text)} characters, and {most} are allowed. Split it."
             raise ApiError.of_field(param, message, "string_too_long")
 
-    def pieces(self) -> Iterator[Audio]:
+    def pieces(self) -> Iterator[Piece]:
         """The speech, from its first piece with sound in it. A reply is never silence."""
         seconds, heard = 0.0, False
         for speech in self.model.speaker.stream(self.text, **self.arguments):
@@ -47,7 +48,7 @@ class SpeechRequest:
                 message = f"The speech lasts over {self.limits.audio_seconds:.0f} s. Split the text."
                 raise ApiError.of_field(self.params["input"], message, "string_too_long")
             if heard := heard or not fault_in(speech.samples):
-                yield speech.samples
+                yield Piece.of(speech.samples)
         if not heard:
             raise InputError("The model gives only silence for this text. Give some words.")
 

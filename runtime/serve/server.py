@@ -11,6 +11,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.serve.connections import protocol_with_deadline
 
 SECONDS_TO_FINISH, SECONDS_TO_CLOSE = 10, 2
 
@@ -35,7 +36,8 @@ def is_loopback(listener: socket.socket) -> bool:
 
 
 def server_for(app: FastAPI) -> uvicorn.Server:
-    return uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=SECONDS_TO_FINISH))
+    http = protocol_with_deadline(app.state.limits.stall_seconds)
+    return uvicorn.Server(uvicorn.Config(app, http=http, log_config=None, timeout_graceful_shutdown=SECONDS_TO_FINISH))
 
 
 def leave_soon() -> None:

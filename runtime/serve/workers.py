@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.serve.errors import ApiError
 
 T = TypeVar("T")
@@ -26,12 +25,12 @@ class Worker:
         return self._thread.submit(function).result()
 
     @contextmanager
-    def speaking(self, start: Callable[[], Iterator[Audio]]) -> Iterator[AsyncIterator[Audio]]:
+    def speaking(self, start: Callable[[], Iterator[T]]) -> Iterator[AsyncIterator[T]]:
         """The pieces, as they are made. The thread never waits for the reader, and stops when the block is left."""
         if self.requests >= self._capacity:
             raise ApiError(503, "overloaded", "The queue is full. Try again shortly.", retry_after=1)
         loop, abandoned = asyncio.get_running_loop(), threading.Event()
-        made: asyncio.Queue[Audio | None] = asyncio.Queue()
+        made: asyncio.Queue[T | None] = asyncio.Queue()
 
         def work() -> None:
             for piece in start():
@@ -39,7 +38,7 @@ class Worker:
                     return
                 loop.call_soon_threadsafe(made.put_nowait, piece)
 
-        async def pieces() -> AsyncIterator[Audio]:
+        async def pieces() -> AsyncIterator[T]:
             while (piece := await made.get()) is not None:
                 yield piece
             await finished
