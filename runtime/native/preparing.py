@@ -1,21 +1,24 @@
 """Cut a bundle's graph and pack its weights, once for each machine. Later starts map the result from the cache."""
 
 import inspect
+import io
 import math
+import mmap
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import onnxruntime
 
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import note
-from voxkiln.runtime.errors import InputError, damaged, first_line
+from voxkiln.runtime.errors import InputError, ModelFault, damaged, first_line
 from voxkiln.runtime.native.convolving import CACHE_LINE_FLOATS
 from voxkiln.runtime.native.packing import Floats, Packed, by_phase, by_step, pack
 from voxkiln.runtime.native.record import RECORD, Conv, Double, Record, linears_of, signals_of
@@ -30,43 +33,91 @@ FRONT, TAIL, ARRAYS, INDEX = "front.onnx", "tail.onnx", "arrays.f32", "index.jso
 # Of a sentence, or of a tile of one.
 USUAL_FRAMES = 200
 Edit = Callable[["onnx.ModelProto", Path], "onnx.ModelProto"]
+# It writes the packed weights to a file, and gives their index and the graphs.
+Prepare = Callable[[BinaryIO], tuple[dict[str, Any], dict[str, bytes]]]
+# The last level's layouts suit one processor, and a cache may be shared.
+OPTIMISATION = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
 
 
 @dataclass(frozen=True)
 class Prepared:
-    # Holds FRONT, and TAIL if there is one. ONNX Runtime has optimised them for this machine.
-    folder: Path
+    # FRONT, and TAIL if there is one. A file has been optimised by ONNX Runtime already, and bytes have not.
+    graphs: Mapping[str, Path | bytes]
     # For each part, by layer.
     kernels: list[dict[str, Kernel]]
     tensors: dict[str, Floats]
 
 
-def prepared(
-    bundle: Bundle, record: Record, vectors: str, panel: int, edit: Edit | None, spare: Callable[[], Path]
-) -> Prepared:
-    """`spare` gives a folder to use where the cache cannot be written."""
+def prepared(bundle: Bundle, record: Record, vectors: str, panel: int, edit: Edit | None) -> Prepared:
+    """From the cache. Where that cannot be written, the result is made in memory, on every start."""
     sources = [*sorted(Path(__file__).parent.glob("*.py")), *([Path(inspect.getfile(edit))] if edit else [])]
     code = [sha256(path) for path in sources]
     files = [bundle.manifest.files[name].sha256 for name in (record.model, RECORD)]
     folder = cache_folder() / "native" / digest([files, vectors, panel, onnxruntime.__version__, code])[:32]
+    prepare = partial(_prepare, bundle, record, panel, edit)
     if not _is_whole(folder):
-        from filelock import FileLock
-
         note("  preparing the model for this processor, once")
         try:
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(folder.parent / ".lock"):
-                if not _is_whole(folder):
-                    # Its index is written last, so one that is cut short is never taken for whole.
-                    shutil.rmtree(folder, ignore_errors=True)
-                    _prepare(bundle, record, panel, edit, folder)
-        except OSError:
-            _prepare(bundle, record, panel, edit, folder := spare() / "made")
+            _store(prepare, folder)
+        except OSError as error:
+            note(f"  it cannot be kept in {folder.parent} ({first_line(error)}), so the next start does it again")
+            return _in_memory(prepare)
     with suppress(OSError):
         # For `voxkiln cache prune`.
         os.utime(folder)
-    index, mapped = read_json(folder / INDEX), np.asarray(np.memmap(folder / ARRAYS, np.float32, "r"))
+    graphs = {file: folder / file for file in (FRONT, TAIL) if (folder / file).is_file()}
+    return _from_index(read_json(folder / INDEX), np.asarray(np.memmap(folder / ARRAYS, np.float32, "r")), graphs)
 
+
+def _store(prepare: Prepare, folder: Path) -> None:
+    """Whole, or not at all."""
+    from filelock import FileLock
+
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.parent / ".lock"):
+        if _is_whole(folder):
+            return
+        # The index is written last, so a folder that a kill left is never taken for whole.
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        try:
+            with (folder / ARRAYS).open("wb") as file:
+                index, graphs = prepare(file)
+            for name, content in graphs.items():
+                _save_optimised(content, folder / name)
+            index["hashes"] = {path.name: sha256(path) for path in folder.iterdir()}
+            write_json(folder / INDEX, index | {"digest": digest(index)})
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+
+def _save_optimised(graph: bytes, path: Path) -> None:
+    options = Cpu().session_options()
+    options.optimized_model_filepath = str(path)
+    options.graph_optimization_level = OPTIMISATION
+    options.add_session_config_entry("session.optimized_model_external_initializers_file_name", f"{path.name}.data")
+    check = Cpu().session_options()
+    check.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    try:
+        Cpu().open(graph, options)
+        # ONNX Runtime does not report every write that fails, so the saved graph has to show that it opens.
+        Cpu().open(path, check)
+    except ModelFault as error:
+        # If the graph itself is at fault, opening it without saving it says so.
+        Cpu().open(graph)
+        raise OSError(f"{path.name} could not be written, so the disk may be full") from error
+
+
+def _in_memory(prepare: Prepare) -> Prepared:
+    index, graphs = prepare(arrays := io.BytesIO())
+    # The kernels want their weights on cache lines, and a mapping starts on one.
+    aligned = mmap.mmap(-1, arrays.tell())
+    aligned.write(arrays.getbuffer())
+    return _from_index(index, np.frombuffer(aligned, np.float32), graphs)
+
+
+def _from_index(index: Mapping[str, Any], mapped: Floats, graphs: Mapping[str, Path | bytes]) -> Prepared:
     def array(place: tuple[int, list[int]]) -> Floats:
         return mapped[place[0] : place[0] + math.prod(place[1])].reshape(place[1])
 
@@ -74,7 +125,7 @@ def prepared(
         return Kernel(Packed(*entry["sizes"], *map(array, entry["arrays"])), *entry["stored"])
 
     kernels = [{name: kernel(entry) for name, entry in part.items()} for part in index["kernels"]]
-    return Prepared(folder, kernels, {name: array(place) for name, place in index["tensors"].items()})
+    return Prepared(graphs, kernels, {name: array(place) for name, place in index["tensors"].items()})
 
 
 def _is_whole(folder: Path) -> bool:
@@ -85,13 +136,14 @@ def _is_whole(folder: Path) -> bool:
     return False
 
 
-def _prepare(bundle: Bundle, record: Record, panel: int, edit: Edit | None, out: Path) -> None:
+def _prepare(
+    bundle: Bundle, record: Record, panel: int, edit: Edit | None, arrays: BinaryIO
+) -> tuple[dict[str, Any], dict[str, bytes]]:
     from onnx import TensorProto, helper, numpy_helper
     from onnx.utils import Extractor
 
     from voxkiln.runtime.bundle.onnx_file import read_onnx
 
-    out.mkdir()
     model = read_onnx(bundle.file(record.model))
     model = edit(model, bundle.file(record.model)) if edit else model
     stored, graph = {tensor.name: tensor for tensor in model.graph.initializer}, model.graph
@@ -101,56 +153,44 @@ def _prepare(bundle: Bundle, record: Record, panel: int, edit: Edit | None, out:
     cuts = {FRONT: ([value.name for value in graph.input], record.cuts)}
     cuts |= {TAIL: ([last], [value.name for value in graph.output])} if record.has_tail else {}
     try:
-        index = _write_arrays(record, panel, lambda name: numpy_helper.to_array(stored[name]), out / ARRAYS)
+        index = _write_arrays(record, panel, lambda name: numpy_helper.to_array(stored[name]), arrays)
         extractor = Extractor(model)
         graphs = {file: extractor.extract_model(*cut).SerializeToString() for file, cut in cuts.items()}
     except (LookupError, ValueError) as error:
         raise damaged(bundle.folder / RECORD, f"it does not fit {record.model} ({first_line(error)})") from None
-    for file, content in graphs.items():
-        options = Cpu().session_options()
-        options.optimized_model_filepath = str(out / file)
-        # The last level's layouts suit one processor, and a cache may be shared.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", f"{file}.data")
-        Cpu().open(content, options)
-    index["hashes"] = {path.name: sha256(path) for path in out.iterdir()}
-    write_json(out / INDEX, index | {"digest": digest(index)})
+    return index, graphs
 
 
-def _write_arrays(record: Record, panel: int, tensor: Callable[[str], Floats], path: Path) -> dict[str, Any]:
-    with path.open("wb") as file:
+def _write_arrays(record: Record, panel: int, tensor: Callable[[str], Floats], file: BinaryIO) -> dict[str, Any]:
+    def place(array: Floats) -> tuple[int, tuple[int, ...]]:
+        start = file.tell() // 4
+        file.write(np.pad(array.astype(np.float32, casting="equiv").ravel(), (0, -array.size % CACHE_LINE_FLOATS)).data)
+        return start, array.shape
 
-        def place(array: Floats) -> tuple[int, tuple[int, ...]]:
-            start = file.tell() // 4
-            file.write(
-                np.pad(array.astype(np.float32, casting="equiv").ravel(), (0, -array.size % CACHE_LINE_FLOATS)).data
-            )
-            return start, array.shape
+    steps = USUAL_FRAMES
 
-        steps = USUAL_FRAMES
+    def entry(layer: Conv) -> dict[str, Any]:
+        nonlocal steps
+        weight = tensor(layer.weight)[slice(*layer.rows or [None])]
+        if layer.transposed:
+            packed = pack(by_phase(weight, layer.stride), panel, steps=steps)
+            steps *= layer.stride
+        elif len(weight) == layer.stride == layer.dilation == 1 and not (
+            layer.bias or layer.condition or signals_of(layer)[1:]
+        ):
+            # The waveform's layer. Any other has to give padded channels.
+            packed = pack(by_step(weight), panel, 1)
+        else:
+            packed = pack(weight, panel, 1 if layer.stride > 1 else None, steps)
+        return {
+            "sizes": (packed.taps, packed.inputs, packed.outputs, packed.block),
+            "arrays": [place(array) for array in (packed.spread, packed.combine, packed.weights)],
+            "stored": (weight.shape[layer.transposed], weight.shape[2]),
+        }
 
-        def entry(layer: Conv) -> dict[str, Any]:
-            nonlocal steps
-            weight = tensor(layer.weight)[slice(*layer.rows or [None])]
-            if layer.transposed:
-                packed = pack(by_phase(weight, layer.stride), panel, steps=steps)
-                steps *= layer.stride
-            elif len(weight) == layer.stride == layer.dilation == 1 and not (
-                layer.bias or layer.condition or signals_of(layer)[1:]
-            ):
-                # The waveform's layer. Any other has to give padded channels.
-                packed = pack(by_step(weight), panel, 1)
-            else:
-                packed = pack(weight, panel, 1 if layer.stride > 1 else None, steps)
-            return {
-                "sizes": (packed.taps, packed.inputs, packed.outputs, packed.block),
-                "arrays": [place(array) for array in (packed.spread, packed.combine, packed.weights)],
-                "stored": (weight.shape[layer.transposed], weight.shape[2]),
-            }
-
-        parts = (part.layers.items() for part in record.parts)
-        kernels = [{name: entry(layer) for name, layer in part if isinstance(layer, Conv)} for part in parts]
-        return {"kernels": kernels, "tensors": {name: place(tensor(name)) for name in dict.fromkeys(_small(record))}}
+    parts = (part.layers.items() for part in record.parts)
+    kernels = [{name: entry(layer) for name, layer in part if isinstance(layer, Conv)} for part in parts]
+    return {"kernels": kernels, "tensors": {name: place(tensor(name)) for name in dict.fromkeys(_small(record))}}
 
 
 def _small(record: Record) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import math
 import platform
-import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -37,21 +36,19 @@ class Native(Cpu):
         tiled = all(part.receptive_field is not None for part in record.parts)
         at_once = 2 if tiled and thread_count() > 1 else 1
         convolve = self._open.enter_context(closing(Convolver(math.ceil(thread_count() / at_once))))
-        made = preparing.prepared(bundle, record, convolve.vectors, convolve.panel, edit, self._spare)
+        made = preparing.prepared(bundle, record, convolve.vectors, convolve.panel, edit)
         graphs = zip(record.parts, made.kernels, strict=True)
         parts = [(Layers(part, kernels, made.tensors, convolve), part) for part, kernels in graphs]
-        tail = self._optimised(made.folder / preparing.TAIL, arena=False) if record.has_tail else None
-        return Cut(self._optimised(made.folder / preparing.FRONT, arena=tiled), record.cuts, parts, tail, at_once)
+        tail = self._optimised(made.graphs[preparing.TAIL], arena=False) if record.has_tail else None
+        return Cut(self._optimised(made.graphs[preparing.FRONT], arena=tiled), record.cuts, parts, tail, at_once)
 
-    def _optimised(self, path: Path, *, arena: bool) -> Graph:
+    def _optimised(self, graph: Path | bytes, *, arena: bool) -> Graph:
         options = self.session_options()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        done_already = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.graph_optimization_level = done_already if isinstance(graph, Path) else preparing.OPTIMISATION
         # An arena keeps its memory while the kernels need theirs, which counts where it holds whole signals.
         options.enable_cpu_mem_arena = arena
-        return self.open(path, options)
-
-    def _spare(self) -> Path:
-        return Path(self._open.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        return self.open(graph, options)
 
     def describe(self) -> str:
         return (

@@ -1,9 +1,12 @@
 """The `native` target, on bundles."""
 
+import io
 import json
+import resource
 import shutil
 import subprocess
 import sys
+from contextlib import redirect_stderr
 
 import numpy as np
 import onnx
@@ -18,6 +21,7 @@ from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.native import running
 from voxkiln.runtime.native.record import RECORD, Conv
 from voxkiln.runtime.storage import cache_folder
+from voxkiln.runtime.targets.cpu import Cpu
 
 TEXT = "The kiln is warm, and the clay is dry."
 
@@ -97,6 +101,28 @@ def test_the_cache_is_mended_or_done_without(voice, tmp_path, monkeypatch):
     shutil.rmtree(cache_folder() / "native")
     (cache_folder() / "native").touch()
     assert np.array_equal(said(voice)[1], expected)
+
+
+@pytest.mark.parametrize("full_at", ["the weights", "the graph"])
+def test_a_full_disk_is_done_without_and_left_clean(full_at, voice, tmp_path, monkeypatch):
+    """A limit on the size of files stands in for the disk: a write past it fails in the same place."""
+    expected, before, open_graph = said(voice)[1], resource.getrlimit(resource.RLIMIT_FSIZE), Cpu.open
+
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, before[1]))
+
+    monkeypatch.setenv("VOXKILN_CACHE", str(tmp_path))
+    monkeypatch.setattr(Cpu, "open", lambda *arguments: (fill_the_disk(), open_graph(*arguments))[1])
+    try:
+        if full_at == "the weights":
+            fill_the_disk()
+        # pytest keeps what is printed in a file.
+        with redirect_stderr(io.StringIO()) as printed:
+            target, samples = said(voice)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert target == "native" and np.array_equal(samples, expected)
+    assert "cannot be kept" in printed.getvalue() and not list(tmp_path.glob("native/[!.]*"))
 
 
 def test_a_second_start_does_not_import_onnx(voice):
