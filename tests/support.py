@@ -8,6 +8,7 @@ import pytest
 
 from voxkiln.pipeline.cli import main
 from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.storage import files_under, sha256
 
 ROOT = Path(__file__).parent.parent
 
@@ -28,3 +29,18 @@ def damaged_copy(bundle, folder, damage):
     damage(copy)
     Bundle.seal(copy, Bundle.open(copy).manifest)
     return copy
+
+
+def as_in_the_hub_cache(bundle, cache):
+    """A copy as huggingface_hub 2.8 stores one: each file links to a blob, which links into a shared `blobs/XX/`."""
+    snapshot = cache / "models--ann--voice" / "snapshots" / ("0" * 40)
+    for name, path in files_under(bundle).items():
+        blob = sha256(path)
+        shared, own = cache / "blobs" / blob[:2] / blob, snapshot.parents[1] / "blobs" / blob
+        for place in (shared, own, snapshot / name):
+            place.parent.mkdir(parents=True, exist_ok=True)
+        if not shared.exists():
+            shutil.copyfile(path, shared)
+            own.symlink_to(os.path.relpath(shared, own.parent))
+        (snapshot / name).symlink_to(os.path.relpath(own, (snapshot / name).parent))
+    return snapshot
