@@ -8,7 +8,7 @@ READY := .venv/.ready
 PYTEST := OMP_NUM_THREADS=1 VOXKILN_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 FOLDERS := configs convert eval export pipeline quantize runtime train
 
-.PHONY: demo install train export-vits export-kokoro export-supertonic export-omnivoice eval verify reproduce test test-real bench check-gpu acceptance lint help
+.PHONY: demo install train clone export-vits export-kokoro export-supertonic export-omnivoice eval verify reproduce test test-real bench check-gpu acceptance fuzz lint help
 
 demo: $(READY) ## Make, export, score and verify a voice from a synthetic corpus
 	@$(BIN)/voxkiln build voice experiment=demo $(ARGS)
@@ -17,6 +17,9 @@ install: $(READY) ## Set up .venv, and nothing more
 
 train: $(READY) ## Build a voice: ARGS="data=FOLDER language=CODE [base=VOICE]"
 	@$(BIN)/voxkiln build voice $(ARGS)
+
+clone: $(READY) ## Clone a speaker's voice on a CPU: ARGS="data=RECORDING_OR_FOLDER language=CODE"
+	@$(BIN)/voxkiln build clone npm_voices=true $(ARGS)
 
 export-vits: $(READY) ## Export a checkpoint or published voice: ARGS="source=..."
 	@$(BIN)/voxkiln build vits $(ARGS)
@@ -58,6 +61,11 @@ test-real: $(READY) ## Tests on real weights and in other runtimes
 acceptance: $(READY) ## Full-size runs, which take hours
 	$(BIN)/pytest -m acceptance -s $(ARGS)
 
+# atheris is not in the dev extra, since it has no wheel for most systems.
+fuzz: $(READY) ## Fuzz the text front end and the file readers, ten minutes each: ARGS="text --seconds 60"
+	@$(BIN)/pip install --quiet --constraint constraints.txt atheris
+	@OMP_NUM_THREADS=1 $(BIN)/python -m tests.fuzz $(ARGS)
+
 bench: $(READY) ## Time voxkiln against its peers: ARGS="rows=vits,kokoro threads=1"
 	@$(BIN)/python -m bench $(ARGS)
 
@@ -76,8 +84,19 @@ lint: $(READY) ## ruff, strict mypy and the import rules
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-19s %s\n", $$1, $$2}' Makefile
 
-$(READY): pyproject.toml constraints.txt $(wildcard runtime/native/*.[ch])
-	test -d .venv || $(PYTHON) -m venv .venv
+# A .venv is made again if its Python is too old, no longer runs or has no pip, or if `make PYTHON=` names another version.
+VERSION_OF = $(shell $(1) -c 'import sys; sys.version_info < (3, 11) or print(*sys.version_info[:2], sep=".")' 2>/dev/null)
+VENV_VERSION := $(if $(wildcard .venv/bin/pip),$(call VERSION_OF,.venv/bin/python))
+WANTED_VERSION := $(if $(filter command,$(origin PYTHON)),$(call VERSION_OF,$(PYTHON)),$(VENV_VERSION))
+STALE := $(if $(filter $(VENV_VERSION),$(WANTED_VERSION)),,new-venv)
+
+.PHONY: new-venv
+new-venv:
+	@test -n "$(call VERSION_OF,$(PYTHON))" || \
+	    { echo "$(PYTHON) is not Python 3.11 or later. Name one that is, as in: make PYTHON=python3.12" >&2; exit 2; }
+	$(PYTHON) -m venv --clear .venv
+
+$(READY): pyproject.toml constraints.txt $(wildcard runtime/native/*.[ch]) $(STALE)
 	$(BIN)/pip install --constraint constraints.txt --editable ".[all,dev]"
 	$(BIN)/pip install --constraint constraints.txt --no-deps resemblyzer distillmos xls-r-sqa
 	touch $@

@@ -5,11 +5,15 @@ import shutil
 import subprocess
 import sys
 import time
+import tomllib
 from contextlib import contextmanager
 
 import pytest
+from packaging.requirements import Requirement
 
-from tests.support import ROOT
+from tests import omnivoice_support
+from tests.hub_support import contents
+from tests.support import ROOT, as_in_the_hub_cache
 
 pytestmark = pytest.mark.acceptance
 # pip 23.2 refuses a URL without a host after `name @`.
@@ -25,7 +29,7 @@ def wheel(tmp_path_factory):
 
 
 @contextmanager
-def installed(folder, requirement, *flags):
+def installed(folder, requirement, *flags, constraints=ROOT / "constraints.txt"):
     """Yields a function that runs one of the new environment's programs."""
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
@@ -38,7 +42,7 @@ def installed(folder, requirement, *flags):
 
     subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
     try:
-        run("pip", "install", "--constraint", ROOT / "constraints.txt", *flags, requirement)
+        run("pip", "install", "--constraint", constraints, *flags, requirement)
         yield run
     finally:
         shutil.rmtree(folder / "env")
@@ -57,6 +61,46 @@ def test_a_plain_install_is_small_and_speaks_a_copied_bundle(wheel, ljspeech_voi
         seconds = time.perf_counter() - began
     print(f"plain install: {megabytes:.0f} MB; --help in {seconds:.2f} s")
     assert megabytes < 350 and seconds < 0.5 and (tmp_path / "warm.wav").stat().st_size > 20_000
+
+
+def lowest_versions():
+    """Each lower bound of the plain install, which has to be a version that exists."""
+    needed = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    return [f"{each.name}=={next(s.version for s in each.specifier if s.operator == '>=')}" for each in needed]
+
+
+# The libraries that only some front ends use.
+READ_TEXT = """
+from voxkiln.runtime.text.phonemizers import phonemizer
+
+for name in ("graphemes", "graphemes:phoonnx"):
+    front_end = phonemizer(name, "de")
+    print(front_end.read(front_end.normaliser("de", None)("**21** Tage")))
+"""
+
+
+def test_the_lowest_versions_that_the_plain_install_allows(
+    wheel, ljspeech_voice, kokoro_stand_in, supertonic_dynamic, mock_hub, tmp_path, monkeypatch
+):
+    linked = as_in_the_hub_cache(omnivoice_support.bundle(), tmp_path / "hub")
+    bundles = (ljspeech_voice, kokoro_stand_in(), kokoro_stand_in("onnx"), supertonic_dynamic, linked)
+    mock_hub.commit("ann/voice", contents(supertonic_dynamic))
+    (tmp_path / "lowest.txt").write_text("\n".join(lowest_versions()))
+    (tmp_path / "words.tsv").write_text("kiln\tkill\n")
+    for name, value in {"HF_ENDPOINT": mock_hub.url, "HF_HOME": tmp_path / "home", "HF_HUB_DISABLE_XET": 1}.items():
+        monkeypatch.setenv(name, str(value))
+    with installed(tmp_path, wheel, "--no-compile", constraints=tmp_path / "lowest.txt") as run:
+        for bundle in bundles:
+            run("voxkiln", "verify", bundle, "--target", "cpu")
+            run("voxkiln", "say", bundle, "The **kiln** is 21.", "--lexicon", "words.tsv", "-o", "warm.mp3")
+        run("voxkiln", "verify", ljspeech_voice, "--target", "native")
+        run("voxkiln", "say", "ann/voice", "The kiln is warm.", "-o", "warm.flac")
+        run("voxkiln", "cache", "list")
+        assert run("python", "-c", READ_TEXT).count("einundzwanzig") == 2
+        # The first and the last that refuse weights behind links.
+        for version in ("1.24.*", "1.31.*"):
+            run("pip", "install", "--no-compile", f"onnxruntime=={version}")
+            run("voxkiln", "say", linked, "The kiln is warm.", "-o", "warm.wav")
 
 
 @pytest.mark.parametrize(("compiler", "target"), [("gcc", "native"), ("absent", "cpu")])
