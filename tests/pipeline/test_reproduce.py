@@ -129,4 +129,4 @@ def test_another_process_folder_hash_seed_and_thread_count_give_the_same_bytes(f
 def test_the_workflow_and_the_documented_one_pass_actionlint(tmp_path):
     actionlint = shutil.which("actionlint") or unavailable("source .ci/setup/actionlint.sh")
     (tmp_path / "voice.yml").write_text((ROOT / "docs" / "ci.md").read_text().split("```")[1].removeprefix("yaml"))
-    subprocess.run([actionlint, ROOT / ".github" / "workflows" / "bundles.yml", tmp_path / "voice.yml"], check=True)
+    subprocess.run([actionlint, *(ROOT / ".github" / "workflows").glob("*.yml"), tmp_path / "voice.yml"], check=True)
