@@ -1,6 +1,6 @@
 """Choose the method that the text and the language allow, and account for every second and every word."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -64,7 +64,13 @@ class Segmentation:
         return [stretch for stretch in self.stretches if not stretch.left_out]
 
 
-def segment(files: Sequence[Path], options: SegmentOptions, scratch: Path) -> Segmentation:
+def segment(
+    files: Sequence[Path],
+    options: SegmentOptions,
+    scratch: Path,
+    choose: Callable[[Sequence[Stretch]], Sequence[Stretch]] | None = None,
+) -> Segmentation:
+    """`choose` picks the clips that are wanted, before the recogniser spends time on any. The rest are dropped."""
     words = read_words(options.text, options.encoding) if options.text else []
     timed = bool(words) and words[0].seconds is not None
     if timed and len(files) > 1:
@@ -94,6 +100,8 @@ def segment(files: Sequence[Path], options: SegmentOptions, scratch: Path) -> Se
     for stretch in stretches:
         stretch.text = joined(words[stretch.words.start : stretch.words.stop])
         _judge_fit(stretch, words, by_cues=bool(words) and not voice, alone=isinstance(whisper, str))
+    if choose and (clips := [each for each in stretches if not each.left_out]):
+        stretches = list(choose(clips))
     if isinstance(whisper, str):
         method += f"; not checked by a recogniser, since {whisper}"
     else:
