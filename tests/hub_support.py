@@ -29,13 +29,14 @@ class MockHub(ThreadingHTTPServer):
         # Each repository's commits, oldest first: commit -> file name -> content.
         self.repos, self.private, self.blobs, self.requests = {}, set(), {}, []
         # Files whose download stops half way.
-        self.dropping = set()
+        self.dropping, self.titles = set(), {}
 
-    def commit(self, repo, files):
+    def commit(self, repo, files, title="Update"):
         commits = self.repos.setdefault(repo, {})
         name = _hash(f"{repo} {len(commits)}".encode())[:40]
         merged = {**next(reversed(commits.values()), {}), **files}
         commits[name] = {path: content for path, content in merged.items() if content is not None}
+        self.titles[name] = title
         return name
 
     def at(self, repo, revision="main"):
@@ -67,6 +68,7 @@ class _Handler(BaseHTTPRequestHandler):
             "/api/validate-yaml": lambda: self.reply({}),
             f"/api/models/{REPO}/preupload/main": self.preupload,
             f"/api/models/{REPO}/commit/main": self.commit,
+            f"/api/models/{REPO}/commits/main": self.history,
             f"/api/models/{REPO}/tree/([^/]+)": self.tree,
             f"/api/models/{REPO}(?:/revision/([^/]+))?": self.info,
             rf"/{REPO}\.git/info/lfs/objects/batch": self.batch,
@@ -106,6 +108,12 @@ class _Handler(BaseHTTPRequestHandler):
         siblings = [{"rfilename": name} for name in files]
         self.reply({"id": repo, "sha": commit, "private": repo in self.server.private, "siblings": siblings})
 
+    def history(self, repo):
+        fields = {"authors": [], "date": "2026-01-01T00:00:00.000Z", "message": ""}
+        self.reply(
+            [{"id": name, "title": self.server.titles[name], **fields} for name in self.server.repos[repo]][::-1]
+        )
+
     def tree(self, repo, revision):
         files = self.server.at(repo, revision)[1].items()
         self.reply([{"type": "file", "path": name, "size": len(data), "oid": _hash(data)[:40]} for name, data in files])
@@ -127,7 +135,7 @@ class _Handler(BaseHTTPRequestHandler):
         added = [line["value"] for line in lines if line["key"] in ("file", "lfsFile")]
         files = {f["path"]: hub.blobs[f["oid"]] if "oid" in f else base64.b64decode(f["content"]) for f in added}
         deleted = {line["value"]["path"]: None for line in lines if line["key"] == "deletedFile"}
-        name = hub.commit(repo, files | deleted)
+        name = hub.commit(repo, files | deleted, lines[0]["value"]["summary"])
         self.reply({"commitUrl": f"{hub.url}/{repo}/commit/{name}", "commitOid": name})
 
     def resolve(self, repo, revision, name):

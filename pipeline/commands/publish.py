@@ -100,8 +100,8 @@ def _judged(bundle: Bundle, repo: str) -> tuple[str, str]:
     if report and (file := out / CARD).is_file() and sha256(file) != report.get("files", {}).get(CARD):
         reasons = [*(c.reason for c in built), *(why for r in scores.results for why in r.not_measured.values())]
         return verdict, edited_card(decode(file.read_bytes(), str(file)).replace("\r\n", "\n"), verdict, reasons)
-    # On the hub, a voice without a name goes by its repository's.
-    return verdict, model_card(scores, checks, bundle, verdict, title(bundle, scores, repo.partition("/")[2]))
+    name = report.get("title") or title(bundle, scores, repo.partition("/")[2])
+    return verdict, model_card(scores, checks, bundle, verdict, name)
 
 
 def _report_about(bundle: Bundle, folder: Path) -> dict[str, Any]:

@@ -87,6 +87,31 @@ def test_republishing_removes_our_old_files_and_keeps_everything_else(mock_hub, 
 
 
 @pytest.mark.real
+def test_a_file_that_was_edited_on_the_hub_is_never_overwritten_or_deleted(mock_hub, tiny_voice, tmp_path):
+    def with_terms(copy):
+        for name in ("LICENSE", "NOTICE"):
+            (copy / name).write_text("As uploaded.")
+
+    bundle = damaged_copy(tiny_voice, tmp_path, with_terms)
+    assert mock_hub.run("publish", bundle, "ann/voice").code == 0
+    for name in ("LICENSE", "manifest.json"):
+        original = mock_hub.at("ann/voice")[1][name]
+        edit = mock_hub.commit("ann/voice", {name: original + b"\n"})
+        mock_hub.run("publish", bundle, "ann/voice").refused(f"{name} in ann/voice was edited")
+        assert mock_hub.at("ann/voice")[0] == edit
+        mock_hub.commit("ann/voice", {name: original})
+
+    mock_hub.commit("ann/voice", {"NOTICE": b"Ask Ann."})
+    assert mock_hub.run("publish", tiny_voice, "ann/voice").code == 0
+    files = mock_hub.at("ann/voice")[1]
+    assert files["NOTICE"] == b"Ask Ann." and "LICENSE" not in files
+
+    # With no commit of ours in the history, the manifest's hashes show the edit.
+    mock_hub.commit("ann/squashed", contents(bundle) | {"LICENSE": b"As corrected"})
+    mock_hub.run("publish", bundle, "ann/squashed").refused("LICENSE in ann/squashed was edited", "license_file=")
+
+
+@pytest.mark.real
 def test_our_own_card_is_replaced_and_a_strangers_model_is_not(mock_hub, tiny_voice, tmp_path):
     for bundle in (shutil.copytree(tiny_voice, tmp_path / "alone"), tiny_voice):
         assert mock_hub.run("publish", bundle, "ann/voice").code == 0
