@@ -14,8 +14,9 @@ FIRST_FORMAT_VERSION = 3
 
 
 class SpeakingKeys(Options):
+    # None takes over the source's, where that is a voice that has one.
     lexicon: ExistingPath | None = None
-    speed: float = Field(1.0, ge=0.25, le=4)
+    speed: float | None = Field(None, ge=0.25, le=4)
 
     @field_validator("lexicon")
     @classmethod
@@ -26,9 +27,11 @@ class SpeakingKeys(Options):
 
 
 def add_speaking(bundle: Bundle, keys: SpeakingKeys) -> Bundle:
-    fields: dict[str, object] = {"speed": keys.speed}
-    if keys.lexicon:
-        lexicon = Lexicon.read(keys.lexicon)
+    lexicon = Lexicon.read(keys.lexicon) if keys.lexicon else None
+    if not lexicon and keys.speed in (None, 1):
+        return bundle
+    fields: dict[str, object] = {"speed": keys.speed or 1.0}
+    if lexicon:
         # It names the line of a phoneme that the voice lacks.
         Speaker(bundle, lexicon=lexicon).close()
         (bundle.folder / LEXICON).write_bytes(lexicon.as_text().encode())

@@ -13,6 +13,7 @@ from voxkiln.pipeline.config.compose import Config, as_yaml, compose, leaves
 from voxkiln.pipeline.output.delivery import BUNDLE, FAILED, check_replaceable, deliver, withdraw
 from voxkiln.pipeline.output.outcome import Outcome
 from voxkiln.pipeline.output.overlap import check_build_out, paths_in
+from voxkiln.pipeline.recipes._shared import with_speaking_of_source
 from voxkiln.pipeline.running.cache import Cache, locked
 from voxkiln.pipeline.running.plan import EXPORT, Plan
 from voxkiln.pipeline.running.runner import run_stages
@@ -52,6 +53,7 @@ def plan_build(name: str, given: Mapping[str, object], config_dir: Path | None =
     recorded = dict(leaves(keys.model_dump(exclude=keys.unrecorded)))
     plan = Plan(name, keys.out.expanduser(), require=keys.require, keys=recorded, config=as_yaml(config))
     plan.release = keys.release if keys.release != ReleaseKeys() else None
+    keys = with_speaking_of_source(keys)
     plan.speaking = narrowed(SpeakingKeys, keys)
     recipe.stages(keys, plan)
     return plan.until(keys.until)

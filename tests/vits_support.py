@@ -20,6 +20,7 @@ TEXTS = ["Hi, you.", "Go on!", "A red hen.", "Is it so?", "We ran off.", "Big sh
 UNSCORED = ("eval.whisper=null", "eval.dnsmos=false", "eval.distill_mos=false", "eval.count=2")
 # The rewrites behind fast=true take longer than a tiny voice's training, and have tests of their own.
 QUICK = ("language=en-us", "model=tiny", "trainer.posterior_frames=200", "fast=false", "sherpa_words=50", *UNSCORED)
+EXPORT_ONLY = ("until=export", "fast=false", "sherpa_words=0")
 
 
 def tones(seed, seconds=1.0, rate=22050):

@@ -15,7 +15,7 @@ from pydantic import (
 
 from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.consent import require_allowed
-from voxkiln.runtime.options import ListOf, Options
+from voxkiln.runtime.options import ExistingPath, ListOf, Options
 from voxkiln.train.vits.architecture import Architecture
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -126,12 +126,23 @@ class Training(Options):
     )
 
 
-class TrainOptions(Training):
+class RunSettings(Options):
     # These two say where and whether to work, not what is made, so a manifest leaves them out.
     checkpoints: Path = Field(exclude=True)
     restart: bool = Field(False, exclude=True)
+    # None takes over the run's own, or else the base's.
+    lexicon: ExistingPath | None = None
+    speed: float | None = None
+
+
+class InheritOptions(RunSettings):
+    language: str
+
+
+class TrainOptions(Training, RunSettings):
     speaker: str | None = None
     release: ReleaseKeys = ReleaseKeys()
+    allow_phonemizer_change: bool = False
 
 
 def require_consent(options: Training) -> None:

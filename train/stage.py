@@ -5,30 +5,34 @@ from functools import partial
 from pathlib import Path
 
 from voxkiln.runtime.console import note, warn
-from voxkiln.runtime.errors import DownloadFailed, InputError
+from voxkiln.runtime.errors import DownloadFailed
 from voxkiln.runtime.storage import link
+from voxkiln.train.adapt.requirements import is_adapting
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.distributed.ranks import Flag, Rank, node_number, run_ranks
 from voxkiln.train.importing.files import CHECKPOINT, SourceFiles
 from voxkiln.train.importing.origin import Origin
 from voxkiln.train.loop.checkpoints import Checkpoints
+from voxkiln.train.loop.inheriting import inherited_speaking
 from voxkiln.train.loop.resuming import earlier_record
 from voxkiln.train.loop.run import CheckpointScorer, Run
 from voxkiln.train.options import TrainOptions
 
 
 def train(options: TrainOptions, out: Path, data: Prepared, base: Path | None, scorer: CheckpointScorer) -> None:
-    trainer, adapting = options.trainer, _adapting(options, base)
+    trainer, adapting = options.trainer, is_adapting(options, has_base=base is not None)
     origin = SourceFiles(base).origin if base else None
     # Without defaults, so that a field added to Architecture later leaves this as it is.
     model: list[object] = [origin.sha256 if origin else options.model.model_dump(mode="json", exclude_defaults=True)]
     model += [options.adapt.model_dump(), trainer.seed] if adapting else []
     model += [speaker] if base and (speaker := SourceFiles(base).speaker) is not None else []
-    run = Run(options, data, base, Checkpoints(options.checkpoints.expanduser()), model, scorer)
+    speaking = inherited_speaking(options, base, data.language).declared(options.lexicon, options.speed)
+    run = Run(options, data, base, Checkpoints(options.checkpoints.expanduser()), model, scorer, speaking)
     if node_number(trainer.nodes):
         run_ranks(partial(_fit, run), trainer.nodes, trainer.devices)
         return
 
+    run.checkpoints.tidy()
     record = earlier_record(run)
     if adapting and record:
         note("  already adapted")
@@ -67,16 +71,6 @@ def _fit(run: Run, rank: Rank, stop: Flag) -> None:
     fit(run, rank, stop)
 
 
-def _adapting(options: TrainOptions, base: Path | None) -> bool:
-    if options.mode == "adapt" and options.trainer.nodes > 1:
-        raise InputError("mode=adapt runs on one machine. Leave trainer.nodes= out.")
-    if options.mode != "auto" or base is None or options.trainer.nodes > 1:
-        return options.mode == "adapt"
-    from voxkiln.train.loop.defaults import device_for
-
-    return device_for(options.trainer) == "cpu"
-
-
 def _hand_on(run: Run, out: Path) -> None:
     checkpoints, chosen = run.checkpoints, run.checkpoints.last
     summary = checkpoints.summary()
@@ -94,6 +88,9 @@ def _hand_on(run: Run, out: Path) -> None:
     base = SourceFiles(run.base) if run.base else None
     link(chosen, out / CHECKPOINT)
     Origin(name=chosen.name, sha256=summary.sha256, base=base.origin if base else None).save(out)
+    # Transcripts that read otherwise would have begun a new round. That holds for a voice that learnt their symbols.
+    if last.adaptation is None and not last.absent_speakers:
+        SourceFiles(out).same_reading_file.touch()
     # What this run held out, which is what eval has to score it on.
     data = run.keeping_split_of(last).data
     held_out = data.model_copy(update={"folder": out, "clips": data.split(held_out=True)})

@@ -10,6 +10,7 @@ out: out/vits
 source: en_US-ljspeech-medium # a catalogue name, an .onnx file or a .ckpt file
 revision: null # of the catalogue
 voice_json: null # the source's JSON, when it does not lie beside it
+allow_phonemizer_change: false # export even if the phonemizer's version does not read as the one in training did
 format: onnx # or webgpu, pulsar2
 precision: null # fp32, or u16 for pulsar2. onnx also has fp16, int8 and auto, and webgpu fp16
 page: true # for webgpu: add a web page that speaks it. Needs npm

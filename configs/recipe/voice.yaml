@@ -19,6 +19,7 @@ voice_json: null # the base's JSON, when it does not lie beside it
 restart: false # set out/checkpoints aside instead of resuming
 logger: tensorboard # csv, null, or {_target_: module.Class} with its arguments
 callbacks: null # NAME: {_target_: module.Class} with its arguments, for each
+allow_phonemizer_change: false # export even if the phonemizer's version does not read as the one in training did
 format: onnx # or webgpu, pulsar2
 precision: null # fp32, or u16 for pulsar2. onnx also has fp16, int8 and auto, and webgpu fp16
 page: true # for webgpu: add a web page that speaks it. Needs npm

@@ -32,7 +32,7 @@ def gather(keys: SpeakingKeys, out: Path, lowered: Path, libraries: Path) -> Non
     shutil.copytree(libraries, out, dirs_exist_ok=True)
     for name, path in files_under(Path(__file__).with_name("web")).items():
         shutil.copyfile(path, out / (name if name == INDEX else f"{FOLDER}/{name}"))
-    described = Bundle(out, manifest.model_copy(update={"speed": keys.speed}))
+    described = Bundle(out, manifest.model_copy(update={"speed": keys.speed or manifest.speed}))
     with Speaker(described, lexicon=Lexicon.read(keys.lexicon) if keys.lexicon else None) as speaker:
         write_json(out / FOLDER / "page.json", description(speaker) | {"probe": _probe(speaker, out / FOLDER)})
     own = {name: sha256(path) for name, path in files_under(out).items() if name.startswith((INDEX, f"{FOLDER}/"))}

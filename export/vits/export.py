@@ -8,6 +8,7 @@ import onnx_ir as ir
 from voxkiln.convert.graphs import serialise
 from voxkiln.export.native import write_record
 from voxkiln.export.release import released_fields
+from voxkiln.export.speaking import SpeakingKeys, add_speaking
 from voxkiln.export.vits.description import front_end_details, sherpa_metadata, with_speaker_names, write_description
 from voxkiln.export.vits.fast import made_fast, mark_decoder, receptive_field
 from voxkiln.export.vits.graph import to_onnx
@@ -27,6 +28,8 @@ from voxkiln.runtime.verification.checks import failed
 from voxkiln.runtime.verification.contents import AUDIBLE
 from voxkiln.runtime.verification.tables import record_tables
 from voxkiln.runtime.verification.verdict import verify
+from voxkiln.train.data.text_probes import require_same_reading
+from voxkiln.train.importing.earlier_bundle import source_speaking, source_text_probes
 from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.importing.history import source_history
 from voxkiln.train.importing.reading import read_source, read_source_record, read_source_voice
@@ -38,7 +41,12 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
     record = read_source_record(source)
     history = options.release.over(source_history(files, record).handed_on(files.origin.name))
     voice = with_release(with_speaker_names(pretrained.voice, size.speakers), history.release, size)
-    voice = voice.model_copy(update={"speed": options.speed})
+    if not (options.allow_phonemizer_change or files.same_reading_file.exists()):
+        require_same_reading(voice, source_text_probes(files, record))
+    speaking = source_speaking(files, record)
+    speaking.tell_what_is_kept(options.lexicon, options.speed)
+    lexicon = options.lexicon or speaking.write_lexicon(out)
+    voice = voice.model_copy(update={"speed": options.speed or speaking.speed})
     whole = options.format == "onnx"
     name = model_file(history.release, voice, size) if whole else MODEL
 
@@ -51,7 +59,7 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
     probes = list(record_probes(generator, voice, files.model if files.is_onnx and files.speaker is None else None))
     for probe in probes:
         probe.save(out, "model")
-    own_words = Lexicon.read(options.lexicon) if options.lexicon else None
+    own_words = Lexicon.read(lexicon) if lexicon else None
     listed = whole and options.sherpa_words > 0 and has_word_list(voice)
     for_sherpa = sherpa_metadata(voice, size.speakers) | (lexicon_metadata(voice) if listed else {})
     model = ir.from_proto(to_onnx(generator, for_sherpa))
@@ -98,7 +106,7 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
         source_facts=facts,
         **released,
     )
-    Bundle.seal(out, manifest)
+    add_speaking(Bundle.seal(out, manifest), SpeakingKeys(lexicon=lexicon, speed=voice.speed))
     # A silent source is exported faithfully. It fails later, with a report.
     if faults := [check for check in failed(verify(out, ["cpu"]).checks) if check.name != AUDIBLE]:
         raise CheckFailed(f"The export does not match {files.model}: {faults[0].name}: {faults[0].reason}.")

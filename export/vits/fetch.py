@@ -11,6 +11,7 @@ from voxkiln.runtime.engines.vits.catalogue import CATALOGUE, download
 from voxkiln.runtime.engines.vits.layout import is_split, main_graph
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import link, read_json, write_json
+from voxkiln.train.importing.earlier_bundle import EarlierBundle, bundle_made_from
 from voxkiln.train.importing.files import CHECKPOINT, ONNX, PUBLISHED_CHECKPOINT, SourceFiles
 from voxkiln.train.importing.origin import Origin
 from voxkiln.train.loop.checkpoints import Summary
@@ -27,11 +28,15 @@ def fetch(options: FetchOptions, out: Path) -> None:
         raise InputError(f"{model} needs its {model.name}.json beside it, or voice_json=FILE.")
     if (card := model.with_name(files.model_card.name)).is_file():
         link(card, files.model_card)
-    if files.is_onnx and (bundle := _bundle_around(model)):
+    bundle = _bundle_around(model) if files.is_onnx else bundle_made_from(model)
+    if bundle and files.is_onnx:
         write_json(files.history_file, bundle_history(bundle).model_dump())
     if isinstance(options, BaseOptions) and options.base_speaker is not None:
         files.speaker_file.write_text(options.base_speaker, "utf-8")
     origin.seal(out, main)
+    # After the seal, since `reproduce` must accept a checkpoint that has moved away from its bundle.
+    if bundle:
+        EarlierBundle.of(bundle).save(files)
 
 
 def _locate(options: FetchOptions) -> tuple[Path, Origin]:

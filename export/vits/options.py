@@ -45,7 +45,8 @@ class ExportOptions(Options):
     fast: bool = True
     lexicon: ExistingPath | None = None
     sherpa_words: int = Field(0, ge=0, le=400_000)
-    speed: float = Field(1.0, ge=0.25, le=4)
+    speed: float | None = Field(None, ge=0.25, le=4)
+    allow_phonemizer_change: bool = False
     release: ReleaseKeys = ReleaseKeys()
 
     @model_validator(mode="after")

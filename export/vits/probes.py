@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from voxkiln.export.vits.description import probe_texts
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.bundle.probes import Probe, Tensors
 from voxkiln.runtime.engines.vits.engine import graph_inputs
@@ -17,6 +16,7 @@ from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.verification.reduced import DURATIONS
+from voxkiln.train.data.text_probes import probe_texts
 from voxkiln.train.vits.generator import Generator, Spoken
 
 # A duration this close to a whole frame could round the other way on another processor.

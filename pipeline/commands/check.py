@@ -13,18 +13,21 @@ from voxkiln.eval.text.accuracy import character_errors
 from voxkiln.pipeline.building import compose_recipe
 from voxkiln.pipeline.config.assignments import assignments
 from voxkiln.pipeline.output.overlap import check_out
+from voxkiln.pipeline.stages.wrong_texts import Transcribed, wrong_texts
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.console import note, progress
-from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.errors import CheckFailed, DownloadFailed, InputError, SetupError, first_line
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.options import parse
 from voxkiln.runtime.storage import set_aside
 from voxkiln.runtime.text.language_codes import normal_code, without_region
+from voxkiln.train.adapt.requirements import ONE_SPEAKER
 from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice, transcript_reader, with_dataset_language
 from voxkiln.train.corpus.findings import Finding, coverage, findings, measure
 from voxkiln.train.corpus.options import CorpusOptions
-from voxkiln.train.corpus.reading import read_corpus
+from voxkiln.train.corpus.prepare import why_it_stops
+from voxkiln.train.corpus.reading import SYNTHETIC_NOTICE, read_corpus
 from voxkiln.train.corpus.screening import Accepted, screen
 from voxkiln.train.corpus.survey import Survey
 
@@ -35,7 +38,9 @@ LARGEST_CHARACTER_ERROR = 0.2
 
 def run(arguments: Namespace) -> int:
     given = assignments(arguments.words)
-    out, whisper = given.pop("out", None), given.pop("whisper", "null")
+    out, whisper = given.pop("out", None), given.pop("whisper", None)
+    # It has every clip transcribed. Without it, a few are heard by eval.whisper, as in a build.
+    given = given if whisper is None else {"eval.whisper": whisper} | given
     page = Path(out or DEFAULT_OUT).expanduser() / PAGE if out or not arguments.json else None
     if page:
         check_out(page.parent)
@@ -46,10 +51,9 @@ def run(arguments: Namespace) -> int:
     dataset = dataset_voice(arguments.corpus, options.metadata.file)
     front_end = chosen_front_end(options.phonemizer, language, None, dataset)[1] if language else None
     corpus = read_corpus(Path(arguments.corpus).expanduser(), options.metadata)
-    scorers = Scorers(parse(EvalOptions, {"whisper": None if whisper in ("", "null") else whisper}))
-    recogniser = (
-        _recogniser(scorers, language, options.phonemizer) if whisper not in ("", "null") else "add whisper=base"
-    )
+    scorers = Scorers(parse(EvalOptions, {"whisper": config["eval"]["whisper"]}))
+    every_clip = whisper not in (None, "", "null")
+    recogniser = _recogniser(scorers, language, options.phonemizer) if every_clip else "add whisper=base"
 
     read = transcript_reader(front_end, str(language), options.lexicon) if front_end else None
     screening = screen(corpus, options.audio, read)
@@ -65,7 +69,15 @@ def run(arguments: Namespace) -> int:
         found += _disagreements(screening.accepted, scorers, recogniser, str(language))
     ordinary = _ordinary_texts(str(language)) if options.phonemizer != "phonemes" else []
     covered = coverage(screening.accepted, front_end, ordinary) if front_end and clips else None
-    survey = Survey(corpus, clips, screening.rejected, found, covered, not_checked)
+    stops = why_it_stops(corpus, screening, options) if clips else f"{corpus.metadata} has no usable rows."
+    if config["mode"] == "adapt" and len({clip.row.speaker for clip in screening.accepted}) > 1:
+        stops = stops or ONE_SPEAKER
+    if not stops and language and options.audio.check_fit and not (corpus.metadata.parent / SYNTHETIC_NOTICE).is_file():
+        try:
+            stops = _stops_by_ear(screening.accepted, scorers, language, options.phonemizer)
+        except (DownloadFailed, SetupError) as error:
+            not_checked["fit by ear"] = first_line(error)
+    survey = Survey(corpus, clips, screening.rejected, found, covered, not_checked, stops)
 
     print(json.dumps(survey.as_json(), indent=2) if arguments.json else "\n".join(survey.lines()))
     if not clips:
@@ -75,14 +87,23 @@ def run(arguments: Namespace) -> int:
             set_aside(page)
         survey.write_page(page)
         note(f"page: {page}")
-    return 0
+    return CheckFailed.exit_code if stops else 0
+
+
+def _stops_by_ear(
+    clips: Sequence[Accepted], scorers: Scorers, language: str, phonemizer_name: str | None
+) -> str | None:
+    if scorers.options.whisper is None or isinstance(whisper := _recogniser(scorers, language, phonemizer_name), str):
+        return None
+    rows = [Transcribed(clip.row.id, clip.row.text, clip.audio) for clip in clips]
+    return wrong_texts(rows, lambda clip: scorers.heard(whisper, clip, language), language)
 
 
 def _recogniser(scorers: Scorers, language: str | None, phonemizer_name: str | None) -> Whisper | str:
     """Or the reason why there is none."""
     if language is None:
         raise InputError("whisper= needs the corpus's language: add language=CODE.")
-    require_extra("eval", "whisper=")
+    require_extra("eval", "Hearing the recordings")
     return "they are phonemes" if phonemizer_name == "phonemes" else scorers.recogniser_for(language)
 
 

@@ -7,6 +7,7 @@ import torch
 from voxkiln.export.vits.history import bundle_history
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import InputError
+from voxkiln.train.data.speaking import Speaking
 from voxkiln.train.importing.from_checkpoint import OWN_KEY, checkpoint_voice, load_checkpoint, own_part
 from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.vits.architecture import Architecture
@@ -24,6 +25,7 @@ def write_for_publishing(bundle: Bundle, given: Path | None, destination: Path) 
     record.history = history.model_copy(
         update={"rounds": history.rounds[: len(record.history.rounds if record.history else ())]}
     )
+    record.speaking = Speaking.of(bundle)
     record.roll = record.roll and record.roll.anonymous()
     own = own_part(
         Architecture.model_validate(content[OWN_KEY]["architecture"]), checkpoint_voice(source, content), record

@@ -12,10 +12,11 @@ from voxkiln.pipeline.stages import eval as evaluation
 from voxkiln.pipeline.stages import verify
 from voxkiln.pipeline.stages.precision_options import REDUCED, Budget, PrecisionOptions
 from voxkiln.runtime.bundle.history import ReleaseKeys
-from voxkiln.runtime.bundle.manifest import Bundle, Manifest
+from voxkiln.runtime.bundle.manifest import LEXICON, Bundle, Manifest
 from voxkiln.runtime.engines import engine_class, place
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import ListOf, narrowed
+from voxkiln.train.data.speaking import Speaking
 
 if TYPE_CHECKING:
     from voxkiln.pipeline.stages import precision
@@ -42,6 +43,23 @@ class BuildKeys(SpeakingKeys):
         if reason := cls.impossible_formats.get(str(format)):
             raise ValueError(reason)
         return format
+
+
+def with_speaking_of_source(keys: BuildKeys) -> BuildKeys:
+    """Where `source=` is a bundle's folder, its lexicon and its pace stand in for the keys that were not given."""
+    source = dict(keys).get("source")
+    # A VITS voice also comes as a checkpoint or from the hub, so its exporter sees to this.
+    if keys.family == "vits" or not isinstance(source, Path):
+        return keys
+    try:
+        bundle = Bundle.open(source if source.is_dir() else source.parent)
+    except InputError:
+        return keys
+    if bundle.manifest.family != keys.family:
+        return keys
+    Speaking.of(bundle).tell_what_is_kept(keys.lexicon, keys.speed)
+    lexicon = keys.lexicon or (bundle.file(LEXICON) if bundle.manifest.lexicon else None)
+    return keys.model_copy(update={"lexicon": lexicon, "speed": keys.speed or bundle.manifest.speed})
 
 
 def export_stage(wanted: str | None) -> Stage:
@@ -89,7 +107,7 @@ def _check_speaking(keys: BuildKeys, format: str) -> None:
         family=keys.family, format=format, precision="", sample_rate=1, weights="real", source={}, licences=[]
     )
     slowest, fastest = engine_class(Bundle(keys.out, manifest)).speeds
-    if not slowest <= keys.speed <= fastest:
+    if keys.speed and not slowest <= keys.speed <= fastest:
         raise InputError(f"speed={keys.speed:g} is out of range for {keys.family}. Use {slowest} to {fastest}.")
     for target in filter(None, (*keys.require, keys.eval.target)):
         place(Bundle(keys.out, manifest), target)

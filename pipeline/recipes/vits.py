@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from voxkiln.export.backends.options import Pulsar2Options
+from voxkiln.export.speaking import SpeakingKeys
 from voxkiln.export.vits.options import ExportOptions, FetchOptions
 from voxkiln.pipeline.recipes._backends import CompilerKeys, PageKeys, for_pulsar2, for_webgpu
 from voxkiln.pipeline.recipes._shared import export_stage, reduced, score_and_verify
@@ -29,13 +30,15 @@ def stages(keys: Keys, plan: Plan) -> None:
     source = plan.add(Stage("fetch", cache="never")).runs(fetch.fetch, narrowed(FetchOptions, keys))
     bundle, baseline = exported(keys, plan, source), None
     if keys.precision in REDUCED or keys.format != "onnx":
-        baseline = plan.add(Stage("baseline", "export")).runs(export.export, ExportOptions(fast=False), source=source)
+        # The export has already been held to the phonemizer's version.
+        plain = ExportOptions(fast=False, lexicon=keys.lexicon, speed=keys.speed, allow_phonemizer_change=True)
+        baseline = plan.add(Stage("baseline", "export")).runs(export.export, plain, source=source)
     score_and_verify(plan, keys, keys.format, bundle, baseline, commands=keys.commands)
 
 
 def exported(keys: VoiceKeys, plan: Plan, source: Path) -> Path:
-    # The exporter names the files after it, and merges it with what the source declared.
-    plan.release = None
+    # The exporter sees to these, since it merges them with what the source declared.
+    plan.release, plan.speaking = None, SpeakingKeys()
     first = export_stage(keys.precision) if keys.format == "onnx" else Stage("float", "export")
     bundle = plan.add(first).runs(export.export, narrowed(ExportOptions, keys), source=source)
     if keys.format == "onnx":

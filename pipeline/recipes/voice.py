@@ -10,15 +10,19 @@ from voxkiln.export.vits.options import BaseOptions, ExportOptions, VoiceSource
 from voxkiln.pipeline.recipes._shared import score_and_verify
 from voxkiln.pipeline.recipes.vits import VoiceKeys, exported
 from voxkiln.pipeline.running.plan import PRIVATE_KEYS, Deferred, Plan, Stage
-from voxkiln.pipeline.stages import base, teach, train
+from voxkiln.pipeline.stages import base, check_base, teach, train
 from voxkiln.pipeline.stages.eval import BASE_VOICE, ForecastOptions, forecast
+from voxkiln.runtime.engines.vits import catalogue
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import ExistingPath, ListOf, narrowed
+from voxkiln.runtime.text.language_codes import normal_code, without_region
+from voxkiln.train.adapt.requirements import ONE_SPEAKER, other_language, refuse_if_adapting
 from voxkiln.train.corpus.conventions import prepare_options, with_dataset_language
 from voxkiln.train.corpus.options import TrainingCorpus
 from voxkiln.train.corpus.preprocessed import config_beside
 from voxkiln.train.corpus.reading import find_metadata, read_corpus
-from voxkiln.train.options import Training, require_consent
+from voxkiln.train.loop.inheriting import inherit
+from voxkiln.train.options import InheritOptions, Training, require_consent
 
 if TYPE_CHECKING:
     from voxkiln.export.vits import export, fetch
@@ -27,7 +31,8 @@ else:
     export, fetch = Deferred("voxkiln.export.vits.export"), Deferred("voxkiln.export.vits.fetch")
     prepare = Deferred("voxkiln.train.corpus.prepare")
 
-PLAIN = ExportOptions(fast=False)
+# The base is exported only to be compared with. Training on is the way to another version of its phonemizer.
+PLAIN = ExportOptions(fast=False, allow_phonemizer_change=True)
 
 
 class Keys(VoiceKeys, TrainingCorpus, Training, teach.TeacherKeys):
@@ -51,19 +56,31 @@ def stages(keys: Keys, plan: Plan) -> None:
         raise InputError("mode=adapt moves an existing voice. Add base=auto, or base=VOICE.")
     if keys.base_speaker is not None and keys.base in (None, "auto"):
         raise InputError("base_speaker= is one of a base's speakers. Add base=VOICE.")
+    if keys.mode == "adapt" and keys.trainer.nodes > 1:
+        raise InputError("mode=adapt runs on one machine. Leave trainer.nodes= out.")
     plan.preflight.append(partial(require_consent, keys))
+    if keys.base is not None:
+        plan.preflight.append(partial(refuse_if_adapting, _obstacle_to_adapting(keys), keys))
+    # A teacher takes minutes to speak a corpus, so a named base is checked first. base=auto has to hear the corpus.
+    start = _named_base(keys, plan)
     synthesized = _corpus(keys, plan)
-    start = _base(keys, plan, synthesized)
+    start = start or _chosen_base(keys, plan, synthesized)
+    checkpoints = keys.out / "checkpoints"
+    inherited = plan.add(Stage("inherit", "train", cache="never")).runs(
+        inherit, narrowed(InheritOptions, keys, checkpoints=checkpoints), base=start
+    )
     plan.add(Stage("forecast", "eval", only_for="eval")).runs(forecast, narrowed(ForecastOptions, keys))
     prepared = plan.add(Stage("prepare", "train")).runs(
-        prepare.prepare, prepare_options(keys, has_base=start is not None), base=start, synthesized=synthesized
+        prepare.prepare,
+        prepare_options(keys, has_base=start is not None),
+        base=start,
+        synthesized=synthesized,
+        inherited=inherited,
     )
     # Before training, so that a base that does not import costs no wait.
     baseline = start and plan.add(Stage("baseline", "export")).runs(export.export, PLAIN, source=start)
 
-    options = narrowed(
-        train.TrainStageOptions, keys, checkpoints=keys.out / "checkpoints", check_fit=keys.audio.check_fit
-    )
+    options = narrowed(train.TrainStageOptions, keys, checkpoints=checkpoints, check_fit=keys.audio.check_fit)
     training = Stage("train", "train", cache="never", nodes=keys.trainer.nodes)
     trained = plan.add(training).runs(train.run, options, prepared=prepared, base=start)
     bundle = exported(keys, plan, trained)
@@ -75,7 +92,7 @@ def stages(keys: Keys, plan: Plan) -> None:
 def _corpus(keys: Keys, plan: Plan) -> Path | None:
     """The synthetic one, where there are no recordings."""
     if keys.data:
-        plan.preflight.append(partial(read_corpus, keys.data, keys.metadata))
+        plan.preflight.append(partial(_check_corpus, keys, keys.data))
         return None
     if keys.teacher is None:
         raise InputError("data is required: add data=FOLDER, or teacher=BUNDLE.")
@@ -84,15 +101,52 @@ def _corpus(keys: Keys, plan: Plan) -> Path | None:
     return plan.add(Stage("synthesize", "train", ("eval",))).runs(teach.run, options)
 
 
-def _base(keys: Keys, plan: Plan, synthesized: Path | None) -> Path | None:
-    if keys.base is None:
+def _check_corpus(keys: Keys, data: Path) -> None:
+    speakers = {row.speaker for row in read_corpus(data, keys.metadata).rows}
+    if keys.base is not None and len(speakers) > 1:
+        refuse_if_adapting(ONE_SPEAKER, keys)
+
+
+def _obstacle_to_adapting(keys: Keys) -> str | None:
+    """One that the keys alone show. The name of a catalogue voice begins with its language."""
+    if keys.speaker is not None:
+        return ONE_SPEAKER
+    bases = keys.base_candidates or () if keys.base == "auto" else [keys.base]
+    obstacles = [
+        other_language(name.partition("-")[0], keys.language) if catalogue.is_name(name) else None
+        for name in map(str, bases)
+    ]
+    return obstacles[0] if obstacles and all(obstacles) else None
+
+
+def _named_base(keys: Keys, plan: Plan) -> Path | None:
+    if keys.base in (None, "auto"):
         return None
-    fetching = Stage("fetch", cache="never")
+    described = config_beside(find_metadata(keys.data, keys.metadata.file) if keys.data else None)
+    wanted = narrowed(BaseOptions, keys, source=keys.base, dataset_json=described)
+    return _checked(keys, plan, plan.add(Stage("fetch", cache="never")).runs(fetch.fetch, wanted))
+
+
+def _chosen_base(keys: Keys, plan: Plan, synthesized: Path | None) -> Path | None:
     if keys.base != "auto":
-        described = config_beside(find_metadata(keys.data, keys.metadata.file) if keys.data else None)
-        wanted = narrowed(BaseOptions, keys, source=keys.base, dataset_json=described)
-        return plan.add(fetching).runs(fetch.fetch, wanted)
+        return None
+    if not keys.base_candidates:
+        # Without a voice in the language, English ones would be compared, and the closest then refused.
+        plan.preflight.append(partial(_check_catalogue, keys))
     choosing = Stage("choose_base", "train", ("similarity",), stale_if=base.can_hear_more)
     options = narrowed(base.ChooseOptions, keys, candidates=keys.base_candidates)
     choice = plan.add(choosing).runs(base.choose, options, synthesized=synthesized)
-    return plan.add(fetching).runs(base.fetch, options, choice=choice)
+    return _checked(keys, plan, plan.add(Stage("fetch", cache="never")).runs(base.fetch, options, choice=choice))
+
+
+def _check_catalogue(keys: Keys) -> None:
+    if keys.mode != "train" and not catalogue.entries(without_region(normal_code(keys.language)), keys.revision):
+        obstacle = f"mode=adapt cannot teach a language, and no published voice speaks {keys.language}."
+        refuse_if_adapting(f"{obstacle} Give base=VOICE, or mode=train.", keys)
+
+
+def _checked(keys: Keys, plan: Plan, fetched: Path) -> Path:
+    plan.add(Stage("check_base", "train")).runs(
+        check_base.run, narrowed(check_base.CheckBaseOptions, keys), base=fetched
+    )
+    return fetched

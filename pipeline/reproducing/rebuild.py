@@ -10,12 +10,15 @@ from pydantic import BaseModel, ValidationError
 from voxkiln.export.release import OWN
 from voxkiln.pipeline.building import plan_build, recipe_named
 from voxkiln.pipeline.running.plan import EXPORT, Plan
+from voxkiln.pipeline.stages.clone_options import FITTED
 from voxkiln.runtime.bundle.manifest import LEXICON, Bundle
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.train.importing.origin import STAND_IN, Origin
 
 # What the compiler writes is beyond our control.
 NEVER_REPEATED = "compile"
+# A voice that was trained or cloned is exported again from what that left, and is never fitted again.
+EXPORTED_BY = {"voice": "vits", "clone": "kokoro"}
 # The bundle has its own copy.
 LICENSE_FILE = "release.license_file"
 
@@ -43,9 +46,8 @@ class Rebuild:
             self.origin = Origin.model_validate(bundle.manifest.source)
         except ValidationError:
             raise InputError(f"The manifest in {bundle.folder} does not say how it was made. Build it again.") from None
-        # A trained voice is exported again from its checkpoint, and never retrained.
         self.from_checkpoint = made.name == "voice"
-        self._recipe = "vits" if self.from_checkpoint else made.name
+        self._recipe = EXPORTED_BY.get(made.name, made.name)
         self._kind = recipe_named(self._recipe).Keys
         # A manifest may be a stranger's, and must never name a program to run or a folder to write to.
         allowed = self._kind.model_fields.keys() - self._kind.unrecorded
@@ -59,6 +61,11 @@ class Rebuild:
         if self.from_checkpoint:
             self._keys |= {"source": self.origin.name, "voice_json": None}
             self._usual_places["source"] = bundle.folder.absolute().parent / "checkpoints" / Path(self.origin.name).name
+        if made.name == "clone":
+            fitted = bundle.folder.absolute().parent / FITTED
+            self._keys["voices"], self._usual_places["voices"] = "voices", fitted / "voices"
+            if self.origin.base:
+                self._keys["source"], self._usual_places["source"] = self.origin.name, fitted / self.origin.name
 
     def plan(self, paths: Mapping[str, str]) -> Plan:
         """`paths` says where the local sources are now, by key."""
@@ -68,7 +75,7 @@ class Rebuild:
                 raise unknown("local source", key, places)
             if not Path(path).expanduser().exists():
                 raise InputError(f"{key}={path} does not exist. Check the path.")
-        given = {key: str(path) for key, path in self._usual_places.items() if path.is_file()} | dict(paths)
+        given = {key: str(path) for key, path in self._usual_places.items() if path.exists()} | dict(paths)
         if wanted := [f"{key}=PATH (its {self._keys[key]})" for key in places if places[key] and key not in given]:
             raise InputError(f"This bundle was made from local files. Add {' and '.join(wanted)}.")
         keys = self._keys | given | {"revision": None if "source" in given else self.origin.revision, "until": EXPORT}

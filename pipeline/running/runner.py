@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from voxkiln.export.release import add_release
-from voxkiln.export.speaking import SpeakingKeys, add_speaking
+from voxkiln.export.speaking import add_speaking
 from voxkiln.pipeline.running.cache import Cache, code_version
 from voxkiln.pipeline.running.plan import EXPORT, PRIVATE_KEYS, Deferred, Plan, Stage
 from voxkiln.runtime.bundle.history import History
@@ -79,11 +79,14 @@ class _Job:
         with _full_disk_explained(self.folder, self.stage.name):
             self.stage.run(self.stage.options, self.folder, **self.inputs)
         if self.stage.name == EXPORT:
-            bundle = Bundle.open(self.folder).amend(**self._provenance())
+            bundle, provenance = Bundle.open(self.folder), self._provenance()
+            # A pace that was carried over is recorded as if it had been given, for `verify` and `reproduce`.
+            if (keys := provenance["recipe"]["keys"]).get("speed", 1) is None:
+                keys["speed"] = self.plan.speaking.speed or bundle.manifest.speed
+            bundle = bundle.amend(**provenance)
             if self.plan.release:
                 bundle = add_release(bundle, self.plan.release.over(History()))
-            if self.plan.speaking != SpeakingKeys():
-                add_speaking(bundle, self.plan.speaking)
+            add_speaking(bundle, self.plan.speaking)
         note(f"  done in {time.monotonic() - started:.1f} s")
         return self.folder
 

@@ -1,6 +1,5 @@
 """The train stage: the trainer, with eval's scorers to rank its checkpoints."""
 
-import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -13,21 +12,14 @@ from voxkiln.eval.options import ALL, EvalOptions
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.eval.text.accuracy import character_errors, pooled_rate
-from voxkiln.runtime import Speech
-from voxkiln.runtime.audio.files import read_audio
+from voxkiln.pipeline.stages.wrong_texts import Transcribed, wrong_texts
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.extras import require_extra
-from voxkiln.runtime.storage import digest
-from voxkiln.train.corpus.misfit import MISFIT_CURE
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.loop.checkpoints import Checkpoints
 from voxkiln.train.loop.run import ValidationSample
 from voxkiln.train.options import TrainOptions
 from voxkiln.train.stage import train
-
-CLIPS_HEARD = 5
-# Shares of a text's characters.
-CLEARLY_RIGHT, CLEARLY_WRONG = 0.3, 0.6
 
 
 class TrainStageOptions(TrainOptions):
@@ -50,30 +42,11 @@ class PenaltyScorer:
         return f"signal measures and {self._whisper.name}" if self._whisper else "signal measures"
 
     def check_transcripts(self, data: Prepared) -> None:
-        """Lengths cannot tell sentences of one length apart. A poor recogniser matches no text, and so blames none."""
         if not self.check_fit or data.synthetic or data.phonemizer == "phonemes" or not (whisper := self._whisper):
             return
-        texts, wrong, right = [clip.text for clip in data.clips], [], 0
-        for clip in sorted(data.clips, key=lambda clip: digest(clip.id))[:CLIPS_HEARD]:
-            heard = self._scorers.heard(whisper, Speech(*read_audio(data.folder / clip.audio)), self.language)
-            if self._misheard(clip.text, heard) < CLEARLY_RIGHT:
-                right += 1
-            elif (others := difflib.get_close_matches(heard, texts, 1)) and self._misheard(
-                others[0], heard
-            ) < CLEARLY_RIGHT:
-                wrong += [(clip, others[0])] if self._misheard(clip.text, heard) > CLEARLY_WRONG else []
-            if max(right, len(wrong)) > CLIPS_HEARD // 2:
-                break
-        if len(wrong) > max(right, 1):
-            clip, said = wrong[0]
-            raise InputError(
-                f"Most texts do not fit their recordings: {clip.id} says {said[:50]!r}, not {clip.text[:50]!r}.\n"
-                + MISFIT_CURE
-            )
-
-    def _misheard(self, text: str, heard: str) -> float:
-        errors = character_errors(text, heard, self.language)
-        return errors.edits / max(1, errors.length)
+        clips = [Transcribed(clip.id, clip.text, data.folder / clip.audio) for clip in data.clips]
+        if why := wrong_texts(clips, lambda clip: self._scorers.heard(whisper, clip, self.language), self.language):
+            raise InputError(why)
 
     def penalties(self, samples: Sequence[ValidationSample], hop_length: int) -> dict[str, float]:
         spoken, recorded = [sample.spoken for sample in samples], [sample.recorded for sample in samples]

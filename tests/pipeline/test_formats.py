@@ -4,19 +4,20 @@ Never make them again to pass a test: users have such files. A new version adds 
 """
 
 import json
-import tarfile
 
 import numpy as np
 import pytest
 import soundfile
 import torch
 
-from tests.support import ROOT, build
-from tests.vits_support import QUICK, TEXTS, write_corpus
+from tests.formats_support import stored_run
+from tests.support import build
+from tests.vits_support import EXPORT_ONLY, QUICK, TEXTS, write_corpus
 from voxkiln.pipeline.building import plan_build
 from voxkiln.pipeline.stages import train
 from voxkiln.runtime import InputError, load, verify
 from voxkiln.runtime.audio.files import read_audio
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.verification.verdict import NOT_RUN
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.loop.checkpoints import Checkpoints
@@ -24,16 +25,6 @@ from voxkiln.train.loop.checkpoints import Checkpoints
 _SIZES = "hidden_channels=4 latent_channels=2 filter_channels=4 text_layers=1 posterior_layers=1 decoder_channels=8"
 # What the stored checkpoint's run was started with.
 KEYS = (*QUICK, "held_out=1", *(f"model.{size}" for size in _SIZES.split()))
-
-
-@pytest.fixture
-def stored(tmp_path):
-    def unpack(name):
-        with tarfile.open(ROOT / "tests" / "formats" / f"{name}.tar.xz") as archive:
-            archive.extractall(tmp_path / name, filter="data")
-        return tmp_path / name
-
-    return unpack
 
 
 def assert_opens_whole(bundle, verdict):
@@ -50,6 +41,43 @@ def test_a_stored_bundle_verifies_and_speaks(stored, name):
 @pytest.mark.parametrize("name", ["bundle-2-webgpu", "bundle-2-pulsar2"])
 def test_a_stored_voice_in_two_graphs_verifies_and_speaks(stored, name):
     assert_opens_whole(stored(name), NOT_RUN)
+
+
+def test_a_stored_bundle_of_format_3_has_its_lexicon_pace_speakers_and_rounds(stored):
+    bundle = stored("bundle-3")
+    assert verify(bundle, ["cpu"]).verdict == "verified on cpu"
+    with load(bundle) as speaker:
+        manifest = speaker.bundle.manifest
+        assert (manifest.format_version, manifest.speed, manifest.release.name) == (3, 1.25, "kiln")
+        assert [each.speakers for each in manifest.rounds] == [[], speaker.voices] and speaker.voices == ["ann", "bo"]
+        assert [line.phonemes for line in speaker.read("A hen kiln.")] == ["ɐ ʃˈɪp ɪz."]
+        # As long as the release that made it spoke it.
+        assert len(speaker.speak("Is it so?", voice="bo", seed=0).samples) == 9010
+
+
+def test_a_stored_run_with_rounds_and_speakers_trains_on_and_loses_nothing(stored, tmp_path):
+    """The two archives are one `out=`. Its checkpoints are links to one file, and only its bundle has the lexicon."""
+    out = stored_run(stored, tmp_path)
+    corpus = write_corpus(
+        tmp_path / "corpus", [f"{n}|{t}" for n, t in zip(["ann"] * 3 + ["bo"] * 2, TEXTS, strict=False)]
+    )
+    keys = (f"data={corpus}", "metadata.columns=id,speaker,text", *KEYS, "until=export")
+    assert (out / "checkpoints" / "last.ckpt").samefile(out / "checkpoints" / "best.ckpt")
+    lexicon = (out / "bundle" / "lexicon.tsv").read_text("utf-8")
+    manifest = Bundle.open(build("voice", out, *keys, "trainer.max_steps=3", "trainer.keep=last")).manifest
+    assert [(each.steps, each.clips, each.speakers) for each in manifest.rounds] == [(1, 3, []), (2, 5, ["ann", "bo"])]
+    assert (manifest.speed, manifest.release.name, manifest.release.license) == (1.25, "kiln", "cc0-1.0")
+    assert (out / "bundle" / "lexicon.tsv").read_text("utf-8") == lexicon
+    assert {file.stat().st_nlink for file in (out / "checkpoints").glob("*.ckpt")} == {1}
+
+
+@pytest.mark.real
+def test_a_stored_checkpoint_with_rounds_exports_the_stored_bundle(stored, tmp_path):
+    out = stored_run(stored, tmp_path)
+    again = build("vits", tmp_path / "again", f"source={out / 'checkpoints' / 'best.ckpt'}", *EXPORT_ONLY)
+    for voice in ("ann", "bo"):
+        said, before = (load(each).speak("A hen kiln.", voice=voice, seed=0).samples for each in (again, out))
+        assert said == pytest.approx(before, abs=1e-4) and said.std() > 1e-3
 
 
 @pytest.mark.real

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support import damaged_copy
-from voxkiln.export.vits.description import front_end_details, write_description
+from voxkiln.export.vits.description import write_description
 from voxkiln.runtime import InputError, verify
 from voxkiln.runtime.engines.vits.reader import Reader
 from voxkiln.runtime.engines.vits.voice import Voice, read_voice
@@ -98,7 +98,7 @@ def test_a_class_that_a_voice_names_is_not_even_imported_until_the_user_allows_i
 def test_an_experiment_file_names_a_class_by_target(voxkiln, tiny_corpus, tmp_path, own_class, monkeypatch):
     monkeypatch.setenv("VOXKILN_PHONEMIZERS", own_class)
     (tmp_path / "mine.yaml").write_text(f"language: xx\nphonemizer:\n  _target_: {own_class}\n")
-    outcome = voxkiln("check", tiny_corpus, "--json", f"experiment={tmp_path / 'mine.yaml'}")
+    outcome = voxkiln("check", tiny_corpus, "--json", "whisper=null", f"experiment={tmp_path / 'mine.yaml'}")
     assert "H" in json.loads(outcome.out)["coverage"]["counts"]
 
 
@@ -116,12 +116,6 @@ def test_verify_notices_a_phonemizer_that_has_drifted(tiny_voice, monkeypatch):
     )
     drifted = front_end_check()
     assert drifted.status == "failed" and "October" in drifted.reason and "9.9 here" in drifted.reason
-
-
-def test_drift_between_training_and_export_is_told(tmp_path, capsys):
-    voice = voice_for(prepared(tmp_path, "One.", "Two."), None, {})
-    front_end_details(voice.model_copy(update={"phonemizer_version": "eSpeak NG 1.51"}))
-    assert "trained with eSpeak NG 1.51" in capsys.readouterr().err
 
 
 def test_another_language_keeps_shared_symbols_adds_new_ones_and_avoids_the_untrained(tmp_path):

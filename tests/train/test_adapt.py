@@ -146,6 +146,38 @@ def test_an_adaptation_needs_a_base_in_the_same_language(voxkiln, tiny_voice, ti
     voxkiln(*words, f"base={tiny_voice}", "language=de").refused("cannot teach a language", "mode=train")
 
 
+@pytest.mark.parametrize(
+    ("words", "why"),
+    [
+        ("base=de_DE-thorsten-medium", "speaks de-de"),
+        ("base=de_DE-thorsten-medium mode=auto trainer.device=cpu", "speaks de-de"),
+        ("base=auto base_candidates=[de_DE-thorsten-medium,fr_FR-siwis-low]", "speaks de-de"),
+        ("base=auto", "no published voice speaks en-us"),
+        ("base=en_US-kristin-medium speaker=ann", "one speaker"),
+        ("base=en_US-kristin-medium trainer.nodes=2", "one machine"),
+    ],
+)
+def test_what_the_keys_show_is_refused_before_any_stage(voxkiln, tiny_corpus, tmp_path, monkeypatch, words, why):
+    monkeypatch.setattr(catalogue, "entries", lambda *_, **__: [])
+    monkeypatch.setattr(catalogue, "download", lambda *_: pytest.fail("it went on to fetch the base"))
+    keys = {"mode": "adapt"} | dict(word.split("=") for word in words.split())
+    outcome = voxkiln("build", "voice", f"out={tmp_path}", f"data={tiny_corpus}", *QUICK, *map("=".join, keys.items()))
+    outcome.refused(why)
+    assert outcome.err.startswith("error: ")
+
+
+@pytest.mark.parametrize(
+    ("word", "why"),
+    [("language=de", "a language"), ("phonemizer=graphemes", "new symbols"), ("audio.sample_rate=16000", "22050 Hz")],
+)
+def test_what_the_base_shows_is_refused_before_a_teacher_speaks(voxkiln, tiny_voice, tmp_path, word, why):
+    (tmp_path / "lines.txt").write_text("Go on.")
+    keys = (f"teacher={tiny_voice}", f"sentences={tmp_path / 'lines.txt'}", f"base={tiny_voice}", "mode=adapt")
+    outcome = voxkiln("build", "voice", f"out={tmp_path / 'out'}", *keys, *QUICK, word)
+    outcome.refused(why)
+    assert "synthesize:" not in outcome.err and "prepare:" not in outcome.err
+
+
 def test_auto_chooses_by_the_samples_of_a_mock_catalogue(tmp_path, monkeypatch):
     voices = {"eu_ES-low-medium": 95, "eu_ES-near-low": 170, "eu_ES-near-medium": 170, "en_US-other-medium": 180}
     entries = [

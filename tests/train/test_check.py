@@ -20,7 +20,7 @@ def folder(tmp_path):
 
 
 def found(voxkiln, folder, *words):
-    outcome = voxkiln("check", folder, "--json", *words)
+    outcome = voxkiln("check", folder, "--json", *words, *["eval.whisper=null"] * ("whisper=base" not in words))
     assert outcome.code == 0, outcome.err
     return json.loads(outcome.out)
 

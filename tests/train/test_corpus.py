@@ -33,7 +33,7 @@ def folder(tmp_path):
 
 
 def check(voxkiln, folder, *words):
-    outcome = voxkiln("check", folder, "--json", "language=en", *words)
+    outcome = voxkiln("check", folder, "--json", "language=en", "whisper=null", *words)
     assert outcome.code == 0, outcome.err
     return json.loads(outcome.out)
 

@@ -54,7 +54,7 @@ def test_every_second_and_word_is_accounted_for(segment, voxkiln, parts, tmp_pat
     assert [start for start, _ in spans] == [0, *(end for _, end in spans[:-1])]
     assert spans[-1][1] == pytest.approx(account["seconds"], abs=0.01)
     assert "&lt;b&gt;One" in (tmp_path / "out" / "review.html").read_text()
-    checked = json.loads(voxkiln("check", tmp_path / "out", "language=en-us", "--json").out)
+    checked = json.loads(voxkiln("check", tmp_path / "out", "language=en-us", "whisper=null", "--json").out)
     assert len(checked["accepted"]) == len(account["clips"]) and not checked["rejected"] + checked["unlisted"]
 
 

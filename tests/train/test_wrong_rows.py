@@ -1,15 +1,17 @@
 """Training never takes another clip's audio, or a text that is not what was said."""
 
+import gzip
 import json
 import random
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 
-from tests.support import ROOT
+from tests.support import ROOT, unavailable
 from tests.vits_support import QUICK, TEXTS, fake_whisper, tones, write_corpus
 from voxkiln.runtime import InputError
 from voxkiln.train.corpus.reading import Row, read_corpus
@@ -161,7 +163,46 @@ def test_shifted_transcripts_stop_the_build(voxkiln, tmp_path):
     words = ("build", "voice", f"data={corpus}", "language=en", f"out={tmp_path / 'out'}", "until=prepare")
     voxkiln(*words).refused("lines 1 to 16", "1 row below", "audio.check_fit=false")
     assert voxkiln(*words, "audio.check_fit=false").code == 0
-    assert "misfit" in {finding["kind"] for finding in json.loads(voxkiln("check", corpus, "--json").out)["findings"]}
+    checked = voxkiln("check", corpus, "--json")
+    assert checked.code == 1 and "misfit" in {finding["kind"] for finding in json.loads(checked.out)["findings"]}
+    assert voxkiln("check", corpus, "--json", "audio.check_fit=false").code == 0
+
+
+def test_check_fails_where_the_keys_would_stop_a_build(voxkiln, tiny_corpus, tmp_path):
+    outcome = voxkiln("check", tiny_corpus, "held_out=8", f"out={tmp_path}")
+    assert outcome.code == 1 and "A build would stop. held_out=8" in outcome.out
+    assert "A build would stop" in (tmp_path / "check.html").read_text("utf-8")
+
+
+def test_a_stretch_of_short_words_that_are_alike_is_no_shift():
+    generator = np.random.default_rng(0)
+    sentences = ["x" * size for size in generator.integers(30, 180, 100)]
+    seconds = [len(text) / 15 * generator.lognormal(0, 0.1) for text in sentences]
+    # Words on their own are said slowly, so the shorter recording of the next row is nearer the usual rate.
+    words = ["x" * size for size in (12, 10, 8, 6, 5, 4, 3)] * 6
+    lengths = [1.25 * (len(word) + 3) / 15 for word in words]
+    assert misfit_of(sentences + words, seconds + lengths) is None
+
+
+@pytest.mark.real
+def test_debians_telephone_prompts_pass_and_stop_when_shifted(voxkiln, tmp_path):
+    """Allison Smith's recordings for Asterisk (CC BY-SA 3.0) have a long stretch of digits and weekdays."""
+    listing = Path("/usr/share/doc/asterisk-core-sounds-en/core-sounds-en.txt.gz")
+    sounds = Path("/usr/share/asterisk/sounds/en_US_f_Allison")
+    if not (listing.is_file() and (sounds / "added.g722").is_file() and shutil.which("ffmpeg")):
+        unavailable("install ffmpeg, asterisk-core-sounds-en and asterisk-core-sounds-en-g722")
+    lines = (line.partition(": ") for line in gzip.decompress(listing.read_bytes()).decode().splitlines())
+    rows = [(name, text) for name, _, text in lines if (sounds / f"{name}.g722").is_file()]
+    (tmp_path / "wavs").mkdir()
+    inputs = [word for name, _ in rows for word in ("-f", "g722", "-i", sounds / f"{name}.g722")]
+    outputs = [word for n in range(len(rows)) for word in ("-map", f"{n}:a", tmp_path / "wavs" / f"c{n}.wav")]
+    subprocess.run(["ffmpeg", "-v", "error", *inputs, *outputs], check=True)
+    texts = [text for _, text in rows]
+    for listed, code in ((texts, 0), (texts[:400] + texts[401:], 1)):
+        (tmp_path / "metadata.csv").write_text("".join(f"c{n}|{text}\n" for n, text in enumerate(listed)))
+        outcome = voxkiln("check", tmp_path, "--json")
+        assert outcome.code == code, json.loads(outcome.out)["stops"]
+    assert "1 row below" in json.loads(outcome.out)["stops"]
 
 
 def test_a_recogniser_finds_a_shift_among_sentences_of_one_length(voxkiln, tiny_corpus, tmp_path, monkeypatch):
@@ -177,6 +218,8 @@ def test_a_recogniser_finds_a_shift_among_sentences_of_one_length(voxkiln, tiny_
         "eval.whisper=base",
     )
     voxkiln("build", "voice", *words).refused("do not fit", "audio.check_fit=false")
+    checked = voxkiln("check", tiny_corpus, "language=en-us", "--json")
+    assert checked.code == 1 and "do not fit" in json.loads(checked.out)["stops"]
 
 
 @pytest.mark.real

@@ -16,19 +16,22 @@ from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.side_by_side import side_by_side
 from voxkiln.runtime.storage import digest, replacing
-from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.train.adapt.channels_last import use_channels_last
 from voxkiln.train.adapt.envelopes import Analyser, without_noise
 from voxkiln.train.adapt.narration import Ids, length_scale_for, narrate
 from voxkiln.train.adapt.pitch import STAGE, find_handle, push_prior, stride_for, with_stride
+from voxkiln.train.adapt.requirements import ONE_SPEAKER, obstacle_in
 from voxkiln.train.adapt.retuning import retune
 from voxkiln.train.adapt.timbre import convert_envelopes
 from voxkiln.train.data.alphabet import passed_on_fields
 from voxkiln.train.data.prepared import Clip, Prepared
 from voxkiln.train.data.spectra import Spectra
+from voxkiln.train.data.text_probes import require_same_reading
+from voxkiln.train.importing.earlier_bundle import source_text_probes
+from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.importing.from_checkpoint import OWN_KEY, own_part
 from voxkiln.train.importing.pretrained import Pretrained
-from voxkiln.train.importing.reading import read_source
+from voxkiln.train.importing.reading import read_source, read_source_record
 from voxkiln.train.loop.run import Run
 from voxkiln.train.loop.starting_point import new_record
 from voxkiln.train.vits.generator import TRAINING_ONLY, Generator
@@ -45,7 +48,9 @@ LOUDEST_PEAK = 0.9
 def adapt(run: Run) -> None:
     assert run.base is not None
     started, data, source = time.monotonic(), run.data, read_source(run.base)
-    _check_fit(source, data, adding=run.options.speaker is not None)
+    _check_fit(source, data)
+    if not run.options.allow_phonemizer_change:
+        require_same_reading(source.voice, source_text_probes(SourceFiles(run.base), read_source_record(run.base)))
     torch.manual_seed(run.options.trainer.seed)
     shuffled = sorted(data.split(held_out=False), key=lambda clip: digest(clip.id))
     clips = _lasting(shuffled, run.options.adapt.max_minutes * 60, data.sample_rate)
@@ -79,17 +84,13 @@ def adapt(run: Run) -> None:
         torch.save({"state_dict": weights, OWN_KEY: own_part(size, voice, record)}, stream)
 
 
-def _check_fit(source: Pretrained, data: Prepared, *, adding: bool) -> None:
-    if source.size.speakers > 1 or data.speakers or adding:
-        raise InputError("mode=adapt moves one speaker to another. Use a base and a corpus with one, or mode=train.")
+def _check_fit(source: Pretrained, data: Prepared) -> None:
+    if source.size.speakers > 1 or data.speakers:
+        raise InputError(ONE_SPEAKER)
     if len(source.size.upsample_strides) <= STAGE:
         raise InputError(f"{source.path} upsamples in one stage, and mode=adapt needs two. Choose another base=.")
-    base = source.voice
-    if (without_region(base.language), base.phonemizer) != (without_region(data.language), data.phonemizer):
-        raise InputError(
-            f"mode=adapt cannot teach a language or its symbols: the base reads {base.language} with "
-            f"{base.phonemizer}. Choose a base in {data.language}, or mode=train."
-        )
+    if obstacle := obstacle_in(source.voice, data.language, data.phonemizer):
+        raise InputError(obstacle)
     if data.seconds < FEWEST_SECONDS:
         warn(f"{data.seconds:.0f} s of speech shows little of a timbre; three minutes do much better")
 

@@ -16,6 +16,8 @@ USUAL_SPREAD, FAR = 0.1, np.log(1.25)
 LEAST_VARIATION = 0.2
 # How much likelier a shift has to be than chance, as a logarithm, beyond the number of places where one could begin.
 LEAST_EVIDENCE = 7.0
+# A real shift leaves at most this share of the variance in speaking rate that its stretch has as it is listed.
+MOST_VARIANCE_LEFT = 0.7
 MISFIT_CURE = "Listen to a few, and mend the rows. If they are right, add audio.check_fit=false."
 
 Floats = NDArray[np.float64]
@@ -38,14 +40,11 @@ def find_misfit(clips: Sequence[tuple[Row, float]]) -> Misfit | None:
     texts, audio = np.log([_letters(row.text) for row in rows]), np.log([seconds for _, seconds in clips])
     if min(texts.std(), audio.std()) < LEAST_VARIATION:
         return None
-    as_listed = _strays(rows, texts, audio)
+    as_listed = np.abs(_rates(rows, texts, audio))
     for shift in (sign * size for size in range(1, FURTHEST_SHIFT + 1) for sign in (1, -1)):
-        start, end = _shifted_run(
-            as_listed, _strays(rows, texts, np.roll(audio, -shift)), np.hypot(texts.std(), audio.std())
-        )
-        if end - start >= FEWEST_ROWS:
+        if run := _shifted_run(rows, texts, audio, shift):
             where = f"{abs(shift)} {'row' if abs(shift) == 1 else 'rows'} {'below' if shift > 0 else 'above'}"
-            return Misfit(rows[start:end], f"each text fits the length of the recording {where}, and not of its own")
+            return Misfit(rows[run], f"each text fits the length of the recording {where}, and not of its own")
     if len(rows) >= FEWEST_FOR_SHUFFLE and np.median(as_listed) > FAR and np.corrcoef(texts, audio)[0, 1] < 0.5:
         far = [row for row, stray in zip(rows, as_listed, strict=True) if stray > FAR]
         return Misfit(far, "most texts are much too long or too short for their recordings")
@@ -57,26 +56,42 @@ def _letters(text: str) -> int:
     return len(text) + 4 * sum(map(str.isdigit, text)) + 3
 
 
-def _strays(rows: Sequence[Row], texts: Floats, audio: Floats) -> Floats:
+def _rates(rows: Sequence[Row], texts: Floats, audio: Floats) -> Floats:
+    """How far each row's speaking rate is from its speaker's median."""
     by_speaker, rates = defaultdict(list), texts - audio
     for index, row in enumerate(rows):
         by_speaker[row.speaker].append(index)
     for indices in by_speaker.values():
         rates[indices] -= np.median(rates[indices])
-    return np.abs(rates)
+    return rates
 
 
-def _shifted_run(as_listed: Floats, shifted: Floats, by_chance: float) -> tuple[int, int]:
-    """The stretch that the shift explains best. Empty unless it beats both the listed order and chance."""
+def _shifted_run(rows: Sequence[Row], texts: Floats, audio: Floats, shift: int) -> slice | None:
+    """The stretch of rows that this shift explains best, if it beats both the listed order and chance."""
+    listed, shifted = _rates(rows, texts, audio), _rates(rows, texts, np.roll(audio, -shift))
+    by_chance, needed = np.hypot(texts.std(), audio.std()), LEAST_EVIDENCE + np.log(len(rows))
 
-    def evidence(strays: Floats) -> Floats:
+    def evidence(rates: Floats) -> Floats:
         # Two Laplace densities, with room for one odd clip in twenty.
-        ratio = by_chance / USUAL_SPREAD * np.exp(strays / by_chance - strays / USUAL_SPREAD)
+        ratio = by_chance / USUAL_SPREAD * np.exp(np.abs(rates) / by_chance - np.abs(rates) / USUAL_SPREAD)
         return np.asarray(np.log(0.05 + 0.95 * ratio))
 
     for_shift = evidence(shifted)
-    totals = np.concatenate([[0], np.cumsum(for_shift - evidence(as_listed))])
-    end = int((totals - np.minimum.accumulate(totals)).argmax())
-    start = int(totals[: end + 1].argmin())
-    enough = min(totals[end] - totals[start], for_shift[start:end].sum()) > LEAST_EVIDENCE + np.log(len(shifted))
-    return (start, end) if enough else (0, 0)
+    gains = for_shift - evidence(listed)
+    while True:
+        totals = np.concatenate([[0], np.cumsum(gains)])
+        end = int((totals - np.minimum.accumulate(totals)).argmax())
+        run = slice(int(totals[: end + 1].argmin()), end)
+        if gains[run].sum() <= needed:
+            return None
+        # Rows that are alike, such as digits or weekdays, share a rate of their own and fit each other's recordings.
+        # There a shift can come nearer to the speaker's median by luck, but it does not make the rates more even.
+        evener = _spread(shifted[run]) ** 2 < MOST_VARIANCE_LEFT * _spread(listed[run]) ** 2
+        if evener and end - run.start >= FEWEST_ROWS and for_shift[run].sum() > needed:
+            return run
+        gains[run] = np.minimum(gains[run], 0)
+
+
+def _spread(rates: Floats) -> float:
+    """Around their own median."""
+    return float(np.abs(rates - np.median(rates)).mean())

@@ -72,15 +72,15 @@ class CorpusOptions(Options):
     lexicon: ExistingPath | None = None
     metadata: MetadataOptions = MetadataOptions()
     audio: ClipRules = ClipRules()
+    # How many clips to hold out. None takes 5%, at least 3 and at most 100.
+    held_out: NonNegativeInt | None = None
+    # Whose recordings they all are, to add that speaker to a voice.
+    speaker: str | None = None
 
 
 class TrainingCorpus(CorpusOptions):
     data: ExistingPath | None
     language: str
-    # How many clips to hold out. None takes 5%, at least 3 and at most 100.
-    held_out: NonNegativeInt | None = None
-    # Whose recordings they all are, to add that speaker to a voice.
-    speaker: str | None = None
 
 
 class PrepareOptions(TrainingCorpus):

@@ -7,25 +7,32 @@ from pathlib import Path
 from pydantic import RootModel
 
 from voxkiln.runtime.bundle.history import Terms
+from voxkiln.runtime.bundle.manifest import LEXICON
 from voxkiln.runtime.console import note, warn
-from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import read_as
 from voxkiln.runtime.storage import digest, hard_link, write_json
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.runtime.text.language_codes import normal_code
-from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice, transcript_reader
+from voxkiln.train.corpus.conventions import chosen_front_end, clip_rules, dataset_voice, transcript_reader
 from voxkiln.train.corpus.misfit import MISFIT_CURE
-from voxkiln.train.corpus.options import ClipRules, PrepareOptions
-from voxkiln.train.corpus.reading import SYNTHETIC_NOTICE, TERMS, read_corpus
-from voxkiln.train.corpus.screening import Accepted, screen
+from voxkiln.train.corpus.options import CorpusOptions, PrepareOptions
+from voxkiln.train.corpus.reading import SYNTHETIC_NOTICE, TERMS, Corpus, read_corpus
+from voxkiln.train.corpus.screening import Accepted, Screening, screen
 from voxkiln.train.data.prepared import Clip, Prepared
 from voxkiln.train.importing.reading import read_source_voice
 
 REJECTIONS_SHOWN = 10
 
 
-def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthesized: Path | None = None) -> None:
+def prepare(
+    options: PrepareOptions,
+    out: Path,
+    base: Path | None = None,
+    synthesized: Path | None = None,
+    inherited: Path | None = None,
+) -> None:
+    """`inherited` has a lexicon if the voice brings one, and the keys name none."""
     folder = options.data or synthesized
     if folder is None:
         raise InputError("data is required: add data=FOLDER.")
@@ -36,8 +43,9 @@ def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthe
     corpus = read_corpus(folder, options.metadata)
     for remark in corpus.notes[:REJECTIONS_SHOWN]:
         note(f"  {remark}")
-    read = transcript_reader(front_end, language, options.lexicon)
-    screening = screen(corpus, _rules(options.audio, voice, dataset), read)
+    lexicon = inherited / LEXICON if inherited and (inherited / LEXICON).exists() else options.lexicon
+    read = transcript_reader(front_end, language, lexicon)
+    screening = screen(corpus, clip_rules(options.audio, voice, dataset), read)
     _note_other_symbols(screening.accepted, front_end)
 
     for rejection in screening.rejected[:REJECTIONS_SHOWN]:
@@ -45,13 +53,11 @@ def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthe
     list_them = f"`voxkiln check {folder} language={language}` lists them all"
     if not screening.accepted:
         raise InputError(f"{corpus.metadata} has no usable rows: {screening.rejected[0]}.\n{list_them}.")
-    if screening.misfit:
-        raise InputError(f"{corpus.metadata}: {screening.misfit}.\n{MISFIT_CURE}")
+    if why := why_it_stops(corpus, screening, options):
+        raise InputError(why)
     if len(screening.rejected) > REJECTIONS_SHOWN:
         warn(f"{len(screening.rejected) - REJECTIONS_SHOWN} more rows were rejected; {list_them}")
 
-    if options.speaker and len({entry.row.speaker for entry in screening.accepted}) > 1:
-        raise InputError(f"{corpus.metadata} names several speakers. Leave speaker= out, or add metadata.speakers=.")
     held_out = _held_out(screening.accepted, options.held_out)
     notice, terms = folder / SYNTHETIC_NOTICE, folder / TERMS
     prepared = Prepared(
@@ -75,6 +81,19 @@ def prepare(options: PrepareOptions, out: Path, base: Path | None = None, synthe
     )
 
 
+def why_it_stops(corpus: Corpus, screening: Screening, options: CorpusOptions) -> str | None:
+    """Why a corpus that has usable rows still cannot be trained on with these keys. `check` asks this too."""
+    clips, speakers = len(screening.accepted), len({entry.row.speaker for entry in screening.accepted})
+    if screening.misfit:
+        return f"{corpus.metadata}: {screening.misfit}.\n{MISFIT_CURE}"
+    if options.speaker and speakers > 1:
+        return f"{corpus.metadata} names several speakers. Leave speaker= out, or add metadata.speakers=."
+    if (options.held_out or 0) > clips - speakers:
+        whose = "a speaker none" if speakers > 1 else "none"
+        return f"held_out={options.held_out} leaves {whose} of the {clips} clips to train on. Lower it."
+    return None
+
+
 def _note_other_symbols(accepted: list[Accepted], front_end: Phonemizer) -> None:
     """The voice will be fed by our front end, so it trains on that too."""
     if others := [entry for entry in accepted if entry.row.symbols not in (None, entry.symbols)]:
@@ -85,14 +104,6 @@ def _note_other_symbols(accepted: list[Accepted], front_end: Phonemizer) -> None
             f"  {len(others)} of {len(accepted)} rows hold other symbols than {front_end.version} gives, which is "
             f"used: line {row.line} has {theirs[start : start + 30]!r} for {ours[start : start + 30]!r}"
         )
-
-
-def _rules(rules: ClipRules, base: Voice | None, dataset: Voice | None) -> ClipRules:
-    if base is None:
-        return rules.model_copy(update={"sample_rate": rules.sample_rate or (dataset and dataset.sample_rate)})
-    if rules.sample_rate not in (None, base.sample_rate):
-        raise InputError(f"The base voice speaks at {base.sample_rate} Hz. Leave out audio.sample_rate=.")
-    return rules.model_copy(update={"sample_rate": base.sample_rate})
 
 
 def _held_out(accepted: list[Accepted], wanted: int | None) -> set[int]:
@@ -109,9 +120,6 @@ def _held_out(accepted: list[Accepted], wanted: int | None) -> set[int]:
             candidates.append((taken[row.speaker], row.line))
     if wanted is None:
         wanted = min(max(3, len(accepted) // 20), 100, len(accepted) // 4)
-    elif wanted > len(candidates):
-        whose = "a speaker none" if len(counts) > 1 else "none"
-        raise InputError(f"held_out={wanted} leaves {whose} of the {len(accepted)} clips to train on. Lower it.")
     return {line for _, line in sorted(candidates, key=lambda candidate: candidate[0])[:wanted]}
 
 

@@ -36,6 +36,8 @@ class Survey:
     coverage: Coverage | None
     # What was not checked, and why.
     not_checked: dict[str, str]
+    # Why a build would stop on this corpus, if it would.
+    stops: str | None
 
     @property
     def headline(self) -> str:
@@ -73,6 +75,7 @@ class Survey:
             "unlisted": self.unlisted,
             "notes": self.corpus.notes,
             "not_checked": self.not_checked,
+            "stops": self.stops,
         }
 
     def lines(self) -> Iterator[str]:
@@ -88,6 +91,8 @@ class Survey:
             yield f"symbols heard fewer than {RARE_BELOW} times: {' '.join(map(visible, self.coverage.rare))}"
         yield from (f"{what} not checked: {why}" for what, why in self.not_checked.items())
         yield self.headline
+        if self.stops:
+            yield f"A build would stop. {self.stops}"
 
     def write_page(self, path: Path) -> None:
         doubtful = {finding.line for finding in self.findings}

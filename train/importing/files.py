@@ -39,6 +39,16 @@ class SourceFiles:
         return self.folder / "history.json"
 
     @property
+    def bundle_file(self) -> Path:
+        """Present where the source was a bundle, or a checkpoint with its bundle near it."""
+        return self.folder / "bundle.json"
+
+    @property
+    def same_reading_file(self) -> Path:
+        """Present where the phonemizer that is installed reads the voice's corpus just as its training did."""
+        return self.folder / "same-reading"
+
+    @property
     def speaker_file(self) -> Path:
         """Present where only one of the source's speakers is wanted."""
         return self.folder / "speaker.txt"

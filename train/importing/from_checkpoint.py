@@ -3,6 +3,7 @@
 import pickle
 import re
 import zipfile
+import zlib
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
@@ -20,6 +21,7 @@ from voxkiln.train.vits.weights import fold_weight_norm
 FORMAT_VERSION = 1
 # Where voxkiln keeps its own part of a checkpoint.
 OWN_KEY = "voxkiln"
+_OF_A_RUN = re.compile(r"(last|best|step-\d+)\.ckpt")
 # Published checkpoints hold paths among their settings. A pure path can touch no file.
 _PATHS: list[Any] = [
     (pure, f"{module}.{name}")
@@ -28,26 +30,54 @@ _PATHS: list[Any] = [
 ]
 
 
-def load_checkpoint(path: Path, *, mapped: bool = True) -> dict[str, Any]:
-    """`mapped` reads each tensor only when it is used, and holds the file open until then."""
+def load_checkpoint(path: Path, *, mapped: bool = True, whole: bool = False) -> dict[str, Any]:
+    """`mapped` reads each tensor only when it is used, and holds the file open until then.
+
+    `whole` also checks every tensor of a voxkiln checkpoint against the archive's checksums, which torch does not.
+    """
     if not zipfile.is_zipfile(path):
-        raise InputError(f"{path} is truncated or is not a PyTorch checkpoint. Download or copy it again.")
+        raise _damaged(path, "is truncated or is not a PyTorch checkpoint")
     try:
         with torch.serialization.safe_globals(_PATHS):
             content = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
     except pickle.UnpicklingError as error:
+        if not _is_intact(path):
+            raise _damaged(path, "is damaged") from None
         named = re.search(r"GLOBAL (\S+)", str(error))
         raise InputError(
             f"{path} holds {named.group(1) if named else 'an object'}, which could run code when loaded. "
             "If you trust the file, save its state_dict alone as {'state_dict': ...}."
         ) from None
-    except (RuntimeError, KeyError, EOFError) as error:
-        raise InputError(f"{path} is damaged ({first_line(error)}). Download or copy it again.") from None
+    except (RuntimeError, LookupError, ValueError, EOFError) as error:
+        raise _damaged(path, f"is damaged ({first_line(error)})") from None
     if not isinstance(content, dict) or not isinstance(content.get("state_dict"), dict):
         raise InputError(f"{path} has no state_dict, so it is not a Piper, phoonnx or voxkiln checkpoint.")
     if content.get(OWN_KEY, {}).get("format_version", 0) > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer voxkiln. Upgrade it.")
+    if (whole or not mapped) and OWN_KEY in content and not _is_intact(path):
+        raise _damaged(path, "is damaged (its checksums do not match)")
     return content
+
+
+def _is_intact(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (zipfile.BadZipFile, OSError, EOFError, ValueError, RuntimeError, zlib.error):
+        return False
+
+
+def _damaged(path: Path, problem: str) -> InputError:
+    """For a run's checkpoint, the cure is the newest intact one beside it."""
+    run = (other for other in path.parent.glob("*.ckpt") if _OF_A_RUN.fullmatch(other.name) and other.is_file())
+    others = [other for other in run if other != path] if _OF_A_RUN.fullmatch(path.name) else []
+    others.sort(key=lambda other: (other.stat().st_mtime_ns, other.name), reverse=True)
+    if intact := next(filter(_is_intact, others), None):
+        return InputError(
+            f"{path} {problem}.\n{intact} is intact. Use it, or to go on from it, delete {path.name} and put a copy "
+            "of it under that name."
+        )
+    return InputError(f"{path} {problem}. Download or copy it again.")
 
 
 def own_part(size: Architecture, voice: Voice, record: TrainingRecord) -> dict[str, Any]:
@@ -66,7 +96,7 @@ def checkpoint_voice(path: Path, content: dict[str, Any]) -> Voice:
 
 
 def read_checkpoint_voice(path: Path, voice: Voice) -> Pretrained:
-    content = load_checkpoint(path)
+    content = load_checkpoint(path, whole=True)
     generator, discriminators = (_part(content["state_dict"], name) for name in ("model_g.", "model_d."))
     if own := content.get(OWN_KEY):
         size = Architecture.model_validate(own["architecture"])

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import hard_link, read_json, replacing, sha256, write_json
+from voxkiln.runtime.storage import read_json, replacing, sha256, write_json
 from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.options import LoggerName
 
@@ -55,7 +55,7 @@ class Checkpoints:
                 return stored
         from voxkiln.train.importing.from_checkpoint import OWN_KEY, load_checkpoint
 
-        content = load_checkpoint(checkpoint)
+        content = load_checkpoint(checkpoint, whole=True)
         if OWN_KEY not in content:
             raise InputError(f"voxkiln did not write {checkpoint}. Move it elsewhere, and start from it with base=.")
         return _summarised(checkpoint, TrainingRecord.model_validate(content[OWN_KEY]["record"]))
@@ -68,7 +68,7 @@ class Checkpoints:
 
     def keep_last(self, record: TrainingRecord, most: int) -> None:
         """Under its step's name. The newest `most` of those stay, and the one that a collapse would go back to."""
-        _link(self.last, self.at(record.steps))
+        _copy(self.last, self.at(record.steps))
         spared = {self.at(record.steps), self.at(record.healthy.step if record.healthy else record.steps)}
         # By age, since a run that went back passes the same steps again.
         for old in sorted(self._steps(), key=lambda path: path.stat().st_mtime_ns)[:-most]:
@@ -79,22 +79,30 @@ class Checkpoints:
         """Make that step's checkpoint the last, if it is there. Gives what the run will go on from."""
         if not self.at(step).exists():
             return self.last if self.last.exists() else None
-        _link(self.at(step), self.last)
+        _copy(self.at(step), self.last)
         return self.at(step)
+
+    def tidy(self) -> None:
+        """Delete what a kill left half written, and undo the links by which earlier releases gave a file two names."""
+        for path in self.folder.rglob(".partial-*.ckpt"):
+            path.unlink()
+        for path in sorted(self.folder.rglob("[!.]*.ckpt")):
+            if path.is_file() and path.stat().st_nlink > 1:
+                _copy(path, path)
 
     def _steps(self) -> list[Path]:
         return [path for path in self.folder.glob("step-*.ckpt") if path.stem.removeprefix("step-").isdecimal()]
 
     def _keep_if_best(self, record: TrainingRecord) -> None:
         if record.best and record.best.step == record.steps and not record.checkpoints_since_best:
-            _link(self.last, self.best)
+            _copy(self.last, self.best)
             shutil.copyfile(self.last.with_suffix(".json"), self.best.with_suffix(".json"))
 
     def mend(self, record: TrainingRecord) -> None:
         """After a kill between the two files, or the loss of the last. `record` is that of `latest`."""
         if not self.last.exists():
             note(f"  {self.last} is missing, so the run goes on from {self.best.name}")
-            hard_link(self.best, self.last)
+            _copy(self.best, self.last)
         elif (best := self.summary(self.best)) is None or best.record.steps < record.steps:
             self._keep_if_best(record)
 
@@ -117,7 +125,7 @@ class Checkpoints:
     def close_round(self) -> None:
         """Keep the best and the last of the corpus as it was."""
         folder = self._unused("round")
-        hard_link(self.last, folder / self.last.name)
+        _copy(self.last, folder / self.last.name)
         for path in (self.best, self.best.with_suffix(".json")):
             if path.exists():
                 path.rename(folder / path.name)
@@ -144,11 +152,10 @@ class Checkpoints:
         return earlier
 
 
-def _link(source: Path, name: Path) -> None:
-    # Renaming one name of a file to another does nothing, and would leave the scratch name behind.
-    if not (name.exists() and name.samefile(source)):
-        with replacing(name) as scratch:
-            hard_link(source, scratch)
+def _copy(source: Path, name: Path) -> None:
+    """Never a link, since writing over one name would then change the other. The time stamp is kept for the summary."""
+    with replacing(name) as scratch:
+        shutil.copy2(source, scratch)
 
 
 def _stamp(checkpoint: Path) -> list[int]:

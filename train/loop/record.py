@@ -6,6 +6,8 @@ from pydantic import BaseModel
 
 from voxkiln.runtime.bundle.history import History, Round
 from voxkiln.train.data.roll import Roll
+from voxkiln.train.data.speaking import Speaking
+from voxkiln.train.data.text_probes import TextProbes
 
 # Below this many steps on the whole voice, do not expect the speaker to have changed, or speech from scratch.
 STEPS_TO_ADAPT, STEPS_FROM_SCRATCH = 5_000, 50_000
@@ -79,10 +81,14 @@ class TrainingRecord(BaseModel):
     speakers: list[str] = []
     # The ids of those who have no recordings in this round.
     absent_speakers: list[int] = []
+    # The second release wrote neither of these two.
+    speaking: Speaking | None = None
+    # What the phonemizer that the voice was trained with gave.
+    text_probes: TextProbes = {}
 
     def public(self) -> dict[str, Any]:
         """For a manifest."""
-        return self.model_dump(exclude={"roll", "history"})
+        return self.model_dump(exclude={"roll", "history", "speaking", "text_probes"})
 
     def whole_history(self) -> History:
         history = self.history or History()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.data.roll import Roll
+from voxkiln.train.data.speaking import Speaking
 from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.loop.run import Run
@@ -59,7 +60,7 @@ def _another_phonemizer(run: Run, record: TrainingRecord) -> list[str] | None:
 
 
 def _declared(run: Run, record: TrainingRecord) -> TrainingRecord:
-    """Put the `release.` keys into the checkpoints, and what one of the first release lacks."""
+    """Put the `release.` keys, the lexicon and the pace into the checkpoints, with what an older one lacks."""
     checkpoints = run.checkpoints
     if record.history is None:
         from voxkiln.train.loop.starting_point import starting_history
@@ -67,9 +68,14 @@ def _declared(run: Run, record: TrainingRecord) -> TrainingRecord:
         history, record.roll, record.model_identity = starting_history(run), Roll.of(run.data), run.model_identity
     else:
         history = run.options.release.over(record.history)
-    if history != record.history:
-        checkpoints.amend(checkpoints.last, record := record.model_copy(update={"history": history}))
-    if (best := checkpoints.summary(checkpoints.best)) and best.record.history != history:
-        update = {"history": history, "roll": record.roll, "model_identity": record.model_identity}
+
+    def is_outdated(stored: TrainingRecord) -> bool:
+        return stored.history != history or (stored.speaking or Speaking()) != run.speaking
+
+    update: dict[str, object] = {"history": history, "speaking": run.speaking}
+    if is_outdated(record):
+        checkpoints.amend(checkpoints.last, record := record.model_copy(update=update))
+    if (best := checkpoints.summary(checkpoints.best)) and is_outdated(best.record):
+        update |= {"roll": record.roll, "model_identity": record.model_identity}
         checkpoints.amend(checkpoints.best, best.record.model_copy(update=update))
     return record

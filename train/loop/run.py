@@ -12,6 +12,7 @@ from voxkiln.runtime import Speech
 from voxkiln.runtime.storage import digest
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.train.data.prepared import Prepared
+from voxkiln.train.data.speaking import Speaking
 from voxkiln.train.loop.checkpoints import Checkpoints
 from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.options import TrainOptions
@@ -51,6 +52,7 @@ class Run:
     # What tells this model from others, as JSON values.
     model: list[object]
     scorer: CheckpointScorer
+    speaking: Speaking
 
     @property
     def identity(self) -> str:

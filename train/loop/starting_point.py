@@ -11,6 +11,8 @@ from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.data.alphabet import protected_voice, speakers_for, voice_for
 from voxkiln.train.data.roll import Roll
+from voxkiln.train.data.text_probes import text_probes
+from voxkiln.train.importing.earlier_bundle import source_text_probes
 from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.importing.from_checkpoint import OWN_KEY, checkpoint_voice, load_checkpoint
 from voxkiln.train.importing.history import source_history
@@ -84,6 +86,8 @@ def new_record(run: Run, voice: Voice) -> TrainingRecord:
     earlier = _base_record(run)
     record = TrainingRecord(identity="", base=base, synthetic=None, clips=0, corpus_seconds=0)
     record.history, record.roll = starting_history(run), earlier.roll if earlier else None
+    record.speaking = run.speaking
+    record.text_probes = source_text_probes(SourceFiles(run.base), earlier) if run.base else {}
     begin_round(record, run, voice)
     return record
 
@@ -105,6 +109,9 @@ def begin_round(record: TrainingRecord, run: Run, voice: Voice) -> None:
     if record.roll and voice.speakers and run.options.speaker:
         record.roll = record.roll.named(min(voice.speakers, key=voice.speakers.__getitem__))
     record.identity, record.model_identity, record.roll = run.identity, run.model_identity, Roll.of(data, record.roll)
+    # A voice that learns no symbols in this round keeps the phonemizer's version, and its probes, from before.
+    if voice.phonemizer_version == voice.front_end().version:
+        record.text_probes = text_probes(voice)
     if history := record.history:
         inherited = [*history.inherited, *(terms for terms in data.terms if terms not in history.inherited)]
         record.history = history.model_copy(update={"inherited": inherited})
