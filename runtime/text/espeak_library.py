@@ -32,18 +32,20 @@ class Library:
         self._espeak.espeak_Info.restype = ctypes.c_char_p
         self._espeak.espeak_TextToPhonemes.restype = ctypes.c_char_p
         self._espeak.espeak_ListVoices.restype = ctypes.POINTER(ctypes.POINTER(_Voice))
-        # It grows with every call and every clause, which shows that eSpeak is not stuck.
-        self.steps = 0
+        # The processor time at which the clause in hand was begun, or None between calls.
+        self.began: float | None = None
 
     def answer(self, method: str, *arguments: object) -> dict[str, object]:
-        self.steps += 1
         if not self._has_data:
             cure = "It needs a path under 160 characters: install voxkiln in a shorter one."
             return {"error": f"eSpeak NG cannot load its data from {self._data}. {cure}"}
+        self.began = time.process_time()
         try:
             return {"result": getattr(self, method)(*arguments)}
         except LookupError as error:
             return {"error": str(error)}
+        finally:
+            self.began = None
 
     def version(self) -> str:
         return str(self._espeak.espeak_Info(None).decode())
@@ -71,7 +73,7 @@ class Library:
         lines: list[str] = []
 
         def collect(line: bytes) -> int:
-            self.steps += 1
+            self.began = time.process_time()
             lines.append(line.decode(errors="ignore"))
             return 0
 
@@ -90,7 +92,7 @@ class Library:
         cursor = ctypes.c_void_p(ctypes.addressof(buffer))
         found, start = [], 0
         while cursor.value:
-            self.steps += 1
+            self.began = time.process_time()
             phonemes = self._espeak.espeak_TextToPhonemes(ctypes.byref(cursor), _UTF8, mode) or b""
             end = len(source)
             if cursor.value:
@@ -112,12 +114,9 @@ class Library:
 
 
 def _exit_when_stuck(library: Library) -> None:
-    steps, since = library.steps, time.process_time()
     while True:
         time.sleep(1)
-        if library.steps != steps:
-            steps, since = library.steps, time.process_time()
-        elif time.process_time() - since > MOST_SECONDS_FOR_A_CLAUSE:
+        if (began := library.began) is not None and time.process_time() - began > MOST_SECONDS_FOR_A_CLAUSE:
             os._exit(1)
 
 

@@ -37,7 +37,7 @@ class EspeakProcess:
             # process is this call's fault.
             answer = self._exchange(method, *arguments) or self._exchange(method, *arguments)
             if not answer and not self._exchange("version"):
-                raise SetupError(f"eSpeak NG does not start under {sys.executable}. Reinstall espeakng-loader.")
+                raise SetupError("eSpeak NG does not start on this machine. Reinstall espeakng-loader.")
         if not answer:
             raise EspeakCrashed("eSpeak NG crashed")
         if "error" in answer:

@@ -49,11 +49,12 @@ def test_a_crash_of_espeak_costs_one_request(command):
 
     (killer := threading.Thread(target=kill_each_espeak)).start()
     try:
-        status = command.speak("Go on. " * 500).status
+        # On a busy machine a request can slip through before the kill.
+        until(lambda: command.speak("Go on.").status == 400)
     finally:
         done.set()
         killer.join()
-    assert status in (400, 500) and command.speak("Go on.").status == 200
+    assert command.speak("Go on.").status == 200
 
 
 @pytest.mark.parametrize(

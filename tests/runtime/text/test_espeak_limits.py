@@ -5,17 +5,22 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.fuzz.targets import FRONT_ENDS, read_aloud
 from tests.support import ROOT
+from voxkiln.runtime.audio.files import write_audio
 from voxkiln.runtime.errors import InputError, SetupError
-from voxkiln.runtime.text import espeak
+from voxkiln.runtime.targets._speech_program import SpeechJob
+from voxkiln.runtime.targets.ggml import Ggml
+from voxkiln.runtime.text import espeak, espeak_library
 from voxkiln.runtime.text.espeak_bounds import safe_pieces
-from voxkiln.runtime.text.espeak_process import ESPEAK, EspeakProcess
+from voxkiln.runtime.text.espeak_process import ESPEAK, EspeakCrashed, EspeakProcess
 from voxkiln.runtime.text.espeak_speech import espeak_speech
 
 OVERFLOWS = [
@@ -54,6 +59,18 @@ def test_say_reads_a_long_abbreviation(family, tiny_voice, kokoro_stand_in):
     assert done.returncode == 0 and "a.a." in done.stdout, done.stderr
 
 
+def test_a_program_that_calls_espeak_itself_gets_a_bounded_text(tmp_path):
+    class FakeProgram(Ggml):
+        def command(self, model, job, output):
+            # As ggml and audio.cpp do, it gives eSpeak the text whole.
+            (clauses,) = ESPEAK.call("translate", "en-us", [job.text], [2])
+            assert "".join(text for text, _ in clauses).count("é") == 101
+            write_audio(output, np.zeros(240, np.float32), 24000)
+            return [sys.executable, "-c", ""]
+
+    FakeProgram().speak(tmp_path, SpeechJob("é." * 101, "af", None, "en-us", 1, None), 24000)
+
+
 def test_ordinary_text_is_never_cut():
     texts = [path.read_text("utf-8") for path in (ROOT / "configs" / "sentences").glob("*.txt")]
     texts += [
@@ -90,6 +107,19 @@ def test_a_process_that_was_killed_costs_nothing():
     expected = espeak.clauses("Go on.", "en-us")
     os.kill(ESPEAK._child.pid, signal.SIGKILL)
     assert espeak.clauses("Go on.", "en-us") == expected
+
+
+def test_an_endless_loop_ends_its_process(tmp_path, monkeypatch):
+    """No text is known that hangs eSpeak, so a copy of its program is given a method that does."""
+    program = Path(espeak_library.__file__).read_text("utf-8").replace("CLAUSE = 5", "CLAUSE = 0.01")
+    hanging = program.replace("    def version(", "    def hang(self):\n        while True: pass\n    def version(")
+    (tmp_path / "program.py").write_text(hanging, "utf-8")
+    monkeypatch.setattr("voxkiln.runtime.text.espeak_process._PROGRAM", tmp_path / "program.py")
+    process = EspeakProcess()
+    with pytest.raises(EspeakCrashed):
+        process.call("hang")
+    assert process.call("version") == espeak.version()
+    process.stop()
 
 
 def test_an_interrupted_call_does_not_answer_the_next():
