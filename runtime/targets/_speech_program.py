@@ -41,8 +41,8 @@ class SpeechProgram(Target):
         """What to run so that `output` is a WAV file of the utterance."""
 
     def speak(self, model: Path, job: SpeechJob, sample_rate: int) -> Audio:
-        # These programs give the text to eSpeak NG themselves. A comma ends a clause there, as a cut does here.
-        job = replace(job, text=", ".join(safe_pieces(job.text, job.language)))
+        # These programs give the text to eSpeak NG themselves. A comma that stands alone ends its clause.
+        job = replace(job, text=" , ".join(safe_pieces(job.text, job.language)))
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder) / "speech.wav"
             try:
