@@ -77,7 +77,7 @@ def test_a_stored_checkpoint_with_rounds_exports_the_stored_bundle(stored, tmp_p
     again = build("vits", tmp_path / "again", f"source={out / 'checkpoints' / 'best.ckpt'}", *EXPORT_ONLY)
     for voice in ("ann", "bo"):
         said, before = (load(each).speak("A hen kiln.", voice=voice, seed=0).samples for each in (again, out))
-        assert said == pytest.approx(before, abs=1e-4) and said.std() > 1e-3
+        assert said == pytest.approx(before, abs=1e-6) and said.std() > 1e-4
 
 
 @pytest.mark.real
