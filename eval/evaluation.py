@@ -4,10 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from voxkiln.eval import gates
-from voxkiln.eval.acoustics.likeness import distance_db, speaker_embedding
+from voxkiln.eval.acoustics.likeness import distance_db
 from voxkiln.eval.comparing import LIKENESS, NATURALNESS, Pair, compare
 from voxkiln.eval.intelligibility import intelligible_gate, judge
 from voxkiln.eval.report.examples import ExamplePicker
@@ -15,9 +13,8 @@ from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.scores import Comparison, Result, Scores
 from voxkiln.eval.scoring import ACCURACY, mean, score_set
 from voxkiln.eval.short_utterances import add_short_reference, score_short, why_no_short_rate
-from voxkiln.eval.text.languages import family
+from voxkiln.eval.similarity import add_speaker_similarity
 from voxkiln.eval.utterances import SpeechSet
-from voxkiln.runtime.audio.measures import cosine
 from voxkiln.runtime.console import counted, note
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.verification.checks import Check, write_checks
@@ -51,7 +48,8 @@ def evaluate(
         judge(result, references, scorers)
     for result in (result for _, result in scored if result.name in judged):
         add_short_reference(result, references, scorers)
-    _add_speaker_similarity(scored, scorers, baselines)
+    earlier = [each.name for each in baselines if each.release or options.max_likeness_loss is not None]
+    add_speaker_similarity(scored, scorers, earlier[-1] if earlier else None)
 
     subjects: dict[str, list[Scored]] = {}
     for entry in scored:
@@ -81,6 +79,7 @@ def evaluate(
     scores = Scores(
         worst=picker.worst(baselines[0].name if baselines else None),
         samples=picker.samples(),
+        beside_recording=picker.beside_recording(judged),
         misheard_short=picker.misheard_short(judged),
         results=[result for _, result in scored],
         comparisons=comparisons,
@@ -116,7 +115,7 @@ def _paired_by_language(entries: Sequence[Scored], baselines: Sequence[Scored]) 
     by_language: dict[str, list[Pair]] = {}
     for speech_set, result in entries:
         # en-us is matched with en-us where the baseline has both, and otherwise with en-gb.
-        matches = [entry for entry in baselines if _script(entry[0]) == _script(speech_set)]
+        matches = [entry for entry in baselines if entry[0].script == speech_set.script]
         if not matches:
             continue
         source, source_result = max(matches, key=lambda entry: entry[0].language == speech_set.language)
@@ -130,36 +129,6 @@ def _paired_by_language(entries: Sequence[Scored], baselines: Sequence[Scored]) 
             result.log_mel_db = mean(score.log_mel_db for score in result.sentences)
         by_language.setdefault(result.language, []).append((result, source_result))
     yield from by_language.values()
-
-
-def _script(speech_set: SpeechSet) -> tuple[object, ...]:
-    return family(speech_set.language), speech_set.voice, *(utterance.text for utterance in speech_set.utterances)
-
-
-def _add_speaker_similarity(scored: Sequence[Scored], scorers: Scorers, baselines: Sequence[Baseline]) -> None:
-    """To the first recordings. Without any, each sentence is held to a release's other sentences in the same voice."""
-    recorded = next((speech_set for speech_set, _ in scored if speech_set.target is None), None)
-    wanted = [each.name for each in baselines if each.release or scorers.options.max_likeness_loss is not None]
-    for speech_set, result in scored:
-        alike = (other for other, _ in scored if other.name in wanted[-1:] and _script(other) == _script(speech_set))
-        if (reference := recorded or next(alike, None)) is None or speech_set is recorded:
-            continue
-        if isinstance(encoder := scorers.speaker, str):
-            result.not_measured[LIKENESS] = encoder
-            continue
-        theirs, ours = (
-            {
-                index: embedding
-                for index, utterance in enumerate(subject.utterances)
-                if (embedding := speaker_embedding([utterance.speech()], encoder, scorers)) is not None
-            }
-            for subject in (reference, speech_set)
-        )
-        for index, embedding in ours.items():
-            if others := [other for place, other in theirs.items() if recorded or place != index]:
-                result.sentences[index].speaker_similarity = cosine(np.mean(others, axis=0), embedding)
-        if recorded and theirs and ours:
-            result.speaker_similarity = cosine(*(np.mean(list(side.values()), axis=0) for side in (theirs, ours)))
 
 
 def _summary(result: Result) -> str:

@@ -8,6 +8,8 @@ from pydantic import BaseModel
 from voxkiln.runtime.storage import read_json, write_json
 
 SCORES = "scores.json"
+# The baselines of a clone: the voice that the fit began with, and for a style alone, a fit of the weights too.
+STARTING_VOICE, FULL_FIT = "starting voice", "full fit"
 SHORT_CER = "Short-utterance CER"
 # The measures for which lower is better, as a sentence calls them.
 ERROR_RATES = {"WER": "word error rate", "CER": "character error rate", SHORT_CER: "error rate on short utterances"}
@@ -70,6 +72,19 @@ class Reference(BaseModel):
     cer: float
 
 
+class Likeness(BaseModel):
+    """Mean cosines with the reference recordings, between passages of about the same length."""
+
+    # The subject's similarity as a share of the speaker's own.
+    share: float
+    similarity: float
+    # What the speaker's other recordings score.
+    own_similarity: float
+    model: str
+    # Whether the voice was fitted to please that same model, so that the figure is too high.
+    flattered: bool = False
+
+
 class Result(BaseModel):
     """One subject, in one language and voice."""
 
@@ -95,6 +110,7 @@ class Result(BaseModel):
     log_mel_db: float | None = None
     # Against the recordings.
     speaker_similarity: float | None = None
+    likeness: Likeness | None = None
     pitch_hz: float | None = None
     periodicity: float | None = None
     frame_buzz: float | None = None
@@ -146,6 +162,8 @@ class Scores(BaseModel):
     comparisons: list[Comparison] = []
     worst: list[Example] = []
     samples: list[Example] = []
+    # A recording that the voice did not learn from, and each subject saying the same words.
+    beside_recording: Example | None = None
     misheard_short: list[Example] = []
     # Role -> the model and version that filled it.
     scorers: dict[str, str] = {}

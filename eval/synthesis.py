@@ -44,6 +44,8 @@ class SynthesisJob(BaseModel):
     seed: int
     sentences: SentenceSet
     short: bool
+    # The text of a recording, to be played beside it.
+    recorded_text: str | None
 
     def seed_for(self, index: int) -> int:
         """One seed per text, so that every bundle gets the same noise for it."""
@@ -58,6 +60,7 @@ def synthesise(
     sentences: SentenceSet,
     scratch: Path,
     commands: Mapping[str, str] | None = None,
+    recorded_text: str | None = None,
 ) -> list[SpeechSet]:
     """One set per language and voice. The utterances are written under `scratch`."""
     job = SynthesisJob(
@@ -71,6 +74,7 @@ def synthesise(
         sentences=sentences,
         # Only a recogniser has any use for them.
         short=options.short and options.whisper is not None,
+        recorded_text=recorded_text,
     )
     write_json(scratch / "job.json", job.model_dump(mode="json"))
     code = subprocess.run([sys.executable, "-P", "-m", __name__, scratch], stdout=2, check=False).returncode
@@ -129,12 +133,15 @@ def _speech_set(
     job: SynthesisJob, speaker: Speaker, voice: str | None, language: str, opening: float, folder: Path
 ) -> SpeechSet:
     bundle, texts = speaker.bundle, job.sentences.pairs(language)
+    name = voice or next(iter(speaker.voices), None)
     speech_set = SpeechSet(
         name=job.name,
         label=speaker.label,
         language=language,
         utterances=[],
         voice=short_names(filter(os.path.isfile, job.voices)).get(voice or "", voice),
+        speaker=name,
+        fitted_with=bundle.manifest.details.get("clones", {}).get(name, {}).get("models_in_the_loss", []),
         target=speaker.target,
         stand_in=bundle.stand_in,
     )
@@ -166,6 +173,9 @@ def _speech_set(
     speech_set.frame_buzz = _buzz(speaker, voice)
     if job.short and not bundle.stand_in:
         speech_set.short_utterances = _short_utterances(job, speaker, voice, language, folder)
+    if job.recorded_text:
+        file = folder / "beside-recording.npy"
+        speech_set.beside_recording = _said_if_possible(speaker, job.recorded_text, voice, language, job.seed, file)
     if cold is None:
         return speech_set
     speech_set.cost = Cost(
@@ -183,18 +193,25 @@ def _speech_set(
 def _short_utterances(
     job: SynthesisJob, speaker: Speaker, voice: str | None, language: str, folder: Path
 ) -> list[Utterance]:
-    texts, utterances = job.sentences.short_utterances(language), []
-    for index, text in enumerate(progress(texts, f"{job.name} says short utterances in {language}", len(texts))):
-        utterance = Utterance(text=text, file=folder / f"short-{index}.npy", sample_rate=speaker.sample_rate)
-        try:
-            reading = speaker.reading(text, voice=voice, language=language, speed=1.0, seed=job.seed_for(index))
-            samples = np.concatenate(list(reading.audio()))
-        except InputError as error:
-            # The user did not choose these texts, so one that the voice cannot read must not stop the build.
-            utterance.refusal, samples = first_line(error), np.zeros(0, np.float32)
-        np.save(utterance.file, samples)
-        utterances.append(utterance)
-    return utterances
+    texts = job.sentences.short_utterances(language)
+    return [
+        _said_if_possible(speaker, text, voice, language, job.seed_for(index), folder / f"short-{index}.npy")
+        for index, text in enumerate(progress(texts, f"{job.name} says short utterances in {language}", len(texts)))
+    ]
+
+
+def _said_if_possible(
+    speaker: Speaker, text: str, voice: str | None, language: str, seed: int, file: Path
+) -> Utterance:
+    """For a text that the user did not choose, which must not stop the build if the voice cannot read it."""
+    utterance = Utterance(text=text, file=file, sample_rate=speaker.sample_rate)
+    try:
+        reading = speaker.reading(text, voice=voice, language=language, speed=1.0, seed=seed)
+        samples = np.concatenate(list(reading.audio()))
+    except InputError as error:
+        utterance.refusal, samples = first_line(error), np.zeros(0, np.float32)
+    np.save(file, samples)
+    return utterance
 
 
 def _buzz(speaker: Speaker, voice: str | None) -> float | None:

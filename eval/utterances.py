@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from voxkiln.eval.scores import Cost
+from voxkiln.eval.text.languages import family
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio.files import read_audio
 
@@ -19,6 +20,8 @@ class Utterance(BaseModel):
     sample_rate: int | None = None
     # Why the voice would not say it. The file is then empty.
     refusal: str | None = None
+    # Who speaks in a recording, where the corpus says so.
+    speaker: str | None = None
 
     def speech(self) -> Speech:
         return Speech(np.load(self.file), self.sample_rate) if self.sample_rate else Speech(*read_audio(self.file))
@@ -31,13 +34,26 @@ class SpeechSet(BaseModel):
     utterances: list[Utterance]
     # Single words and headings. They are only heard by the recogniser, and have an error rate of their own.
     short_utterances: list[Utterance] = []
+    # A voice saying the text of one of the recordings, for the report to play beside it. It is not scored.
+    beside_recording: Utterance | None = None
+    # More recordings of the same speakers. They are not scored, and show how alike a speaker's own recordings are.
+    other_recordings: list[Utterance] = []
     voice: str | None = None
+    # The voice's name, also where it is the bundle's default and `voice` is None.
+    speaker: str | None = None
+    # The models that were in the loss that the voice was fitted with.
+    fitted_with: list[str] = []
     # None for recordings.
     target: str | None = None
     stand_in: bool = False
     # For a decoder that can fall into a buzz at its frame rate.
     frame_buzz: float | None = None
     cost: Cost | None = None
+
+    @property
+    def script(self) -> tuple[object, ...]:
+        """Equal for two sets that can be compared sentence by sentence."""
+        return family(self.language), self.voice, *(utterance.text for utterance in self.utterances)
 
 
 def system(name: str, language: str, clips: Sequence[tuple[str, Path]]) -> SpeechSet:

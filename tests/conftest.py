@@ -49,6 +49,8 @@ def own_cache(tmp_path_factory):
         patch.setenv("VOXKILN_CACHE", str(tmp_path_factory.mktemp("cache")))
         # No test downloads UTMOS. The one for its real weights is given them in VOXKILN_TEST_UTMOS.
         patch.setenv("VOXKILN_UTMOS", "null")
+        # Nor does any download CAM++. Those that need it take it from tests/speaker_models.py.
+        patch.setenv("VOXKILN_SPEAKER_MODEL", "null")
         yield
 
 

@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from voxkiln.eval.scorers.speaker import SpeakerEncoder
-from voxkiln.eval.scorers.suite import Scorers
+from voxkiln.eval.scorers.suite import Scorers, SpeakerModel
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio.measures import warped_log_mel_db
 from voxkiln.runtime.audio.samples import fault_in, resample
@@ -20,7 +19,7 @@ def distance_db(reference: Speech, speech: Speech) -> float:
     return warped_log_mel_db(left, right, rate)
 
 
-def speaker_embedding(clips: Iterable[Speech], encoder: SpeakerEncoder, scorers: Scorers) -> NDArray[np.float64] | None:
+def speaker_embedding(clips: Iterable[Speech], encoder: SpeakerModel, scorers: Scorers) -> NDArray[np.float64] | None:
     """The mean speaker embedding of the clips that hold any sound."""
     embeddings = [
         scorers.cached("Speaker similarity", encoder.description, clip, partial(encoder.score, clip))

@@ -8,7 +8,7 @@ import jinja2
 
 from voxkiln.eval.report import summary
 from voxkiln.eval.report.names import short_names
-from voxkiln.eval.report.provenance import front_matter, round_lines
+from voxkiln.eval.report.provenance import clone_descriptions, front_matter, round_lines
 from voxkiln.eval.report.tables import tables
 from voxkiln.eval.scores import Scores
 from voxkiln.runtime.bundle.manifest import Bundle
@@ -39,6 +39,8 @@ def model_card(scores: Scores, checks: Sequence[Check], bundle: Bundle | None, v
         bundle=bundle,
         verdict=verdict,
         title=title,
+        likeness=list(summary.likeness(scores)),
+        clones=list(clone_descriptions(bundle)),
         worse=list(summary.measurably_worse(scores)),
         short=list(summary.short_utterances(scores)),
         training=bundle.manifest.details.get("training") if bundle else None,

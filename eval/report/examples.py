@@ -5,7 +5,9 @@ from pathlib import Path
 
 from voxkiln.eval.scores import Example, Result, SentenceScore
 from voxkiln.eval.utterances import SpeechSet, Utterance
+from voxkiln.runtime.audio.samples import fault_in
 
+RECORDING = "a recording that the voice did not learn from"
 WORST_SHOWN = 6
 SAMPLES_SHOWN = 3
 # With many voices and languages, one sample each of this many.
@@ -16,7 +18,7 @@ _Examples = dict[tuple[str, str | None, str], Example]
 
 class ExamplePicker:
     def __init__(self, scored: Sequence[tuple[SpeechSet, Result]], out: Path) -> None:
-        self._out = out
+        self._out, self._scored = out, scored
         self._examples: _Examples = {}
         self._short: _Examples = {}
         self._utterances: dict[int, tuple[Utterance, str]] = {}
@@ -68,6 +70,29 @@ class ExamplePicker:
             groups.setdefault((example.language, example.voice, *example.utterances), []).append(example)
         each = SAMPLES_SHOWN if len(groups) <= 2 else 1
         return [self._kept(example) for group in list(groups.values())[:MOST_SAMPLE_GROUPS] for example in group[:each]]
+
+    def beside_recording(self, judged: Sequence[str]) -> Example | None:
+        """A recording, then the first judged voice and its baselines saying the same words."""
+        spoken = [speech_set for speech_set, _ in self._scored if speech_set.beside_recording]
+        if not (first := next((speech_set for speech_set in spoken if speech_set.name in judged), None)):
+            return None
+        example = Example(language=first.language, voice=first.voice, utterances={})
+        versions = [(each.name, each.beside_recording) for each in spoken if each.script == first.script]
+        recorded = (utterance for each, _ in self._scored if each.target is None for utterance in each.utterances)
+        recording = next(
+            each for each in recorded if first.beside_recording and each.text == first.beside_recording.text
+        )
+        for number, (name, utterance) in enumerate([(RECORDING, recording), *versions]):
+            assert utterance is not None
+            speech = utterance.speech()
+            score = example.utterances[name] = SentenceScore(
+                text=utterance.text,
+                seconds=len(speech.samples) / speech.sample_rate,
+                refusal=utterance.refusal,
+                fault=None if utterance.refusal else fault_in(speech.samples),
+            )
+            self._utterances[id(score)] = (utterance, f"audio/beside-recording/{number}.wav")
+        return self._kept(example)
 
     def _kept(self, example: Example) -> Example:
         for score in example.utterances.values():

@@ -53,3 +53,14 @@ def round_lines(bundle: Bundle | None) -> Iterator[str]:
         corpus += f", on synthetic speech from {each.synthetic}" * bool(each.synthetic)
         verb = "Adapted" if each.adapted else "Trained"
         yield f"{verb} for {counted(each.steps, 'step')} on {each.device}{start}, with {corpus}"
+
+
+def clone_descriptions(bundle: Bundle | None) -> Iterator[str]:
+    for name, clone in (bundle.manifest.details.get("clones", {}) if bundle else {}).items():
+        fitted = "style and a few of its weights were" if clone["fit"] == "full" else "style alone was"
+        yield (
+            f"The voice {name} is a clone of a real person's voice. Kokoro's {fitted} fitted to "
+            f"{counted(clone['clips'], 'clip')} ({duration(clone['corpus_seconds'])}) of one speaker in "
+            f"{clone['language']}, for {counted(clone['steps'], 'step')}. The bundle holds none of those recordings, "
+            "and none of their text. Use the voice only as that person has agreed."
+        )

@@ -7,13 +7,14 @@ from itertools import groupby
 from typing import Literal
 
 from voxkiln.eval.comparing import LIKENESS
-from voxkiln.eval.scores import ERROR_RATES, Comparison, Result, Scores
+from voxkiln.eval.scores import ERROR_RATES, FULL_FIT, Comparison, Result, Scores
 from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.console import counted
 from voxkiln.runtime.verification.checks import Check
 
 _IN_A_SENTENCE = ERROR_RATES | {LIKENESS: LIKENESS.lower()}
 # The files of a build, whose names say nothing of the voice in them.
-_NAMELESS = re.compile(r"model\.onnx|(last|best|step-\d+)\.ckpt")
+_NAMELESS = re.compile(r"model\.(onnx|pth)|(last|best|step-\d+)\.ckpt")
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,24 @@ def short_utterances(scores: Scores, *, only_worst: bool = False) -> Iterator[st
             reference = result.short_reference
             beside = f"where {reference.name} has {reference.cer:.1%}" if reference else "with no reference"
             yield f"CER {result.short_cer:.1%} for {result.who}{worst_of}, {beside}"
+
+
+def likeness(scores: Scores) -> Iterator[str]:
+    """A line for each judged result that has recordings to be compared with, beside its baselines."""
+    measured = [(result, result.likeness) for result in scores.results if result.likeness]
+    for result, own in measured:
+        if result.name not in scores.judged:
+            continue
+        line = f"{result.who} reaches {own.share:.0%} of what the speaker's own recordings score, by {own.model}"
+        for other, theirs in measured:
+            if other.name not in scores.judged and (other.language, other.voice) == (result.language, result.voice):
+                line += f"; the {other.name} reaches {theirs.share:.0%}"
+                if other.name == FULL_FIT:
+                    points = round(100 * theirs.share) - round(100 * own.share)
+                    line += f", which is {counted(abs(points), 'point')} {'less' if points < 0 else 'more'}"
+        if own.flattered:
+            line += f". The figure flatters, since {own.model} was in the fit's loss. eval.speaker_model= gives CAM++"
+        yield line
 
 
 def measurably_worse(scores: Scores) -> Iterator[str]:

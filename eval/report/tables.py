@@ -29,6 +29,7 @@ _BETTER = {
     **dict.fromkeys(("WER", "CER", "Short CER", "Log-mel distance", "Size", "Load", "First audio"), "lower is better"),
     **dict.fromkeys(("RTF warm", "RTF cold", "Peak memory"), "lower is better"),
     **dict.fromkeys(("UTMOS", "DNSMOS", "DNSMOS P.808", "Distill-MOS", "Speaker similarity"), "higher is better"),
+    "Share of own": "higher is better",
     **dict.fromkeys(("Pitch", "Periodicity"), "nearer the speaker's is better"),
 }
 _QUALITY: list[Column[Result]] = [
@@ -44,6 +45,7 @@ _QUALITY: list[Column[Result]] = [
 ]
 _LIKENESS: list[Column[Result]] = [
     ("Log-mel distance", lambda result: result.log_mel_db, "{:.2f} dB"),
+    ("Share of own", lambda result: result.likeness.share if result.likeness else None, "{:.0%}"),
     ("Speaker similarity", lambda result: result.speaker_similarity, "{:.2f}"),
     ("Pitch", lambda result: result.pitch_hz, "{:.0f} Hz"),
     ("Periodicity", lambda result: result.periodicity, "{:.2f}"),
@@ -94,7 +96,8 @@ def tables(scores: Scores) -> list[Table]:
         ),
         _table(
             "Likeness",
-            "Distance is to the baseline, after time warping. Similarity is to the recordings.",
+            "Distance is to the baseline, after time warping. Similarity is to the recordings, and the share is "
+            "of what the speaker's own other recordings score.",
             labels,
             named,
             _LIKENESS,

@@ -12,7 +12,7 @@ import jinja2
 from voxkiln.eval.report import media, summary
 from voxkiln.eval.report.card import CARD, model_card
 from voxkiln.eval.report.plot import trade_off_plot
-from voxkiln.eval.report.provenance import round_lines
+from voxkiln.eval.report.provenance import clone_descriptions, round_lines
 from voxkiln.eval.report.tables import tables
 from voxkiln.eval.scores import Scores
 from voxkiln.runtime.bundle.manifest import Bundle
@@ -26,6 +26,7 @@ _NOT_OF_AN_UTTERANCE = {"__all__": {"audio", "differences"}}
 _NOT_IN_JSON = {
     "worst": True,
     "samples": True,
+    "beside_recording": True,
     "misheard_short": True,
     "results": {"__all__": dict.fromkeys(("sentences", "short_utterances"), _NOT_OF_AN_UTTERANCE)},
 }
@@ -44,9 +45,11 @@ def write_report(
     measured = Scores.open(scores) if scores else Scores()
     verdict = verdict or ("failed" if failed(checks) else "scored")
     manifest = bundle.manifest.model_dump(exclude=_NOT_OF_THE_MANIFEST) if bundle else None
+    title = summary.title(bundle, measured, name)
     write_json(
         out / "report.json",
         {
+            "title": title,
             "verdict": verdict,
             "intelligible": measured.intelligible,
             **measured.model_dump(exclude=_NOT_IN_JSON),  # type: ignore[arg-type]
@@ -55,13 +58,14 @@ def write_report(
         },
     )
     reasons = (entry for result in measured.results for entry in result.not_measured.items())
-    title = summary.title(bundle, measured, name)
     context = {
         "scores": measured,
         "checks": checks,
         "bundle": bundle,
         "title": title,
         "answers": [*summary.says_the_words(measured), *[summary.ran_on_its_target(verdict, checks)] * bool(bundle)],
+        "likeness": list(summary.likeness(measured)),
+        "clones": list(clone_descriptions(bundle)),
         "worse": list(summary.measurably_worse(measured)),
         "short": list(summary.short_utterances(measured, only_worst=True)),
         "comparisons": list(summary.comparisons(measured)),

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from voxkiln.eval.options import SPEAKER_MODEL_REPO, SPEAKER_MODEL_REVISION
 from voxkiln.runtime import Speech, hub
 from voxkiln.runtime.audio.samples import Audio, resample
 from voxkiln.runtime.errors import InputError
@@ -11,8 +12,7 @@ from voxkiln.runtime.storage import sha256
 from voxkiln.runtime.targets.cpu import Cpu
 
 RATE, BANDS = 16_000, 80
-# sherpa-onnx's repository holds many models. This one was trained on Mandarin and English.
-REPO, REVISION = "csukuangfj/speaker-embedding-models", "0743f301363dec56491a490f6d6cbc9d67f9a3bf"
+# The default repository holds many models. This one was trained on Mandarin and English.
 FILE = "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx"
 # A model cannot pool statistics over fewer frames than these samples give.
 FEWEST_SAMPLES = RATE // 4
@@ -24,8 +24,8 @@ def locate(source: str | Path) -> Path:
     if isinstance(source, Path):
         return _only_model_in(source, source) if source.is_dir() else source
     repo, _, revision = source.partition("@")
-    if repo == REPO:
-        return hub.download(repo, [FILE], revision=revision or REVISION, cure=_CURE).folder / FILE
+    if repo == SPEAKER_MODEL_REPO:
+        return hub.download(repo, [FILE], revision=revision or SPEAKER_MODEL_REVISION, cure=_CURE).folder / FILE
     return _only_model_in(hub.download_matching(repo, ["*.onnx"], revision=revision or None, cure=_CURE).folder, repo)
 
 
@@ -43,7 +43,9 @@ class CamPlusPlus:
         self._graph = Cpu().open_for_one_core(file)
         inputs, outputs = self._graph.session.get_inputs(), self._graph.session.get_outputs()
         if len(inputs) != 1 or inputs[0].shape[2:] != [BANDS] or len(outputs[0].shape) != 2:
-            raise InputError(f"{file} is not a speaker model that takes [batch, frames, {BANDS}] filter banks.\n{_CURE}")
+            raise InputError(
+                f"{file} is not a speaker model that takes [batch, frames, {BANDS}] filter banks.\n{_CURE}"
+            )
         self._input, self._output = inputs[0].name, outputs[0].name
         self.description = f"{self.name} from {file.name}, sha256 {sha256(file)[:16]}"
 
@@ -59,7 +61,9 @@ def filter_banks(audio: Audio) -> Audio:
     """[frames, bands] of log power, as Kaldi computes them by default but with no dither."""
     from transformers import audio_utils
 
-    bank = audio_utils.mel_filter_bank(257, BANDS, 20, RATE / 2, RATE, mel_scale="kaldi", triangularize_in_mel_space=True)
+    bank = audio_utils.mel_filter_bank(
+        257, BANDS, 20, RATE / 2, RATE, mel_scale="kaldi", triangularize_in_mel_space=True
+    )
     banks = audio_utils.spectrogram(
         audio,
         audio_utils.window_function(400, "povey", periodic=False),

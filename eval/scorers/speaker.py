@@ -18,6 +18,8 @@ QUIET_BELOW, PAUSE_FRAMES = 1e-4, 20
 
 
 class SpeakerEncoder:
+    name = "Resemblyzer"
+
     def __init__(self) -> None:
         import torch
 
@@ -26,8 +28,8 @@ class SpeakerEncoder:
         file = metadata.distribution("resemblyzer").locate_file("resemblyzer/pretrained.pt")
         state = torch.load(str(file), map_location="cpu", weights_only=True)["model_state"]
         self._lstm, self._linear = torch.nn.LSTM(BANDS, WIDTH, LAYERS, batch_first=True), torch.nn.Linear(WIDTH, WIDTH)
-        layers = torch.nn.ModuleDict({"lstm": self._lstm, "linear": self._linear})
-        layers.load_state_dict({name: state[name] for name in layers.state_dict()})
+        self.layers = torch.nn.ModuleDict({"lstm": self._lstm, "linear": self._linear})
+        self.layers.load_state_dict({name: state[name] for name in self.layers.state_dict()})
         self.description = f"Resemblyzer {version} weights, pauses cut by level"
 
     def score(self, speech: Speech) -> list[float]:

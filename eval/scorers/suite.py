@@ -6,8 +6,8 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Self, TypeVar
 
-from voxkiln.eval.options import UTMOS_REPO, EvalOptions
-from voxkiln.eval.scorers import utmos
+from voxkiln.eval.options import SPEAKER_MODEL_REPO, UTMOS_REPO, EvalOptions
+from voxkiln.eval.scorers import campplus, utmos
 from voxkiln.eval.scorers.distill_mos import DistillMos
 from voxkiln.eval.scorers.dnsmos import Dnsmos
 from voxkiln.eval.scorers.speaker import SpeakerEncoder
@@ -21,6 +21,7 @@ from voxkiln.runtime.side_by_side import side_by_side
 from voxkiln.runtime.storage import cache_folder, digest, remembered, sha256
 
 T = TypeVar("T")
+SpeakerModel = campplus.CamPlusPlus | SpeakerEncoder
 UNDOWNLOADED = "Could not download"
 
 
@@ -38,6 +39,8 @@ class Scorers:
     def __init__(self, options: EvalOptions) -> None:
         self.options = options
         self.used: dict[str, str] = {}
+        # Why a default model was replaced by another.
+        self.not_used: dict[str, str] = {}
 
     @cached_property
     def whisper(self) -> Whisper | str:
@@ -68,11 +71,20 @@ class Scorers:
             return str(error)
 
     @cached_property
-    def speaker(self) -> SpeakerEncoder | str:
+    def speaker(self) -> SpeakerModel | str:
+        """CAM++, or else Resemblyzer, which is older and more lenient."""
+        source, why = self.options.speaker_model, "eval.speaker_model is null"
+        if source is not None:
+            try:
+                return campplus.CamPlusPlus(campplus.locate(source))
+            except InputError as error:
+                if source != SPEAKER_MODEL_REPO:
+                    raise
+                why = self.not_used["CAM++"] = " ".join(str(error).split()).rstrip(".")
         try:
             return SpeakerEncoder()
         except InputError as error:
-            return str(error)
+            return f"{why}. {error}"
 
     def load_users_own(self) -> Self:
         """Load the scorers that the user supplied at once, so that a broken one costs no wait."""
@@ -80,6 +92,8 @@ class Scorers:
             _ = self.whisper
         if self.options.utmos != UTMOS_REPO:
             _ = self.utmos
+        if self.options.speaker_model not in (None, SPEAKER_MODEL_REPO):
+            _ = self.speaker
         return self
 
     def recogniser_for(self, language: str) -> Whisper | str:

@@ -63,6 +63,7 @@ class Outcome:
 
 def _answers(scores: Scores) -> Iterator[str]:
     yield from (f"intelligible: {answer}" for answer in scores.answers())
+    yield from (f"likeness: {line}" for line in summary.likeness(scores))
     yield from (f"short utterances: {line}" for line in summary.short_utterances(scores))
     yield from (f"measurably worse: {line}" for line in summary.measurably_worse(scores))
 

@@ -55,7 +55,8 @@ def choose(options: ChooseOptions, out: Path, synthesized: Path | None = None) -
     if (folder := options.data or synthesized) is None:
         raise InputError("data is required: add data=FOLDER.")
     rows = sorted(read_corpus(folder, options.metadata).rows, key=lambda row: digest(row.id))[:CLIPS_HEARD]
-    scorers = Scorers(EvalOptions())
+    # The model that chooses a base should not also score the voice that is made from it.
+    scorers = Scorers(EvalOptions(speaker_model=None))
     if (wanted := _sound([clip for row in rows if (clip := _recording(row.audio))], scorers)) is None:
         raise InputError(f"base=auto hears no voice in {folder}. `voxkiln check {folder}` shows what is wrong.")
     text = " ".join(row.text[:LONGEST_TEXT] for row in rows[:SENTENCES_SPOKEN])

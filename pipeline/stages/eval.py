@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Self
@@ -12,23 +13,24 @@ from pydantic import Field, model_validator
 from voxkiln.eval.evaluation import Baseline, evaluate
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.report.names import short_names
-from voxkiln.eval.scorers import utmos
+from voxkiln.eval.scorers import campplus, utmos
 from voxkiln.eval.scorers.suite import UNDOWNLOADED, Scorers
-from voxkiln.eval.scores import Scores
+from voxkiln.eval.scores import FULL_FIT, STARTING_VOICE, Scores
 from voxkiln.eval.synthesis import synthesise
 from voxkiln.eval.text.sentences import SentenceSet
-from voxkiln.eval.utterances import SpeechSet, recordings
+from voxkiln.eval.utterances import SpeechSet, Utterance, recordings
 from voxkiln.runtime.bundle.bare import BareVoice
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.errors import DownloadFailed, TargetUnavailable
 from voxkiln.runtime.options import Options, PathOrName
 from voxkiln.runtime.speaker import open_bundle
-from voxkiln.runtime.storage import read_json, remembered_sha256, write_json
+from voxkiln.runtime.storage import digest, read_json, remembered_sha256, write_json
 from voxkiln.train.corpus.options import MetadataOptions
 from voxkiln.train.corpus.sentences import read_sentences
-from voxkiln.train.data.prepared import Prepared
+from voxkiln.train.data.prepared import Clip, Prepared
 
 BASE_VOICE, RELEASE = "base voice", "release.json"
+PLAYED_CHARACTERS, OTHER_RECORDINGS = 80, 16
 
 
 class EvalStageOptions(EvalOptions):
@@ -65,37 +67,57 @@ def run(
     baseline: Path | None = None,
     prepared: Path | None = None,
     release: Path | None = None,
+    start: Path | None = None,
+    full_fit: Path | None = None,
 ) -> None:
     data = Prepared.open(prepared) if prepared else None
-    held_out = data.recordings(held_out=True) if data else []
-    sentences = sentence_set(options, [text for text, _ in held_out])
+    held_out = data.split(held_out=True) if data else []
+    sentences = sentence_set(options, [clip.text for clip in held_out])
+    # The clip nearest to a few seconds long is the one that the report plays beside the voice.
+    played = min(held_out[: options.count], key=lambda clip: abs(len(clip.text) - PLAYED_CHARACTERS), default=None)
+    speak = partial(synthesise, options=options, sentences=sentences, recorded_text=played.text if played else None)
     scorers = Scorers(options).load_users_own()
     places: dict[Baseline, str | Path] = {}
     if baseline:
         gated = options.baseline_name != BASE_VOICE if options.gate is None else options.gate
         places[Baseline(options.baseline_name, gated)] = baseline
+    for name, other_fit in ((STARTING_VOICE, start), (FULL_FIT, full_fit)):
+        if other_fit:
+            places[Baseline(name, gated=False)] = other_fit
     if release:
         places[Baseline("release", options.gate is not False, release=True)] = read_json(release / RELEASE)["place"]
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        speech_sets = synthesise(
-            "bundle", bundle, options.target, options, sentences, scratch / "bundle", options.commands
-        )
+        speech_sets = speak("bundle", bundle, options.target, scratch=scratch / "bundle", commands=options.commands)
         for each, place in places.items():
-            speech_sets += synthesise(each.name, place, None, options, sentences, scratch / each.name)
+            speech_sets += speak(each.name, place, None, scratch=scratch / each.name)
         if data and held_out:
-            speech_sets.append(recordings("held-out recordings", data.language, held_out[: options.count]))
+            speech_sets.append(_held_out_recordings(data, options.count))
         speech_sets += cloned_references(options, speech_sets[0].language)
         evaluate(speech_sets, scorers, out, list(places), ["bundle"])
 
 
+def _held_out_recordings(data: Prepared, count: int | None) -> SpeechSet:
+    def utterance(clip: Clip) -> Utterance:
+        return Utterance(text=clip.text, file=data.folder / clip.audio, speaker=clip.speaker)
+
+    speech_set = recordings("held-out recordings", data.language, [])
+    speech_set.utterances = [utterance(clip) for clip in data.split(held_out=True)[:count]]
+    learnt_from = sorted(data.split(held_out=False), key=lambda clip: digest(clip.id))
+    for speaker in dict.fromkeys(each.speaker for each in speech_set.utterances):
+        clips = [clip for clip in learnt_from if clip.speaker == speaker]
+        speech_set.other_recordings += map(utterance, clips[:OTHER_RECORDINGS])
+    return speech_set
+
+
 def can_measure_more(options: EvalStageOptions, stored: Path) -> bool:
-    """UTMOS is the one scorer whose failed download does not stop a build."""
+    """UTMOS and CAM++ are the scorers whose failed download does not stop a build."""
     results = Scores.open(stored).results
-    if options.utmos is None or not any(UNDOWNLOADED in result.not_measured.get("UTMOS", "") for result in results):
-        return False
-    with suppress(DownloadFailed):
-        return bool(utmos.locate(options.utmos))
+    scorers = ("UTMOS", options.utmos, utmos.locate), ("CAM++", options.speaker_model, campplus.locate)
+    for name, source, locate in scorers:
+        if source is not None and any(UNDOWNLOADED in result.not_measured.get(name, "") for result in results):
+            with suppress(DownloadFailed):
+                return bool(locate(source))
     return False
 
 

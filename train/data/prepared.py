@@ -53,9 +53,6 @@ class Prepared(BaseModel):
     def split(self, *, held_out: bool) -> list[Clip]:
         return [clip for clip in self.clips if clip.held_out == held_out]
 
-    def recordings(self, *, held_out: bool) -> list[tuple[str, Path]]:
-        return [(clip.text, self.folder / clip.audio) for clip in self.split(held_out=held_out)]
-
     @property
     def speakers(self) -> list[str]:
         """Empty for a corpus of one speaker."""
