@@ -33,7 +33,7 @@ def parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary, epilog=EXIT_CODES)
 
     build = command("build", "Run a recipe's stages, from recordings or weights to a verified bundle")
-    build.add_argument("recipe", metavar="RECIPE", help="voice, vits or another model family")
+    build.add_argument("recipe", metavar="RECIPE", help="clone, voice, vits or another model family")
     build.add_argument("words", nargs="*", metavar="key=value")
     build.add_argument("-m", "--multirun", action="store_true", help="build each combination of key=a,b values")
     build.add_argument("--show", action="store_true", help="print the recipe's keys and values, and stop")

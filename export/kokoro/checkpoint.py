@@ -1,4 +1,4 @@
-"""Read the makers' `.pth` and `.pt` files, or a fine-tune's, without running any code that they hold."""
+"""The makers' `.pth` and `.pt` files, or a fine-tune's. They are read without running any code that they hold."""
 
 import pickle
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from voxkiln.export.kokoro.formats import unfolded
 from voxkiln.runtime.engines.kokoro.audiocpp import norms
 from voxkiln.runtime.engines.kokoro.package import Styles, Weights, styles_from
 from voxkiln.runtime.errors import InputError, first_line
@@ -42,6 +43,25 @@ def read_styles(path: Path) -> Styles:
     return styles_from(
         pack.detach().float().numpy().tobytes() if isinstance(pack, torch.Tensor) else b"", path.resolve()
     )
+
+
+def write_checkpoint(path: Path, weights: Weights) -> None:
+    """With weight norm unfolded, which the makers' own package needs."""
+    content: dict[str, dict[str, torch.Tensor]] = {component: {} for component in COMPONENTS}
+    for name, values in unfolded(weights).items():
+        component, _, key = name.partition(".")
+        content[component][key] = torch.tensor(values)
+    _save(content, path)
+
+
+def write_styles(path: Path, styles: Styles) -> None:
+    _save(torch.tensor(styles)[:, None], path)
+
+
+def _save(content: object, path: Path) -> None:
+    # Given a path, torch would write the file's name into the archive.
+    with path.open("wb") as stream:
+        torch.save(content, stream)
 
 
 def _load(path: Path) -> object:

@@ -16,7 +16,7 @@ from voxkiln.export.kokoro.licences import licence_files, licences
 from voxkiln.export.kokoro.model_spec import AUDIOCPP_REVISION, given_spec, own_spec
 from voxkiln.export.kokoro.options import GGUF, ExportOptions
 from voxkiln.export.kokoro.pronunciation import as_json, library_files, library_tables
-from voxkiln.export.kokoro.source import FACTS, Source
+from voxkiln.export.kokoro.source import CLONES, FACTS, Source
 from voxkiln.quantize.blocks import Precision
 from voxkiln.runtime.bundle.manifest import Bundle, Licence, Manifest
 from voxkiln.runtime.engines.kokoro.package import CONFIG, GRAPH, SAMPLE_RATE, SPLIT, model_name
@@ -30,6 +30,8 @@ def export(options: ExportOptions, out: Path, source: Path, published: Path | No
     kokoro, model = Source.open(source), out / model_name(options.format, options.precision)
     versions = kokoro.versions | {"eSpeak NG": espeak.version()}
     details: dict[str, Any] = {"languages": kokoro.languages, "front_end": versions}
+    if clones := read_json(source / CLONES):
+        details["clones"] = clones
     held, facts = licences(()), read_json(source / FACTS)
     if options.precision not in GGUF:
         if options.format == "onnx":
@@ -68,8 +70,9 @@ def _manifest(options: ExportOptions, kokoro: Source, held: list[Licence], detai
         # Later stages make the other ONNX precisions from this one.
         precision=options.precision if options.precision in GGUF else "fp32",
         sample_rate=SAMPLE_RATE,
-        weights="real" if kokoro.origin.name != STAND_IN else "stand-in",
+        weights="real" if (kokoro.origin.base or kokoro.origin).name != STAND_IN else "stand-in",
         source=kokoro.origin.as_json(),
+        base_model=kokoro.origin.base.repo if kokoro.origin.base else None,
         licences=held,
         details=details,
     )

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from voxkiln.export.kokoro.cloned_voice import cloned_voices, is_clones_json
 from voxkiln.export.kokoro.npm_voices import PACKAGE, unpack_voices
-from voxkiln.export.kokoro.options import FetchOptions
+from voxkiln.export.kokoro.options import FetchOptions, StockOptions
 from voxkiln.export.kokoro.stand_in import NARROW
 from voxkiln.export.sources import download
 from voxkiln.runtime.console import note, warn
@@ -11,7 +12,7 @@ from voxkiln.runtime.engines.kokoro.languages import LANGUAGES, VOICE_NAME, lang
 from voxkiln.runtime.engines.kokoro.package import CONFIG
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.extras import require_extra
-from voxkiln.runtime.storage import link, write_json
+from voxkiln.runtime.storage import link, remembered_sha256, write_json
 from voxkiln.runtime.text.kokoro import EXTRAS
 from voxkiln.train.importing.origin import STAND_IN, Origin
 from voxkiln.train.kokoro.config import Config, read_config
@@ -24,6 +25,20 @@ _CURE = "Check the name and the connection, or set source= to a downloaded .onnx
 def fetch(options: FetchOptions, out: Path) -> None:
     wanted = [language for code in options.languages or () for language in languages_meant(code)]
     _library_versions(wanted)
+    voices = _gather(options, out, wanted)
+    languages = wanted or languages_of(voices)
+    if bare := [language for language in languages if language not in languages_of(voices)]:
+        raise InputError(f"There is no voice for {', '.join(bare)}. Add one to voices=, or change languages=.")
+    write_json(out / SELECTION, {"voices": voices, "versions": _library_versions(languages)})
+
+
+def fetch_every_voice(options: StockOptions, out: Path) -> None:
+    """For a clone, which learns from all the stock voices and needs none of their dictionaries."""
+    write_json(out / SELECTION, {"voices": _gather(options, out, [])})
+
+
+def _gather(options: StockOptions, out: Path, wanted: list[str]) -> list[str]:
+    """Gives the names of the voices."""
     origin, folder, config = Origin(name=STAND_IN), None, NARROW
     if options.source != STAND_IN:
         if isinstance(options.source, Path):
@@ -37,12 +52,24 @@ def fetch(options: FetchOptions, out: Path) -> None:
         config = read_config(folder / CONFIG) if (folder / CONFIG).is_file() else Config()
         link(model, out / (ONNX if model.suffix == ".onnx" else CHECKPOINT))
     origin.voices, voices = _gather_voices(options, folder, out / "voices", wanted)
-    languages = wanted or languages_of(voices)
-    if bare := [language for language in languages if language not in languages_of(voices)]:
-        raise InputError(f"There is no voice for {', '.join(bare)}. Add one to voices=, or change languages=.")
+    origin.base = _base_of_clones(out, options.source)
     origin.seal(out, ONNX if (out / ONNX).exists() else CHECKPOINT)
     write_json(out / CONFIG, config.model_dump())
-    write_json(out / SELECTION, {"voices": voices, "versions": _library_versions(languages)})
+    return voices
+
+
+def _base_of_clones(out: Path, source: str | Path) -> Origin | None:
+    """The stock model whose weights were fitted, if a voice is a full clone. That voice needs those very weights."""
+    base = None
+    for name, voice in cloned_voices(out / "voices").items():
+        if voice.model_sha256:
+            if not (out / CHECKPOINT).exists() or remembered_sha256(out / CHECKPOINT) != voice.model_sha256:
+                raise InputError(
+                    f"The voice {name} was cloned together with its own weights, and source={source} has others.\n"
+                    f"Set source= to the {CHECKPOINT} beside its folder, or clone it again with clone.fit=style."
+                )
+            base = voice.base
+    return base
 
 
 def _library_versions(languages: list[str]) -> dict[str, str]:
@@ -64,7 +91,7 @@ def _model_in(path: Path) -> Path:
     return found[0]
 
 
-def _gather_voices(options: FetchOptions, beside: Path | None, out: Path, wanted: list[str]) -> tuple[str, list[str]]:
+def _gather_voices(options: StockOptions, beside: Path | None, out: Path, wanted: list[str]) -> tuple[str, list[str]]:
     """Where the voices came from, and their names. A stand-in's are made later, unless they are given."""
     if options.voices:
         label, files = options.voices.name, _voices_in(options.voices, tell=True)
@@ -83,6 +110,8 @@ def _gather_voices(options: FetchOptions, beside: Path | None, out: Path, wanted
     chosen = [voice for voice in files if not wanted or language_of(voice) in wanted]
     for voice in chosen:
         link(files[voice], out / files[voice].name)
+        if is_clones_json(facts := files[voice].with_suffix(".json")):
+            link(facts, out / facts.name)
     return label, chosen
 
 

@@ -19,13 +19,8 @@ from voxkiln.train.kokoro.config import Config
 
 def write_audiocpp(path: Path, source: Source, precision: Precision, spec: str, files: Mapping[str, bytes]) -> None:
     """`files` are embedded beside the config and the voices."""
-    unfolded: Weights = {}
-    for name, values in _with_pooler(source.weights).items():
-        if audiocpp.is_weight_normed(name, values.shape):
-            unfolded |= {f"{name}_g": audiocpp.norms(values), f"{name}_v": values}
-        else:
-            unfolded[name] = values
-    shapes = {name: list(unfolded[name].shape) for name in sorted(unfolded)}
+    weights = unfolded(source.weights)
+    shapes = {name: list(weights[name].shape) for name in sorted(weights)}
     embedded = dict(sorted({**files, **_own_files(source)}.items()))
     fields = {
         "general.name": Field("string", f"Kokoro {precision}"),
@@ -46,7 +41,7 @@ def write_audiocpp(path: Path, source: Source, precision: Precision, spec: str, 
     }
     # Numbered, because some names are longer than ggml allows.
     tensors = {
-        f"kokoro.{index}": (unfolded[name], storage_type(unfolded[name].shape, precision))
+        f"kokoro.{index}": (weights[name], storage_type(weights[name].shape, precision))
         for index, name in enumerate(shapes)
     }
     write_gguf(path, audiocpp.ARCHITECTURE, fields, tensors)
@@ -72,6 +67,17 @@ def write_crispasr(path: Path, source: Source, precision: Precision) -> None:
 
 def voice_files(source: Source) -> dict[str, bytes]:
     return {f"voices/{voice}.bin": styles.astype("<f4").tobytes() for voice, styles in source.voices.items()}
+
+
+def unfolded(weights: Weights) -> Weights:
+    """As the makers' checkpoint has them: with ALBERT's pooler, and two tensors for each kernel under weight norm."""
+    found: Weights = {}
+    for name, values in _with_pooler(weights).items():
+        if audiocpp.is_weight_normed(name, values.shape):
+            found |= {f"{name}_g": audiocpp.norms(values), f"{name}_v": values}
+        else:
+            found[name] = values
+    return found
 
 
 def _with_pooler(weights: Weights) -> Weights:

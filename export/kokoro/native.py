@@ -8,10 +8,9 @@ from typing import Any
 import onnx_ir as ir
 from numpy.typing import NDArray
 
-from voxkiln.export.kokoro.decoder import GENERATOR
 from voxkiln.runtime.engines.kokoro.package import Weights
 from voxkiln.runtime.native.record import Activation, Conv, Double, Join, Linear, Part, Plain, Record
-from voxkiln.train.kokoro.config import Config
+from voxkiln.train.kokoro.config import GENERATOR, Config
 
 
 def stored_names(model: ir.Model, weights: Weights) -> dict[str, str]:

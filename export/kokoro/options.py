@@ -12,11 +12,14 @@ GGUF = ("q8_0", "bf16")
 PRECISIONS = {"onnx": ("fp32", "fp16", "int8", "auto"), "webgpu": ("fp32", "fp16")}
 
 
-class FetchOptions(SourceOptions):
+class StockOptions(SourceOptions):
     voices: ExistingPath | None = None
+    npm_voices: bool = False
+
+
+class FetchOptions(StockOptions):
     # None is every language that has a voice.
     languages: ListOf[str] | None = None
-    npm_voices: bool = False
 
 
 class ExportOptions(Options):

@@ -9,6 +9,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from voxkiln.export.kokoro import published_onnx
+from voxkiln.export.kokoro.cloned_voice import cloned_voices
 from voxkiln.export.kokoro.fetch import CHECKPOINT, ONNX, SELECTION
 from voxkiln.export.kokoro.graph import weight_shapes, weightless_model
 from voxkiln.export.kokoro.probes import record_probes
@@ -26,7 +27,7 @@ from voxkiln.runtime.verification.tables import record_tables
 from voxkiln.train.importing.origin import ORIGIN, STAND_IN, Origin
 from voxkiln.train.kokoro.config import Config, read_config
 
-WEIGHTS, VOICES, FACTS = "weights.safetensors", "voices.safetensors", "facts.json"
+WEIGHTS, VOICES, FACTS, CLONES = "weights.safetensors", "voices.safetensors", "facts.json", "clones.json"
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,7 @@ class Source:
 
 
 def read(options: Options, out: Path, source: Path) -> None:
-    config, found = read_config(source / CONFIG), read_json(source / SELECTION)
-    made_up = Origin.read(source).voices == STAND_IN
-    voices = {name: random_styles(name) if made_up else _styles(source / "voices", name) for name in found["voices"]}
+    config, voices = read_config(source / CONFIG), voices_in(source)
     weights, run = load_model(source, config)
     hashes = {name: styles_hash(styles) for name, styles in voices.items()}
     write_json(out / FACTS, {"config": read_json(source / CONFIG), "voices": hashes})
@@ -64,23 +63,32 @@ def read(options: Options, out: Path, source: Path) -> None:
         probe.save(out, "model")
     for name in (CONFIG, ORIGIN, SELECTION):
         shutil.copyfile(source / name, out / name)
+    write_json(out / CLONES, {name: voice.details() for name, voice in cloned_voices(source / "voices").items()})
+
+
+def voices_in(fetched: Path) -> dict[str, Styles]:
+    made_up, names = Origin.read(fetched).voices == STAND_IN, read_json(fetched / SELECTION)["voices"]
+    return {name: random_styles(name) if made_up else _styles(fetched / "voices", name) for name in names}
 
 
 def load_model(fetched: Path, config: Config) -> tuple[Weights, Callable[[Tensors], Tensors]]:
     """The weights, and the float model to compare with: the source's own graph where it has one."""
+    weights = weights_in(fetched, config)
+    if (fetched / ONNX).exists():
+        return weights, Cpu().open(published_onnx.with_durations_output(read_onnx((fetched / ONNX).resolve()))).run
+    graph = Cpu().open(weightless_model(config).SerializeToString())
+    return weights, lambda inputs: graph.run({**weights, **inputs})
+
+
+def weights_in(fetched: Path, config: Config) -> Weights:
     shapes = weight_shapes(config)
     if (fetched / ONNX).exists():
-        model = read_onnx((fetched / ONNX).resolve())
-        weights = _checked(published_onnx.recover_weights(model), shapes, fetched / ONNX)
-        return weights, Cpu().open(published_onnx.with_durations_output(model)).run
+        return _checked(published_onnx.recover_weights(read_onnx((fetched / ONNX).resolve())), shapes, fetched / ONNX)
     if (fetched / CHECKPOINT).exists():
         from voxkiln.export.kokoro.checkpoint import read_checkpoint
 
-        weights = _checked(read_checkpoint(fetched / CHECKPOINT), shapes, fetched / CHECKPOINT)
-    else:
-        weights = random_weights(shapes)
-    graph = Cpu().open(weightless_model(config).SerializeToString())
-    return weights, lambda inputs: graph.run({**weights, **inputs})
+        return _checked(read_checkpoint(fetched / CHECKPOINT), shapes, fetched / CHECKPOINT)
+    return random_weights(shapes)
 
 
 def _checked(found: Weights, shapes: Shapes, path: Path) -> Weights:

@@ -19,7 +19,7 @@ EXPERIMENT = "experiment"
 # Keys that choose a file rather than set a value.
 GROUPS = ("model", "trainer")
 # Keys that only hold other keys.
-SECTIONS = (*GROUPS, "adapt", "audio", "demo", "eval", "metadata", "release", "stand_in")
+SECTIONS = (*GROUPS, "adapt", "audio", "clone", "demo", "eval", "metadata", "release", "stand_in")
 # Keys that hold a `_target_` and whatever arguments that class takes.
 PLUGINS = ("callbacks", "logger")
 _FORM = "Write one `key: value` a line, with the keys that `voxkiln build voice --show` prints."

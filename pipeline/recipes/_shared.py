@@ -83,6 +83,8 @@ def score_and_verify(
     *,
     baseline_name: str = "float source",
     prepared: Path | None = None,
+    start: Path | None = None,
+    full_fit: Path | None = None,
     commands: dict[str, str] | None = None,
 ) -> None:
     _check_speaking(keys, format)
@@ -95,7 +97,14 @@ def score_and_verify(
     options = narrowed(evaluation.EvalStageOptions, keys.eval, baseline_name=baseline_name, commands=commands or {})
     scoring = Stage("eval", "eval", ("ja", "similarity", "distillmos"), stale_if=evaluation.can_measure_more)
     plan.add(scoring).runs(
-        evaluation.run, options, bundle=bundle, baseline=baseline, prepared=prepared, release=release
+        evaluation.run,
+        options,
+        bundle=bundle,
+        baseline=baseline,
+        prepared=prepared,
+        release=release,
+        start=start,
+        full_fit=full_fit,
     )
     required = verify.VerifyOptions(require=keys.require, commands=commands or {})
     plan.add(Stage("verify", cache="passed")).runs(verify.run, required, bundle=bundle)

@@ -1,10 +1,11 @@
 """Export Kokoro 82M."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import model_validator
 
-from voxkiln.export.kokoro.options import ExportOptions, FetchOptions
+from voxkiln.export.kokoro.options import ExportOptions, FetchOptions, StockOptions
 from voxkiln.pipeline.recipes._backends import PageKeys, for_webgpu
 from voxkiln.pipeline.recipes._shared import BuildKeys, export_stage, reduced, score_and_verify
 from voxkiln.pipeline.running.plan import Deferred, Plan, Stage
@@ -17,7 +18,7 @@ else:
     export, fetch, source = (Deferred(f"voxkiln.export.kokoro.{name}") for name in ("export", "fetch", "source"))
 
 
-class Keys(BuildKeys, FetchOptions, ExportOptions, Budget, PageKeys):
+class KokoroKeys(BuildKeys, StockOptions, ExportOptions, Budget, PageKeys):
     family = "kokoro"
     impossible_formats: ClassVar[dict[str, str]] = {
         "pulsar2": "Kokoro's norms span the whole utterance, so it cannot be cut into the fixed tiles that the NPU "
@@ -31,8 +32,17 @@ class Keys(BuildKeys, FetchOptions, ExportOptions, Budget, PageKeys):
         return keys | {"budget": usual} if keys.get("budget") is None else keys
 
 
+class Keys(KokoroKeys, FetchOptions):
+    pass
+
+
 def stages(keys: Keys, plan: Plan) -> None:
     published = plan.add(Stage("fetch", cache="never")).runs(fetch.fetch, narrowed(FetchOptions, keys))
+    score_and_verify(plan, keys, keys.format, *exported(keys, plan, published))
+
+
+def exported(keys: KokoroKeys, plan: Plan, published: Path) -> tuple[Path, Path | None]:
+    """The bundle of a fetch stage's folder and, where it has less precision, the float model to score beside it."""
     weights = plan.add(Stage("read", "export")).runs(source.read, Options(), source=published)
     options = narrowed(ExportOptions, keys)
     first = Stage("float", "export") if keys.format == "webgpu" else export_stage(keys.precision)
@@ -41,4 +51,4 @@ def stages(keys: Keys, plan: Plan) -> None:
     if keys.precision != "fp32":
         plain = ExportOptions(format="onnx", fast=False)
         baseline = plan.add(Stage("baseline", "export")).runs(export.export, plain, source=weights)
-    score_and_verify(plan, keys, keys.format, bundle, baseline)
+    return bundle, baseline

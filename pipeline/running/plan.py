@@ -16,7 +16,7 @@ from voxkiln.runtime.options import Options
 # The stage whose folder is delivered.
 EXPORT = "export"
 # No manifest records these. A corpus or a recording is often named after its speaker, and a text after its subject.
-PRIVATE_KEYS = {"data", "sentences", "teacher_voice"}
+PRIVATE_KEYS = {"data", "text", "sentences", "teacher_voice"}
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 Inputs = ParamSpec("Inputs")

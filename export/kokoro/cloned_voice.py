@@ -1,0 +1,42 @@
+"""What a cloned voice says of itself, in a JSON file beside its voice file."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.options import read_as
+from voxkiln.runtime.storage import read_json
+from voxkiln.train.importing.origin import Origin
+
+
+class ClonedVoice(BaseModel):
+    fit: Literal["full", "style"]
+    language: str
+    clips: int
+    corpus_seconds: float
+    steps: int
+    # The report warns where one of these has to score the voice too.
+    models_in_the_loss: list[str]
+    # The stock model that was fitted.
+    base: Origin
+    # Of the checkpoint that a full fit's voice file needs. With other weights it would be another voice.
+    model_sha256: str | None = None
+
+    def details(self) -> dict[str, Any]:
+        """For a manifest."""
+        return self.model_dump(exclude={"base", "model_sha256"})
+
+
+def is_clones_json(file: Path) -> bool:
+    """Other programs keep JSON files of their own beside a voice."""
+    with suppress(InputError):
+        return isinstance(content := read_json(file), dict) and "models_in_the_loss" in content
+    return False
+
+
+def cloned_voices(folder: Path) -> dict[str, ClonedVoice]:
+    """By name, for a fetch stage's folder of voices."""
+    return {file.stem: read_as(ClonedVoice, file.resolve(), "a cloned voice") for file in sorted(folder.glob("*.json"))}

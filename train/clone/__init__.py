@@ -1,0 +1,1 @@
+"""Fit Kokoro to one speaker, from a minute or so of recordings."""

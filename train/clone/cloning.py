@@ -1,0 +1,91 @@
+"""The fit stage: start from the stock voices, fit the prosody, and then fit the timbre."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from voxkiln.eval.scorers.speaker import SpeakerEncoder
+from voxkiln.runtime.console import duration, note
+from voxkiln.runtime.engines.kokoro.package import Styles, Weights
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.side_by_side import core_pool
+from voxkiln.runtime.storage import digest, sha256
+from voxkiln.train.clone.descent import Progress, descend
+from voxkiln.train.clone.examples import aligned_examples, fitting_their_texts, read_recordings
+from voxkiln.train.clone.options import FitOptions
+from voxkiln.train.clone.problems import Fitting
+from voxkiln.train.clone.result import Clone, Facts, Sex, voice_prefix
+from voxkiln.train.data.prepared import Prepared
+from voxkiln.train.kokoro.config import Config
+from voxkiln.train.kokoro.model import Kokoro
+
+FEMALE_FROM_HZ = 160
+# The row of a voice that a sentence of ordinary length uses.
+TYPICAL_ROW = 100
+# About how much the stock voices differ in one value, for a source that has too few voices to show it.
+USUAL_SPREAD, FEWEST_FOR_A_SPREAD = 0.15, 8
+
+
+def clone(
+    options: FitOptions, data: Prepared, model: Kokoro, voices: Mapping[str, Styles], identity: str, *, stand_in: bool
+) -> Clone:
+    """`identity` names the stock model, so that a fit resumes only on the weights that it began with."""
+    started = time.monotonic()
+    # Sums that are split among threads round differently, so all of the fit keeps torch to one thread a task.
+    with core_pool():
+        recordings = read_recordings(data)
+        by_pitch: Sex = "female" if recordings.pitch[1] >= FEMALE_FROM_HZ else "male"
+        sex = by_pitch if options.sex == "auto" else options.sex
+        start = _starting_styles(voices, voice_prefix(data.language, sex))
+        styles, spread = (torch.tensor(each, device=model.device) for each in (start, _spread(voices)))
+        examples = fitting_their_texts(data.clips, aligned_examples(recordings, model, styles), stand_in=stand_in)
+        fitting = Fitting(model, styles, spread, recordings.room, examples, whole=options.fit == "full")
+
+        code = [sha256(file) for file in sorted(Path(__file__).parent.glob("*.py"))]
+        symbols = [clip.symbols for clip in data.clips]
+        key = digest([identity, data.identity, symbols, options.model_dump(), code])
+        saved = Progress(options.checkpoints.expanduser() / f"clone-{options.fit}.pt", key)
+        prosody, _ = descend(fitting.prosody(options.steps), options.seed, saved)
+        timbre, steps = descend(fitting.timbre(options.steps), options.seed, saved)
+        fitted, offsets = fitting.result(prosody | timbre)
+    saved.discard()
+    arithmetic = str(model.dtype).removeprefix("torch.")
+    note(f"  the fit took {duration(time.monotonic() - started)}, in {arithmetic} on {model.device.type}")
+    facts = Facts(
+        language=data.language,
+        sex=sex,
+        clips=len(fitting.examples),
+        corpus_seconds=round(sum(example.clip.samples for example in fitting.examples) / data.sample_rate, 1),
+        steps=steps,
+        models_in_the_loss=[SpeakerEncoder.name],
+    )
+    return Clone(facts, fitted, start, offsets)
+
+
+def model_for(options: FitOptions, config: Config, weights: Weights) -> Kokoro:
+    """On a GPU if there is one. The decoder computes in bfloat16 where the hardware does, which is twice as fast."""
+    if options.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("clone.device=cuda, but torch finds no GPU. Install a CUDA build, or leave the key out.")
+    on_gpu = options.device != "cpu" and torch.cuda.is_available()
+    has_bf16 = torch.cuda.is_bf16_supported(False) if on_gpu else torch.cpu._is_avx512_bf16_supported()
+    return Kokoro.of(
+        config, weights, torch.device("cuda" if on_gpu else "cpu"), torch.bfloat16 if has_bf16 else torch.float32
+    )
+
+
+def _starting_styles(voices: Mapping[str, Styles], prefix: str) -> Styles:
+    """The mean of the stock voices of that language and sex, or else of that sex, or else of all."""
+    # The two kinds of English have the same sounds, and more voices make a steadier mean.
+    letters = "ab" if prefix[0] in "ab" else prefix[0]
+    of_the_sex = [name for name in voices if name[1] == prefix[1]]
+    names = [name for name in of_the_sex if name[0] in letters] or of_the_sex or [*voices]
+    return np.asarray(np.mean([voices[name] for name in sorted(names)], axis=0), np.float32)
+
+
+def _spread(voices: Mapping[str, Styles]) -> Styles:
+    """How much the stock voices differ in each value of a style, which is the unit that the fit moves it in."""
+    rows = np.stack([voices[name][TYPICAL_ROW] for name in sorted(voices)])
+    return np.asarray(rows.std(axis=0) if len(rows) >= FEWEST_FOR_A_SPREAD else np.full_like(rows[0], USUAL_SPREAD))

@@ -1,0 +1,160 @@
+"""What a clone fits, and on which examples: first the prosody, and then the timbre.
+
+The prosody never runs the decoder. For the timbre the decoder is given the recording's own durations, pitch and
+energy, so that its speech can be compared with the recording frame by frame, with no discriminator.
+"""
+
+import random
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from voxkiln.runtime.engines.kokoro.package import Styles, Weights
+from voxkiln.runtime.errors import InputError
+from voxkiln.train.clone.descent import Problem, Values
+from voxkiln.train.clone.examples import Example
+from voxkiln.train.clone.losses import TimbreLoss, prosody_loss
+from voxkiln.train.clone.room import Room
+from voxkiln.train.clone.spectra import FRAME
+from voxkiln.train.kokoro.layers import DOWN, UP
+from voxkiln.train.kokoro.model import Kokoro
+
+# The two halves of the style. Each is an offset from the starting voice, in units of the stock voices' spread.
+TIMBRE, PROSODY = "timbre", "prosody"
+SYMBOLS = "text_encoder.embedding.weight"
+# Learning rates, and the weights of the terms that keep each half of the style near the stock voices.
+TIMBRE_RATE, NORM_RATE, SYMBOL_RATE, KERNEL_RATE, TIMBRE_PULL = (
+    0.2,
+    8e-3,
+    1e-2,
+    2e-3,
+    0.005,
+)
+PROSODY_RATE, PREDICTOR_RATE, PROSODY_PULL = 0.15, 0, 0.05
+# The rank of the change to each kernel of the decoder's first part.
+RANK = 16
+# In frames. The decoder's first part also hears this much context on either side of a crop.
+CROP, CONTEXT = 64, 40
+HELD_OUT_CROPS = 6
+# The prosody takes this share of the timbre's steps. A style with no weights to fit needs no more than that either.
+SHORT_SHARE = 1 / 8
+
+
+@dataclass(frozen=True)
+class Crop:
+    example: Example
+    # In frames.
+    first: int
+    last: int
+
+
+class Fitting:
+    """With `whole` false, only the style is fitted."""
+
+    def __init__(
+        self, model: Kokoro, styles: Tensor, spread: Tensor, room: Room, examples: Sequence[Example], *, whole: bool
+    ) -> None:
+        self._model, self._styles, self._spread, self._whole = model, styles, spread, whole
+        self._loss = TimbreLoss(room, model.device)
+        self.examples = [example for example in examples if not example.clip.held_out]
+        self._held_out = [example for example in examples if example.clip.held_out]
+        if not self._held_out:
+            # Their texts did not fit, so another clip has to say when to stop.
+            self._held_out = sorted(self.examples, key=lambda example: example.frames)[:1]
+            self.examples = [example for example in self.examples if example is not self._held_out[0]]
+        if not self.examples:
+            raise InputError("A clone needs two clips whose texts fit, since one is held out. Record more sentences.")
+
+    def prosody(self, steps: int) -> Problem[Example]:
+        rates = {PROSODY: PROSODY_RATE}
+        if self._whole and PREDICTOR_RATE:
+            rates |= dict.fromkeys(self._norm_biases("predictor."), PREDICTOR_RATE)
+        start = {name: self._zeros(name) for name in rates}
+        steps = max(1, round(SHORT_SHARE * steps))
+        return Problem("prosody", start, rates, steps, self._draw_example, self._prosody_loss, self._held_out)
+
+    def timbre(self, steps: int) -> Problem[Crop]:
+        rates = {TIMBRE: TIMBRE_RATE}
+        if self._whole:
+            rates |= dict.fromkeys(self._norm_biases("decoder."), NORM_RATE) | {SYMBOLS: SYMBOL_RATE}
+        start = {name: self._zeros(name) for name in rates}
+        if self._whole:
+            start |= (factors := self._low_rank_factors())
+            rates |= dict.fromkeys(factors, KERNEL_RATE)
+        crops = [
+            Crop(example, first, min(example.frames, first + CROP))
+            for example in self._held_out
+            for first in range(0, max(1, example.frames - CROP + 1), CROP)
+        ]
+        held_out = crops[:: (len(crops) - 1) // HELD_OUT_CROPS + 1]
+        steps = steps if self._whole else max(1, round(2 * SHORT_SHARE * steps))
+        return Problem("timbre", start, rates, steps, self._draw_crop, self._timbre_loss, held_out)
+
+    def result(self, values: Values) -> tuple[Styles, Weights]:
+        """Every row of the voice moves alike, which keeps how the stock voices change with a sentence's length."""
+        styles = self._styles + self._style_offset(values)
+        offsets = self._model.moved_by(values).layers.folded_offsets()
+        return styles.cpu().numpy(), {name: offset.cpu().contiguous().numpy() for name, offset in offsets.items()}
+
+    def _norm_biases(self, component: str) -> list[str]:
+        return [name for name in self._model.layers.weights if name.startswith(component) and name.endswith(".fc.bias")]
+
+    def _zeros(self, name: str) -> Tensor:
+        weights = self._model.layers.weights
+        return torch.zeros_like(weights[name] if name in weights else self._spread[: self._model.config.style_dim])
+
+    def _low_rank_factors(self) -> Values:
+        """One of each pair is zero, so that the fit starts from the stock model."""
+        factors = {}
+        for name, kernel in self._model.layers.weights.items():
+            if name.startswith(("decoder.encode.", "decoder.decode.")) and name.endswith(
+                ("conv1.weight", "conv2.weight")
+            ):
+                layer, (outputs, inputs, _) = name.removesuffix(".weight"), kernel.shape
+                random_values = torch.randn(
+                    inputs, RANK, generator=torch.Generator().manual_seed(zlib.crc32(layer.encode()))
+                )
+                factors[layer + DOWN] = random_values.to(kernel) / inputs**0.5
+                factors[layer + UP] = kernel.new_zeros(RANK, outputs)
+        return factors
+
+    def _style_offset(self, values: Values) -> Tensor:
+        return self._spread * torch.cat([values.get(half, self._zeros(half)) for half in (TIMBRE, PROSODY)])
+
+    def _style(self, values: Values, example: Example) -> Tensor:
+        return self._styles[len(example.ids) - 3] + self._style_offset(values)
+
+    def _draw_example(self, generator: random.Random) -> Example:
+        return generator.choices(self.examples, [example.frames for example in self.examples])[0]
+
+    def _draw_crop(self, generator: random.Random) -> Crop:
+        example = self._draw_example(generator)
+        # Drawn from past either end and moved back in, so that a sentence's first and last sounds get their share.
+        first = generator.randint(-CROP // 3, max(0, example.frames - 2 * CROP // 3))
+        first = max(0, min(first, example.frames - CROP))
+        return Crop(example, first, min(example.frames, first + CROP))
+
+    def _prosody_loss(self, values: Values, example: Example) -> Tensor:
+        predicted = self._model.moved_by(values).prosody(
+            example.context, self._style(values, example), example.durations
+        )
+        loss = prosody_loss(predicted, (example.durations, example.pitch, example.energy))
+        return loss + PROSODY_PULL * values[PROSODY].square().mean()
+
+    def _timbre_loss(self, values: Values, crop: Crop) -> Tensor:
+        model, example = self._model.moved_by(values), crop.example
+        low, high = max(0, crop.first - CONTEXT), crop.last + CONTEXT
+        heard, steps = slice(2 * low, 2 * high), slice(2 * crop.first, 2 * crop.last)
+        spoken = model.decode(
+            model.text_frames(example.ids, example.durations)[low:high],
+            example.pitch[heard],
+            example.energy[heard],
+            self._style(values, example),
+            only=slice(steps.start - heard.start, steps.stop - heard.start),
+        )
+        recorded = example.audio[FRAME * crop.first : FRAME * crop.last]
+        loss = self._loss(spoken, recorded, example.pauses[steps], example.stock_treble[:, steps])
+        return loss + TIMBRE_PULL * values[TIMBRE].square().mean()
