@@ -46,11 +46,11 @@ def read_styles(path: Path) -> Styles:
 
 
 def write_checkpoint(path: Path, weights: Weights) -> None:
-    """With weight norm unfolded, which the makers' own package needs."""
+    """With weight norm unfolded and each key under `module.`. The makers' package passes over any other key."""
     content: dict[str, dict[str, torch.Tensor]] = {component: {} for component in COMPONENTS}
     for name, values in unfolded(weights).items():
         component, _, key = name.partition(".")
-        content[component][key] = torch.tensor(values)
+        content[component][f"module.{key}"] = torch.tensor(values)
     _save(content, path)
 
 

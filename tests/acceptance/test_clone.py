@@ -6,6 +6,7 @@ VOXKILN_TEST_CLONES=FOLDER keeps the builds and their figures there, so that a r
 import json
 import os
 import shutil
+import subprocess
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -14,14 +15,17 @@ import numpy as np
 import pytest
 import soundfile
 
+from tests.kokoro_support import verify
+from tests.page_support import spoken, visit
 from tests.speaker_models import campplus_file
 from tests.speakers import SPEAKERS, recorded_speaker
-from tests.support import build
+from tests.support import ROOT, build
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.campplus import CamPlusPlus
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.similarity import passages
 from voxkiln.eval.text.accuracy import pooled_rate, word_errors
+from voxkiln.pipeline.cli import main
 from voxkiln.pipeline.stages.eval import sentence_set
 from voxkiln.runtime import Speech, load
 from voxkiln.runtime.audio.files import read_audio
@@ -133,8 +137,6 @@ def test_the_mean_likeness_of_the_seven(judge):
 def test_a_clone_is_more_alike_than_an_adapted_voice(judge, name):
     corpus = judge.speaker(name).data
     if not (corpus / "metadata.csv").exists():
-        from voxkiln.pipeline.cli import main
-
         recordings, corpus = corpus, corpus.with_name("corpus")
         assert corpus.exists() or main(["segment", str(recordings), "language=en-us", f"out={corpus}"]) == 0
     # LJ Speech's own voice was trained on her, so she is adapted to from another.
@@ -176,3 +178,25 @@ def test_a_clone_does_not_learn_the_rooms_noise(judge):
     lost = judge.figures("ljspeech", "ljspeech", judge.clone("ljspeech"))["share"]
     lost -= judge.figures("ljspeech", "ljspeech-noisy", bundle)["share"]
     assert below_the_speech - NOISE_DB >= 15 and lost < 0.10
+
+
+def test_one_clone_is_verified_on_ggml_and_webgpu(judge, voxkiln):
+    fitted = judge.clone("ljspeech").parent / "fitted"
+    for format, target in (("crispasr", "ggml"), ("webgpu", "webgpu")):
+        bundle = judge.built("kokoro", f"ljspeech-{format}", f"source={fitted}", f"format={format}")
+        assert verify(voxkiln, bundle, "--target", target)[1] == f"verified on {target}"
+    with visit(bundle, query="?provider=wasm") as page:
+        speech = spoken(page, text := "The bread is ready.")
+    assert word_errors(text, judge.scorers.whisper.transcribe(speech, "en"), "en").edits == 0
+
+
+def test_one_clone_is_heard_word_for_word_in_kokoro_onnx(judge, peer_python, tmp_path):
+    bundle, texts = judge.clone("ljspeech"), sentence_set(EvalOptions()).sentences("en-us")[:5]
+    # The script asks for the voice by this name.
+    np.savez(tmp_path / "voices.npz", af_heart=np.fromfile(bundle / "voices/af_clone.bin", "<f4").reshape(-1, 1, 256))
+    (tmp_path / "texts.txt").write_text("\n".join(texts))
+    files = bundle / "model.onnx", tmp_path / "voices.npz", tmp_path / "texts.txt", tmp_path
+    subprocess.run([peer_python("bench"), ROOT / "tests/peers/speak_lines.py", "kokoro", *files], check=True)
+    for number, text in enumerate(texts):
+        heard = judge.scorers.whisper.transcribe(Speech(np.load(tmp_path / f"{number}.npy"), 24_000), "en")
+        assert word_errors(text, heard, "en").edits == 0, heard

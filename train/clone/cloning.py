@@ -49,6 +49,7 @@ def clone(
         key = digest([identity, data.identity, symbols, options.model_dump(), code])
         saved = Progress(options.checkpoints.expanduser() / f"clone-{options.fit}.pt", key)
         prosody, _ = descend(fitting.prosody(options.steps), options.seed, saved)
+        fitting.lean_on(prosody)
         timbre, steps = descend(fitting.timbre(options.steps), options.seed, saved)
         fitted, offsets = fitting.result(prosody | timbre)
     saved.discard()

@@ -22,8 +22,9 @@ Values = dict[str, Tensor]
 # It does not follow the number of cores, so that a seed gives the same voice on any number of them.
 BATCH = 2
 WARM_UP_STEPS, CHECK_EVERY = 5, 25
-# The fit ends after this many checks in a row that are no better than the best.
-PATIENCE = 4
+# A few seconds of held-out speech give a noisy loss, and a voice goes on growing more alike while that loss is level.
+# So the latest values are kept whose loss is within this ratio of the least, and the fit ends after a few that are not.
+TOLERANCE, PATIENCE = 1.04, 3
 # What is checked and kept is a running average of the values, which the noise of a small batch cancels out of.
 AVERAGE_DECAY = 0.9
 
@@ -63,7 +64,7 @@ class Progress:
 
 
 def descend(problem: Problem[ExampleT], seed: int, saved: Progress) -> tuple[Values, int]:
-    """The values that did best on the held-out examples, and the step that gave them."""
+    """The last values that did well on the held-out examples, and the step that gave them."""
     values = {name: start.clone().requires_grad_() for name, start in problem.start.items()}
     optimiser = torch.optim.Adam([{"params": [value]} for value in values.values()], betas=(0.8, 0.99))
     state: dict[str, Any] = {
@@ -100,17 +101,18 @@ def descend(problem: Problem[ExampleT], seed: int, saved: Progress) -> tuple[Val
             state["step"] = step + 1
             if state["step"] % CHECK_EVERY == 0 or state["step"] == problem.steps:
                 losses = list(pool.map(partial(_checked, problem, state["average"]), problem.held_out))
-                if (loss := sum(losses) / len(losses)) < state["best_loss"]:
-                    state |= {"best_step": state["step"], "best_loss": loss, "best": state["average"]}
+                if (loss := sum(losses) / len(losses)) < TOLERANCE * state["best_loss"]:
+                    least = min(loss, state["best_loss"])
+                    state |= {"best_step": state["step"], "best_loss": least, "best": state["average"]}
                 current = {name: value.detach().clone() for name, value in values.items()}
                 saved.save(
                     problem.name, state | {"values": current, "optimiser": copy.deepcopy(optimiser.state_dict())}
                 )
     if not state["best_step"]:
         raise CheckFailed(f"The fit of the {problem.name} gave no finite loss. Check that source= speaks.")
+    steps_taken = counted(state["step"], "step")
     note(
-        f"  {problem.name}: the held-out loss was least, {state['best_loss']:.3f}, after {state['best_step']} of "
-        f"{counted(state['step'], 'step')}"
+        f"  {problem.name}: kept step {state['best_step']} of {steps_taken}; least held-out loss {state['best_loss']:.3f}"
     )
     return state["best"], state["best_step"]
 

@@ -19,7 +19,13 @@ RESOLUTIONS = (1024, 240, 80), (512, 120, 48), (2048, 480, 160)
 NOISE_MARGIN = 1.5
 # A pause may have this share of the room's power.
 QUIET_SHARE = 0.01
-QUIET_WEIGHT, TREBLE_WEIGHT = 0.1, 0.1
+QUIET_WEIGHT, TREBLE_WEIGHT, TONE_WEIGHT, TEXTURE_WEIGHT = 0.1, 0.1, 1.0, 1.0
+# The size and the hop of plain spectra: one that resolves harmonics, and one that resolves the pulses of the glottis.
+TEXTURES = (1024, 240), (96, 24)
+# A single bin of noise swings far above its mean, and that must not pass for texture.
+TEXTURE_MARGIN = 5
+# The upsampling layers whistle at multiples of their rates. Above this, no voice holds a steady tone.
+TONES_FROM_HZ = 2500
 TREBLE_BANDS = 3
 # Resemblyzer's own analysis, 25 ms every 10 ms, at this rate. Its state is read once it has heard 0.3 s.
 SPEAKER_SIZE, SPEAKER_HOP, SPEAKER_FIRST, SPEAKER_EVERY = 600, 240, 30, 10
@@ -39,6 +45,10 @@ class TimbreLoss:
         self._speaker_bank = bank.to(device)
         self._encoder = SpeakerEncoder().layers.requires_grad_(False).to(device)
         self._quiet = float((QUIET_SHARE * room.noise().sum() + 1e-4).log())
+        self._textures = [
+            (size, hop, TEXTURE_MARGIN * room.noise(size)[frequencies(size) < top].to(device) + 1e-7 * size / SIZE)
+            for size, hop in TEXTURES
+        ]
         self._treble_bands = treble_bands(top).to(device)
 
     def __call__(self, spoken: Tensor, recorded: Tensor, pauses: Tensor, stock_treble: Tensor) -> Tensor:
@@ -52,7 +62,18 @@ class TimbreLoss:
         spectrum = power(spoken)
         too_loud = (((spectrum.sum(dim=0) + 1e-6).log() - self._quiet).relu() * pauses).mean()
         muffled = ((treble_of(spectrum, self._treble_bands) - stock_treble) * ~pauses).abs().mean()
-        return spectral / len(RESOLUTIONS) + unlike + QUIET_WEIGHT * too_loud + TREBLE_WEIGHT * muffled
+        guards = QUIET_WEIGHT * too_loud + TREBLE_WEIGHT * muffled + TONE_WEIGHT * _tones(spectrum)
+        return spectral / len(RESOLUTIONS) + TEXTURE_WEIGHT * self._texture_gap(spoken, recorded) + unlike + guards
+
+    def _texture_gap(self, spoken: Tensor, recorded: Tensor) -> Tensor:
+        """The contrast of what mel bands are too coarse to show."""
+        gaps = []
+        for size, hop, floor in self._textures:
+            ours, theirs = (
+                (power(audio, size, hop)[: len(floor), 2:-1] + floor).log() / 2 for audio in (spoken, recorded)
+            )
+            gaps.append(_contrast_gap(ours, theirs))
+        return torch.stack(gaps).mean()
 
     def _log_mels(self, audio: Tensor, *, is_recording: bool) -> list[Tensor]:
         """Of the amplitude, without the columns at either end, which hear the padding."""
@@ -81,6 +102,13 @@ def _contrast_gap(ours: Tensor, theirs: Tensor) -> Tensor:
         return (torch.cat([log_mel.diff(dim=axis).abs().mean(dim=1) for axis in (0, 1)]) + 0.01).log()
 
     return 2 * functional.l1_loss(contrast(ours), contrast(theirs))
+
+
+def _tones(spectrum: Tensor) -> Tensor:
+    """How far single bins stand above their neighbours all through the crop."""
+    level = (spectrum[round(TONES_FROM_HZ * SIZE / SAMPLE_RATE) :] + 1e-5).log().mean(dim=1)
+    around = functional.avg_pool1d(level[None], 11, 1)[0]
+    return ((level[5:-5] - around - 0.15).relu().square().mean() + 1e-6).sqrt()
 
 
 def treble_bands(bandwidth_hz: float) -> Tensor:

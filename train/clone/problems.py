@@ -7,13 +7,14 @@ energy, so that its speech can be compared with the recording frame by frame, wi
 import random
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from voxkiln.runtime.engines.kokoro.package import Styles, Weights
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.side_by_side import side_by_side
 from voxkiln.train.clone.descent import Problem, Values
 from voxkiln.train.clone.examples import Example
 from voxkiln.train.clone.losses import TimbreLoss, prosody_loss
@@ -39,8 +40,11 @@ RANK = 16
 # In frames. The decoder's first part also hears this much context on either side of a crop.
 CROP, CONTEXT = 64, 40
 HELD_OUT_CROPS = 6
-# The prosody takes this share of the timbre's steps. A style with no weights to fit needs no more than that either.
-SHORT_SHARE = 1 / 8
+# The share of the predicted energy in that which the decoder is fitted on.
+PREDICTED_SHARE = 0.5
+PROSODY_STEPS = 40
+# A style with no weights to fit takes this share of the steps.
+STYLE_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,12 @@ class Crop:
     # In frames.
     first: int
     last: int
+
+
+def _crop_at(example: Example, first: int) -> Crop:
+    """It is moved to lie within the clip."""
+    first = max(0, min(first, example.frames - CROP))
+    return Crop(example, first, min(example.frames, first + CROP))
 
 
 class Fitting:
@@ -73,24 +83,37 @@ class Fitting:
         if self._whole and PREDICTOR_RATE:
             rates |= dict.fromkeys(self._norm_biases("predictor."), PREDICTOR_RATE)
         start = {name: self._zeros(name) for name in rates}
-        steps = max(1, round(SHORT_SHARE * steps))
+        steps = min(steps, PROSODY_STEPS)
         return Problem("prosody", start, rates, steps, self._draw_example, self._prosody_loss, self._held_out)
+
+    def lean_on(self, prosody: Values) -> None:
+        """The voice will be fed predicted contours, so those that it learns from are moved towards them."""
+
+        @torch.no_grad()
+        def leaning(example: Example) -> Example:
+            _, pitch, energy = self._model.prosody(example.context, self._style(prosody, example), example.durations)
+            pitch = torch.where((example.pitch > 0) | example.pauses, example.pitch, pitch)
+            energy = torch.where(example.pauses, example.energy, example.energy.lerp(energy, PREDICTED_SHARE))
+            return replace(example, pitch=pitch, energy=energy)
+
+        if PREDICTED_SHARE:
+            self.examples, self._held_out = ([*side_by_side(leaning, each)] for each in (self.examples, self._held_out))
 
     def timbre(self, steps: int) -> Problem[Crop]:
         rates = {TIMBRE: TIMBRE_RATE}
         if self._whole:
             rates |= dict.fromkeys(self._norm_biases("decoder."), NORM_RATE) | {SYMBOLS: SYMBOL_RATE}
         start = {name: self._zeros(name) for name in rates}
-        if self._whole:
+        if self._whole and KERNEL_RATE:
             start |= (factors := self._low_rank_factors())
             rates |= dict.fromkeys(factors, KERNEL_RATE)
         crops = [
-            Crop(example, first, min(example.frames, first + CROP))
+            _crop_at(example, first)
             for example in self._held_out
-            for first in range(0, max(1, example.frames - CROP + 1), CROP)
+            for first in range(0, example.frames - CROP // 3, CROP)
         ]
         held_out = crops[:: (len(crops) - 1) // HELD_OUT_CROPS + 1]
-        steps = steps if self._whole else max(1, round(2 * SHORT_SHARE * steps))
+        steps = steps if self._whole else max(1, round(STYLE_SHARE * steps))
         return Problem("timbre", start, rates, steps, self._draw_crop, self._timbre_loss, held_out)
 
     def result(self, values: Values) -> tuple[Styles, Weights]:
@@ -133,9 +156,7 @@ class Fitting:
     def _draw_crop(self, generator: random.Random) -> Crop:
         example = self._draw_example(generator)
         # Drawn from past either end and moved back in, so that a sentence's first and last sounds get their share.
-        first = generator.randint(-CROP // 3, max(0, example.frames - 2 * CROP // 3))
-        first = max(0, min(first, example.frames - CROP))
-        return Crop(example, first, min(example.frames, first + CROP))
+        return _crop_at(example, generator.randint(-CROP // 3, max(0, example.frames - 2 * CROP // 3)))
 
     def _prosody_loss(self, values: Values, example: Example) -> Tensor:
         predicted = self._model.moved_by(values).prosody(
