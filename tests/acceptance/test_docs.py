@@ -19,7 +19,7 @@ from tests.support import ROOT
 
 # A page may use what those before it built. The last of the first changes the environment's packages.
 JOURNEYS = {
-    "voices": "README python text verifying serving reproducing new-voice segmenting adapting corpora training "
+    "voices": "README python text verifying serving reproducing new-voice cloning segmenting adapting corpora training "
     "using-voices kokoro eval phonemizers",
     "exports": "vits targets browser supertonic omnivoice performance",
 }
@@ -118,6 +118,8 @@ def clone(tmp_path_factory, shared_data):
     subprocess.run(["git", "clone", "--quiet", ROOT, folder], check=True)
     corpus = shared_data / "ljspeech-mini"
     (folder / "talk.txt").write_text(join(ljspeech(shared_data), folder / "talk.mp3").script(), "utf-8")
+    join(ljspeech(shared_data)[:9], minute := folder.parent / "minute.wav")
+    subprocess.run(["ffmpeg", "-loglevel", "error", "-i", minute, folder / "me.m4a"], check=True)
     shutil.copyfile(corpus / "wavs" / "LJ001-0004.wav", folder / "me.wav")
     (folder / "their-wavs").mkdir()
     row = (corpus / "metadata.csv").read_text("utf-8").splitlines()[1].split("|")

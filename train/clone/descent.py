@@ -110,10 +110,8 @@ def descend(problem: Problem[ExampleT], seed: int, saved: Progress) -> tuple[Val
                 )
     if not state["best_step"]:
         raise CheckFailed(f"The fit of the {problem.name} gave no finite loss. Check that source= speaks.")
-    steps_taken = counted(state["step"], "step")
-    note(
-        f"  {problem.name}: kept step {state['best_step']} of {steps_taken}; least held-out loss {state['best_loss']:.3f}"
-    )
+    kept = f"kept step {state['best_step']} of {counted(state['step'], 'step')}"
+    note(f"  {problem.name}: {kept}, with a least held-out loss of {state['best_loss']:.3f}")
     return state["best"], state["best_step"]
 
 

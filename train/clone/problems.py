@@ -41,7 +41,7 @@ RANK = 16
 CROP, CONTEXT = 64, 40
 HELD_OUT_CROPS = 6
 # The share of the predicted energy in that which the decoder is fitted on.
-PREDICTED_SHARE = 0.5
+PREDICTED_SHARE = 0.2
 PROSODY_STEPS = 40
 # A style with no weights to fit takes this share of the steps.
 STYLE_SHARE = 1 / 3
