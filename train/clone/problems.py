@@ -27,14 +27,8 @@ from voxkiln.train.kokoro.model import Kokoro
 TIMBRE, PROSODY = "timbre", "prosody"
 SYMBOLS = "text_encoder.embedding.weight"
 # Learning rates, and the weights of the terms that keep each half of the style near the stock voices.
-TIMBRE_RATE, NORM_RATE, SYMBOL_RATE, KERNEL_RATE, TIMBRE_PULL = (
-    0.2,
-    8e-3,
-    1e-2,
-    2e-3,
-    0.005,
-)
-PROSODY_RATE, PREDICTOR_RATE, PROSODY_PULL = 0.15, 0, 0.05
+TIMBRE_RATE, NORM_RATE, SYMBOL_RATE, KERNEL_RATE, TIMBRE_PULL = 0.2, 8e-3, 1e-2, 1e-3, 0.005
+PROSODY_RATE, PROSODY_PULL = 0.15, 0.05
 # The rank of the change to each kernel of the decoder's first part.
 RANK = 16
 # In frames. The decoder's first part also hears this much context on either side of a crop.
@@ -79,11 +73,8 @@ class Fitting:
             raise InputError("A clone needs two clips whose texts fit, since one is held out. Record more sentences.")
 
     def prosody(self, steps: int) -> Problem[Example]:
-        rates = {PROSODY: PROSODY_RATE}
-        if self._whole and PREDICTOR_RATE:
-            rates |= dict.fromkeys(self._norm_biases("predictor."), PREDICTOR_RATE)
-        start = {name: self._zeros(name) for name in rates}
-        steps = min(steps, PROSODY_STEPS)
+        """Only the style is fitted, since fitting the predictors' own weights makes the speech less natural."""
+        start, rates, steps = {PROSODY: self._zeros(PROSODY)}, {PROSODY: PROSODY_RATE}, min(steps, PROSODY_STEPS)
         return Problem("prosody", start, rates, steps, self._draw_example, self._prosody_loss, self._held_out)
 
     def lean_on(self, prosody: Values) -> None:
@@ -96,15 +87,14 @@ class Fitting:
             energy = torch.where(example.pauses, example.energy, example.energy.lerp(energy, PREDICTED_SHARE))
             return replace(example, pitch=pitch, energy=energy)
 
-        if PREDICTED_SHARE:
-            self.examples, self._held_out = ([*side_by_side(leaning, each)] for each in (self.examples, self._held_out))
+        self.examples, self._held_out = ([*side_by_side(leaning, each)] for each in (self.examples, self._held_out))
 
     def timbre(self, steps: int) -> Problem[Crop]:
         rates = {TIMBRE: TIMBRE_RATE}
         if self._whole:
-            rates |= dict.fromkeys(self._norm_biases("decoder."), NORM_RATE) | {SYMBOLS: SYMBOL_RATE}
+            rates |= dict.fromkeys(self._norm_biases(), NORM_RATE) | {SYMBOLS: SYMBOL_RATE}
         start = {name: self._zeros(name) for name in rates}
-        if self._whole and KERNEL_RATE:
+        if self._whole:
             start |= (factors := self._low_rank_factors())
             rates |= dict.fromkeys(factors, KERNEL_RATE)
         crops = [
@@ -122,8 +112,8 @@ class Fitting:
         offsets = self._model.moved_by(values).layers.folded_offsets()
         return styles.cpu().numpy(), {name: offset.cpu().contiguous().numpy() for name, offset in offsets.items()}
 
-    def _norm_biases(self, component: str) -> list[str]:
-        return [name for name in self._model.layers.weights if name.startswith(component) and name.endswith(".fc.bias")]
+    def _norm_biases(self) -> list[str]:
+        return [name for name in self._model.layers.weights if name.startswith("decoder.") and name.endswith(".fc.bias")]
 
     def _zeros(self, name: str) -> Tensor:
         weights = self._model.layers.weights
