@@ -17,6 +17,8 @@ from voxkiln.train.clone.spectra import SIZE, frequencies, mel_bank, power
 RESOLUTIONS = (1024, 240, 80), (512, 120, 48), (2048, 480, 160)
 # The noise is overestimated a little, since whatever part of it is missed would be learnt.
 NOISE_MARGIN = 1.5
+# More than any crop holds.
+ROOM_SOUND_SAMPLES = 4 * SAMPLE_RATE
 # A pause may have this share of the room's power.
 QUIET_SHARE = 0.01
 QUIET_WEIGHT, TREBLE_WEIGHT, TONE_WEIGHT, TEXTURE_WEIGHT = 0.1, 0.1, 1.0, 1.0
@@ -50,12 +52,15 @@ class TimbreLoss:
             for size, hop in TEXTURES
         ]
         self._treble_bands = treble_bands(top).to(device)
+        self._room_sound = room.sound(ROOM_SOUND_SAMPLES).to(device)
 
     def __call__(self, spoken: Tensor, recorded: Tensor, pauses: Tensor, stock_treble: Tensor) -> Tensor:
         """`pauses` and `stock_treble` have a column for each step."""
-        ours = self._log_mels(spoken, is_recording=False)
         theirs = self._log_mels(recorded, is_recording=True)
-        spectral = sum(functional.l1_loss(*pair) + _contrast_gap(*pair) for pair in zip(ours, theirs, strict=True))
+        spectral = sum(map(functional.l1_loss, self._log_mels(spoken, is_recording=False), theirs))
+        # Noise has a contrast of its own, which the voice would learn to supply if it were compared without any.
+        noisy = spoken + self._room_sound[: len(spoken)]
+        spectral += sum(map(_contrast_gap, self._log_mels(noisy, is_recording=True), theirs))
         embeddings = self._embeddings(spoken, is_recording=False), self._embeddings(recorded, is_recording=True)
         unlike = 1 - (embeddings[0] * embeddings[1]).sum(dim=1).mean()
 
@@ -63,7 +68,7 @@ class TimbreLoss:
         too_loud = (((spectrum.sum(dim=0) + 1e-6).log() - self._quiet).relu() * pauses).mean()
         muffled = ((treble_of(spectrum, self._treble_bands) - stock_treble) * ~pauses).abs().mean()
         guards = QUIET_WEIGHT * too_loud + TREBLE_WEIGHT * muffled + TONE_WEIGHT * _tones(spectrum)
-        return spectral / len(RESOLUTIONS) + TEXTURE_WEIGHT * self._texture_gap(spoken, recorded) + unlike + guards
+        return spectral / len(RESOLUTIONS) + TEXTURE_WEIGHT * self._texture_gap(noisy, recorded) + unlike + guards
 
     def _texture_gap(self, spoken: Tensor, recorded: Tensor) -> Tensor:
         """The contrast of what mel bands are too coarse to show."""

@@ -15,7 +15,7 @@ class FitSettings(Options):
     # `style` changes no weight, so that its voice file works in any stock Kokoro.
     fit: Literal["full", "style"] = "full"
     # The most that are taken. The fit stops sooner once the held-out clips no longer gain.
-    steps: PositiveInt = 400
+    steps: PositiveInt = 300
     # It chooses the starting voice and the second letter of the name. `auto` goes by the pitch.
     sex: Literal["auto", "female", "male"] = "auto"
     seed: NonNegativeInt = 0

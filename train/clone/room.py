@@ -43,6 +43,15 @@ class Room:
         spectra: Tensor = torch.fft.rfft(middle * torch.hann_window(length), size).abs().square()
         return spectra.mean(dim=0)[:, None]
 
+    def sound(self, samples: int) -> Tensor:
+        """Random noise with the room's spectrum and level. It is the same at every call."""
+        size = self.quiet.shape[1]
+        white = torch.fft.rfft(torch.randn(samples, generator=torch.Generator().manual_seed(0)))
+        gains = self.noise(size).T / torch.hann_window(size).square().sum()
+        gains = functional.interpolate(gains[None], len(white), mode="linear", align_corners=True)[0, 0].sqrt()
+        shaped: Tensor = torch.fft.irfft(white * gains, samples)
+        return shaped
+
     def pauses(self, audio: Tensor) -> Tensor:
         """For each step, whether nothing but the room is heard."""
         ratio = (_bands() @ power(audio) / (_bands() @ self.noise() + 1e-6)).mean(dim=0)
