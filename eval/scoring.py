@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from voxkiln.eval.acoustics.pitch import PitchTrack, summarise_pitch, track_pitch
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.scores import Result, SentenceScore
+from voxkiln.eval.side_by_side import side_by_side
 from voxkiln.eval.text.accuracy import character_errors, differences, pooled_rate, word_errors
 from voxkiln.eval.utterances import SpeechSet, Utterance
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio.samples import fault_in
 from voxkiln.runtime.console import progress
-from voxkiln.runtime.side_by_side import side_by_side
 
 ACCURACY = "WER and CER"
 

@@ -7,9 +7,9 @@ from typing import Self
 from pydantic import model_validator
 
 from voxkiln.runtime import hub
+from voxkiln.runtime.bundle.origin import STAND_IN, Origin
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import Options, PathOrName
-from voxkiln.train.importing.origin import STAND_IN, Origin
 
 
 class SourceOptions(Options):

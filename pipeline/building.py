@@ -7,6 +7,7 @@ from types import ModuleType
 
 from voxkiln.eval.report.writing import write_report
 from voxkiln.eval.scores import Scores
+from voxkiln.export.plan import EXPORT, Plan
 from voxkiln.export.speaking import SpeakingKeys
 from voxkiln.pipeline import recipes
 from voxkiln.pipeline.config.compose import Config, as_yaml, compose, leaves
@@ -15,7 +16,6 @@ from voxkiln.pipeline.output.outcome import Outcome
 from voxkiln.pipeline.output.overlap import check_build_out, paths_in
 from voxkiln.pipeline.recipes._shared import with_speaking_of_source
 from voxkiln.pipeline.running.cache import Cache, locked
-from voxkiln.pipeline.running.plan import EXPORT, Plan
 from voxkiln.pipeline.running.runner import run_stages
 from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.bundle.manifest import Bundle

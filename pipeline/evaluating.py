@@ -27,8 +27,8 @@ from voxkiln.runtime.options import ExistingPath, ListOf, Options, parse
 from voxkiln.runtime.speaker import open_bundle
 from voxkiln.runtime.verification.checks import failed, read_checks
 from voxkiln.train.corpus.loose_audio import holds_only_audio, matched_files
+from voxkiln.train.corpus.metadata import METADATA, Rejection, find_metadata, read_corpus
 from voxkiln.train.corpus.options import MetadataOptions
-from voxkiln.train.corpus.reading import METADATA, Rejection, find_metadata, read_corpus
 from voxkiln.train.corpus.sentences import read_sentence_list
 
 LONGEST_CLIP_SECONDS = 180

@@ -13,7 +13,7 @@ from voxkiln.runtime.bundle.manifest import LEXICON, Bundle
 from voxkiln.runtime.engines import Line, Request, engine_class, fastest_target, place
 from voxkiln.runtime.errors import InputError, ModelFault
 from voxkiln.runtime.options import parse
-from voxkiln.runtime.reading import Reading
+from voxkiln.runtime.speech_stream import SpeechStream
 from voxkiln.runtime.text.language_codes import normal_code
 from voxkiln.runtime.text.lexicon import Lexicon
 
@@ -37,7 +37,7 @@ class Speaker:
             self.engine = engine_class(bundle)(bundle, self._placement)
             stored = Lexicon.read(bundle.file(LEXICON)) if bundle.manifest.lexicon else None
             self.lexicon = Lexicon(entry for each in (stored, lexicon) if each for entry in each.entries.values())
-            self.lexicon.check(self.engine.own_symbols)
+            self.lexicon.check(self.engine.model_symbols)
         except BaseException:
             self.close()
             raise
@@ -77,7 +77,7 @@ class Speaker:
         """Speech in pieces of about a sentence. `text` may come in pieces too. `settings` are the family's own."""
         return self.audible(self.reading(text, voice=voice, language=language, speed=speed, seed=seed, **settings))
 
-    def audible(self, reading: Reading) -> Iterator[Speech]:
+    def audible(self, reading: SpeechStream) -> Iterator[Speech]:
         heard = False
         for samples in reading.audio():
             if not np.isfinite(samples).all():
@@ -102,7 +102,7 @@ class Speaker:
         speed: float,
         seed: int | None,
         **settings: object,
-    ) -> Reading:
+    ) -> SpeechStream:
         slowest, fastest = self.engine.speeds
         if not slowest <= speed <= fastest:
             raise InputError(f"Speed {speed} is out of range. Use {slowest} to {fastest}.", field="speed")
@@ -111,7 +111,7 @@ class Speaker:
         speed = min(max(slowest, speed * self.bundle.manifest.speed), fastest)
         code = normal_code(language) if language else None
         request = Request("", voice, code, speed, seed, parse(self.engine.settings_type, settings))
-        return Reading(self.engine, request, [text] if isinstance(text, str) else text, self.lexicon)
+        return SpeechStream(self.engine, request, [text] if isinstance(text, str) else text, self.lexicon)
 
     def speak(
         self,

@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from voxkiln.runtime.bundle.origin import Origin
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.errors import DownloadFailed
 from voxkiln.runtime.storage import link
@@ -11,7 +12,6 @@ from voxkiln.train.adapt.requirements import is_adapting
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.distributed.ranks import Flag, Rank, node_number, run_ranks
 from voxkiln.train.importing.files import CHECKPOINT, SourceFiles
-from voxkiln.train.importing.origin import Origin
 from voxkiln.train.loop.checkpoints import Checkpoints
 from voxkiln.train.loop.inheriting import inherited_speaking
 from voxkiln.train.loop.resuming import earlier_record

@@ -12,12 +12,12 @@ from voxkiln.eval.scorers.distill_mos import DistillMos
 from voxkiln.eval.scorers.dnsmos import Dnsmos
 from voxkiln.eval.scorers.speaker import SpeakerEncoder
 from voxkiln.eval.scorers.whisper import Whisper
+from voxkiln.eval.side_by_side import side_by_side
 from voxkiln.eval.text import languages, normalisation
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio import measures, samples
 from voxkiln.runtime.audio.samples import fault_in
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.side_by_side import side_by_side
 from voxkiln.runtime.storage import cache_folder, digest, remembered, sha256
 
 T = TypeVar("T")

@@ -10,8 +10,8 @@ import onnx_ir as ir
 from voxkiln.convert.rewriter import Rewriter
 from voxkiln.convert.rewrites.polyphase_conv import PolyphaseConv
 from voxkiln.convert.rewrites.sum_as_add import SumAsAdd
-from voxkiln.export.backends.lowering import REWRITE_SNR_DB, Backend, FloatGraph, lower
 from voxkiln.export.backends.options import WebGpuOptions
+from voxkiln.export.lowering import REWRITE_SNR_DB, Backend, FloatGraph, lower
 from voxkiln.quantize.fp16_layers import compute_in_fp16, harmless_in_fp16
 from voxkiln.quantize.layers import find_layers
 from voxkiln.quantize.mixed import layer_record, uniform

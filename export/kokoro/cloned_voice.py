@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from voxkiln.runtime.bundle.origin import Origin
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import read_as
 from voxkiln.runtime.storage import read_json
-from voxkiln.train.importing.origin import Origin
 
 
 class ClonedVoice(BaseModel):

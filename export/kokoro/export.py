@@ -19,10 +19,10 @@ from voxkiln.export.kokoro.pronunciation import as_json, library_files, library_
 from voxkiln.export.kokoro.source import CLONES, FACTS, Source
 from voxkiln.quantize.blocks import Precision
 from voxkiln.runtime.bundle.manifest import Bundle, Licence, Manifest
+from voxkiln.runtime.bundle.origin import STAND_IN
 from voxkiln.runtime.engines.kokoro.package import CONFIG, GRAPH, SAMPLE_RATE, SPLIT, model_name
 from voxkiln.runtime.storage import read_json, sha256
 from voxkiln.runtime.text import espeak
-from voxkiln.train.importing.origin import STAND_IN
 
 
 def export(options: ExportOptions, out: Path, source: Path, published: Path | None = None) -> None:

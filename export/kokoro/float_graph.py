@@ -10,9 +10,9 @@ from voxkiln.convert.fast_paths import speed_up
 from voxkiln.convert.graphs import load, serialise
 from voxkiln.export.kokoro.fetch import ONNX
 from voxkiln.export.kokoro.graph import float_model
-from voxkiln.export.kokoro.native import cuts_in, native_record, stored_names
+from voxkiln.export.kokoro.native import cuts_in, layer_plan_of, stored_names
 from voxkiln.export.kokoro.source import Source
-from voxkiln.export.native import write_record
+from voxkiln.export.native import write_layer_plan
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.engines.kokoro.package import graph_inputs
 
@@ -33,8 +33,8 @@ def write_float_graph(
     if fast:
         cuts = cuts_in(model, kokoro.weights)
         model, details["rewrites"] = speed_up("Kokoro", model, [_longest_probe(kokoro, folder)])
-        record = native_record(path.name, kokoro.config, cuts, stored_names(model, kokoro.weights))
-        details["side_files"] = write_record(record, path.parent)
+        plan = layer_plan_of(path.name, kokoro.config, cuts, stored_names(model, kokoro.weights))
+        details["side_files"] = write_layer_plan(plan, path.parent)
     path.write_bytes(serialise(model))
     return details
 

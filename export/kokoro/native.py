@@ -9,7 +9,16 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 
 from voxkiln.runtime.engines.kokoro.package import Weights
-from voxkiln.runtime.native.record import Activation, Conv, Double, Join, Linear, Part, Plain, Record
+from voxkiln.runtime.native.layer_plan import (
+    Activation,
+    Conv,
+    DepthwiseUpsample,
+    Join,
+    LayerBlock,
+    LayerPlan,
+    Linear,
+    Weightless,
+)
 from voxkiln.train.kokoro.config import GENERATOR, Config
 
 
@@ -36,7 +45,7 @@ def cuts_in(model: ir.Model, weights: Weights) -> tuple[str, str, str]:
     return str(features), str(excitation), str(result)
 
 
-def native_record(file: str, config: Config, cuts: Sequence[str], names: dict[str, str]) -> Record:
+def layer_plan_of(file: str, config: Config, cuts: Sequence[str], names: dict[str, str]) -> LayerPlan:
     """`names` are those of the rewritten graph, which has dropped the biases that a norm would take out."""
     (features, excitation, result), b, width = cuts, _Layers(names, config.style_dim), config.hidden_dim
     shortcut = b.conv(b.part.add(Join(slices=[(features, 0, width, 1)])), "decoder.asr_res.0")
@@ -47,7 +56,7 @@ def native_record(file: str, config: Config, cuts: Sequence[str], names: dict[st
     sizes = config.istftnet
     for stage, rate in enumerate(sizes.upsample_rates):
         x = b.conv(x, f"{GENERATOR}.ups.{stage}", activation=Activation(slope=0.1), transposed=True, stride=rate)
-        x = b.part.add(Plain(op="reflect", input=x)) if stage else x
+        x = b.part.add(Weightless(op="reflect", input=x)) if stage else x
         step = {} if stage else {"stride": sizes.upsample_rates[1], "padding": (sizes.upsample_rates[1] + 1) // 2}
         source = b.conv(excitation, f"{GENERATOR}.noise_convs.{stage}", None, **step)
         x, mean = b.snake_block(source, f"{GENERATOR}.noise_res.{stage}", (1, 3, 5), addend=x), None
@@ -56,12 +65,12 @@ def native_record(file: str, config: Config, cuts: Sequence[str], names: dict[st
             mean = b.snake_block(x, f"{GENERATOR}.resblocks.{number}", dilations, gain=1 / count, addend=mean)
         x = str(mean)
     b.conv(x, f"{GENERATOR}.conv_post", result, activation=Activation(slope=0.01))
-    return Record(model=file, cuts=[features, excitation], parts=[b.part], has_tail=True)
+    return LayerPlan(model=file, cuts=[features, excitation], parts=[b.part], has_tail=True)
 
 
 class _Layers:
     def __init__(self, names: dict[str, str], style_width: int) -> None:
-        self.part, self._names, self._style = Part(layers={}), names, (0, style_width)
+        self.part, self._names, self._style = LayerBlock(layers={}), names, (0, style_width)
 
     def conv(self, x: str, name: str, output: str | None = None, **more: object) -> str:
         tensors = {"weight": self._names[f"{name}.weight"], "bias": self._names.get(f"{name}.bias")}
@@ -76,8 +85,11 @@ class _Layers:
         shortcut = self.conv(x, f"{name}.conv1x1")
         if upsample:
             weight, bias = (self._names[f"{name}.pool.{kind}"] for kind in ("weight", "bias"))
-            x, first = self.part.add(Double(input=x, activation=first, weight=weight, bias=bias)), Activation()
-            shortcut = self.part.add(Plain(op="repeat", input=shortcut))
+            x, first = (
+                self.part.add(DepthwiseUpsample(input=x, activation=first, weight=weight, bias=bias)),
+                Activation(),
+            )
+            shortcut = self.part.add(Weightless(op="repeat", input=shortcut))
         y = self.conv(x, f"{name}.conv1", activation=first)
         return self.conv(y, f"{name}.conv2", activation=second, residual=shortcut, gain=1 / math.sqrt(2))
 

@@ -15,6 +15,7 @@ from voxkiln.export.kokoro.graph import weight_shapes, weightless_model
 from voxkiln.export.kokoro.probes import record_probes
 from voxkiln.export.kokoro.stand_in import random_styles, random_weights
 from voxkiln.runtime.bundle.onnx_file import read_onnx
+from voxkiln.runtime.bundle.origin import ORIGIN, STAND_IN, Origin
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.engines.kokoro.languages import languages_of
@@ -24,7 +25,6 @@ from voxkiln.runtime.options import Options
 from voxkiln.runtime.storage import read_json, write_json
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.verification.tables import record_tables
-from voxkiln.train.importing.origin import ORIGIN, STAND_IN, Origin
 from voxkiln.train.kokoro.config import Config, read_config
 
 WEIGHTS, VOICES, FACTS, CLONES = "weights.safetensors", "voices.safetensors", "facts.json", "clones.json"

@@ -10,7 +10,7 @@ from voxkiln.convert.graphs import load, serialise
 from voxkiln.convert.rewriter import Rewriter
 from voxkiln.convert.rewrites.one_codebook_table import OneCodebookTable
 from voxkiln.export.backends import webgpu
-from voxkiln.export.backends.lowering import REWRITE_SNR_DB
+from voxkiln.export.lowering import REWRITE_SNR_DB
 from voxkiln.export.omnivoice.backbones import bridge_backbone, lean_backbone, lean_head
 from voxkiln.export.omnivoice.checkpoint import Checkpoint
 from voxkiln.export.omnivoice.codec import decoder_graph, encoder_graph
@@ -20,11 +20,11 @@ from voxkiln.export.omnivoice.options import ExportOptions
 from voxkiln.export.omnivoice.probing import record_probes
 from voxkiln.quantize.fp16 import to_fp16
 from voxkiln.runtime.bundle.manifest import Bundle, Manifest
+from voxkiln.runtime.bundle.origin import Origin
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.omnivoice import layout
 from voxkiln.runtime.errors import CheckFailed
 from voxkiln.runtime.storage import write_json
-from voxkiln.train.importing.origin import Origin
 
 # The bridge expects one file, which has to fit an ArrayBuffer.
 BRIDGE_SHARD_BYTES = 1900 << 20

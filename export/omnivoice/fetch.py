@@ -19,10 +19,10 @@ from voxkiln.export.omnivoice.licences import TEXTS, statement
 from voxkiln.export.omnivoice.stand_in import write_stand_in
 from voxkiln.export.sources import SourceOptions, download
 from voxkiln.runtime import hub
+from voxkiln.runtime.bundle.origin import STAND_IN, Origin
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import link
-from voxkiln.train.importing.origin import STAND_IN, Origin
 
 DOWNLOAD_BYTES = 3.3e9
 CURE = (

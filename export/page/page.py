@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from voxkiln.export.backends import lowering
+from voxkiln.export import lowering
 from voxkiln.export.page.description import description
 from voxkiln.export.page.vendor import FOLDER, LICENCES
 from voxkiln.export.speaking import SpeakingKeys

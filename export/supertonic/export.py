@@ -4,20 +4,20 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from voxkiln.export.backends.lowering import seal_for_hardware
 from voxkiln.export.backends.pulsar2.files import write_instructions
+from voxkiln.export.lowering import seal_for_hardware
 from voxkiln.export.supertonic.conversion import DETAILS
 from voxkiln.export.supertonic.options import ExportOptions
 from voxkiln.export.supertonic.pass_marks import PassMarks
 from voxkiln.export.supertonic.source import LICENCE, Source
 from voxkiln.export.supertonic.utterances import probes
 from voxkiln.runtime.bundle.manifest import Licence, Manifest
+from voxkiln.runtime.bundle.origin import ORIGIN, Origin
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.layout import Bucket
 from voxkiln.runtime.storage import files_under, read_json
 from voxkiln.runtime.verification.checks import CHECKS
-from voxkiln.train.importing.origin import ORIGIN, Origin
 
 _TERMS = "OpenRAIL-M, from Supertone. Its limits on use bind every copy and conversion"
 _FOR_WEBGPU = "Some operators of the estimator and the vocoder are written as others, and no weight was retrained. "

@@ -7,13 +7,13 @@ from voxkiln.export.sources import download
 from voxkiln.export.supertonic.options import FetchOptions
 from voxkiln.export.supertonic.source import GRAPHS, LICENCE, REQUIRED
 from voxkiln.runtime.bundle.manifest import find_bundle
+from voxkiln.runtime.bundle.origin import STAND_IN, Origin
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.host import Host
 from voxkiln.runtime.engines.supertonic.styles import read_style
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import link
 from voxkiln.runtime.targets.cpu import Cpu
-from voxkiln.train.importing.origin import STAND_IN, Origin
 
 REPO, REVISION = "Supertone/supertonic-3", "724fb5abbf5502583fb520898d45929e62f02c0b"
 _CURE = (

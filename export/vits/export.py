@@ -6,14 +6,14 @@ from pathlib import Path
 import onnx_ir as ir
 
 from voxkiln.convert.graphs import serialise
-from voxkiln.export.native import write_record
+from voxkiln.export.native import write_layer_plan
 from voxkiln.export.release import released_fields
 from voxkiln.export.speaking import SpeakingKeys, add_speaking
 from voxkiln.export.vits.description import front_end_details, sherpa_metadata, with_speaker_names, write_description
 from voxkiln.export.vits.fast import made_fast, mark_decoder, receptive_field
 from voxkiln.export.vits.graph import to_onnx
 from voxkiln.export.vits.history import RECORDINGS, model_file, with_release
-from voxkiln.export.vits.native import native_record
+from voxkiln.export.vits.native import layer_plan_of
 from voxkiln.export.vits.options import ExportOptions
 from voxkiln.export.vits.probes import record_probes
 from voxkiln.export.vits.sherpa import WORD_LIST, has_word_list, write_lexicon
@@ -32,7 +32,7 @@ from voxkiln.train.data.text_probes import require_same_reading
 from voxkiln.train.importing.earlier_bundle import source_speaking, source_text_probes
 from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.importing.history import source_history
-from voxkiln.train.importing.reading import read_source, read_source_record, read_source_voice
+from voxkiln.train.importing.source import read_source, read_source_record, read_source_voice
 
 
 def export(options: ExportOptions, out: Path, source: Path) -> None:
@@ -68,7 +68,7 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
     else:
         model, decoder = split(model)
         (out / DECODER).write_bytes(serialise(decoder))
-    side_files = write_record(native_record(model, name, size), out) if whole and options.fast else {}
+    side_files = write_layer_plan(layer_plan_of(model, name, size), out) if whole and options.fast else {}
     with ThreadPoolExecutor(1) as beside:
         # Each of the two keeps about one core busy.
         words = beside.submit(write_lexicon, voice, options.sherpa_words, own_words, out) if listed else None

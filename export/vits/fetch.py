@@ -7,13 +7,13 @@ from voxkiln.export.vits.history import bundle_history
 from voxkiln.export.vits.options import BaseOptions, FetchOptions
 from voxkiln.runtime import hub
 from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle, download_bundle, find_bundle
+from voxkiln.runtime.bundle.origin import Origin
 from voxkiln.runtime.engines.vits.catalogue import CATALOGUE, download
 from voxkiln.runtime.engines.vits.layout import is_split, main_graph
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import link, read_json, write_json
 from voxkiln.train.importing.earlier_bundle import EarlierBundle, bundle_made_from
 from voxkiln.train.importing.files import CHECKPOINT, ONNX, PUBLISHED_CHECKPOINT, SourceFiles
-from voxkiln.train.importing.origin import Origin
 from voxkiln.train.loop.checkpoints import Summary
 
 

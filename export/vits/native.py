@@ -5,7 +5,7 @@ import onnx_ir as ir
 from voxkiln.convert.graphs import sources
 from voxkiln.export.vits.fast import receptive_field
 from voxkiln.runtime.engines.vits.layout import EMBEDDINGS
-from voxkiln.runtime.native.record import Activation, Conv, Join, Linear, Part, Plain, Record
+from voxkiln.runtime.native.layer_plan import Activation, Conv, Join, LayerBlock, LayerPlan, Linear, Weightless
 from voxkiln.train.vits.architecture import Architecture
 from voxkiln.train.vits.decoder import LEAK
 
@@ -13,21 +13,21 @@ COUPLINGS, GATED_LAYERS, GATED_TAPS = (6, 4, 2, 0), 4, 5
 LEAKY = Activation(slope=LEAK)
 
 
-def native_record(model: ir.Model, file: str, size: Architecture) -> Record:
+def layer_plan_of(model: ir.Model, file: str, size: Architecture) -> LayerPlan:
     """`model` is not yet rewritten."""
     first = model.graph.initializers[f"flow.flows.{COUPLINGS[0]}.pre.weight"].consumers()[0]
     cut, stages = sources(first.inputs[0], "Split")[0].name or "", range(len(size.upsample_strides))
     parts, x = [_flow(cut, size)], "latents"
     for covered in filter(None, (stages[:1], stages[1:])):
-        parts.append(part := Part(layers={}, receptive_field=receptive_field(size, covered)))
+        parts.append(part := LayerBlock(layers={}, receptive_field=receptive_field(size, covered)))
         if not covered.start:
             x = part.add(_conv(x, "dec.conv_pre", condition=_speaker("dec.cond", size)))
         for stage in covered:
             x = _stage(part, x, stage, size)
         if covered.stop == len(stages):
             last = Conv(input=x, weight="dec.conv_post.weight", activation=Activation(slope=0.01))
-            part.add(Plain(op="tanh", input=part.add(last)))
-    return Record(model=file, cuts=[cut], parts=parts)
+            part.add(Weightless(op="tanh", input=part.add(last)))
+    return LayerPlan(model=file, cuts=[cut], parts=parts)
 
 
 def _conv(x: str, name: str, **more: object) -> Conv:
@@ -39,9 +39,9 @@ def _speaker(name: str, size: Architecture, rows: tuple[int, int] | None = None)
     return linear if size.speakers > 1 else None
 
 
-def _flow(x: str, size: Architecture) -> Part:
+def _flow(x: str, size: Architecture) -> LayerBlock:
     """`x` has its channels reversed for the first coupling already."""
-    part = Part(layers={}, receptive_field=len(COUPLINGS) * GATED_LAYERS * (GATED_TAPS // 2))
+    part = LayerBlock(layers={}, receptive_field=len(COUPLINGS) * GATED_LAYERS * (GATED_TAPS // 2))
     half, width = size.latent_channels // 2, size.hidden_channels
     kept, changed = part.add(Join(slices=[(x, 0, half, 1)])), part.add(Join(slices=[(x, half, None, 1)]))
     for coupling in COUPLINGS:
@@ -52,7 +52,11 @@ def _flow(x: str, size: Architecture) -> Part:
         for index in range(GATED_LAYERS):
             condition = _speaker(f"{name}.enc.cond_layer", size, (2 * width * index, 2 * width * (index + 1)))
             both = part.add(_conv(hidden, f"{name}.enc.in_layers.{index}", condition=condition))
-            gated, mixing, rows = part.add(Plain(op="gate", input=both)), f"{name}.enc.res_skip_layers.{index}", None
+            gated, mixing, rows = (
+                part.add(Weightless(op="gate", input=both)),
+                f"{name}.enc.res_skip_layers.{index}",
+                None,
+            )
             if index < GATED_LAYERS - 1:
                 hidden, rows = part.add(_conv(gated, mixing, rows=(0, width), residual=hidden)), (width, 2 * width)
             skips = part.add(_conv(gated, mixing, rows=rows, addend=skips))
@@ -61,7 +65,7 @@ def _flow(x: str, size: Architecture) -> Part:
     return part
 
 
-def _stage(part: Part, x: str, stage: int, size: Architecture) -> str:
+def _stage(part: LayerBlock, x: str, stage: int, size: Architecture) -> str:
     x = part.add(_conv(x, f"dec.ups.{stage}", activation=LEAKY, transposed=True, stride=size.upsample_strides[stage]))
     count, mean = len(size.resblock_kernels), None
     for number, dilations in enumerate(size.resblock_dilations):

@@ -4,12 +4,12 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
+from voxkiln.export.plan import Plan
 from voxkiln.pipeline.building import compose_recipe, plan_build, preflight, run_build
 from voxkiln.pipeline.config.assignments import assignments, sweep
 from voxkiln.pipeline.config.compose import as_yaml
 from voxkiln.pipeline.config.launchers import split_launch
 from voxkiln.pipeline.output.outcome import conclude
-from voxkiln.pipeline.running.plan import Plan
 from voxkiln.runtime.errors import InputError
 
 

@@ -25,9 +25,9 @@ from voxkiln.runtime.text.language_codes import normal_code, without_region
 from voxkiln.train.adapt.requirements import ONE_SPEAKER
 from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice, transcript_reader, with_dataset_language
 from voxkiln.train.corpus.findings import Finding, coverage, findings, measure
+from voxkiln.train.corpus.metadata import SYNTHETIC_NOTICE, read_corpus
 from voxkiln.train.corpus.options import CorpusOptions
 from voxkiln.train.corpus.prepare import why_it_stops
-from voxkiln.train.corpus.reading import SYNTHETIC_NOTICE, read_corpus
 from voxkiln.train.corpus.screening import Accepted, screen
 from voxkiln.train.corpus.survey import Survey
 

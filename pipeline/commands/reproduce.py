@@ -5,19 +5,19 @@ from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 
+from voxkiln.export.plan import EXPORT
 from voxkiln.pipeline.config.assignments import assignments
 from voxkiln.pipeline.output.outcome import check_line, exit_code
 from voxkiln.pipeline.reproducing.differences import MEASURED_SUFFIXES, UNREADABLE, first_difference, worst_array
 from voxkiln.pipeline.reproducing.rebuild import Rebuild
 from voxkiln.pipeline.running.cache import Cache
-from voxkiln.pipeline.running.plan import EXPORT
 from voxkiln.pipeline.running.runner import each_stage
 from voxkiln.runtime.bundle.manifest import AXMODEL, Bundle
+from voxkiln.runtime.bundle.origin import ORIGIN, Origin
 from voxkiln.runtime.bundle.probes import is_of_first_release
 from voxkiln.runtime.errors import first_line
 from voxkiln.runtime.storage import cache_folder, sha256
 from voxkiln.runtime.verification.checks import Check, failed
-from voxkiln.train.importing.origin import ORIGIN, Origin
 
 SMALLEST_SNR_DB = 60.0
 IDENTICAL = "the same bytes"

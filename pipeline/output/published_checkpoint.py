@@ -7,9 +7,9 @@ import torch
 from voxkiln.export.vits.history import bundle_history
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import InputError
-from voxkiln.train.data.speaking import Speaking
 from voxkiln.train.importing.from_checkpoint import OWN_KEY, checkpoint_voice, load_checkpoint, own_part
 from voxkiln.train.loop.record import TrainingRecord
+from voxkiln.train.speaking import Speaking
 from voxkiln.train.vits.architecture import Architecture
 
 # Together they tell one moment of one run.

@@ -6,18 +6,20 @@ from typing import TYPE_CHECKING, Self
 from pydantic import model_validator
 
 from voxkiln.export.backends.options import CompileOptions, Pulsar2Options, WebGpuOptions
+from voxkiln.export.plan import EXPORT, Deferred, Plan, Stage
 from voxkiln.export.speaking import SpeakingKeys
 from voxkiln.pipeline.recipes._shared import BuildKeys
-from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
 from voxkiln.runtime.options import ExistingPath, Options, narrowed
 
 if TYPE_CHECKING:
-    from voxkiln.export.backends import lowering, webgpu
+    from voxkiln.export import lowering
+    from voxkiln.export.backends import webgpu
     from voxkiln.export.backends.pulsar2 import compilation, static
     from voxkiln.export.page import page, vendor
 else:
-    _MODULES = ("lowering", "webgpu", "pulsar2.compilation", "pulsar2.static")
-    lowering, webgpu, compilation, static = (Deferred(f"voxkiln.export.backends.{name}") for name in _MODULES)
+    _MODULES = ("webgpu", "pulsar2.compilation", "pulsar2.static")
+    lowering = Deferred("voxkiln.export.lowering")
+    webgpu, compilation, static = (Deferred(f"voxkiln.export.backends.{name}") for name in _MODULES)
     page, vendor = Deferred("voxkiln.export.page.page"), Deferred("voxkiln.export.page.vendor")
 
 

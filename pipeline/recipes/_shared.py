@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, ClassVar
 from pydantic import field_validator
 
 from voxkiln.eval.options import EvalOptions
+from voxkiln.export.plan import EXPORT, Deferred, Plan, Stage
 from voxkiln.export.speaking import SpeakingKeys
-from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
 from voxkiln.pipeline.stages import eval as evaluation
 from voxkiln.pipeline.stages import verify
 from voxkiln.pipeline.stages.precision_options import REDUCED, Budget, PrecisionOptions
@@ -16,7 +16,7 @@ from voxkiln.runtime.bundle.manifest import LEXICON, Bundle, Manifest
 from voxkiln.runtime.engines import engine_class, place
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import ListOf, narrowed
-from voxkiln.train.data.speaking import Speaking
+from voxkiln.train.speaking import Speaking
 
 if TYPE_CHECKING:
     from voxkiln.pipeline.stages import precision

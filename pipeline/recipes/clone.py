@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from voxkiln.export.kokoro.options import StockOptions
+from voxkiln.export.plan import PRIVATE_KEYS, Deferred, Plan, Stage
 from voxkiln.pipeline.recipes._shared import score_and_verify
 from voxkiln.pipeline.recipes.kokoro import KokoroKeys, exported
-from voxkiln.pipeline.running.plan import PRIVATE_KEYS, Deferred, Plan, Stage
 from voxkiln.pipeline.stages.clone_options import FITTED, FoldOptions, KeepOptions
 from voxkiln.pipeline.stages.eval import ForecastOptions, forecast
 from voxkiln.runtime.bundle.manifest import Bundle

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import model_validator
 
 from voxkiln.export.kokoro.options import ExportOptions, FetchOptions, StockOptions
+from voxkiln.export.plan import Deferred, Plan, Stage
 from voxkiln.pipeline.recipes._backends import PageKeys, for_webgpu
 from voxkiln.pipeline.recipes._shared import BuildKeys, export_stage, reduced, score_and_verify
-from voxkiln.pipeline.running.plan import Deferred, Plan, Stage
 from voxkiln.pipeline.stages.precision_options import Budget
 from voxkiln.runtime.options import Options, narrowed
 

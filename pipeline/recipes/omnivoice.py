@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 from voxkiln.export.omnivoice.bridge_cache import lay_out_for_the_bridge
 from voxkiln.export.omnivoice.options import ExportOptions
+from voxkiln.export.plan import EXPORT, Deferred, Plan, Stage
 from voxkiln.export.sources import SourceOptions
 from voxkiln.pipeline.recipes._shared import BuildKeys, score_and_verify
-from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
 from voxkiln.runtime.options import narrowed
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from voxkiln.export.plan import EXPORT, Deferred, Plan, Stage
 from voxkiln.export.supertonic.options import (
     PUBLISHED_NAMES,
     ConvertOptions,
@@ -11,9 +12,8 @@ from voxkiln.export.supertonic.options import (
 )
 from voxkiln.pipeline.recipes._backends import CompilerKeys, compiled, for_webgpu
 from voxkiln.pipeline.recipes._shared import score_and_verify
-from voxkiln.pipeline.running.plan import EXPORT, Deferred, Plan, Stage
+from voxkiln.runtime.bundle.origin import STAND_IN
 from voxkiln.runtime.options import narrowed
-from voxkiln.train.importing.origin import STAND_IN
 
 if TYPE_CHECKING:
     from voxkiln.export.supertonic import conversion, export, fetch

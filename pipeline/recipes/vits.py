@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from voxkiln.export.backends.options import Pulsar2Options
+from voxkiln.export.plan import Deferred, Plan, Stage
 from voxkiln.export.speaking import SpeakingKeys
 from voxkiln.export.vits.options import ExportOptions, FetchOptions
 from voxkiln.pipeline.recipes._backends import CompilerKeys, PageKeys, for_pulsar2, for_webgpu
 from voxkiln.pipeline.recipes._shared import export_stage, reduced, score_and_verify
-from voxkiln.pipeline.running.plan import Deferred, Plan, Stage
 from voxkiln.pipeline.stages.precision_options import REDUCED, Budget
 from voxkiln.runtime.options import narrowed
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import model_validator
 
+from voxkiln.export.plan import PRIVATE_KEYS, Deferred, Plan, Stage
 from voxkiln.export.vits.options import BaseOptions, ExportOptions, VoiceSource
 from voxkiln.pipeline.recipes._shared import score_and_verify
 from voxkiln.pipeline.recipes.vits import VoiceKeys, exported
-from voxkiln.pipeline.running.plan import PRIVATE_KEYS, Deferred, Plan, Stage
 from voxkiln.pipeline.stages import base, check_base, teach, train
 from voxkiln.pipeline.stages.eval import BASE_VOICE, ForecastOptions, forecast
 from voxkiln.runtime.engines.vits import catalogue
@@ -18,9 +18,9 @@ from voxkiln.runtime.options import ExistingPath, ListOf, narrowed
 from voxkiln.runtime.text.language_codes import normal_code, without_region
 from voxkiln.train.adapt.requirements import ONE_SPEAKER, other_language, refuse_if_adapting
 from voxkiln.train.corpus.conventions import prepare_options, with_dataset_language
+from voxkiln.train.corpus.metadata import find_metadata, read_corpus
 from voxkiln.train.corpus.options import TrainingCorpus
 from voxkiln.train.corpus.preprocessed import config_beside
-from voxkiln.train.corpus.reading import find_metadata, read_corpus
 from voxkiln.train.loop.inheriting import inherit
 from voxkiln.train.options import InheritOptions, Training, require_consent
 

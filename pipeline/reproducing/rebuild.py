@@ -7,13 +7,13 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from voxkiln.export.plan import EXPORT, Plan
 from voxkiln.export.release import OWN
 from voxkiln.pipeline.building import plan_build, recipe_named
-from voxkiln.pipeline.running.plan import EXPORT, Plan
 from voxkiln.pipeline.stages.clone_options import FITTED
 from voxkiln.runtime.bundle.manifest import LEXICON, Bundle
+from voxkiln.runtime.bundle.origin import STAND_IN, Origin
 from voxkiln.runtime.errors import InputError, unknown
-from voxkiln.train.importing.origin import STAND_IN, Origin
 
 # What the compiler writes is beyond our control.
 NEVER_REPEATED = "compile"

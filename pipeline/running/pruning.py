@@ -28,7 +28,7 @@ _OURS = re.compile(rf"[0-9a-f]{{32,64}}(\.\w+)?|\.partial-[0-9a-f]{{8}}(\.\w+)?|
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     kind: str
     path: Path
     bytes: int
@@ -38,7 +38,7 @@ class Entry:
     outdated: bool
 
 
-def entries(cache: Cache) -> Iterator[Entry]:
+def entries(cache: Cache) -> Iterator[CacheEntry]:
     for kind, pattern in KINDS.items():
         for path in sorted((cache.root / kind).glob(pattern)):
             # A running build's files come and go.
@@ -47,23 +47,23 @@ def entries(cache: Cache) -> Iterator[Entry]:
                     yield _entry(kind, path)
 
 
-def _entry(kind: str, path: Path) -> Entry:
+def _entry(kind: str, path: Path) -> CacheEntry:
     if path.is_file():
         status = path.stat()
-        return Entry(kind, path, status.st_size, _days_since(max(status.st_atime, status.st_mtime)), None, False)
+        return CacheEntry(kind, path, status.st_size, _days_since(max(status.st_atime, status.st_mtime)), None, False)
     facts = entry_facts(path)
     # Links are not followed: what they lead to is not the cache's.
     size = sum(inner.lstat().st_size for inner in path.rglob("*") if not inner.is_dir())
     used = (path / ENTRY if facts else path).stat().st_mtime
     outdated = kind == "stages" and facts.get("code") != code_version()
-    return Entry(kind, path, size, _days_since(used), facts.get("stage"), outdated)
+    return CacheEntry(kind, path, size, _days_since(used), facts.get("stage"), outdated)
 
 
 def _days_since(moment: float) -> float:
     return max(0.0, time.time() - moment) / DAY
 
 
-def prune(cache: Cache, days: int) -> list[Entry]:
+def prune(cache: Cache, days: int) -> list[CacheEntry]:
     """Delete what killed builds left, what other code made, and what has not been used for `days`."""
     with cache.gate():
         found = list(entries(cache))

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from voxkiln.export.plan import EXPORT, PRIVATE_KEYS, Deferred, Plan, Stage
 from voxkiln.export.release import add_release
 from voxkiln.export.speaking import add_speaking
 from voxkiln.pipeline.running.cache import Cache, code_version
-from voxkiln.pipeline.running.plan import EXPORT, PRIVATE_KEYS, Deferred, Plan, Stage
 from voxkiln.runtime.bundle.history import History
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import note

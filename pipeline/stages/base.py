@@ -25,8 +25,8 @@ from voxkiln.runtime.errors import DownloadFailed, InputError, first_line
 from voxkiln.runtime.options import ExistingPath, ListOf, Options, PathOrName
 from voxkiln.runtime.storage import digest, read_json, write_json
 from voxkiln.runtime.text.language_codes import without_region
+from voxkiln.train.corpus.metadata import read_corpus
 from voxkiln.train.corpus.options import MetadataOptions
-from voxkiln.train.corpus.reading import read_corpus
 
 CHOICE = "choice.json"
 CLIPS_HEARD, LONGEST_CLIP_SECONDS, SENTENCES_SPOKEN, LONGEST_TEXT, RATE = 24, 60, 3, 200, 16_000

@@ -17,7 +17,7 @@ class CheckBaseOptions(Training, CorpusOptions):
 
 def run(options: CheckBaseOptions, out: Path, base: Path) -> None:
     # This imports torch, which a cached build never loads.
-    from voxkiln.train.importing.reading import read_source_voice
+    from voxkiln.train.importing.source import read_source_voice
 
     voice, language = read_source_voice(base), normal_code(options.language)
     dataset = dataset_voice(options.data, options.metadata.file)

@@ -9,6 +9,7 @@ from voxkiln.export.kokoro.checkpoint import write_checkpoint, write_styles
 from voxkiln.export.kokoro.cloned_voice import ClonedVoice
 from voxkiln.export.kokoro.options import ExportOptions, FetchOptions
 from voxkiln.pipeline.stages.clone_options import FoldOptions, KeepOptions
+from voxkiln.runtime.bundle.origin import STAND_IN, Origin
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.kokoro.package import CONFIG, Styles
 from voxkiln.runtime.options import Options, narrowed
@@ -17,7 +18,6 @@ from voxkiln.train.clone.cloning import clone, model_for
 from voxkiln.train.clone.options import FitOptions
 from voxkiln.train.clone.result import Clone
 from voxkiln.train.data.prepared import Prepared
-from voxkiln.train.importing.origin import STAND_IN, Origin
 from voxkiln.train.kokoro.config import read_config
 
 

@@ -20,7 +20,7 @@ from voxkiln.runtime.bundle.side_files import side_files
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.engines.vits.tiles import stated_parts
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.native.record import RECORD
+from voxkiln.runtime.native.layer_plan import LAYER_PLAN
 from voxkiln.runtime.speaker import Speaker
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.verification.limits import REDUCTION
@@ -49,7 +49,7 @@ def run(options: PrecisionOptions, out: Path, bundle: Path) -> None:
             mix = uniform(model, options.precision)
         reduced = mix.applied(model)
         # The kernels read float weights.
-        ignored = shutil.ignore_patterns(engine.model_file.name, RECORD)
+        ignored = shutil.ignore_patterns(engine.model_file.name, LAYER_PLAN)
         shutil.copytree(bundle, out, ignore=ignored, dirs_exist_ok=True)
         size = (out / engine.model_file.name).write_bytes(serialise(reduced))
         trials = load_trial(reduced), load_trial(model)
@@ -60,7 +60,7 @@ def run(options: PrecisionOptions, out: Path, bundle: Path) -> None:
             warn(f"precision={options.precision} is slower than fp32 on this machine")
     details = source.manifest.details | {REDUCTION: _account(options, model, mix)}
     if "side_files" in details:
-        details["side_files"] = {name: each for name, each in side_files(source).items() if name != RECORD}
+        details["side_files"] = {name: each for name, each in side_files(source).items() if name != LAYER_PLAN}
     Bundle.seal(out, source.manifest.model_copy(update={"precision": options.precision, "details": details}))
 
 

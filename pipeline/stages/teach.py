@@ -25,7 +25,7 @@ from voxkiln.runtime.text.files import read_lines
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.runtime.text.splitting import BREAKS, PROSE_SENTENCE_END, split_to_fit
-from voxkiln.train.corpus.reading import METADATA, SYNTHETIC_NOTICE, TERMS
+from voxkiln.train.corpus.metadata import METADATA, SYNTHETIC_NOTICE, TERMS
 from voxkiln.train.importing.history import card_terms
 
 # Of a clip's characters. A teacher that drops or garbles a word is over it.

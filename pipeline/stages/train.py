@@ -86,7 +86,7 @@ def _earlier_speakers(options: TrainStageOptions, base: Path | None) -> list[str
     if not options.eval.voice:
         return []
     from voxkiln.train.importing.from_checkpoint import checkpoint_voice, load_checkpoint
-    from voxkiln.train.importing.reading import read_source_voice
+    from voxkiln.train.importing.source import read_source_voice
 
     if (last := Checkpoints(options.checkpoints.expanduser()).latest).exists() and not options.restart:
         return list(checkpoint_voice(last, load_checkpoint(last)).speakers)

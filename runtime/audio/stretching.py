@@ -10,7 +10,7 @@ from voxkiln.runtime.audio.samples import Audio
 HOP_SECONDS, LEEWAY_SECONDS = 0.012, 0.007
 
 
-def hastened(pieces: Iterable[Audio], factor: float, sample_rate: int) -> Iterator[Audio]:
+def sped_up(pieces: Iterable[Audio], factor: float, sample_rate: int) -> Iterator[Audio]:
     """The pieces run on from one another, and come out as they go in."""
     hop, leeway = round(HOP_SECONDS * sample_rate), round(LEEWAY_SECONDS * sample_rate)
     rising = np.sin(np.linspace(0, np.pi / 2, hop, endpoint=False, dtype=np.float32)) ** 2

@@ -12,7 +12,7 @@ from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import InputError, TargetUnavailable, unknown
-from voxkiln.runtime.native.record import RECORD
+from voxkiln.runtime.native.layer_plan import LAYER_PLAN
 from voxkiln.runtime.placement import PLANS, Placement, TargetPlan
 from voxkiln.runtime.plugins import find_plugin
 from voxkiln.runtime.targets import target_class
@@ -120,7 +120,7 @@ class Engine(ABC, Generic[SettingsT]):
         language = request.language or self.language_of(request.voice)
         return Normaliser(language, lexicon, self.expression_tags, enabled=request.settings.normalise)
 
-    def own_symbols(self, phonemes: str) -> str:
+    def model_symbols(self, phonemes: str) -> str:
         """What the model is fed for phonemes that a user wrote."""
         raise inline.no_phonemes(f"The model {self.bundle.manifest.family}", phonemes)
 
@@ -131,7 +131,7 @@ class Engine(ABC, Generic[SettingsT]):
     def read(self, request: Request[SettingsT]) -> Iterator[Line]:
         """What `stream` would say. It refuses what that would refuse, and runs no model."""
         for phonemes in inline.PHONEMES.findall(request.text):
-            self.own_symbols(phonemes)
+            self.model_symbols(phonemes)
         yield Line(request.text)
 
     @abstractmethod
@@ -186,7 +186,7 @@ def target_plan(bundle: Bundle) -> TargetPlan:
 
 def fastest_target(bundle: Bundle) -> str | None:
     """None is the bundle's default."""
-    if RECORD in bundle.manifest.files:
+    if LAYER_PLAN in bundle.manifest.files:
         with suppress(TargetUnavailable), closing(target_class("native")()):
             return "native"
     return None

@@ -20,8 +20,8 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError, ModelFault, damaged, first_line
 from voxkiln.runtime.native.convolving import CACHE_LINE_FLOATS
+from voxkiln.runtime.native.layer_plan import LAYER_PLAN, Conv, DepthwiseUpsample, LayerPlan, linears_of, signals_of
 from voxkiln.runtime.native.packing import Floats, Packed, by_phase, by_step, pack
-from voxkiln.runtime.native.record import RECORD, Conv, Double, Record, linears_of, signals_of
 from voxkiln.runtime.native.running import Kernel
 from voxkiln.runtime.storage import cache_folder, digest, read_json, remembered_sha256, sha256, write_json
 from voxkiln.runtime.targets.cpu import Cpu
@@ -48,13 +48,13 @@ class Prepared:
     tensors: dict[str, Floats]
 
 
-def prepared(bundle: Bundle, record: Record, vectors: str, panel: int, edit: Edit | None) -> Prepared:
+def prepared(bundle: Bundle, plan: LayerPlan, vectors: str, panel: int, edit: Edit | None) -> Prepared:
     """From the cache. Where that cannot be written, the result is made in memory, on every start."""
     sources = [*sorted(Path(__file__).parent.glob("*.py")), *([Path(inspect.getfile(edit))] if edit else [])]
     code = [sha256(path) for path in sources]
-    files = [bundle.manifest.files[name].sha256 for name in (record.model, RECORD)]
+    files = [bundle.manifest.files[name].sha256 for name in (plan.model, LAYER_PLAN)]
     folder = cache_folder() / "native" / digest([files, vectors, panel, onnxruntime.__version__, code])[:32]
-    prepare = partial(_prepare, bundle, record, panel, edit)
+    prepare = partial(_prepare, bundle, plan, panel, edit)
     if not _is_whole(folder):
         note("  preparing the model for this processor, once")
         try:
@@ -137,31 +137,31 @@ def _is_whole(folder: Path) -> bool:
 
 
 def _prepare(
-    bundle: Bundle, record: Record, panel: int, edit: Edit | None, arrays: BinaryIO
+    bundle: Bundle, plan: LayerPlan, panel: int, edit: Edit | None, arrays: BinaryIO
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     from onnx import TensorProto, helper, numpy_helper
     from onnx.utils import Extractor
 
     from voxkiln.runtime.bundle.onnx_file import read_onnx
 
-    model = read_onnx(bundle.file(record.model))
-    model = edit(model, bundle.file(record.model)) if edit else model
+    model = read_onnx(bundle.file(plan.model))
+    model = edit(model, bundle.file(plan.model)) if edit else model
     stored, graph = {tensor.name: tensor for tensor in model.graph.initializer}, model.graph
-    last, described = [*record.parts[-1].layers][-1], {value.name for value in graph.value_info}
-    ends = (name for name in (*record.cuts, *[last] * record.has_tail) if name not in described)
+    last, described = [*plan.parts[-1].layers][-1], {value.name for value in graph.value_info}
+    ends = (name for name in (*plan.cuts, *[last] * plan.has_tail) if name not in described)
     graph.value_info.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 3) for name in ends)
-    cuts = {FRONT: ([value.name for value in graph.input], record.cuts)}
-    cuts |= {TAIL: ([last], [value.name for value in graph.output])} if record.has_tail else {}
+    cuts = {FRONT: ([value.name for value in graph.input], plan.cuts)}
+    cuts |= {TAIL: ([last], [value.name for value in graph.output])} if plan.has_tail else {}
     try:
-        index = _write_arrays(record, panel, lambda name: numpy_helper.to_array(stored[name]), arrays)
+        index = _write_arrays(plan, panel, lambda name: numpy_helper.to_array(stored[name]), arrays)
         extractor = Extractor(model)
         graphs = {file: extractor.extract_model(*cut).SerializeToString() for file, cut in cuts.items()}
     except (LookupError, ValueError) as error:
-        raise damaged(bundle.folder / RECORD, f"it does not fit {record.model} ({first_line(error)})") from None
+        raise damaged(bundle.folder / LAYER_PLAN, f"it does not fit {plan.model} ({first_line(error)})") from None
     return index, graphs
 
 
-def _write_arrays(record: Record, panel: int, tensor: Callable[[str], Floats], file: BinaryIO) -> dict[str, Any]:
+def _write_arrays(plan: LayerPlan, panel: int, tensor: Callable[[str], Floats], file: BinaryIO) -> dict[str, Any]:
     def place(array: Floats) -> tuple[int, tuple[int, ...]]:
         start = file.tell() // 4
         file.write(np.pad(array.astype(np.float32, casting="equiv").ravel(), (0, -array.size % CACHE_LINE_FLOATS)).data)
@@ -188,15 +188,19 @@ def _write_arrays(record: Record, panel: int, tensor: Callable[[str], Floats], f
             "stored": (weight.shape[layer.transposed], weight.shape[2]),
         }
 
-    parts = (part.layers.items() for part in record.parts)
+    parts = (part.layers.items() for part in plan.parts)
     kernels = [{name: entry(layer) for name, layer in part if isinstance(layer, Conv)} for part in parts]
-    return {"kernels": kernels, "tensors": {name: place(tensor(name)) for name in dict.fromkeys(_small(record))}}
+    return {"kernels": kernels, "tensors": {name: place(tensor(name)) for name in dict.fromkeys(_small(plan))}}
 
 
-def _small(record: Record) -> Iterator[str]:
+def _small(plan: LayerPlan) -> Iterator[str]:
     """The tensors that are used as they are stored."""
-    for layer in (layer for part in record.parts for layer in part.layers.values()):
+    for layer in (layer for part in plan.parts for layer in part.layers.values()):
         names = [name for linear in linears_of(layer) for name in (linear.weight, linear.bias, linear.table)]
-        if isinstance(layer, Conv | Double):
-            names += [layer.bias, layer.activation.alpha, layer.weight if isinstance(layer, Double) else None]
+        if isinstance(layer, Conv | DepthwiseUpsample):
+            names += [
+                layer.bias,
+                layer.activation.alpha,
+                layer.weight if isinstance(layer, DepthwiseUpsample) else None,
+            ]
         yield from filter(None, names)

@@ -12,19 +12,19 @@ from numpy.typing import NDArray
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import damaged
 from voxkiln.runtime.native.convolving import Convolver, Operands, aligned
-from voxkiln.runtime.native.packing import CHANNEL_MULTIPLE, Floats, Packed, padded
-from voxkiln.runtime.native.record import (
-    RECORD,
+from voxkiln.runtime.native.layer_plan import (
+    LAYER_PLAN,
     Activation,
     Conv,
-    Double,
+    DepthwiseUpsample,
     Join,
     Layer,
+    LayerBlock,
     Linear,
-    Part,
     linears_of,
     signals_of,
 )
+from voxkiln.runtime.native.packing import CHANNEL_MULTIPLE, Floats, Packed, padded
 from voxkiln.runtime.targets import Graph
 
 EPSILON = 1e-5
@@ -66,11 +66,13 @@ class Signal:
 
 
 class Layers(Graph):
-    def __init__(self, part: Part, kernels: Mapping[str, Kernel], tensors: Mapping[str, Floats], convolve: Convolver):
+    def __init__(
+        self, part: LayerBlock, kernels: Mapping[str, Kernel], tensors: Mapping[str, Floats], convolve: Convolver
+    ):
         """`kernels` are by layer, and the small `tensors` by their stored names."""
         self.layers, self.kernels, self.tensors, self.convolve = part.layers, kernels, tensors, convolve
         self.last_reader = {name: reader for reader, layer in part.layers.items() for name in signals_of(layer)}
-        readers = (layer for layer in part.layers.values() if isinstance(layer, Conv | Double))
+        readers = (layer for layer in part.layers.values() if isinstance(layer, Conv | DepthwiseUpsample))
         self.normalised = {layer.input for layer in readers if layer.activation.norm}
         # A new buffer's pages cost as much to touch as a small layer does to compute.
         self.spare: list[list[Floats]] = []
@@ -81,7 +83,7 @@ class Layers(Graph):
         try:
             return _Run(self, inputs).result()
         except (ValueError, LookupError) as error:
-            raise damaged(RECORD, f"its layers do not fit the graph ({error})") from None
+            raise damaged(LAYER_PLAN, f"its layers do not fit the graph ({error})") from None
 
 
 class _Run:
@@ -105,7 +107,7 @@ class _Run:
     def _layer(self, name: str, layer: Layer) -> Signal:
         if isinstance(layer, Conv):
             return self._conv(name, layer)
-        if isinstance(layer, Double):
+        if isinstance(layer, DepthwiseUpsample):
             return self._double(layer)
         if isinstance(layer, Join):
             return Signal.of(*(self._signals[source].values[:, slice(*span)].copy() for source, *span in layer.slices))
@@ -166,7 +168,7 @@ class _Run:
             self._graph.constants[name] = found
         return found
 
-    def _double(self, layer: Double) -> Signal:
+    def _double(self, layer: DepthwiseUpsample) -> Signal:
         x = self._signals[layer.input]
         scale, shift = self._channels(x, layer.activation)[:2, : x.channels]
         values = x.values * scale + shift

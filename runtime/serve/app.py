@@ -26,7 +26,7 @@ from voxkiln.runtime.serve.requests import speech_request, ttsbot_request
 _PAGE_POLICY = "default-src 'self'; style-src 'unsafe-inline'; media-src blob:; img-src data:"
 
 
-class _Door:
+class _AccessControl:
     def __init__(self, key: str | None, per_minute: int | None) -> None:
         self._key = key
         self._rate = RateLimit(per_minute) if per_minute else None
@@ -73,10 +73,10 @@ def create_app(
         )
     if hosts is not None:
         app.add_middleware(HostGuard, hosts)
-    door = _Door(key, limits.requests_per_minute)
+    access = _AccessControl(key, limits.requests_per_minute)
     # HTTPBearer only puts the key in the schema.
-    keyed = [Depends(door.require_key), *([Depends(HTTPBearer(auto_error=False))] if key else [])]
-    speaking: dict[str, Any] = {"dependencies": [*keyed, Depends(door.require_turn)], "response_class": Response}
+    keyed = [Depends(access.require_key), *([Depends(HTTPBearer(auto_error=False))] if key else [])]
+    speaking: dict[str, Any] = {"dependencies": [*keyed, Depends(access.require_turn)], "response_class": Response}
     media_types = [*(format.media_type for format in FORMATS.values()), EVENT_STREAM]
 
     @app.post(
@@ -101,7 +101,7 @@ def create_app(
     @app.get("/health")
     async def health(request: Request) -> dict[str, Any]:
         """It needs no key, but says no more than `ok` without one."""
-        return {"ok": True} | (health_details(models) if door.knows(request) else {})
+        return {"ok": True} | (health_details(models) if access.knows(request) else {})
 
     @app.get("/", include_in_schema=False)
     async def root() -> Response:

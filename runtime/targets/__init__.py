@@ -12,7 +12,7 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import InputError, TargetUnavailable
 from voxkiln.runtime.extras import require_extra
-from voxkiln.runtime.native.record import Part
+from voxkiln.runtime.native.layer_plan import LayerBlock
 from voxkiln.runtime.plugins import find_plugin
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Cut(Graph):
     front: Graph
     # The front's outputs.
     cuts: Sequence[str]
-    parts: Sequence[tuple[Graph, Part]]
+    parts: Sequence[tuple[Graph, LayerBlock]]
     tail: Graph | None
     # Of the parts, so that the cores are full.
     runs_at_once: int = 1

@@ -12,7 +12,7 @@ from voxkiln.runtime.cores import thread_count
 from voxkiln.runtime.errors import TargetUnavailable
 from voxkiln.runtime.native import preparing
 from voxkiln.runtime.native.convolving import Convolver
-from voxkiln.runtime.native.record import RECORD, Record
+from voxkiln.runtime.native.layer_plan import LAYER_PLAN, LayerPlan
 from voxkiln.runtime.native.running import Layers
 from voxkiln.runtime.options import read_as
 from voxkiln.runtime.targets import Cut, Graph
@@ -24,23 +24,23 @@ class Native(Cpu):
         self._vectors, self._open = Convolver(1).vectors, ExitStack()
 
     def accept(self, bundle: Bundle) -> None:
-        if RECORD not in bundle.manifest.files:
+        if LAYER_PLAN not in bundle.manifest.files:
             raise TargetUnavailable(
-                f"Target native needs a {RECORD}, which {bundle.folder} lacks. "
+                f"Target native needs a {LAYER_PLAN}, which {bundle.folder} lacks. "
                 "Export it as VITS or Kokoro with format=onnx, precision=fp32 and fast=true."
             )
 
     def open_cut(self, bundle: Bundle, edit: preparing.Edit | None = None) -> Cut:
-        record = read_as(Record, bundle.file(RECORD), "a record of layers")
+        plan = read_as(LayerPlan, bundle.file(LAYER_PLAN), "a plan of layers for the native target")
         # Two tiles side by side never wait for each other, as threads within a small layer do.
-        tiled = all(part.receptive_field is not None for part in record.parts)
+        tiled = all(part.receptive_field is not None for part in plan.parts)
         at_once = 2 if tiled and thread_count() > 1 else 1
         convolve = self._open.enter_context(closing(Convolver(math.ceil(thread_count() / at_once))))
-        made = preparing.prepared(bundle, record, convolve.vectors, convolve.panel, edit)
-        graphs = zip(record.parts, made.kernels, strict=True)
+        made = preparing.prepared(bundle, plan, convolve.vectors, convolve.panel, edit)
+        graphs = zip(plan.parts, made.kernels, strict=True)
         parts = [(Layers(part, kernels, made.tensors, convolve), part) for part, kernels in graphs]
-        tail = self._optimised(made.graphs[preparing.TAIL], arena=False) if record.has_tail else None
-        return Cut(self._optimised(made.graphs[preparing.FRONT], arena=tiled), record.cuts, parts, tail, at_once)
+        tail = self._optimised(made.graphs[preparing.TAIL], arena=False) if plan.has_tail else None
+        return Cut(self._optimised(made.graphs[preparing.FRONT], arena=tiled), plan.cuts, parts, tail, at_once)
 
     def _optimised(self, graph: Path | bytes, *, arena: bool) -> Graph:
         options = self.session_options()

@@ -44,16 +44,16 @@ class Phonemizer(ABC):
         """`language` is the one spoken, where this one's is that of the phonemes."""
         return Normaliser(language, lexicon, (), self.gives_letters, enabled and not self.is_given_phonemes)
 
-    def own_symbols(self, phonemes: str) -> str:
+    def model_symbols(self, phonemes: str) -> str:
         if self.gives_letters:
             raise inline.no_phonemes("A voice that reads letters", phonemes)
         typed = inline.as_ipa(phonemes) if self.phoneme_type == "espeak" else " ".join(phonemes.split())
         return unicodedata.normalize("NFD" if self.decomposes else "NFC", typed)
 
-    def read(self, text: str, own_symbols: Callable[[str], str] | None = None) -> list[str]:
+    def read(self, text: str, model_symbols: Callable[[str], str] | None = None) -> list[str]:
         """The sentences of a normalised text, which may have phonemes inline."""
         if self.is_given_phonemes:
             return self.sentences(text)
-        own, in_context = own_symbols or self.own_symbols, self.phoneme_type == "espeak"
+        own, in_context = model_symbols or self.model_symbols, self.phoneme_type == "espeak"
         symbols = inline.spliced(text, lambda words: "\n".join(self.prose(words)), own, in_context=in_context)
         return [sentence for sentence in symbols.split("\n") if sentence.strip()]

@@ -21,7 +21,7 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
 @dataclass(frozen=True)
-class Entry:
+class LexiconEntry:
     word: str
     # A respelling, or phonemes as a text has them inline.
     reading: str
@@ -29,7 +29,7 @@ class Entry:
 
 
 class Lexicon:
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    def __init__(self, entries: Iterable[LexiconEntry]) -> None:
         """A later entry replaces an earlier one."""
         self.entries = {_key(entry.word): entry for entry in entries}
         self._starts = {key[:length] for key in self.entries for length in range(1, len(key) + 1)}
@@ -38,7 +38,7 @@ class Lexicon:
     def read(cls, path: Path) -> Self:
         if not path.is_file():
             raise InputError(f"The lexicon {path} is not a file. Check the path.")
-        found: dict[tuple[str, ...], Entry] = {}
+        found: dict[tuple[str, ...], LexiconEntry] = {}
         for number, line in read_lines(path, strip=False, most_bytes=LARGEST_BYTES):
             if line.startswith("# ") and "\t" not in line.strip():
                 continue
@@ -63,12 +63,12 @@ class Lexicon:
             for e in self.entries.values()
         )
 
-    def check(self, own_symbols: Callable[[str], str]) -> None:
-        """`own_symbols` refuses phonemes that a voice cannot take."""
+    def check(self, model_symbols: Callable[[str], str]) -> None:
+        """`model_symbols` refuses phonemes that a voice cannot take."""
         for entry in self.entries.values():
             for phonemes in inline.PHONEMES.findall(entry.reading):
                 try:
-                    own_symbols(phonemes)
+                    model_symbols(phonemes)
                 except InputError as error:
                     raise InputError(f"{entry.place}: {error}") from None
 
@@ -91,7 +91,7 @@ class Lexicon:
         return "".join([*parts, text[done:]])
 
 
-def _entry(cells: list[str], place: str) -> Entry:
+def _entry(cells: list[str], place: str) -> LexiconEntry:
     if len(cells) != 2:
         problem = "has no tab before a reading" if len(cells) == 1 else f"has {len(cells)} columns"
         raise InputError(f"{place} {problem}. Write the word, one tab, and then a respelling or /phonemes/.")
@@ -102,7 +102,7 @@ def _entry(cells: list[str], place: str) -> Entry:
         reading = f"[[{phonemes[1].strip()}]]"
     if reading.startswith("/") or reading.endswith("/") or (phonemes and not inline.PHONEMES.fullmatch(reading)):
         raise InputError(f"{place}: phonemes go between two slashes, as in /kˈɪln/.")
-    return Entry(word, reading, place)
+    return LexiconEntry(word, reading, place)
 
 
 def _unquoted(cell: str) -> str:

@@ -37,14 +37,14 @@ _CONTRACTION = re.compile(
 
 
 def written_out(text: str, language: str) -> str:
-    family = without_region(language)
-    entries = ",".join(filter(None, (_TITLES.get(family), _IRREGULAR if family == "en" else None)))
+    base_code = without_region(language)
+    entries = ",".join(filter(None, (_TITLES.get(base_code), _IRREGULAR if base_code == "en" else None)))
     table = dict(entry.split("=") for entry in entries.split(",") if entry)
 
     def spelt(word: str) -> str:
         if word in table:
             return table[word]
-        if family == "en" and (parts := _CONTRACTION.fullmatch(word)):
+        if base_code == "en" and (parts := _CONTRACTION.fullmatch(word)):
             return f"{parts[1]} {_ENDINGS[parts[2]]}"
         digits = word.rstrip(string.punctuation)
         return _number(digits, language) + word[len(digits) :]

@@ -11,7 +11,7 @@ from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.targets._axmodel import Port, port_mismatch, read_ports
 from voxkiln.runtime.verification.checks import Check
-from voxkiln.runtime.verification.copies import disagreements
+from voxkiln.runtime.verification.consistency import disagreements
 
 # The calibration's peak over the probes'. Below this range speech would clip, and above it lose bits.
 PEAK_RATIO = (0.5, 16.0)

@@ -12,7 +12,7 @@ from voxkiln.runtime.storage import digest, sha256
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.verification.checks import Check
 from voxkiln.runtime.verification.compiler_inputs import compiler_files
-from voxkiln.runtime.verification.copies import asked_for, disagreements
+from voxkiln.runtime.verification.consistency import asked_for, disagreements
 from voxkiln.runtime.verification.limits import REDUCTION, SIMULATED
 
 AUDIBLE = "audible"

@@ -11,7 +11,7 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.cores import stated_threads
 from voxkiln.runtime.engines import engine_class, place, target_plan
 from voxkiln.runtime.errors import SetupError, TargetUnavailable, VoxkilnError, first_line
-from voxkiln.runtime.native.record import RECORD
+from voxkiln.runtime.native.layer_plan import LAYER_PLAN
 from voxkiln.runtime.speaker import Speaker
 from voxkiln.runtime.verification.checks import Check, failed
 from voxkiln.runtime.verification.compiler_inputs import calibration_check, config_check
@@ -96,7 +96,7 @@ def file_checks(bundle: Bundle) -> list[Check]:
 
 def usual_targets(bundle: Bundle) -> list[str]:
     plan = target_plan(bundle)
-    return list(dict.fromkeys((plan.default, *plan.made_for, *["native"] * (RECORD in bundle.manifest.files))))
+    return list(dict.fromkeys((plan.default, *plan.made_for, *["native"] * (LAYER_PLAN in bundle.manifest.files))))
 
 
 def unproven_graphs(bundle: Bundle, target: str) -> list[str]:

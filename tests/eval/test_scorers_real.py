@@ -26,7 +26,7 @@ from voxkiln.runtime import InputError, Speech, load
 from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.audio.samples import resample
 from voxkiln.runtime.text.espeak_speech import espeak_speech
-from voxkiln.train.corpus.reading import read_corpus
+from voxkiln.train.corpus.metadata import read_corpus
 from voxkiln.train.loop.run import ValidationSample
 
 pytestmark = pytest.mark.real

@@ -14,9 +14,9 @@ from unittest import mock
 
 import numpy as np
 
+from voxkiln.export.plan import Plan, Stage
 from voxkiln.pipeline import building
 from voxkiln.pipeline.output.outcome import conclude
-from voxkiln.pipeline.running.plan import Plan, Stage
 from voxkiln.runtime.bundle.manifest import Bundle, Manifest
 from voxkiln.runtime.bundle.probes import Probe
 from voxkiln.runtime.options import Options

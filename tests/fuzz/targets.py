@@ -14,7 +14,7 @@ from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.runtime.text.passages import blocks, passages
 from voxkiln.runtime.text.phonemizers import phonemizer
-from voxkiln.train.corpus.reading import read_corpus
+from voxkiln.train.corpus.metadata import read_corpus
 from voxkiln.train.segmenting.script import joined, read_words
 
 # Overflows need long runs, which a fuzzer is slow to write. So whatever lies between two of these marks is repeated.

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from voxkiln.export.plan import Plan, Stage
 from voxkiln.pipeline.running import runner
 from voxkiln.pipeline.running.cache import Cache
-from voxkiln.pipeline.running.plan import Plan, Stage
 from voxkiln.runtime.options import ExistingPath, Options
 from voxkiln.runtime.verification.checks import Check, write_checks
 

@@ -181,7 +181,8 @@ def test_what_the_base_shows_is_refused_before_a_teacher_speaks(voxkiln, tiny_vo
 def test_auto_chooses_by_the_samples_of_a_mock_catalogue(tmp_path, monkeypatch):
     voices = {"eu_ES-low-medium": 95, "eu_ES-near-low": 170, "eu_ES-near-medium": 170, "en_US-other-medium": 180}
     entries = [
-        catalogue.Entry(name, name[:5].lower().replace("_", "-"), "", name.split("-")[2], 1, 0) for name in voices
+        catalogue.CatalogueVoice(name, name[:5].lower().replace("_", "-"), "", name.split("-")[2], 1, 0)
+        for name in voices
     ]
     for name, hertz in voices.items():
         (folder := tmp_path / catalogue.folder_of(name) / "samples").mkdir(parents=True)

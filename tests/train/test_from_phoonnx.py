@@ -12,7 +12,7 @@ from tests.vits_support import QUICK, TEXTS, write_corpus
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.errors import SetupError
 from voxkiln.runtime.text.phonemizers import phonemizer
-from voxkiln.train.corpus.reading import read_corpus
+from voxkiln.train.corpus.metadata import read_corpus
 
 CONFIG = {
     "phoonnx_version": "1.93.3a1",

@@ -15,7 +15,7 @@ from voxkiln.runtime.audio.samples import resample
 from voxkiln.runtime.text.espeak_speech import espeak_speech
 from voxkiln.train.corpus import recordings
 from voxkiln.train.corpus.activity import trimmed
-from voxkiln.train.corpus.reading import read_corpus
+from voxkiln.train.corpus.metadata import read_corpus
 
 RATE = 22050
 

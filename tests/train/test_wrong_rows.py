@@ -14,7 +14,7 @@ import soundfile
 from tests.support import ROOT, unavailable
 from tests.vits_support import QUICK, TEXTS, fake_whisper, tones, write_corpus
 from voxkiln.runtime import InputError
-from voxkiln.train.corpus.reading import Row, read_corpus
+from voxkiln.train.corpus.metadata import Row, read_corpus
 
 SENTENCES = (ROOT / "configs" / "demo_corpus.txt").read_text().splitlines()
 

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from voxkiln.eval.acoustics.pitch import VoicePitch, voice_pitch
+from voxkiln.eval.side_by_side import side_by_side
 from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.console import note, progress, warn
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.side_by_side import side_by_side
 from voxkiln.runtime.storage import digest, replacing
 from voxkiln.train.adapt.channels_last import use_channels_last
 from voxkiln.train.adapt.envelopes import Analyser, without_noise
@@ -31,7 +31,7 @@ from voxkiln.train.importing.earlier_bundle import source_text_probes
 from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.importing.from_checkpoint import OWN_KEY, own_part
 from voxkiln.train.importing.pretrained import Pretrained
-from voxkiln.train.importing.reading import read_source, read_source_record
+from voxkiln.train.importing.source import read_source, read_source_record
 from voxkiln.train.loop.run import Run
 from voxkiln.train.loop.starting_point import new_record
 from voxkiln.train.vits.generator import TRAINING_ONLY, Generator

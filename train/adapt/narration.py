@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from voxkiln.eval.side_by_side import side_by_side
 from voxkiln.runtime.audio.samples import Audio
-from voxkiln.runtime.side_by_side import side_by_side
 from voxkiln.train.vits.generator import Generator
 
 Ids = Sequence[int]

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from voxkiln.eval.side_by_side import core_pool
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import CheckFailed
-from voxkiln.runtime.side_by_side import core_pool
 from voxkiln.train.data.spectra import Spectra
 from voxkiln.train.vits.decoder import Decoder
 

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from voxkiln.eval.scorers.speaker import SpeakerEncoder
+from voxkiln.eval.side_by_side import core_pool
 from voxkiln.runtime.console import duration, note
 from voxkiln.runtime.engines.kokoro.package import Styles, Weights
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.side_by_side import core_pool
 from voxkiln.runtime.storage import digest, sha256
 from voxkiln.train.clone.descent import Progress, descend
 from voxkiln.train.clone.examples import aligned_examples, fitting_their_texts, read_recordings

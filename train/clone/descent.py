@@ -11,9 +11,9 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
+from voxkiln.eval.side_by_side import core_pool
 from voxkiln.runtime.console import counted, note, progress
 from voxkiln.runtime.errors import CheckFailed
-from voxkiln.runtime.side_by_side import core_pool
 from voxkiln.runtime.storage import replacing
 
 ExampleT = TypeVar("ExampleT")

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from voxkiln.eval.side_by_side import side_by_side
 from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.console import counted, note, progress
 from voxkiln.runtime.engines.kokoro.package import SAMPLE_RATE
 from voxkiln.runtime.engines.kokoro.pieces import symbol_ids
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.side_by_side import side_by_side
 from voxkiln.train.clone.alignment import align
 from voxkiln.train.clone.contours import SILENT_ENERGY, energy_of, pitch_of
 from voxkiln.train.clone.losses import treble_bands, treble_of

@@ -20,8 +20,8 @@ from voxkiln.runtime.text.scripts import own_script_only, scripts_of
 from voxkiln.train.clone.choosing import Candidate, clearest, require_enough_speech, require_one_speaker
 from voxkiln.train.clone.options import PrepareOptions
 from voxkiln.train.corpus.loose_audio import audio_in
+from voxkiln.train.corpus.metadata import find_metadata, read_corpus
 from voxkiln.train.corpus.options import ClipRules
-from voxkiln.train.corpus.reading import find_metadata, read_corpus
 from voxkiln.train.corpus.screening import Accepted, screen
 from voxkiln.train.data.prepared import Clip, Prepared
 from voxkiln.train.kokoro.config import VOCABULARY
@@ -135,13 +135,13 @@ def _transcript_reader(options: PrepareOptions) -> Callable[[str], str]:
     language, inventory = options.language, Inventory(VOCABULARY, ipa=True)
     lexicon = Lexicon.read(options.lexicon) if options.lexicon else None
 
-    def own_symbols(phonemes: str) -> str:
-        return inline.require_known(alphabetic.own_symbols(phonemes, language), VOCABULARY, phonemes)
+    def model_symbols(phonemes: str) -> str:
+        return inline.require_known(alphabetic.model_symbols(phonemes, language), VOCABULARY, phonemes)
 
     if lexicon:
-        lexicon.check(own_symbols)
+        lexicon.check(model_symbols)
     normalise = Normaliser(language, lexicon)
-    to_symbols = partial(inline.spliced, read=front_end(language), own=own_symbols, in_context=language not in EXTRAS)
+    to_symbols = partial(inline.spliced, read=front_end(language), own=model_symbols, in_context=language not in EXTRAS)
 
     def read(text: str) -> str:
         words = own_script_only(inline.PAUSE.sub(" ", normalise(text)), scripts_of(language), skip=False)

@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from voxkiln.eval.side_by_side import side_by_side
 from voxkiln.runtime.engines.kokoro.package import Styles, Weights
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.side_by_side import side_by_side
 from voxkiln.train.clone.descent import Problem, Values
 from voxkiln.train.clone.examples import Example
 from voxkiln.train.clone.losses import TimbreLoss, prosody_loss
@@ -113,7 +113,9 @@ class Fitting:
         return styles.cpu().numpy(), {name: offset.cpu().contiguous().numpy() for name, offset in offsets.items()}
 
     def _norm_biases(self) -> list[str]:
-        return [name for name in self._model.layers.weights if name.startswith("decoder.") and name.endswith(".fc.bias")]
+        return [
+            name for name in self._model.layers.weights if name.startswith("decoder.") and name.endswith(".fc.bias")
+        ]
 
     def _zeros(self, name: str) -> Tensor:
         weights = self._model.layers.weights

@@ -15,9 +15,9 @@ from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.phonemizers import AS_PHOONNX, kind_of, phonemizer
 from voxkiln.runtime.text.scripts import own_script_only, scripts_of
+from voxkiln.train.corpus.metadata import find_metadata, read_corpus
 from voxkiln.train.corpus.options import ClipRules, MetadataOptions, PrepareOptions, TrainingCorpus
 from voxkiln.train.corpus.preprocessed import CONFIG, described_voice, is_preprocessed
-from voxkiln.train.corpus.reading import find_metadata, read_corpus
 
 
 def dataset_voice(data: str | Path | None, file: str | None) -> Voice | None:
@@ -87,7 +87,7 @@ def transcript_reader(front_end: Phonemizer, language: str, lexicon: Path | None
     """Text to symbols, as the voice will be fed when it speaks."""
     entries = Lexicon.read(lexicon) if lexicon else None
     if entries:
-        entries.check(front_end.own_symbols)
+        entries.check(front_end.model_symbols)
     normalise = front_end.normaliser(language, entries)
 
     def read(text: str) -> str:

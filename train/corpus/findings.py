@@ -16,7 +16,7 @@ from voxkiln.runtime.console import progress
 from voxkiln.runtime.engines.vits.voice import RESERVED
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.front_end import Phonemizer
-from voxkiln.train.corpus.reading import Row
+from voxkiln.train.corpus.metadata import Row
 from voxkiln.train.corpus.screening import Accepted, Screening, worker_pool
 
 CLIPPED_SHARE = 0.001

@@ -7,8 +7,8 @@ from pathlib import Path
 from voxkiln.runtime.audio.files import READABLE_SUFFIXES, VIDEO_SUFFIXES
 from voxkiln.runtime.bundle.manifest import find_bundle
 from voxkiln.runtime.errors import InputError
+from voxkiln.train.corpus.metadata import find_metadata
 from voxkiln.train.corpus.options import MetadataOptions
-from voxkiln.train.corpus.reading import find_metadata
 
 
 def holds_only_audio(folder: Path, options: MetadataOptions) -> bool:

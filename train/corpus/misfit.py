@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from voxkiln.train.corpus.reading import Row
+from voxkiln.train.corpus.metadata import Row
 
 FEWEST_ROWS, FEWEST_FOR_SHUFFLE, FURTHEST_SHIFT = 8, 16, 3
 # In natural logarithms of the speaking rate: how far right rows stray from their speaker's median, and what is far.

@@ -15,12 +15,12 @@ from voxkiln.runtime.storage import digest, hard_link, write_json
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.runtime.text.language_codes import normal_code
 from voxkiln.train.corpus.conventions import chosen_front_end, clip_rules, dataset_voice, transcript_reader
+from voxkiln.train.corpus.metadata import SYNTHETIC_NOTICE, TERMS, Corpus, read_corpus
 from voxkiln.train.corpus.misfit import MISFIT_CURE
 from voxkiln.train.corpus.options import CorpusOptions, PrepareOptions
-from voxkiln.train.corpus.reading import SYNTHETIC_NOTICE, TERMS, Corpus, read_corpus
 from voxkiln.train.corpus.screening import Accepted, Screening, screen
 from voxkiln.train.data.prepared import Clip, Prepared
-from voxkiln.train.importing.reading import read_source_voice
+from voxkiln.train.importing.source import read_source_voice
 
 REJECTIONS_SHOWN = 10
 

@@ -21,9 +21,9 @@ from voxkiln.runtime.cores import usable_cores
 from voxkiln.runtime.errors import InputError, SetupError, first_line
 from voxkiln.runtime.storage import cache_folder, digest, replacing, sha256
 from voxkiln.train.corpus.activity import trimmed
+from voxkiln.train.corpus.metadata import LONGEST_TEXT, Corpus, Rejection, Row
 from voxkiln.train.corpus.misfit import Misfit, find_misfit
 from voxkiln.train.corpus.options import ClipRules
-from voxkiln.train.corpus.reading import LONGEST_TEXT, Corpus, Rejection, Row
 from voxkiln.train.distributed.orphans import end_with_parent
 
 DEFAULT_SAMPLE_RATE = 22_050

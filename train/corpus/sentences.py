@@ -6,15 +6,15 @@ from voxkiln.runtime.audio.files import READABLE_SUFFIXES
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.files import read_lines
 from voxkiln.train.corpus.columns import heading_roles
-from voxkiln.train.corpus.options import MetadataOptions
-from voxkiln.train.corpus.preprocessed import is_preprocessed
-from voxkiln.train.corpus.reading import (
+from voxkiln.train.corpus.metadata import (
     METADATA_NAMES,
     Transcript,
     metadata_in,
     preprocessed_transcripts,
     read_transcripts,
 )
+from voxkiln.train.corpus.options import MetadataOptions
+from voxkiln.train.corpus.preprocessed import is_preprocessed
 from voxkiln.train.corpus.recordings import Recordings
 from voxkiln.train.corpus.table import LIKE_AN_ID, PUNCTUATION, Lines
 

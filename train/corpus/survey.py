@@ -19,7 +19,7 @@ from voxkiln.runtime.console import counted
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import replacing
 from voxkiln.train.corpus.findings import RARE_BELOW, Coverage, Finding, Measured
-from voxkiln.train.corpus.reading import Corpus, Rejection
+from voxkiln.train.corpus.metadata import Corpus, Rejection
 
 SHOWN_OF_A_KIND = 5
 MOST_POINTS = 3000

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from voxkiln.train.importing.origin import Origin
+from voxkiln.runtime.bundle.origin import Origin
 
 ONNX, CHECKPOINT = "model.onnx", "model.ckpt"
 # Beside a bundle on the hub.

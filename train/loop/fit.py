@@ -18,7 +18,7 @@ from voxkiln.runtime.errors import CheckFailed, InputError
 from voxkiln.train.data.batches import BucketedBatches, Clips, load_batches, share_of
 from voxkiln.train.distributed.parallel import AveragingStrategy, all_equal, joined, largest
 from voxkiln.train.distributed.ranks import Flag, Rank
-from voxkiln.train.importing.reading import read_source_record
+from voxkiln.train.importing.source import read_source_record
 from voxkiln.train.loop import starting_point
 from voxkiln.train.loop.checkpoint_io import SafeCheckpointIO
 from voxkiln.train.loop.checkpoints import Checkpoints

@@ -5,11 +5,11 @@ from pathlib import Path
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.text.language_codes import normal_code, without_region
-from voxkiln.train.data.speaking import Speaking
 from voxkiln.train.importing.earlier_bundle import bundle_made_from, source_speaking
 from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.loop.checkpoints import Checkpoints
 from voxkiln.train.options import InheritOptions, RunSettings
+from voxkiln.train.speaking import Speaking
 
 
 def inherit(options: InheritOptions, out: Path, base: Path | None = None) -> None:
@@ -36,7 +36,7 @@ def _of_base(files: SourceFiles, language: str) -> Speaking:
         voice, record = read_voice(files.voice_json.resolve()), None
     else:
         # Only a checkpoint needs torch.
-        from voxkiln.train.importing.reading import read_source_record, read_source_voice
+        from voxkiln.train.importing.source import read_source_record, read_source_voice
 
         voice, record = read_source_voice(files.folder), read_source_record(files.folder)
     speaking = source_speaking(files, record)

@@ -5,10 +5,10 @@ from dataclasses import replace
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.data.roll import Roll
-from voxkiln.train.data.speaking import Speaking
 from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.loop.run import Run
+from voxkiln.train.speaking import Speaking
 
 
 def earlier_record(run: Run) -> TrainingRecord | None:

@@ -16,7 +16,7 @@ from voxkiln.train.importing.earlier_bundle import source_text_probes
 from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.importing.from_checkpoint import OWN_KEY, checkpoint_voice, load_checkpoint
 from voxkiln.train.importing.history import source_history
-from voxkiln.train.importing.reading import read_source, read_source_record, read_source_voice
+from voxkiln.train.importing.source import read_source, read_source_record, read_source_voice
 from voxkiln.train.loop.defaults import GIB
 from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.loop.run import Run

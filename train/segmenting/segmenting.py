@@ -8,12 +8,12 @@ from pathlib import Path
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.scorers.whisper import Whisper
+from voxkiln.eval.side_by_side import side_by_side
 from voxkiln.eval.text.accuracy import character_errors
 from voxkiln.runtime import Speech
 from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import ExistingPath, Options, parse
-from voxkiln.runtime.side_by_side import side_by_side
 from voxkiln.runtime.text import espeak
 from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.train.segmenting import cutting

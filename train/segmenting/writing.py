@@ -15,7 +15,7 @@ from voxkiln.runtime.audio.samples import resample
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import files_under, read_json, sha256, write_json
-from voxkiln.train.corpus.reading import MACHINE_TRANSCRIBED, METADATA
+from voxkiln.train.corpus.metadata import MACHINE_TRANSCRIBED, METADATA
 from voxkiln.train.segmenting.cutting import Stretch
 from voxkiln.train.segmenting.script import joined
 from voxkiln.train.segmenting.segmenting import Segmentation

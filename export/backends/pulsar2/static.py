@@ -15,10 +15,10 @@ from voxkiln.convert.rewrites.conv_2d import Conv1dAs2d
 from voxkiln.convert.rewrites.fix_shapes import FixShapes
 from voxkiln.convert.rewrites.mask_padding import MaskPadding
 from voxkiln.convert.rewrites.polyphase_conv import PolyphaseConv
-from voxkiln.export.backends.lowering import REWRITE_SNR_DB, Backend, FloatGraph, lower, recorded_inputs
 from voxkiln.export.backends.options import Pulsar2Options
 from voxkiln.export.backends.pulsar2.files import write_instructions
 from voxkiln.export.backends.pulsar2.operators import operator_faults
+from voxkiln.export.lowering import REWRITE_SNR_DB, Backend, FloatGraph, lower, recorded_inputs
 from voxkiln.runtime.bundle.calibration import compiler_config, config_name, write_calibration
 from voxkiln.runtime.bundle.graph_spec import MASK, GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle

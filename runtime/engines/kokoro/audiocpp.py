@@ -22,7 +22,7 @@ from voxkiln.runtime.engines.kokoro.package import (
 )
 from voxkiln.runtime.storage import leaves_its_folder, parse_json
 from voxkiln.runtime.text.language_codes import without_region
-from voxkiln.runtime.verification.copies import SOURCE, Copies, source_facts
+from voxkiln.runtime.verification.consistency import SOURCE, StatedValues, source_facts
 
 ARCHITECTURE = "kokoro_tts"
 _PLAIN_CONVOLUTION = re.compile(r"_proj\.|\.noise_convs\.")
@@ -78,7 +78,7 @@ class AudioCppPackage(GgufPackage):
     def styles(self, voice: str) -> Styles:
         return styles_from(self._bytes(f"voices/{voice}.bin"), f"voices/{voice}.bin in {self.model}")
 
-    def facts(self, config: dict[str, Any] | None) -> dict[str, Copies]:
+    def facts(self, config: dict[str, Any] | None) -> dict[str, StatedValues]:
         if not config:
             return {}
         said, name = source_facts(self.bundle), self.model.name

@@ -19,7 +19,7 @@ from voxkiln.runtime.engines.kokoro.package import (
     Styles,
     styles_from,
 )
-from voxkiln.runtime.verification.copies import SOURCE, Copies
+from voxkiln.runtime.verification.consistency import SOURCE, StatedValues
 
 ARCHITECTURE, VOICE_ARCHITECTURE, VOICE_TENSOR = "kokoro", "kokoro-voice", "voice.pack"
 # Read as raw F16 whatever its type says. Any other type loads, and turns all speech into a steady buzz.
@@ -125,10 +125,12 @@ class CrispAsrPackage(GgufPackage):
             raise file.damaged(f"it is not the voice {voice}")
         return styles_from(pack.content.tobytes(), file.path)
 
-    def facts(self, config: dict[str, Any] | None) -> dict[str, Copies]:
+    def facts(self, config: dict[str, Any] | None) -> dict[str, StatedValues]:
         stored = {key: self.file.get(f"kokoro.{key}", "uint32") for key in SIZE_KEYS}
         stored |= {f"istft.{key}": self.file.get(f"kokoro.istft.{key}", "int32[]").tolist() for key in LIST_KEYS}
-        facts: dict[str, Copies] = {"sample_rate": {"Kokoro": SAMPLE_RATE, self.model.name: stored["sample_rate"]}}
+        facts: dict[str, StatedValues] = {
+            "sample_rate": {"Kokoro": SAMPLE_RATE, self.model.name: stored["sample_rate"]}
+        }
         if config:
             facts["the vocabulary"] = {SOURCE: config["vocab"], self.model.name: self.vocabulary}
             facts |= {key: {SOURCE: _in_config(config, key), self.model.name: value} for key, value in stored.items()}

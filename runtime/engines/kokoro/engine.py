@@ -139,10 +139,10 @@ class KokoroEngine(Engine[ReadingSettings], Reducible, Lowerable):
             replace(request, language=choose(self.voices, request.voice, request.language)[1]), lexicon
         )
 
-    def own_symbols(self, phonemes: str, language: str = "en-us") -> str:
+    def model_symbols(self, phonemes: str, language: str = "en-us") -> str:
         if self._program:
             raise inline.no_phonemes(f"Target {self.placement.name} reads the text itself, and", phonemes)
-        return inline.require_known(alphabetic.own_symbols(phonemes, language), self.package.vocabulary, phonemes)
+        return inline.require_known(alphabetic.model_symbols(phonemes, language), self.package.vocabulary, phonemes)
 
     def pace(self, speed: float) -> tuple[float, float]:
         return (speed, 1.0) if speed <= FASTEST else (FASTEST, speed / FASTEST_MEASURED)
@@ -157,7 +157,7 @@ class KokoroEngine(Engine[ReadingSettings], Reducible, Lowerable):
         text = own_script_only(
             request.text, scripts_of(language), skip=skip, voices_for=partial(voices_for, self.voices)
         )
-        own = partial(self.own_symbols, language=language)
+        own = partial(self.model_symbols, language=language)
         read = partial(inline.spliced, read=front_end(language), own=own, in_context=language not in EXTRAS)
         limit = MOST_SYMBOLS_FOR_A_PROGRAM if self._program else MOST_SYMBOLS
         return pieces(text, read, self._inventory, limit, request.settings)

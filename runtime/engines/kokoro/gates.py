@@ -26,7 +26,7 @@ from voxkiln.runtime.engines.kokoro.package import (
 )
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.verification.checks import Check
-from voxkiln.runtime.verification.copies import SOURCE, disagreements, source_facts, source_hashes
+from voxkiln.runtime.verification.consistency import SOURCE, disagreements, source_facts, source_hashes
 from voxkiln.runtime.verification.tables import matrices_in, table_checks, table_files
 
 LARGEST_LOG_MEL_DB = 1.0

@@ -15,7 +15,7 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines._styles import style_fault
 from voxkiln.runtime.errors import ModelFault, damaged
 from voxkiln.runtime.storage import read_json
-from voxkiln.runtime.verification.copies import SOURCE, Copies
+from voxkiln.runtime.verification.consistency import SOURCE, StatedValues
 
 SAMPLE_RATE = 24_000
 # A voice has one style row for each length of input.
@@ -87,7 +87,7 @@ class Package(ABC):
     def styles(self, voice: str) -> Styles: ...
 
     @abstractmethod
-    def facts(self, config: dict[str, Any] | None) -> dict[str, Copies]:
+    def facts(self, config: dict[str, Any] | None) -> dict[str, StatedValues]:
         """What it says of the model's sizes and vocabulary, beside the source's `config` if that is known."""
 
     def voice_file(self, voice: str) -> Path | None:
@@ -105,7 +105,7 @@ class OnnxPackage(Package):
         self.vocabulary = self._config["vocab"]
         self.voices = self._voice_files()
 
-    def facts(self, config: dict[str, Any] | None) -> dict[str, Copies]:
+    def facts(self, config: dict[str, Any] | None) -> dict[str, StatedValues]:
         return {"the config": {SOURCE: config, CONFIG: self._config}} if config else {}
 
     def voice_file(self, voice: str) -> Path:

@@ -12,7 +12,7 @@ from voxkiln.runtime.engines.omnivoice import layout
 from voxkiln.runtime.engines.omnivoice.layout import BRIDGE_CONFIG, TOKENIZER, TOKENIZER_CONFIG, OmniVoiceDetails
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.verification.checks import Check
-from voxkiln.runtime.verification.copies import Copies, asked_for, disagreements, not_the_sources
+from voxkiln.runtime.verification.consistency import StatedValues, asked_for, disagreements, not_the_sources
 from voxkiln.runtime.verification.tables import matrices_in, table_checks, table_files
 
 PROMPTS, RECORDINGS = ("plain", "instructed", "cloned"), ("short", "long")
@@ -33,7 +33,7 @@ def required_files(bundle: Bundle) -> Iterator[str]:
 def file_checks(bundle: Bundle) -> Iterator[Check]:
     details, backbone = OmniVoiceDetails.of(bundle), bundle.file(_names(bundle).backbone)
     codebooks, _, vocabulary = next(read_probes(bundle, "backbone")).outputs["conditional"].shape
-    facts: dict[str, Copies] = {
+    facts: dict[str, StatedValues] = {
         "the sample rate": {"OmniVoice": layout.SAMPLE_RATE, MANIFEST: bundle.manifest.sample_rate},
         "codebooks": {"the probes": codebooks, MANIFEST: details.codebooks},
         "mask_id": {"the probes": vocabulary - 1, MANIFEST: details.mask_id},
@@ -49,7 +49,7 @@ def file_checks(bundle: Bundle) -> Iterator[Check]:
     yield from table_checks(bundle, chain(apart, matrices_in(backbone, bundle)))
 
 
-def _bridge_facts(bundle: Bundle, codebooks: int, vocabulary: int) -> dict[str, Copies]:
+def _bridge_facts(bundle: Bundle, codebooks: int, vocabulary: int) -> dict[str, StatedValues]:
     config, names = read_json(bundle.file(BRIDGE_CONFIG)), _names(bundle)
     needed = {
         "audio_vocab_size": vocabulary,

@@ -8,7 +8,7 @@ from typing import Any
 
 from voxkiln.runtime import hub
 from voxkiln.runtime.engines.phoonnx.files import VITS_ENGINES
-from voxkiln.runtime.engines.vits.catalogue import Entry
+from voxkiln.runtime.engines.vits.catalogue import CatalogueVoice
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.text import phoonnx
 from voxkiln.runtime.text.language_codes import normal_code
@@ -42,8 +42,8 @@ def has(name: str) -> bool:
     return name in _voices()
 
 
-def entries(language: str | None = None) -> list[Entry]:
-    found = [Entry(name, normal_code(voice["lang"])) for name, voice in sorted(_voices().items())]
+def entries(language: str | None = None) -> list[CatalogueVoice]:
+    found = [CatalogueVoice(name, normal_code(voice["lang"])) for name, voice in sorted(_voices().items())]
     return [entry for entry in found if language is None or entry.speaks(language)]
 
 

@@ -10,7 +10,7 @@ from voxkiln.runtime.engines.supertonic.host import Geometry
 from voxkiln.runtime.engines.supertonic.layout import SupertonicDetails, is_static
 from voxkiln.runtime.engines.supertonic.styles import in_order, read_style
 from voxkiln.runtime.verification.checks import Check
-from voxkiln.runtime.verification.copies import SOURCE, Copies, disagreements, not_the_sources, source_hashes
+from voxkiln.runtime.verification.consistency import SOURCE, StatedValues, disagreements, not_the_sources, source_hashes
 
 
 def static_graphs(bundle: Bundle) -> list[str]:
@@ -31,7 +31,7 @@ def file_checks(bundle: Bundle) -> Iterator[Check]:
     details, copied = SupertonicDetails.of(bundle), _copied(bundle)
     voices = (path.stem for path in map(PurePosixPath, source_hashes(bundle)) if path.parent.name == layout.VOICES)
     rate = Geometry.read(bundle.file(layout.CONFIG)).sample_rate
-    facts: dict[str, Copies] = {
+    facts: dict[str, StatedValues] = {
         "the list of voices": {SOURCE: in_order(voices), MANIFEST: details.voices},
         "the sample rate": {layout.CONFIG: rate, MANIFEST: bundle.manifest.sample_rate},
     }

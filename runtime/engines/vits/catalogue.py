@@ -12,12 +12,14 @@ from voxkiln.runtime.text.language_codes import normal_code, without_region
 
 CATALOGUE = "rhasspy/piper-voices"
 MODEL_CARD = "MODEL_CARD"
-_NAME = re.compile(r"(?P<locale>(?P<family>[a-z]{2,3})_[A-Z]{2})-(?P<speaker>\w+)-(?P<quality>x_low|low|medium|high)")
+_NAME = re.compile(
+    r"(?P<locale>(?P<base_code>[a-z]{2,3})_[A-Z]{2})-(?P<speaker>\w+)-(?P<quality>x_low|low|medium|high)"
+)
 _CURE = "Check the name and the connection, or give the path of a downloaded .onnx file."
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueVoice:
     name: str
     # Lower case, as in `en-us`.
     language: str
@@ -37,12 +39,12 @@ def is_name(text: str) -> bool:
     return _NAME.fullmatch(text) is not None
 
 
-def entries(language: str | None = None, revision: str | None = None) -> list[Entry]:
+def entries(language: str | None = None, revision: str | None = None) -> list[CatalogueVoice]:
     """By name. Empty for a language that has no voice."""
     snapshot = hub.download(CATALOGUE, ["voices.json"], revision=revision, cure="Check the connection.")
     try:
         found = [
-            Entry(
+            CatalogueVoice(
                 name=name,
                 language=normal_code(voice["language"]["code"]),
                 language_name=voice["language"]["name_english"],
@@ -61,7 +63,7 @@ def folder_of(name: str) -> str:
     parts = _NAME.fullmatch(name)
     if parts is None:
         raise InputError(f"{name} is neither a file nor a catalogue name such as en_US-kristin-medium.")
-    return "/".join(parts.group("family", "locale", "speaker", "quality"))
+    return "/".join(parts.group("base_code", "locale", "speaker", "quality"))
 
 
 def download(name: str, revision: str | None = None) -> tuple[Path, str]:

@@ -18,7 +18,7 @@ from voxkiln.runtime.storage import parse_json, read_json
 from voxkiln.runtime.text.language_codes import normal_code
 from voxkiln.runtime.text.phonemizers import AS_PHOONNX, kind_of
 from voxkiln.runtime.verification.checks import Check
-from voxkiln.runtime.verification.copies import Copies, disagreements, source_facts, with_source
+from voxkiln.runtime.verification.consistency import StatedValues, disagreements, source_facts, with_source
 from voxkiln.runtime.verification.reduced import DURATIONS
 from voxkiln.runtime.verification.tables import matrices_in, table_checks, table_files
 
@@ -104,13 +104,13 @@ class _Description:
         if not (same_noise and 1 - 1e-6 <= length / voice.length_scale <= MOST_SLOWING):
             yield f"the default scales in {self._name} are not those that the source was probed at"
 
-    def _other_copies(self) -> dict[str, Copies]:
+    def _other_copies(self) -> dict[str, StatedValues]:
         voice, content, manifest = self._voice, self._json, self._bundle.manifest
         front_end, inference = voice.front_end(), content.get("inference", {})
         diacritics = front_end.adds_diacritics if voice.states_diacritics else None
         lines = self._bundle.file(TOKENS).read_bytes().decode(errors="replace").split("\n")
         letters = {f"{symbol} {index}" for symbol, index in voice.symbols.items() if len(symbol) == 1}
-        facts: dict[str, Copies] = {
+        facts: dict[str, StatedValues] = {
             "sample_rate": {self._name: voice.sample_rate, MANIFEST: manifest.sample_rate},
             "hop_length": {self._name: content.get("hop_length"), MANIFEST: manifest.details.get("hop_length")}
             | ({_PROBES: self._hop} if self._hop else {}),
@@ -145,7 +145,7 @@ class _Description:
         facts["inference"] = {"what the voice needs": wanted, self._name: {key: inference.get(key) for key in wanted}}
         return facts if layout.is_split(self._bundle) else facts | self._metadata_copies()
 
-    def _metadata_copies(self) -> dict[str, Copies]:
+    def _metadata_copies(self) -> dict[str, StatedValues]:
         voice, metadata = self._voice, self._metadata
         for_sherpa = {
             "model_type": "vits",
@@ -158,7 +158,7 @@ class _Description:
         }
         for_sherpa |= lexicon_metadata(voice) if layout.SHERPA_LEXICON in self._bundle.manifest.files else {}
         others = {key: value for key, value in metadata.items() if key not in (PARTS, DECODER_GEOMETRY)}
-        facts: dict[str, Copies] = {"the key": {self._name: for_sherpa, _METADATA: others}}
+        facts: dict[str, StatedValues] = {"the key": {self._name: for_sherpa, _METADATA: others}}
         if DECODER_GEOMETRY in metadata:
             strides = parse_json(metadata[DECODER_GEOMETRY])[0]
             facts["the strides' product"] = {self._name: self._json.get("hop_length"), _METADATA: math.prod(strides)}

@@ -161,8 +161,8 @@ class VitsEngine(Engine[VitsSettings], Reducible, Lowerable):
             raise unknown("language", request.language, self.languages)
         return self._reader.front_end.normaliser(self._voice.language, lexicon, request.settings.normalise)
 
-    def own_symbols(self, phonemes: str) -> str:
-        return self._reader.own_symbols(phonemes)
+    def model_symbols(self, phonemes: str) -> str:
+        return self._reader.model_symbols(phonemes)
 
     def pace(self, speed: float) -> tuple[float, float]:
         return vits_pace(speed)

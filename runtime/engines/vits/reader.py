@@ -37,13 +37,13 @@ class Reader:
         elif self.front_end.phoneme_type == "espeak":
             self._scripts = scripts_of(voice.phonemizer_language)
 
-    def own_symbols(self, phonemes: str) -> str:
-        return inline.require_known(self.front_end.own_symbols(phonemes), self._trained, phonemes)
+    def model_symbols(self, phonemes: str) -> str:
+        return inline.require_known(self.front_end.model_symbols(phonemes), self._trained, phonemes)
 
     def sentences(self, text: str, settings: ReadingSettings) -> list[str]:
         if self._scripts is not None:
             text = own_script_only(text, self._scripts, skip=settings.unknown_characters == "skip")
-        read = partial(self.front_end.read, own_symbols=self.own_symbols)
+        read = partial(self.front_end.read, model_symbols=self.model_symbols)
         symbols = [
             self._inventory.fitted(sentence, text, lambda word: "".join(read(word)), settings)
             for sentence in read(text)

@@ -249,5 +249,5 @@ def _from_json(content: dict[str, Any]) -> Voice:
 
 
 def piper_code(language: str) -> str:
-    family, _, region = language.partition("-")
-    return f"{family}_{region.upper()}" if len(region) == 2 else language
+    base_code, _, region = language.partition("-")
+    return f"{base_code}_{region.upper()}" if len(region) == 2 else language

@@ -51,7 +51,7 @@ def phonemes(text: str, language: str) -> str:
     return "".join(parts).strip()
 
 
-def own_symbols(ipa: str, language: str) -> str:
+def model_symbols(ipa: str, language: str) -> str:
     """The model has one letter for some pairs of the IPA's."""
     return _respell(
         unicodedata.normalize("NFD", inline.as_ipa(ipa)).replace("c\u0327", "ç"), typed_respelling(language)

@@ -45,9 +45,9 @@ class Normaliser:
         return self._between_marks(self._words, plain(inline.links_as_blocks(text)))
 
     def _words(self, text: str) -> str:
-        family = without_region(self.language or "")
-        if family in east_asian.LANGUAGES:
-            return east_asian.written_out(text, family)
+        base_code = without_region(self.language or "")
+        if base_code in east_asian.LANGUAGES:
+            return east_asian.written_out(text, base_code)
         return rules.written_out(text, self.language, self.spells_numbers)
 
     @cached_property

@@ -36,8 +36,8 @@ _NUMERAL = re.compile(r"[〇一二三四五六七八九十百千万億兆\d]")
 _TO_HIRAGANA = {code: code - 0x60 for code in range(ord("ァ"), ord("ヶ") + 1)}
 
 
-def written_out(text: str, family: str) -> str:
-    language = LANGUAGES[family]
+def written_out(text: str, base_code: str) -> str:
+    language = LANGUAGES[base_code]
     if not re.search(r"\d", text) or (grammar := _grammar(language)) is None:
         return text
     for pattern, words in _BEFOREHAND[language]:

@@ -28,8 +28,8 @@ class RuleSet(TypedDict):
 
 @cache
 def rule_set(language: str | None, spells_numbers: bool = False) -> RuleSet:
-    family = without_region(language or "")
-    own = _read("en") if family == "en" else _read("others").get(family, {})
+    base_code = without_region(language or "")
+    own = _read("en") if base_code == "en" else _read("others").get(base_code, {})
     shared = _read("any")
     tables, macros = own.get("tables", {}), shared["macros"] | own.get("macros", {})
     for name, table in tables.items():
@@ -38,7 +38,7 @@ def rule_set(language: str | None, spells_numbers: bool = False) -> RuleSet:
         macros[name] = f"(?:{'|'.join(keys)})"
     listed = [*own.get("regions", {}).get(language, ()), *own.get("rules", ())]
     listed += own.get("spelling", ()) if spells_numbers else ()
-    listed += () if family == "en" else shared["rules"]
+    listed += () if base_code == "en" else shared["rules"]
     rules = []
     for pattern, words in listed:
         # A shared rule is for the languages that have its tables.
@@ -48,34 +48,34 @@ def rule_set(language: str | None, spells_numbers: bool = False) -> RuleSet:
 
 
 def written_out(text: str, language: str | None, spells_numbers: bool) -> str:
-    family, rules = without_region(language or ""), rule_set(language, spells_numbers)
+    base_code, rules = without_region(language or ""), rule_set(language, spells_numbers)
     for pattern, words in rules["rules"]:
-        text = re.sub(pattern, partial(_said, words, rules["tables"], family), text)
-    if spells_numbers and _NUMBER.search(text) and _engine(family):
-        text = _NUMBER.sub(lambda number: _apart(number, cardinal(number[0], family)), text)
+        text = re.sub(pattern, partial(_said, words, rules["tables"], base_code), text)
+    if spells_numbers and _NUMBER.search(text) and _engine(base_code):
+        text = _NUMBER.sub(lambda number: _apart(number, cardinal(number[0], base_code)), text)
     return text
 
 
-def cardinal(number: str, family: str) -> str:
+def cardinal(number: str, base_code: str) -> str:
     if grouped := _GROUPED.match(number):
         # English has 1.000 as a decimal, and German as a thousand.
-        in_groups = grouped[1] == "," if family == "en" else True
+        in_groups = grouped[1] == "," if base_code == "en" else True
         number = grouped[0].replace(grouped[1], "") + number[grouped.end() :] if in_groups else number
     whole, *fractions = re.split("[.,]", number)
     is_code = len(whole) > LONGEST_NUMBER or (len(whole) > 2 and int(whole[0]) == 0)
-    words = [_digits(whole, family) if is_code else _spelt(int(whole), family)]
-    return f" {_point(family)} ".join(words + [_digits(fraction, family) for fraction in fractions])
+    words = [_digits(whole, base_code) if is_code else _spelt(int(whole), base_code)]
+    return f" {_point(base_code)} ".join(words + [_digits(fraction, base_code) for fraction in fractions])
 
 
-def ordinal(number: str, family: str) -> str:
-    return _spelt(int(number.replace(",", "")), family, "spellout-ordinal")
+def ordinal(number: str, base_code: str) -> str:
+    return _spelt(int(number.replace(",", "")), base_code, "spellout-ordinal")
 
 
-def _digits(number: str, family: str) -> str:
-    return " ".join(_spelt(int(digit), family) for digit in number)
+def _digits(number: str, base_code: str) -> str:
+    return " ".join(_spelt(int(digit), base_code) for digit in number)
 
 
-def _said(words: str, tables: dict[str, dict[str, str]], family: str, match: re.Match[str]) -> str:
+def _said(words: str, tables: dict[str, dict[str, str]], base_code: str, match: re.Match[str]) -> str:
     def field(parts: re.Match[str]) -> str:
         value, how = match[int(parts[1])] or "", parts[2]
         if not (value and how):
@@ -85,7 +85,7 @@ def _said(words: str, tables: dict[str, dict[str, str]], family: str, match: re.
         if how in tables:
             forms = tables[how][value].split("|")
             return forms[0 if parts[3] and match[int(parts[3])] in (None, "1", "01") else -1]
-        return {"cardinal": cardinal, "ordinal": ordinal, "digits": _digits}[how](value, family)
+        return {"cardinal": cardinal, "ordinal": ordinal, "digits": _digits}[how](value, base_code)
 
     return _FIELD.sub(field, words)
 
@@ -101,14 +101,14 @@ def _read(name: str) -> dict[str, Any]:
 
 
 @cache
-def _engine(family: str) -> "RbnfEngine | None":
+def _engine(base_code: str) -> "RbnfEngine | None":
     from unicode_rbnf import RbnfEngine
 
-    return RbnfEngine.for_language(family) if family in RbnfEngine.get_supported_languages() else None
+    return RbnfEngine.for_language(base_code) if base_code in RbnfEngine.get_supported_languages() else None
 
 
-def _spelt(number: int | str, family: str, rules: str | None = None) -> str:
-    engine = _engine(family)
+def _spelt(number: int | str, base_code: str, rules: str | None = None) -> str:
+    engine = _engine(base_code)
     assert engine is not None
     try:
         return str(engine.format_number(number, ruleset_names=[rules] if rules else None).text).replace("\xad", "")
@@ -117,6 +117,6 @@ def _spelt(number: int | str, family: str, rules: str | None = None) -> str:
 
 
 @cache
-def _point(family: str) -> str:
+def _point(base_code: str) -> str:
     """CLDR has the word only inside a number."""
-    return " ".join(_spelt("5.5", family).split()[1:-1]) or ","
+    return " ".join(_spelt("5.5", base_code).split()[1:-1]) or ","

@@ -11,11 +11,11 @@ from tests.supertonic_support import FAKE_PULSAR2, change_graph
 from tests.support import ROOT, damaged_copy, unavailable
 from voxkiln.convert.graphs import load
 from voxkiln.convert.rewrites.mask_padding import MaskPadding
-from voxkiln.export.backends.lowering import gather, lower
 from voxkiln.export.backends.options import CompileOptions, Pulsar2Options, WebGpuOptions
 from voxkiln.export.backends.pulsar2.compilation import compile_graphs
 from voxkiln.export.backends.pulsar2.static import Pulsar2
 from voxkiln.export.backends.webgpu import WebGpu
+from voxkiln.export.lowering import gather, lower
 from voxkiln.runtime import engines, verify
 from voxkiln.runtime.bundle.calibration import read_calibration, write_calibration
 from voxkiln.runtime.bundle.manifest import Bundle

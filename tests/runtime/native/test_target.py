@@ -19,7 +19,7 @@ from tests.vits_support import QUICK, TEXTS, write_corpus
 from voxkiln.runtime import load, verify
 from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.native import running
-from voxkiln.runtime.native.record import RECORD, Conv
+from voxkiln.runtime.native.layer_plan import LAYER_PLAN, Conv
 from voxkiln.runtime.storage import cache_folder
 from voxkiln.runtime.targets.cpu import Cpu
 
@@ -68,7 +68,7 @@ def test_any_thread_count_gives_the_same_samples(ljspeech_voice, monkeypatch):
 def test_a_bundle_without_the_record_speaks_on_cpu(tiny_voice, voxkiln, tmp_path):
     assert said(tiny_voice)[0] == "cpu"
     refused = voxkiln("say", tiny_voice, "Hi.", "-o", tmp_path / "a.wav", "--target", "native")
-    assert refused.code == 3 and RECORD in refused.err
+    assert refused.code == 3 and LAYER_PLAN in refused.err
 
 
 def test_without_the_extension_it_speaks_on_cpu(voice, voxkiln, tmp_path, monkeypatch):
@@ -86,10 +86,10 @@ def test_a_wrong_layer_fails_on_native_alone(voice, tmp_path, monkeypatch):
 
 def test_a_record_that_does_not_fit_is_named(voice, voxkiln, tmp_path):
     def damage(copy):
-        (copy / RECORD).write_text((copy / RECORD).read_text().replace("dec.conv_pre.weight", "absent"))
+        (copy / LAYER_PLAN).write_text((copy / LAYER_PLAN).read_text().replace("dec.conv_pre.weight", "absent"))
 
     outcome = voxkiln("say", damaged_copy(voice, tmp_path, damage), "Hi.", "-o", tmp_path / "a.wav")
-    assert outcome.code and RECORD in outcome.err and not (tmp_path / "a.wav").exists()
+    assert outcome.code and LAYER_PLAN in outcome.err and not (tmp_path / "a.wav").exists()
 
 
 def test_the_cache_is_mended_or_done_without(voice, tmp_path, monkeypatch):
@@ -180,7 +180,7 @@ def worst_block(bundle, monkeypatch):
 
     monkeypatch.setattr(running._Run, "_layer", both)
     said(bundle)
-    record = json.loads((bundle / RECORD).read_text())
+    record = json.loads((bundle / LAYER_PLAN).read_text())
     assert len(ratios) >= sum(layer["op"] == "conv" for part in record["parts"] for layer in part["layers"].values())
     print(f"{len(ratios)} layers, the worst at {min(ratios):.0f} dB")
     return min(ratios)

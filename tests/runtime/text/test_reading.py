@@ -12,7 +12,7 @@ from tests.support import build, damaged_copy
 from tests.vits_support import QUICK, tones
 from voxkiln.runtime import InputError, load, verify
 from voxkiln.runtime.audio.files import read_audio
-from voxkiln.runtime.audio.stretching import hastened
+from voxkiln.runtime.audio.stretching import sped_up
 from voxkiln.runtime.engines.vits.reader import Reader
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.text.inventory import ReadingSettings
@@ -155,8 +155,8 @@ def test_supertonic_and_omnivoice_get_words_and_tags_and_refuse_phonemes(superto
 @pytest.mark.parametrize("factor", [1.1, 2, 3.3])
 def test_hastening_keeps_the_pitch_however_the_audio_is_cut(factor):
     tone = np.sin(2 * np.pi * 200 * np.arange(44100) / 22050).astype(np.float32)
-    fast = np.concatenate(list(hastened([tone], factor, 22050)))
+    fast = np.concatenate(list(sped_up([tone], factor, 22050)))
     assert len(fast) * factor == pytest.approx(len(tone), rel=0.04)
     assert np.abs(np.fft.rfft(fast, 22050 * 2)).argmax() / 2 == pytest.approx(200, abs=2)
-    whole, cut = (np.concatenate(list(hastened(np.array_split(tones(0), n), factor, 22050))) for n in (1, 50))
+    whole, cut = (np.concatenate(list(sped_up(np.array_split(tones(0), n), factor, 22050))) for n in (1, 50))
     assert np.array_equal(whole, cut)

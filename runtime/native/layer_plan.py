@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from voxkiln.runtime.options import Options
 
-RECORD = "native.json"
+LAYER_PLAN = "native.json"
 Span = tuple[NonNegativeInt, PositiveInt]
 
 
@@ -55,7 +55,7 @@ class Conv(Options):
     gain: float = 1.0
 
 
-class Double(Options):
+class DepthwiseUpsample(Options):
     """A transposed convolution of each channel alone, with three taps, to twice the length."""
 
     op: Literal["double"] = "double"
@@ -72,17 +72,17 @@ class Join(Options):
     slices: list[tuple[str, int | None, int | None, Literal[1, -1]]]
 
 
-class Plain(Options):
+class Weightless(Options):
     """`gate` is tanh of half the channels times the sigmoid of the rest. `reflect` puts step 1 in front."""
 
     op: Literal["gate", "tanh", "repeat", "reflect"]
     input: str
 
 
-Layer = Annotated[Conv | Double | Join | Plain, Field(discriminator="op")]
+Layer = Annotated[Conv | DepthwiseUpsample | Join | Weightless, Field(discriminator="op")]
 
 
-class Part(Options):
+class LayerBlock(Options):
     # By the name of each one's output, in order. The last is the part's.
     layers: dict[str, Layer]
     # How many frames to either side can affect a frame, if it can run in tiles.
@@ -93,11 +93,11 @@ class Part(Options):
         return name
 
 
-class Record(Options):
+class LayerPlan(Options):
     model: str
     # The values at which ONNX Runtime stops. Each is [1, channels, time].
     cuts: list[str] = Field(min_length=1)
-    parts: list[Part] = Field(min_length=1)
+    parts: list[LayerBlock] = Field(min_length=1)
     # Whether the last part gives a value of the graph, from which ONNX Runtime goes on.
     has_tail: bool = False
 
@@ -109,5 +109,5 @@ def signals_of(layer: Layer) -> list[str]:
 
 
 def linears_of(layer: Layer) -> list[Linear]:
-    norm = layer.activation.norm if isinstance(layer, Conv | Double) else None
+    norm = layer.activation.norm if isinstance(layer, Conv | DepthwiseUpsample) else None
     return list(filter(None, (norm, layer.condition if isinstance(layer, Conv) else None)))

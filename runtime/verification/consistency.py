@@ -10,10 +10,10 @@ from voxkiln.runtime.errors import damaged
 
 SOURCE = "the source"
 # By the place that states it. None is a fact that is absent there.
-Copies = Mapping[str, Any]
+StatedValues = Mapping[str, Any]
 
 
-def disagreements(facts: Mapping[str, Copies]) -> Iterator[str]:
+def disagreements(facts: Mapping[str, StatedValues]) -> Iterator[str]:
     for fact, copies in facts.items():
         (place, value), *others = copies.items()
         for other_place, other in others:
@@ -29,7 +29,7 @@ def source_facts(bundle: Bundle) -> dict[str, Any]:
     return bundle.manifest.source_facts or {}
 
 
-def with_source(facts: Mapping[str, Copies], said: Mapping[str, Any]) -> dict[str, Copies]:
+def with_source(facts: Mapping[str, StatedValues], said: Mapping[str, Any]) -> dict[str, StatedValues]:
     """Where the source's word was recorded, it has one on every fact."""
     return {fact: {SOURCE: said.get(fact), **copies} if said else copies for fact, copies in facts.items()}
 
@@ -44,7 +44,7 @@ def not_the_sources(bundle: Bundle, copied: Iterable[str]) -> Iterator[str]:
     return (f"{name} is not the source's file" for name in copied if files[name].sha256 != hashes.get(name))
 
 
-def asked_for(bundle: Bundle, option: str) -> Copies:
+def asked_for(bundle: Bundle, option: str) -> StatedValues:
     """The value that its build gave an option, if it gave one."""
     values = [options.get(option) for options in bundle.manifest.recipe.get("stages", {}).values()]
     return next(({"the recipe": value} for value in reversed(values) if value is not None), {})

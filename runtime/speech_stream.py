@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from voxkiln.runtime.audio.samples import Audio, silence
-from voxkiln.runtime.audio.stretching import hastened
+from voxkiln.runtime.audio.stretching import sped_up
 from voxkiln.runtime.engines import Engine, Line, Request
 from voxkiln.runtime.errors import InputError, nothing_to_speak
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.passages import blocks, passages
 
 
-class Reading:
+class SpeechStream:
     """It goes through its text once."""
 
     def __init__(self, engine: Engine[Any], request: Request[Any], text: Iterable[str], lexicon: Lexicon) -> None:
@@ -51,7 +51,7 @@ class Reading:
         for passage in self.passages:
             owed = owed if passage.pause is None else (owed or 0) + passage.pause
             pieces = engine.stream(replace(self._request, text=passage.text, speed=speed)) if passage.text else iter(())
-            for index, piece in enumerate(pieces if factor == 1 else hastened(pieces, factor, rate)):
+            for index, piece in enumerate(pieces if factor == 1 else sped_up(pieces, factor, rate)):
                 if index == 0:
                     usual = said * self._request.settings.paragraph_pause / self._request.speed
                     piece = np.concatenate([silence(usual if owed is None else owed, rate), piece])
