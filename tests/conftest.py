@@ -1,17 +1,27 @@
+"""What tests in several folders share. The costly bundles are built once for each process."""
+
+import io
 import os
 import re
+import subprocess
+import sys
+import tarfile
+import threading
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from bench import environments
-from tests.support import ROOT, unavailable
+from tests.support import ROOT, build, unavailable
+from tests.support.hub import MockHub
+from tests.support.phoonnx import Phoonnx
+from tests.support.release import FOLDERS, RELEASE
+from tests.support.supertonic import SMALL, changed_source, fake_axmodels
+from tests.support.vits import QUICK, TEXTS, write_corpus
 from voxkiln.pipeline.cli import main
-
-# Each family keeps its fixtures in its own module.
-pytest_plugins = [f"tests.{path.stem}" for path in sorted((ROOT / "tests").glob("*_support.py"))]
 
 TIME_LIMITS = {"real": 20 * 60, "acceptance": 6 * 3600}
 
@@ -49,7 +59,7 @@ def own_cache(tmp_path_factory):
         patch.setenv("VOXKILN_CACHE", str(tmp_path_factory.mktemp("cache")))
         # No test downloads UTMOS. The one for its real weights is given them in VOXKILN_TEST_UTMOS.
         patch.setenv("VOXKILN_UTMOS", "null")
-        # Nor does any download CAM++. Those that need it take it from tests/speaker_models.py.
+        # Nor does any download CAM++. Those that need it take it from tests/support/speaker_models.py.
         patch.setenv("VOXKILN_SPEAKER_MODEL", "null")
         yield
 
@@ -93,3 +103,133 @@ def shared_data():
 def peer_python():
     """The interpreter of an environment with `tests/peers/NAME.txt` installed. Peers' pins clash with ours."""
     return environments.peer_python
+
+
+@pytest.fixture
+def stored(tmp_path):
+    def unpack(name):
+        with tarfile.open(ROOT / "tests" / "formats" / f"{name}.tar.xz") as archive:
+            archive.extractall(tmp_path / name, filter="data")
+        return tmp_path / name
+
+    return unpack
+
+
+@pytest.fixture
+def mock_hub(tmp_path_factory):
+    with MockHub(tmp_path_factory.mktemp("hub")) as hub:
+        threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
+        yield hub
+        hub.shutdown()
+
+
+@pytest.fixture(scope="session")
+def kokoro_build(tmp_path_factory):
+    """The bundle for these keys. Asking again for the same keys costs nothing."""
+    return cache(lambda *keys: build("kokoro", tmp_path_factory.mktemp("kokoro"), "until=export", *keys))
+
+
+@pytest.fixture(scope="session")
+def kokoro_stand_in(kokoro_build):
+    return lambda format="audiocpp", *keys: kokoro_build(
+        "source=stand-in", "languages=en-us,es", f"format={format}", *keys
+    )
+
+
+@pytest.fixture
+def phoonnx(peer_python, tmp_path, monkeypatch):
+    # OpenVoiceOS reads and writes its settings here.
+    for kind in ("CONFIG", "DATA", "STATE"):
+        monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / kind.lower()))
+    return Phoonnx(peer_python("phoonnx"), tmp_path)
+
+
+@pytest.fixture(scope="session")
+def released_voxkiln(tmp_path_factory):
+    """Runs that release's command line, with a cache of its own."""
+    folder = tmp_path_factory.mktemp("release")
+    archive = subprocess.run(["git", "archive", RELEASE, *FOLDERS], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        unavailable(f"commit {RELEASE} is not in this clone: git fetch --unshallow")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder / "voxkiln", filter="data")
+    # A regular package hides the installed one.
+    (folder / "voxkiln" / "__init__.py").touch()
+
+    def run(*words):
+        own = {"PYTHONPATH": str(folder), "VOXKILN_CACHE": str(folder / "cache"), "ORT_DISABLE_TELEMETRY": "1"}
+        command = [sys.executable, "-P", "-m", "voxkiln.pipeline.cli", *map(str, words)]
+        done = subprocess.run(command, env=os.environ | own, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def supertonic_unsimplified(tmp_path_factory):
+    from voxkiln.export.supertonic.options import StandInOptions
+    from voxkiln.export.supertonic.stand_in.release import write_stand_in
+
+    folder = tmp_path_factory.mktemp("supertonic")
+    write_stand_in(StandInOptions(width=16, simplify=False), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def supertonic_source(supertonic_unsimplified, tmp_path_factory):
+    from voxkiln.convert.rewrites.fix_shapes import simplified
+
+    folder = tmp_path_factory.mktemp("simplified")
+    return changed_source(supertonic_unsimplified, folder, lambda model: model.CopyFrom(simplified(model)))
+
+
+@pytest.fixture(scope="session")
+def supertonic_dynamic(supertonic_source, tmp_path_factory):
+    words = (f"source={supertonic_source}", "format=onnx", "eval.count=1")
+    return build("supertonic", tmp_path_factory.mktemp("dynamic"), *words)
+
+
+@pytest.fixture(scope="session")
+def supertonic_static(supertonic_source, tmp_path_factory):
+    words = (f"source={supertonic_source}", *SMALL, "pulsar2=", "until=export")
+    return build("supertonic", tmp_path_factory.mktemp("static"), *words)
+
+
+@pytest.fixture(scope="session")
+def supertonic_adopted(supertonic_source, supertonic_static, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("adopted")
+    compiled = fake_axmodels(supertonic_static, folder / "compiled")
+    return build("supertonic", folder, f"source={supertonic_source}", *SMALL, f"compiled={compiled}", "until=export")
+
+
+@pytest.fixture
+def fake_axengine(monkeypatch):
+    from tests.fakes import fake_axengine
+
+    monkeypatch.setitem(sys.modules, "axengine", fake_axengine)
+    return fake_axengine
+
+
+@pytest.fixture(scope="session")
+def tiny_corpus(tmp_path_factory):
+    return write_corpus(tmp_path_factory.mktemp("corpus"))
+
+
+@pytest.fixture(scope="session")
+def tiny_voice(tiny_corpus, tmp_path_factory):
+    """The bundle of a tiny voice after three steps from scratch."""
+    return build("voice", tmp_path_factory.mktemp("voice"), f"data={tiny_corpus}", "trainer.max_steps=3", *QUICK)
+
+
+@pytest.fixture(scope="session")
+def two_speaker_voice(tmp_path_factory):
+    corpus = write_corpus(tmp_path_factory.mktemp("corpus"), [f"{'ab'[n % 2]}|{text}" for n, text in enumerate(TEXTS)])
+    keys = (f"data={corpus}", "metadata.columns=id,speaker,text", "trainer.max_steps=1", "until=export", *QUICK)
+    return build("voice", tmp_path_factory.mktemp("voice"), *keys)
+
+
+@pytest.fixture(scope="session")
+def ljspeech_voice(tmp_path_factory):
+    """The bundle of a published voice. For real tests only."""
+    out = tmp_path_factory.mktemp("ljspeech")
+    return build("vits", out, "source=en_US-ljspeech-medium", "eval.whisper=base", "eval.count=5")

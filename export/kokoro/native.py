@@ -85,10 +85,8 @@ class _Layers:
         shortcut = self.conv(x, f"{name}.conv1x1")
         if upsample:
             weight, bias = (self._names[f"{name}.pool.{kind}"] for kind in ("weight", "bias"))
-            x, first = (
-                self.part.add(DepthwiseUpsample(input=x, activation=first, weight=weight, bias=bias)),
-                Activation(),
-            )
+            x = self.part.add(DepthwiseUpsample(input=x, activation=first, weight=weight, bias=bias))
+            first = Activation()
             shortcut = self.part.add(Weightless(op="repeat", input=shortcut))
         y = self.conv(x, f"{name}.conv1", activation=first)
         return self.conv(y, f"{name}.conv2", activation=second, residual=shortcut, gain=1 / math.sqrt(2))

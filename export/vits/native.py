@@ -52,11 +52,8 @@ def _flow(x: str, size: Architecture) -> LayerBlock:
         for index in range(GATED_LAYERS):
             condition = _speaker(f"{name}.enc.cond_layer", size, (2 * width * index, 2 * width * (index + 1)))
             both = part.add(_conv(hidden, f"{name}.enc.in_layers.{index}", condition=condition))
-            gated, mixing, rows = (
-                part.add(Weightless(op="gate", input=both)),
-                f"{name}.enc.res_skip_layers.{index}",
-                None,
-            )
+            gated = part.add(Weightless(op="gate", input=both))
+            mixing, rows = f"{name}.enc.res_skip_layers.{index}", None
             if index < GATED_LAYERS - 1:
                 hidden, rows = part.add(_conv(gated, mixing, rows=(0, width), residual=hidden)), (width, 2 * width)
             skips = part.add(_conv(gated, mixing, rows=rows, addend=skips))

@@ -15,11 +15,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.kokoro_support import verify
-from tests.page_support import spoken, visit
-from tests.speaker_models import campplus_file
-from tests.speakers import SPEAKERS, recorded_speaker
 from tests.support import ROOT, build
+from tests.support.kokoro import verify
+from tests.support.page import spoken, visit
+from tests.support.speaker_models import campplus_file
+from tests.support.speakers import SPEAKERS, recorded_speaker
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.campplus import CamPlusPlus
 from voxkiln.eval.scorers.suite import Scorers

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.phoonnx_support import BASQUE, MIRANDESE
-from tests.vits_support import UNSCORED, tones
+from tests.support.phoonnx import BASQUE, MIRANDESE
+from tests.support.vits import UNSCORED, tones
 from voxkiln.runtime.engines.vits.voice import read_voice
 
 pytestmark = pytest.mark.acceptance

@@ -14,8 +14,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.segment_support import join, ljspeech
 from tests.support import ROOT
+from tests.support.segment import join, ljspeech
 
 # A page may use what those before it built. The last of the first changes the environment's packages.
 JOURNEYS = {

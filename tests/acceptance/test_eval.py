@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.support import build
-from tests.vits_support import noisy_voice
+from tests.support.vits import noisy_voice
 from voxkiln.eval import gates
 from voxkiln.eval.comparing import compare
 from voxkiln.eval.scores import Result

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from bench import texts
-from tests.kokoro_support import REPO
 from tests.support import build
+from tests.support.kokoro import REPO
 from voxkiln.runtime import hub, load, verify
 from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.engines.kokoro.package import graph_inputs

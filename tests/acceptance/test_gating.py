@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from tests.support import ROOT, build
-from tests.vits_support import noisy_voice
+from tests.support.vits import noisy_voice
 from voxkiln.eval.evaluation import Baseline, evaluate
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.suite import Scorers

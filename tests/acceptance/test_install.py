@@ -11,9 +11,9 @@ from contextlib import contextmanager
 import pytest
 from packaging.requirements import Requirement
 
-from tests import omnivoice_support
-from tests.hub_support import contents
 from tests.support import ROOT, as_in_the_hub_cache
+from tests.support import omnivoice as omnivoice_support
+from tests.support.hub import contents
 
 pytestmark = pytest.mark.acceptance
 # pip 23.2 refuses a URL without a host after `name @`.

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.kokoro_support import LANGUAGES, REPO, sentences, verify
+from tests.support.kokoro import LANGUAGES, REPO, sentences, verify
 from voxkiln.export.kokoro import published_onnx
 from voxkiln.export.kokoro.probes import record_probe
 from voxkiln.runtime import hub, load

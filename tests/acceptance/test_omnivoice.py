@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests import omnivoice_support as support
+from tests.support import omnivoice as support
 from voxkiln.export.omnivoice.checkpoint import Checkpoint
 from voxkiln.export.omnivoice.stand_in import write_stand_in
 from voxkiln.pipeline.output.outcome import check_line

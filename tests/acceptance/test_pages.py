@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.export.test_page import prose, same_ids
-from tests.page_support import WEBGPU, spoken, visit
+from tests.export.page.test_page import prose, same_ids
 from tests.support import ROOT, build
+from tests.support.page import WEBGPU, spoken, visit
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.text.accuracy import pooled_rate, word_errors

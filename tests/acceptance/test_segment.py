@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from tests.segment_support import account_in, join, judge, ljspeech
 from tests.support import build
+from tests.support.segment import account_in, join, judge, ljspeech
 from voxkiln.eval.text.accuracy import pooled_rate, word_errors
 from voxkiln.pipeline.cli import main
 

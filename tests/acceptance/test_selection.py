@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import build
-from tests.train.test_selection import assert_the_clean_voice_ranks_first
+from tests.train.loop.test_selection import assert_the_clean_voice_ranks_first
 from voxkiln.runtime.storage import sha256
 
 pytestmark = pytest.mark.acceptance

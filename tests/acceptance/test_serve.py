@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests import omnivoice_support
-from tests.kokoro_support import sentences
-from tests.serve_support import FORMATS, SPEECH, decoded, serve_command, until
+from tests.support import omnivoice as omnivoice_support
+from tests.support.kokoro import sentences
+from tests.support.serve import FORMATS, SPEECH, decoded, serve_command, until
 from voxkiln.runtime import load
 
 pytestmark = pytest.mark.acceptance

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.supertonic_support import ESTIMATOR, changed_source, scramble
 from tests.support import build
+from tests.support.supertonic import ESTIMATOR, changed_source, scramble
 from voxkiln.runtime.bundle.manifest import Bundle
 
 pytestmark = pytest.mark.acceptance

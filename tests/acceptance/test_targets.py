@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support import build
-from tests.vits_support import UNSCORED
+from tests.support.vits import UNSCORED
 from voxkiln.runtime import load
 from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.bundle.probes import read_probes

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.support import build
-from tests.vits_support import largest_error_against_original, overfit
+from tests.support.vits import largest_error_against_original, overfit
 
 pytestmark = pytest.mark.acceptance
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.convert_support import graph, noise, operators
+from tests.support.convert import graph, noise, operators
 from voxkiln.convert.graphs import constant, load, serialise, values_by_name
 from voxkiln.convert.rewrite import CannotRewrite, NodeRewrite
 from voxkiln.convert.rewriter import Rewriter

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from tests.eval_support import RATE
-from tests.vits_support import QUICK, UNSCORED, tones
+from tests.support.eval import RATE
+from tests.support.vits import QUICK, UNSCORED, tones
 from voxkiln.eval.acoustics.likeness import distance_db
 from voxkiln.eval.acoustics.pitch import voice_pitch
 from voxkiln.eval.acoustics.voicing import frame_buzz

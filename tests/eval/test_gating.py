@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.support import ROOT, damaged_copy
-from tests.vits_support import QUICK, TEXTS, UNSCORED, fake_whisper
+from tests.support.vits import QUICK, TEXTS, UNSCORED, fake_whisper
 from voxkiln.eval import intelligibility
 from voxkiln.eval.comparing import interval
 from voxkiln.eval.evaluation import Baseline

@@ -8,8 +8,8 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from tests.speaker_models import campplus_file
-from tests.vits_support import UNSCORED, tones
+from tests.support.speaker_models import campplus_file
+from tests.support.vits import UNSCORED, tones
 from voxkiln.eval.options import SPEAKER_MODEL_REPO, SPEAKER_MODEL_REVISION, EvalOptions
 from voxkiln.eval.scorers import campplus
 from voxkiln.eval.scorers.suite import Scorers

@@ -14,9 +14,9 @@ import pytest
 from filelock import FileLock
 
 from tests.fakes.faulty_build import build, build_with_report, recipe
-from tests.hub_support import contents
 from tests.support import ROOT
-from tests.vits_support import QUICK
+from tests.support.hub import contents
+from tests.support.vits import QUICK
 from voxkiln.runtime import InputError
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.storage import read_json, remembered, sha256

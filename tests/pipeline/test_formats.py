@@ -10,9 +10,9 @@ import pytest
 import soundfile
 import torch
 
-from tests.formats_support import stored_run
 from tests.support import build
-from tests.vits_support import EXPORT_ONLY, QUICK, TEXTS, write_corpus
+from tests.support.formats import stored_run
+from tests.support.vits import EXPORT_ONLY, QUICK, TEXTS, write_corpus
 from voxkiln.pipeline.building import plan_build
 from voxkiln.pipeline.stages import train
 from voxkiln.runtime import InputError, load, verify

@@ -8,11 +8,11 @@ import sys
 import numpy as np
 import pytest
 
-from tests import omnivoice_support
-from tests.hub_support import contents
-from tests.serve_support import serve_command
 from tests.support import build
-from tests.vits_support import QUICK, UNSCORED, write_corpus
+from tests.support import omnivoice as omnivoice_support
+from tests.support.hub import contents
+from tests.support.serve import serve_command
+from tests.support.vits import QUICK, UNSCORED, write_corpus
 from voxkiln.runtime import InputError
 
 SWITCHES = ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY")

@@ -15,7 +15,7 @@ import soundfile
 
 from tests.conftest import Outcome
 from tests.support import damaged_copy
-from tests.vits_support import UNSCORED, tones, write_corpus
+from tests.support.vits import UNSCORED, tones, write_corpus
 
 MOST_BYTES, MOST_CPU_SECONDS = 1 << 30, 15
 

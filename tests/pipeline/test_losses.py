@@ -7,10 +7,10 @@ import onnx
 import pytest
 import soundfile
 
-from tests import omnivoice_support
 from tests.fakes import faulty_build
-from tests.hub_support import contents
-from tests.vits_support import QUICK, UNSCORED, tones, write_corpus
+from tests.support import omnivoice as omnivoice_support
+from tests.support.hub import contents
+from tests.support.vits import QUICK, UNSCORED, tones, write_corpus
 
 
 @pytest.fixture(scope="module")

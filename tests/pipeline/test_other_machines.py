@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from tests.support import ROOT
-from tests.vits_support import UNSCORED
+from tests.support.vits import UNSCORED
 from voxkiln.pipeline.running.cache import Cache
 
 LITTER = (".DS_Store", "probes/.DS_Store", "Thumbs.db", "Desktop.ini", "._model.onnx", "__MACOSX/x", "@eaDir/a/b")

@@ -8,7 +8,7 @@ import numpy as np
 import onnx_ir as ir
 import pytest
 
-from tests.convert_support import graph, noise
+from tests.support.convert import graph, noise
 from voxkiln.convert import REWRITES, apply_rewrites
 from voxkiln.pipeline import build, evaluate
 from voxkiln.quantize import quantize

@@ -6,7 +6,7 @@ import onnx_ir as ir
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from tests.convert_support import graph, noise, operators
+from tests.support.convert import graph, noise, operators
 from voxkiln.quantize.fp16 import to_fp16
 from voxkiln.runtime.errors import CheckFailed
 

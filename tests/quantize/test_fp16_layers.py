@@ -2,8 +2,8 @@ import numpy as np
 import onnx_ir as ir
 import pytest
 
-from tests.convert_support import noise, run
 from tests.support import unavailable
+from tests.support.convert import noise, run
 from voxkiln.convert.graphs import serialise
 from voxkiln.convert.writers import NewGraph
 from voxkiln.quantize.fp16_layers import compute_in_fp16, harmless_in_fp16, rounded_convolution

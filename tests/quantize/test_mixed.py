@@ -2,7 +2,7 @@ import numpy as np
 import onnx_ir as ir
 import pytest
 
-from tests.convert_support import graph, noise, operators, run
+from tests.support.convert import graph, noise, operators, run
 from voxkiln.convert.fast_paths import speed_up
 from voxkiln.convert.graphs import serialise
 from voxkiln.quantize.forms import as_int8

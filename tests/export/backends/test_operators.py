@@ -1,6 +1,6 @@
 import pytest
 
-from tests.convert_support import graph, noise
+from tests.support.convert import graph, noise
 from voxkiln.export.backends.pulsar2.operators import LISTED, operator_faults
 
 

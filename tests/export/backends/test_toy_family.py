@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.supertonic_support import FAKE_PULSAR2, change_graph
 from tests.support import ROOT, damaged_copy, unavailable
+from tests.support.supertonic import FAKE_PULSAR2, change_graph
 from voxkiln.convert.graphs import load
 from voxkiln.convert.rewrites.mask_padding import MaskPadding
 from voxkiln.export.backends.options import CompileOptions, Pulsar2Options, WebGpuOptions

@@ -11,7 +11,7 @@ import gguf
 import numpy as np
 import pytest
 
-from tests.kokoro_support import model_file, sentences
+from tests.support.kokoro import model_file, sentences
 from voxkiln.export.kokoro.model_spec import AUDIOCPP_REVISION
 from voxkiln.runtime.bundle.gguf_file import GgufFile
 from voxkiln.runtime.bundle.manifest import Bundle

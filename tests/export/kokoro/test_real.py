@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from tests.kokoro_support import LANGUAGES, REPO, change_tensor, failures, model_file, verify
 from tests.support import damaged_copy
+from tests.support.kokoro import LANGUAGES, REPO, change_tensor, failures, model_file, verify
 from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.eval.text.accuracy import word_errors
 from voxkiln.export.kokoro.published_onnx import recover_weights

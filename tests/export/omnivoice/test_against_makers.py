@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests import omnivoice_support as support
+from tests.support import omnivoice as support
 from voxkiln.runtime import load
 from voxkiln.runtime.audio.measures import largest_error
 from voxkiln.runtime.engines.omnivoice import instruct, length

@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 import pytest
 
-from tests import omnivoice_support as support
 from tests.support import build
+from tests.support import omnivoice as support
 from voxkiln.export.omnivoice import export
 from voxkiln.export.omnivoice.stand_in import configs
 from voxkiln.export.omnivoice.tensors import model_shapes

@@ -6,8 +6,8 @@ import numpy as np
 import onnx_ir as ir
 import pytest
 
-from tests import omnivoice_support as support
 from tests.support import build, damaged_copy, unavailable
+from tests.support import omnivoice as support
 from voxkiln.export.omnivoice import fetch
 from voxkiln.export.omnivoice.bridge_cache import SNAPSHOT
 from voxkiln.runtime import hub, verify

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.supertonic_support import FAKE_PULSAR2, SMALL, fake_axmodels
+from tests.support.supertonic import FAKE_PULSAR2, SMALL, fake_axmodels
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.supertonic_support import ESTIMATOR, changed_source, scramble
+from tests.support.supertonic import ESTIMATOR, changed_source, scramble
 from voxkiln.convert.graphs import load, values_by_name
 from voxkiln.convert.rewriter import Rewriter
 from voxkiln.convert.rewrites.fill_padding import FillPadding

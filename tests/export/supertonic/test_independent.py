@@ -5,8 +5,8 @@ import onnx
 import pytest
 
 from tests.export.supertonic.independent import write_independent
-from tests.supertonic_support import change_graph
 from tests.support import build, damaged_copy
+from tests.support.supertonic import change_graph
 from voxkiln.convert.rewrites import tanh_erf
 from voxkiln.export.supertonic.parity import Parity
 from voxkiln.export.supertonic.pass_marks import PassMarks

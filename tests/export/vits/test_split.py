@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.export.vits.test_fast import SIZE
-from tests.supertonic_support import FAKE_PULSAR2, change_graph, scale_weight
 from tests.support import build, damaged_copy, unavailable
-from tests.vits_support import QUICK, TEXTS, UNSCORED, write_corpus
+from tests.support.supertonic import FAKE_PULSAR2, change_graph, scale_weight
+from tests.support.vits import QUICK, TEXTS, UNSCORED, write_corpus
 from voxkiln.convert.graphs import load, serialise
 from voxkiln.export.vits.graph import to_onnx
 from voxkiln.export.vits.probes import speak_in_torch

@@ -15,7 +15,7 @@ import torch
 from torch.nn import functional
 
 from tests.support import build, damaged_copy
-from tests.vits_support import QUICK, TEXTS, write_corpus
+from tests.support.vits import QUICK, TEXTS, write_corpus
 from voxkiln.runtime import load, verify
 from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.native import running

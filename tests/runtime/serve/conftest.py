@@ -1,7 +1,7 @@
 import pytest
 
-from tests import omnivoice_support
-from tests.serve_support import serving
+from tests.support import omnivoice as omnivoice_support
+from tests.support.serve import serving
 from voxkiln.runtime.serve.limits import Limits
 from voxkiln.runtime.serve.models import Listing, opened, recordings_in
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from tests.serve_support import SPEECH, serve_command, serving, until
+from tests.support.serve import SPEECH, serve_command, serving, until
 from voxkiln.runtime.engines import VoiceFacts
 from voxkiln.runtime.engines.kokoro.engine import KokoroEngine
 from voxkiln.runtime.engines.kokoro.languages import PUBLISHED_VOICES

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.serve_support import scripted, serve_command
 from tests.support import damaged_copy
+from tests.support.serve import scripted, serve_command
 from voxkiln.pipeline.commands.serve import listings
 from voxkiln.runtime import InputError
 from voxkiln.runtime.serve.models import Listing, opened

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 
-from tests.serve_support import SPEECH, scripted, serve_command, until
+from tests.support.serve import SPEECH, scripted, serve_command, until
 from voxkiln.runtime import load
 
 PAUSES = "a[pause:60s]" * 34

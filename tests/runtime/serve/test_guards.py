@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.serve_support import FORMATS, SPEECH, scripted, until
+from tests.support.serve import FORMATS, SPEECH, scripted, until
 from voxkiln.runtime.serve.limits import RateLimit
 
 

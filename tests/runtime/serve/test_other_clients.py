@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.serve_support import FORMATS, decoded, likeness, serve_command, serving
+from tests.support.serve import FORMATS, decoded, likeness, serve_command, serving
 from voxkiln.runtime.serve.limits import Limits
 
 pytestmark = pytest.mark.real

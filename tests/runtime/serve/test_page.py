@@ -4,8 +4,8 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
-from tests.page_support import WIDTHS, chromium, fits
-from tests.serve_support import FORMATS, SPEECH, scripted, serving, until
+from tests.support.page import WIDTHS, chromium, fits
+from tests.support.serve import FORMATS, SPEECH, scripted, serving, until
 
 pytestmark = pytest.mark.real
 

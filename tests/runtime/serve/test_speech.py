@@ -12,8 +12,8 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.omnivoice_support import WORDS
-from tests.serve_support import FORMATS, SPEECH, decoded, likeness
+from tests.support.omnivoice import WORDS
+from tests.support.serve import FORMATS, SPEECH, decoded, likeness
 from voxkiln.runtime.engines.omnivoice.codec import Codec
 
 TEXT = "Go on! Is it so? No way."

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.convert_support import graph, noise
+from tests.support.convert import graph, noise
 from voxkiln.convert.graphs import serialise
 from voxkiln.runtime.errors import CheckFailed, InputError, TargetUnavailable
 from voxkiln.runtime.placement import Placement

@@ -7,8 +7,8 @@ import urllib.request
 import numpy as np
 import pytest
 
-from tests import omnivoice_support as support
-from tests.convert_support import graph
+from tests.support import omnivoice as support
+from tests.support.convert import graph
 from voxkiln.convert.graphs import serialise
 from voxkiln.runtime import InputError, TargetUnavailable, load
 from voxkiln.runtime.audio.measures import snr_db

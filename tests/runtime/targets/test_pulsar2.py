@@ -7,8 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from tests.convert_support import graph, noise
-from tests.supertonic_support import FAKE_PULSAR2
+from tests.support.convert import graph, noise
+from tests.support.supertonic import FAKE_PULSAR2
 from voxkiln.convert.graphs import serialise
 from voxkiln.runtime.errors import CheckFailed, InputError, TargetUnavailable
 from voxkiln.runtime.targets.pulsar2 import VARIABLE, Pulsar2, Pulsar2Command

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from tests import omnivoice_support as support
-from tests.convert_support import graph
 from tests.support import build
+from tests.support import omnivoice as support
+from tests.support.convert import graph
 from voxkiln.convert.graphs import serialise
 from voxkiln.export.omnivoice import export
 from voxkiln.export.omnivoice.transformer import Transformer

@@ -7,9 +7,9 @@ import shutil
 import numpy as np
 import pytest
 
-from tests import omnivoice_support
 from tests.support import build, damaged_copy
-from tests.vits_support import QUICK, tones
+from tests.support import omnivoice as omnivoice_support
+from tests.support.vits import QUICK, tones
 from voxkiln.runtime import InputError, load, verify
 from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.audio.stretching import sped_up

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.speaker_models import campplus_file
 from tests.support import ROOT, build
+from tests.support.speaker_models import campplus_file
 from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.eval.text.accuracy import word_errors
 from voxkiln.export.kokoro.checkpoint import read_checkpoint

@@ -10,8 +10,8 @@ import onnxruntime
 import pytest
 import soundfile
 
-from tests.kokoro_support import model_file
 from tests.support import damaged_copy
+from tests.support.kokoro import model_file
 from voxkiln.runtime import extras, load
 from voxkiln.runtime.bundle.manifest import Bundle
 

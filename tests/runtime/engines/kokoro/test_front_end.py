@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.kokoro_support import LANGUAGES, sentences
+from tests.support.kokoro import LANGUAGES, sentences
 from voxkiln.runtime.engines.kokoro.pieces import pieces
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings

@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.kokoro_support import change_tensor, failures, model_file, rewrite_gguf, verify
 from tests.support import damaged_copy
+from tests.support.kokoro import change_tensor, failures, model_file, rewrite_gguf, verify
 from voxkiln.export.kokoro.model_spec import own_spec
 from voxkiln.runtime import extras
 from voxkiln.runtime.bundle.gguf_file import Field

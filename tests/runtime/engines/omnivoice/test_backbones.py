@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests import omnivoice_support as support
+from tests.support import omnivoice as support
 from voxkiln.runtime import load
 from voxkiln.runtime.engines.omnivoice.prompt import Prompt
 from voxkiln.runtime.targets.cpu import Cpu

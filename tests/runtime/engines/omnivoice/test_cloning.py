@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests import omnivoice_support as support
+from tests.support import omnivoice as support
 from voxkiln.runtime import InputError, load
 from voxkiln.runtime.audio.files import write_audio
 from voxkiln.runtime.engines.omnivoice.cloning import clone

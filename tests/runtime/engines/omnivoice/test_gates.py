@@ -4,8 +4,8 @@ import numpy as np
 import onnx_ir as ir
 import pytest
 
-from tests import omnivoice_support as support
 from tests.support import damaged_copy
+from tests.support import omnivoice as support
 from voxkiln.runtime import InputError, load, verify
 from voxkiln.runtime.errors import CheckFailed
 

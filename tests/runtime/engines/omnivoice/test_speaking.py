@@ -4,7 +4,7 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests import omnivoice_support as support
+from tests.support import omnivoice as support
 from voxkiln.runtime import load
 from voxkiln.runtime.engines.omnivoice import length
 from voxkiln.runtime.engines.omnivoice.decoding import schedule

@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from tests.supertonic_support import change_graph, scale_weight
 from tests.support import damaged_copy
+from tests.support.supertonic import change_graph, scale_weight
 from voxkiln.runtime import verify
 from voxkiln.runtime.bundle.manifest import Bundle
 

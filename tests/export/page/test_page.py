@@ -1,0 +1,110 @@
+"""The page of a bundle for WebGPU, in a real browser."""
+
+import pytest
+
+from tests.support import ROOT, build, damaged_copy
+from tests.support.page import WEBGPU, read_in_page, spoken, visit
+from voxkiln.eval.scorers.whisper import Whisper
+from voxkiln.eval.text.accuracy import pooled_rate, word_errors
+from voxkiln.runtime import load, verify
+from voxkiln.runtime.engines.vits.voice import read_voice
+from voxkiln.runtime.storage import read_json
+
+pytestmark = pytest.mark.real
+# A fake of a faulty GPU: all that is read back from it is turned down by half.
+DAMAGED_GPU = """
+const mapped = GPUBuffer.prototype.getMappedRange;
+GPUBuffer.prototype.getMappedRange = function (...range) {
+  const bytes = mapped.apply(this, range);
+  if (this.usage & GPUBufferUsage.MAP_READ) new Float32Array(bytes).forEach((x, at, all) => (all[at] = x / 2));
+  return bytes;
+};
+"""
+WRITTEN = [
+    "Dr. Lee paid $12.50 in 1987, at 9 a.m. on May 5.",
+    "It was a \"good\" idea; wasn't it? The Zork's kiln is 12 km away.",
+    "Add .5 litres, see example.com, and [[ ˈæpəl ]] or a [pear](/pˈɛɹ/).",
+    "L",
+]
+
+
+@pytest.fixture(scope="module")
+def lexicon(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("words") / "words.tsv").write_text("zork\t/zˈɔːɡ/\nkiln\tkill\n", "utf-8")
+    return f"lexicon={path}"
+
+
+@pytest.fixture(scope="module")
+def vits_page(tmp_path_factory, lexicon):
+    keys = ("source=en_US-ljspeech-medium", "format=webgpu", "fast=false", "until=export", lexicon)
+    return build("vits", tmp_path_factory.mktemp("page"), *keys)
+
+
+@pytest.fixture(scope="module")
+def kokoro_page(tmp_path_factory, lexicon):
+    keys = ("source=stand-in", "format=webgpu", "until=export", lexicon)
+    return build("kokoro", tmp_path_factory.mktemp("page"), *keys)
+
+
+def same_ids(page, bundle, texts, voice=None):
+    with load(bundle) as speaker:
+        expected = [" ".join(line.phonemes for line in speaker.read(text, voice=voice)) for text in texts]
+    found = read_in_page(page, texts, voice)
+    assert [" ".join(piece["phonemes"] for piece in pieces) for pieces in found] == expected
+    for piece in (piece for pieces in found for piece in pieces):
+        if (bundle / "config.json").is_file():
+            assert piece["ids"] == [read_json(bundle / "config.json")["vocab"][symbol] for symbol in piece["phonemes"]]
+        else:
+            assert piece["ids"] == read_voice(bundle / "model.onnx.json").ids(piece["phonemes"])
+
+
+def prose(shared_data):
+    return (shared_data / "sentences" / "en.txt").read_text("utf-8").splitlines()
+
+
+def test_vits_speaks_on_webgpu_and_reads_as_python_does(vits_page, shared_data):
+    with visit(vits_page, WEBGPU) as page:
+        assert page.locator("#runtime").inner_text() == "Runs on WebGPU, with fp32 weights and fp32 arithmetic."
+        assert "good morning" in Whisper("base").transcribe(spoken(page, "Good morning."), "en").lower()
+        assert "WebGPU" in page.locator("#runtime").inner_text()
+        same_ids(page, vits_page, prose(shared_data) + WRITTEN)
+
+
+@pytest.mark.parametrize(
+    ("flags", "in_worker", "reason"), [(WEBGPU, DAMAGED_GPU, "wrong result"), (["--disable-gpu"], "", "no WebGPU")]
+)
+def test_it_falls_back_and_still_speaks_on_a_phone(vits_page, tmp_path, flags, in_worker, reason):
+    with visit(vits_page, flags, in_worker=in_worker, width=360) as page:
+        assert reason in page.locator("#fallback").inner_text()
+        assert page.locator("#runtime").inner_text() == "Runs on WebAssembly, with fp32 weights and fp32 arithmetic."
+        text = "The weather is very nice today. Would you like to come with us?"
+        assert pooled_rate([word_errors(text, Whisper("base").transcribe(spoken(page, text), "en"), "en")]) < 0.2
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        page.screenshot(path=tmp_path / "phone.png")
+
+
+def test_kokoro_offers_the_languages_that_it_can_read(kokoro_page, shared_data):
+    with visit(kokoro_page, query="?provider=wasm") as page:
+        assert "stand-in" in page.title()
+        assert "Japanese is not offered" in page.locator("#absent").inner_text()
+        assert page.locator("optgroup").count() == 7
+        assert spoken(page, "Hi. [pause:1s]").seconds > 1
+        same_ids(page, kokoro_page, prose(shared_data) + WRITTEN)
+        spanish = (ROOT / "configs" / "sentences" / "es.txt").read_text("utf-8").splitlines()
+        same_ids(page, kokoro_page, [*spanish, "El Sr. Ruiz pagó 12,50 €."], "ef_random")
+        page.get_by_label("Text").fill("Привет")
+        page.get_by_role("button", name="Speak").click()
+        assert "cannot read the script" in page.locator("#error:not(:empty)").inner_text()
+
+
+def test_a_changed_page_fails_its_bundle(kokoro_page, tmp_path):
+    assert verify(kokoro_page, ["cpu"]).verdict != "failed"
+    changed = damaged_copy(kokoro_page, tmp_path, lambda copy: (copy / "web" / "reader.js").write_text(""))
+    assert verify(changed, ["cpu"]).verdict == "failed"
+
+
+@pytest.mark.parametrize("family", ["kokoro", "supertonic"])
+def test_a_stand_in_is_verified_on_webgpu(family, tmp_path):
+    own = ("languages=en-gb", "page=false") if family == "kokoro" else ()
+    bundle = build(family, tmp_path, "source=stand-in", "format=webgpu", "until=export", *own)
+    assert (result := verify(bundle)).verdict == "verified on webgpu", result.why_not("webgpu")
