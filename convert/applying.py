@@ -18,37 +18,33 @@ from voxkiln.convert.rewrites.tanh_erf import TanhErf
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import unknown
 
-# Those that need to be told nothing about a model but a sample of its input.
-_KINDS: dict[str, Callable[..., Rewrite]] = {
+# The rewrites that can be chosen by name, because a sample of the model's input is all that they need.
+_BY_NAME: dict[str, Callable[..., Rewrite]] = {
     kind.name: kind
     for kind in (*FAST_PATHS, FixShapes, EdgePadAsConcat, GatherAsSlice, Conv1dAs2d, PolyphaseConv, TanhErf)
 }
-REWRITES = tuple(_KINDS)
+REWRITES = tuple(_BY_NAME)
 
 
 def apply_rewrites(
     model: Model, samples: Samples, rewrites: Sequence[str] | None = None, *, smallest_snr_db: float | None = None
 ) -> Converted:
-    """By default, those for speed on a CPU. Raises CheckFailed, naming the node, if one moves the output."""
-    chosen = (
-        [kind.name for kind in FAST_PATHS]
-        if rewrites is None
-        else [rewrites]
-        if isinstance(rewrites, str)
-        else rewrites
-    )
-    if strays := [name for name in chosen if name not in _KINDS]:
-        raise unknown("rewrite", strays[0], REWRITES)
+    """Without `rewrites`, applies the CPU fast paths. Raises CheckFailed, naming the node, if an output changes."""
+    if isinstance(rewrites, str):
+        rewrites = [rewrites]
+    chosen = [kind.name for kind in FAST_PATHS] if rewrites is None else rewrites
+    if unknown_names := [name for name in chosen if name not in _BY_NAME]:
+        raise unknown("rewrite", unknown_names[0], REWRITES)
     original, listed = opened(model, samples)
     work = Rewriter("the model", original, listed)
     for name in chosen:
-        rewrite = _made(_KINDS[name], work.model, listed[0])
-        limit = min(rewrite.smallest_snr_db, SMALLEST_SNR_DB) if smallest_snr_db is None else smallest_snr_db
-        work.apply(rewrite, expected=False, smallest_snr_db=limit)
+        rewrite = _create(_BY_NAME[name], work.model, listed[0])
+        tolerance = min(rewrite.smallest_snr_db, SMALLEST_SNR_DB) if smallest_snr_db is None else smallest_snr_db
+        work.apply(rewrite, expected=False, smallest_snr_db=tolerance)
     return Converted.compared(original, work.model, listed, work.outcomes)
 
 
-def _made(kind: Callable[..., Rewrite], model: ir.Model, sample: Tensors) -> Rewrite:
+def _create(kind: Callable[..., Rewrite], model: ir.Model, sample: Tensors) -> Rewrite:
     if kind in FAST_PATHS:
         return kind(value_shapes(model, sample))
     arguments = [sample] if kind == FixShapes else []

@@ -1,4 +1,4 @@
-"""Run a graph before and after a rewrite, and find where the two part ways."""
+"""Run a graph before and after a rewrite, and find the first node at which the results differ."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ Shapes = dict[str, tuple[int, ...]]
 
 
 def evaluate(model: ir.Model, wanted: Sequence[str], samples: Iterable[Tensors]) -> Iterator[Tensors]:
-    """The named values, outputs or not, for each sample. Inputs that the graph lacks are ignored."""
+    """For each sample, the named values, which need not be outputs. Inputs that the graph lacks are ignored."""
     exposed = model.clone()
     values = values_by_name(exposed)
     exposed.graph.outputs.clear()
@@ -48,7 +48,7 @@ def _is_tensor(value: ir.Value) -> bool:
 
 
 def agreement_db(expected: NDArray[Any], actual: NDArray[Any]) -> float:
-    """SNR, where a NaN or another shape scores -inf. Infinities, as in attention masks, must coincide."""
+    """The SNR, or -inf for a NaN or a different shape. Infinities, as in attention masks, must coincide."""
     if expected.shape == actual.shape:
         masked = np.isinf(expected) & (expected == actual)
         expected, actual = np.where(masked, 0, expected), np.where(masked, 0, actual)
@@ -57,7 +57,7 @@ def agreement_db(expected: NDArray[Any], actual: NDArray[Any]) -> float:
 
 
 def first_divergence(
-    rewrite: Rewrite, before: ir.Model, after: ir.Model, sample: Tensors, adapted: Tensors, limit_db: float
+    rewrite: Rewrite, before: ir.Model, after: ir.Model, sample: Tensors, adapted: Tensors, tolerance_db: float
 ) -> str:
     """The earliest node that is wrong and whose error reaches an output."""
     known = values_by_name(before)
@@ -71,8 +71,8 @@ def first_divergence(
         # Integers are mostly shapes, which a rewrite may change on purpose.
         if expected[old].dtype.kind == "f" or name in names(after.graph.outputs)
     }
-    wrong = {name for name, score in scores.items() if score < limit_db}
-    # Walk up from the outputs and stop at values that agree, which leaves out differences that heal.
+    wrong = {name for name, score in scores.items() if score < tolerance_db}
+    # Walk up from the outputs and stop at values that agree, to ignore differences that never reach an output.
     suspects = set(after.graph.outputs)
     first = None
     for node in reversed(after.graph):
@@ -82,4 +82,4 @@ def first_divergence(
         faulty = [value.name for value in node.outputs if value in suspects and value.name in wrong]
         if faulty:
             first = f"{describe(node)} (value {faulty[0]}, {scores[faulty[0]]:.1f} dB)"
-    return first or "unknown, since the graphs agree once ONNX Runtime can fuse nothing"
+    return first or "unknown, since the graphs agree once ONNX Runtime's operator fusion is prevented"

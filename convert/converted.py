@@ -1,4 +1,4 @@
-"""Someone's own ONNX model after a change, with the comparison of before and after."""
+"""A user's ONNX model after a rewrite or quantisation, with a comparison against the original."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ Samples = Tensors | Sequence[Tensors]
 @dataclass(frozen=True)
 class Converted:
     model: onnx.ModelProto
-    # For each output, the worst over the samples.
+    # For each output, the lowest SNR over the samples.
     snr_db: dict[str, float]
     bytes_before: int
     bytes_after: int
@@ -48,7 +48,7 @@ class Converted:
 
 
 def opened(model: Model, samples: Samples) -> tuple[ir.Model, list[Tensors]]:
-    """Refuses samples that could not show a difference for what it is."""
+    """Load the model. Refuses incomplete samples and random outputs, which would make a comparison meaningless."""
     graph = load(model.SerializeToString() if isinstance(model, onnx.ModelProto) else Path(model).expanduser())
     listed = list(samples) if isinstance(samples, Sequence) else [samples]
     wanted = set(names(value for value in graph.graph.inputs if not value.is_initializer()))
@@ -56,12 +56,12 @@ def opened(model: Model, samples: Samples) -> tuple[ir.Model, list[Tensors]]:
         raise InputError(f"Give at least one sample, with an array for each input: {', '.join(sorted(wanted))}.")
     first, second = run_samples(graph, listed[:1] * 2)
     if any(not np.array_equal(first[name], second[name], equal_nan=True) for name in first):
-        raise InputError("The model gives another output on each run. Give samples that switch its noise off.")
+        raise InputError("The model gives a different output on each run. Give samples that switch its noise off.")
     return graph, listed
 
 
 def run_samples(model: ir.Model, samples: Sequence[Tensors]) -> list[Tensors]:
-    """Floats are cast to the type that each input has."""
+    """The model's outputs for each sample. Arrays are cast to fp16 for the inputs that have that type."""
     halves = set(names(value for value in model.graph.inputs if value.dtype == ir.DataType.FLOAT16))
     cast = [{name: a.astype(np.float16) if name in halves else a for name, a in each.items()} for each in samples]
     return list(evaluate(model, names(model.graph.outputs), cast))

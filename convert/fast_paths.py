@@ -1,4 +1,4 @@
-"""The rewrites that make a float graph faster on a CPU and leave its result alone."""
+"""The rewrites that make a float graph faster on a CPU without changing its result."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import CheckFailed
 
-# They reorder long sums, and a vocoder magnifies that.
+# The fast paths reorder long sums, and a vocoder magnifies the change in rounding.
 SMALLEST_SNR_DB = 65.0
 FAST_PATHS = (FuseInstanceNorm, CosineSnake, NarrowConv2d, WinogradConv)
 
@@ -23,7 +23,7 @@ FAST_PATHS = (FuseInstanceNorm, CosineSnake, NarrowConv2d, WinogradConv)
 def speed_up(label: str, model: ir.Model, samples: Sequence[Tensors]) -> tuple[ir.Model, dict[str, int]]:
     """The new graph, and how often each rewrite matched.
 
-    Each is proved on all `samples`. The first should be of a typical length, since the graph is tuned to it.
+    Each rewrite is checked on all `samples`. The graph is tuned to the first, so that should have a typical length.
     """
     work, shapes = Rewriter(label, model, samples), None
     for index in progress(range(len(FAST_PATHS)), "rewriting for speed", len(FAST_PATHS)):

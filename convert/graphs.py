@@ -41,7 +41,7 @@ def names(values: Iterable[ir.Value]) -> list[str]:
 
 
 def describe(node: ir.Node) -> str:
-    """A node as a graph viewer would find it."""
+    """The node's operator and name, by which a user can find it in a graph viewer."""
     return f"{node.op_type} node {node.name or node.outputs[0].name}"
 
 
@@ -50,7 +50,7 @@ def attribute(node: ir.Node, name: str, default: Any = None) -> Any:
 
 
 def operand(node: ir.Node, index: int) -> ir.Value | None:
-    """An input that may be left out."""
+    """An optional input of the node, or None if it is left out."""
     return node.inputs[index] if index < len(node.inputs) else None
 
 
@@ -72,7 +72,7 @@ def fragile_nodes(model: ir.Model) -> set[ir.Node]:
 
 
 def sources(value: ir.Value | None, op_type: str) -> list[ir.Value]:
-    """The inputs of the node that gives `value`. Raises LookupError unless that is an `op_type`."""
+    """The inputs of the node that produces `value`. Raises LookupError unless that node is an `op_type`."""
     node = value.producer() if value is not None else None
     if node is None or node.op_type != op_type or node.domain:
         raise LookupError(op_type)
@@ -94,7 +94,7 @@ def is_constant(value: ir.Value | None) -> bool:
 
 
 def constant(value: ir.Value | None) -> NDArray[Any] | None:
-    """What a value holds if no graph input affects it, even where an exporter left it to be computed."""
+    """The content of a constant value, even if the graph computes it from other constants. Otherwise None."""
     if value is None:
         return None
     if (tensor := ir.convenience.get_const_tensor(value)) is not None:
@@ -111,7 +111,7 @@ def prune(model: ir.Model) -> None:
 
 
 def share_small_constants(model: ir.Model) -> None:
-    """Store each of a Writer's equal constants once, which shortens loading. Named weights are left alone."""
+    """Merge the equal constants that a Writer added, so that the model loads faster. Named weights are not merged."""
     first: dict[tuple[object, ...], ir.Value] = {}
     for name, value in model.graph.initializers.items():
         if "/constant_" in name and (tensor := value.const_value) is not None:

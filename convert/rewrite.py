@@ -1,4 +1,4 @@
-"""What a rewrite is. `Rewriter` applies one and proves it."""
+"""The base classes of graph rewrites. `Rewriter` applies a rewrite and checks the result numerically."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ class Matches:
 
 class Rewrite(ABC):
     name: ClassVar[str]
-    # How well the outputs must agree before and after. Only an approximation lowers it.
+    # The tolerance between the outputs before and after. Only a rewrite that approximates lowers it.
     smallest_snr_db: float = EXACT_SNR_DB
 
     @abstractmethod
@@ -44,7 +44,7 @@ class Rewrite(ABC):
         return name
 
     def align(self, expected: NDArray[Any], actual: NDArray[Any]) -> NDArray[Any]:
-        """The part of `actual` that stands for `expected`."""
+        """The part of `actual` that corresponds to `expected`, for a rewrite that pads its values."""
         return actual
 
 
@@ -54,7 +54,7 @@ class NodeRewrite(Rewrite):
     op_type: ClassVar[str]
 
     def wants(self, node: ir.Node) -> bool:
-        """False for a node that is none of this rewrite's business, and so neither a match nor a refusal."""
+        """False for a node that this rewrite does not concern. Such a node is neither a match nor a refusal."""
         return True
 
     @abstractmethod
@@ -78,7 +78,7 @@ class NodeRewrite(Rewrite):
 
 
 class ShapedRewrite(NodeRewrite):
-    """A rewrite for speed. It knows every value's shape on a typical input, and spares the fragile nodes."""
+    """A rewrite for speed. It knows every value's shape on a typical input, and skips the `fragile_nodes`."""
 
     def __init__(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         self._shapes = shapes

@@ -1,4 +1,4 @@
-"""Apply rewrites to a graph, proving each one on real inputs before it is kept."""
+"""Apply rewrites to a graph, and keep each only after checking its outputs on real inputs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class RewriteOutcome:
     rewrite: str
     matches: int
     refusals: tuple[str, ...]
-    # The worst output over all samples. None when nothing matched.
+    # The lowest SNR of any output on any sample. None when nothing matched.
     snr_db: float | None
     smallest_snr_db: float
 
@@ -33,7 +33,7 @@ class RewriteOutcome:
 
 
 class Rewriter:
-    """`model` is only ever replaced by a graph that passed, and the model that was given is never changed.
+    """Holds the current graph as `model`. A rewrite edits a copy, which replaces `model` only if it passes.
 
     The graph must be deterministic, and `samples` should be inputs from real use.
     """
@@ -47,22 +47,22 @@ class Rewriter:
         self.outcomes: list[RewriteOutcome] = []
 
     def apply(self, rewrite: Rewrite, *, expected: bool = True, smallest_snr_db: float | None = None) -> RewriteOutcome:
-        """Raises InputError if an `expected` rewrite matches nothing, and CheckFailed if the outputs move.
+        """Raises InputError if an `expected` rewrite matches nothing, and CheckFailed if the outputs change.
 
-        `smallest_snr_db` replaces the rewrite's own limit, for a graph that magnifies rounding.
+        `smallest_snr_db` replaces the rewrite's own tolerance, for a graph that magnifies rounding.
         """
-        limit = rewrite.smallest_snr_db if smallest_snr_db is None else smallest_snr_db
+        tolerance = rewrite.smallest_snr_db if smallest_snr_db is None else smallest_snr_db
         edited = self.model.clone()
         matches = rewrite.edit(edited)
         score = None
         if matches.count:
             prune(edited)
             adapted = [rewrite.adapt(sample) for sample in self.samples]
-            score = self._prove(rewrite, edited, adapted, limit)
+            score = self._prove(rewrite, edited, adapted, tolerance)
             self.model, self.samples = edited, adapted
         elif expected:
             raise InputError(self._no_match(rewrite, matches))
-        outcome = RewriteOutcome(self.label, rewrite.name, matches.count, tuple(matches.refusals), score, limit)
+        outcome = RewriteOutcome(self.label, rewrite.name, matches.count, tuple(matches.refusals), score, tolerance)
         self.outcomes.append(outcome)
         if matches.count or matches.refusals:
             note(f"  {self.label}: {rewrite.name}, {matches.count} matched" + (f", {score:.0f} dB" if score else ""))
@@ -70,7 +70,7 @@ class Rewriter:
             note(f"    refused {refusal}")
         return outcome
 
-    def _prove(self, rewrite: Rewrite, edited: ir.Model, adapted: Sequence[Tensors], limit: float) -> float:
+    def _prove(self, rewrite: Rewrite, edited: ir.Model, adapted: Sequence[Tensors], tolerance: float) -> float:
         pairs = {name: rewrite.original_name(name) for name in names(edited.graph.outputs)}
         references = list(evaluate(self.model, list(pairs.values()), self.samples))
         try:
@@ -82,16 +82,16 @@ class Rewriter:
             for before, after in zip(references, results, strict=True)
         ]
         worst = scores.index(min(scores))
-        if scores[worst] < limit:
-            where = first_divergence(rewrite, self.model, edited, self.samples[worst], adapted[worst], limit)
+        if scores[worst] < tolerance:
+            where = first_divergence(rewrite, self.model, edited, self.samples[worst], adapted[worst], tolerance)
             raise CheckFailed(
                 f"Rewrite {rewrite.name} changed the output of {self.label}: {scores[worst]:.1f} dB, "
-                f"where {limit:g} is the least allowed.\nThe first node that diverges is {where}."
+                f"where {tolerance:g} is the least allowed.\nThe first node that diverges is {where}."
             )
         return scores[worst]
 
     def _no_match(self, rewrite: Rewrite, matches: Matches) -> str:
-        problem = f"Rewrite {rewrite.name} matched nothing in {self.label}, so the graph is not of a known structure."
+        problem = f"Rewrite {rewrite.name} matched nothing in {self.label}, so the graph has an unknown structure."
         if not matches.refusals:
             return problem
         return f"{problem}\nIt refused {len(matches.refusals)}, first {matches.refusals[0]}."

@@ -1,4 +1,4 @@
-"""Write ONNX nodes, into a graph that exists or into a new one. Equal calls give equal bytes."""
+"""Write ONNX nodes into an existing graph or a new graph. The same calls always give the same bytes."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -47,7 +47,7 @@ class Writer(ABC):
         return value
 
     def reshape(self, value: ir.Value | None, *dims: int | ir.Value) -> ir.Value:
-        """A size that is known only at run time is an int64 tensor of one element."""
+        """Give a size that is known only at run time as an int64 tensor of one element."""
         if len(fixed := [size for size in dims if isinstance(size, int)]) == len(dims):
             return self.op("Reshape", value, self.integers(*fixed))
         sizes = (self.integers(size) if isinstance(size, int) else size for size in dims)
@@ -93,7 +93,7 @@ class Builder(Writer):
 
 
 class NewGraph(Writer):
-    """A float graph from nothing. A family adds its own layers in a subclass."""
+    """Builds a new float graph. A model family adds its own layers in a subclass."""
 
     def __init__(self, name: str, opset: int) -> None:
         self.graph = ir.Graph([], [], nodes=[], opset_imports={"": opset}, name=name)

@@ -1,4 +1,4 @@
-"""Lower the precision of a model that is known only by samples of its input."""
+"""Lower the precision of any ONNX model, given samples of its input."""
 
 from collections.abc import Sequence
 from typing import Literal

@@ -21,7 +21,7 @@ def storage_type(shape: tuple[int, ...], precision: Precision) -> GGMLQuantizati
 
 
 def within_rounding(source: NDArray[np.float32], stored: NDArray[np.float32], kind: GGMLQuantizationType) -> bool:
-    """Whether every value is as near its source as this type can hold it."""
+    """Whether every stored value differs from its source by no more than this type's rounding error."""
     if source.shape != stored.shape:
         return False
     if kind == Q8_0:

@@ -1,4 +1,4 @@
-"""The cheaper forms of a layer, in standard operators. A runtime folds whatever widens a weight when it loads."""
+"""Lower-precision forms of a layer, in standard operators. A runtime folds the casts of weights as it loads."""
 
 import math
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ STEP = 2**0.25
 
 
 def as_int8(values: Floats) -> tuple[NDArray[np.int8], Floats]:
-    """Codes and scales. A weight does not say which axis has its channels, so the one with least error is taken."""
+    """The int8 codes and per-channel scales. The channel axis is not known, so the axis with least error is used."""
     candidates = []
     for axis in range(values.ndim):
         if values.size // values.shape[axis] >= 16:
@@ -32,7 +32,7 @@ def as_int8(values: Floats) -> tuple[NDArray[np.int8], Floats]:
 
 
 def store(layer: Layer, storage: Storage) -> None:
-    """The weight keeps its name, and its readers get it widened."""
+    """Store the layer's weight as `storage`, under the same name. The nodes that read it get it cast to float32."""
     weight, values = layer.weight, layer.values
     if storage == "fp32":
         return
@@ -70,11 +70,11 @@ class Balance:
 
     @classmethod
     def of(cls, largest_left: Floats, right: Floats) -> "Balance":
-        """`largest_left` is [..., 1, inner]. All matrices of a stack come out equally loud, as they share a scale."""
+        """`largest_left` is [..., 1, inner]. The matrices of a stack share one scale, so all get the same peak."""
         left, weights = np.maximum(largest_left.swapaxes(-1, -2), 1e-9), np.abs(right)
         loudest = weights.max(axis=-1, keepdims=True)
         loudest = loudest.max(axis=tuple(axis for axis, size in enumerate(left.shape) if size == 1), keepdims=True)
-        # A channel that calibration hardly woke must still have room.
+        # A channel that was nearly silent in calibration still needs headroom.
         left = np.maximum(left, left.max(axis=-2, keepdims=True) / 32)
         inner = np.sqrt(left / np.maximum(loudest, loudest.max() * 1e-6 + 1e-20))
         powers = _powers(inner * (left / inner).max(axis=-2, keepdims=True))
@@ -83,7 +83,7 @@ class Balance:
 
 
 def multiply_in_int8(node: ir.Node, balance: Balance, build: Builder, made: dict[ir.Value | None, Any]) -> None:
-    """The left operand is scaled anew on each run, so no input can clip. `made` shares a right operand's codes."""
+    """The left operand is quantised on each run, so it cannot clip. `made` caches each right operand's codes."""
 
     def power(exponents: NDArray[np.int8], base: float) -> ir.Value:
         return build.op("Pow", build.constant(base, "f4"), build.op("Cast", build.constant(exponents), to=1))

@@ -1,6 +1,6 @@
 """Convert a float graph to fp16, keeping in fp32 the operations that overflow or lose too much.
 
-onnxconverter-common retypes the graph and places the casts. It is shown a copy without weights, so
+onnxconverter-common retypes the graph and places the casts. It is given a copy without weights, so
 a model may exceed protobuf's 2 GB, and lazy weights are never all in memory at once.
 """
 
@@ -19,7 +19,7 @@ LARGEST = float(np.finfo(np.float16).max)
 SENSITIVE = frozenset(
     {"Pow", "Sqrt", "ReduceMean", "ReduceSumSquare", "ReduceL2", "Exp", "Log", "Softmax", "LogSoftmax"}
 )
-# Between two sensitive operations, as a norm's epsilon is, these have to stay in fp32 too.
+# Between two sensitive operations, such as where a norm adds its epsilon, these have to stay in fp32 too.
 _ARITHMETIC = frozenset({"Add", "Sub", "Mul", "Div"})
 # These name their output's type in an attribute, which the converter leaves alone.
 _SELF_TYPED = frozenset({"Cast", "RandomNormal", "RandomNormalLike", "RandomUniform", "EyeLike"})
@@ -119,7 +119,7 @@ def _take_weights(graph: ir.Graph) -> dict[str, ir.TensorProtocol]:
 
 def _halved(name: str, tensor: ir.TensorProtocol) -> ir.TensorProtocol:
     wide = tensor.numpy()
-    # Clamping, as the converter does, would ship another model without saying so.
+    # The converter would clamp such a weight, which silently changes the model.
     if (largest := np.abs(wide).max(initial=0, where=np.isfinite(wide))) > LARGEST:
         raise CheckFailed(f"{name} reaches {largest:g}, which is beyond the range of fp16. Use precision=fp32.")
     shape = ir.Shape(tensor.shape.numpy())

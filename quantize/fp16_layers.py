@@ -1,7 +1,7 @@
 """Choose the convolutions that can compute in fp16, by simulating how a shader rounds.
 
-A shader keeps its running sum in fp16 too, so a long sum of terms that cancel loses most. A CPU hides that. An
-adapter would show it, but the choice, and with it the file, would then differ from one machine to the next.
+A shader keeps its running sum in fp16 too, so a long sum of terms that cancel loses most. A CPU hides that loss. A
+GPU would show it, but the choice of layers, and so the file, would then differ from one machine to the next.
 """
 
 import math
@@ -21,7 +21,7 @@ from voxkiln.runtime.console import progress
 from voxkiln.runtime.targets.cpu import Cpu
 
 Floats = NDArray[np.float32]
-# Other speech is louder than the sample, and must not overflow.
+# Other speech may be louder than the sample, and must not overflow.
 HEADROOM = 16
 
 
@@ -30,7 +30,7 @@ def harmless_in_fp16(
 ) -> tuple[list[str], dict[str, float]]:
     """The convolutions that together stay within `budget`, and what each costs alone: infinity if it might overflow.
 
-    Each is named by its output. `distance` compares the graph's first output before and after.
+    A convolution is named by its output. `distance` compares the graph's first output before and after.
     """
     nodes = {node.outputs[0].name or "": node for node in _convolutions(model)}
     signals = names(value for node in nodes.values() for value in node.inputs[:1] if value is not None)
@@ -91,7 +91,7 @@ def _round_to_eleven_bits(values: Floats) -> None:
 
 
 def _convolutions(model: ir.Model) -> list[ir.Node]:
-    """Those that `rounded_convolution` can follow."""
+    """The convolutions that `rounded_convolution` can simulate."""
     return [
         node
         for node in model.graph

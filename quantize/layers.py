@@ -14,9 +14,9 @@ FEWEST_VALUES = 2048
 @dataclass
 class Layer:
     weight: ir.Value
-    # The constants that depend on the weight and that the rest of the graph reads. Often just the weight.
+    # The constants computed from the weight that the rest of the graph reads. Often this is just the weight.
     derived: list[ir.Value] = field(default_factory=list)
-    # The MatMul and Gemm nodes that have one of those on their right.
+    # The MatMul and Gemm nodes whose right operand is one of the derived constants.
     products: list[ir.Node] = field(default_factory=list)
 
     @property
@@ -26,7 +26,7 @@ class Layer:
 
 
 def find_layers(model: ir.Model) -> dict[str, Layer]:
-    """By the weight's name, in the order that the graph first needs them."""
+    """The layers by their weights' names, in the order in which the graph first needs them."""
     # Each constant value, and the weights that it depends on.
     origins: dict[ir.Value, list[ir.Value]] = {
         value: [value] if _is_weight(value) else [] for value in model.graph.initializers.values()

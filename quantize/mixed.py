@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import onnx_ir as ir
-from onnx_ir.passes.common import RemoveUnusedNodesPass
 
+from voxkiln.convert.graphs import prune
 from voxkiln.convert.writers import Builder
 from voxkiln.quantize.forms import Balance, Storage, fits_fp16, multiply_in_int8, store
 from voxkiln.quantize.layers import Layer, downstream, find_layers
 from voxkiln.quantize.sensitivity import TrialLoader, arithmetic_damage, calibrate, storage_damage
 from voxkiln.runtime.console import note
 
-# A trial costs as much for a small layer as for a large one, so those below this share of all weights get none.
+# A trial costs the same for any layer, so layers with less than this share of all weights are not tried.
 SMALLEST_SHARE = 1 / 2000
 # With a shorter side or fewer rows than these, rounding the operands takes as long as the product saves.
 SHORTEST_SIDE, FEWEST_ROWS = 128, 8
@@ -24,7 +24,7 @@ class Mix:
     storage: Mapping[str, Storage]
     # The layers that multiply in int8.
     arithmetic: Mapping[str, Balance] = field(default_factory=dict)
-    # For each layer that is not wholly in int8, why.
+    # For each layer that is not wholly in int8, the reasons.
     reasons: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def applied(self, model: ir.Model) -> ir.Model:
@@ -36,17 +36,17 @@ class Mix:
                 multiply_in_int8(node, balance, Builder(node, "int8"), made)
         for name, storage in self.storage.items():
             store(layers[name], storage)
-        RemoveUnusedNodesPass()(edited)
+        prune(edited)
         return edited
 
 
 def layer_record(name: str, values: int, stored: Storage, computed: str, reasons: Sequence[str]) -> dict[str, Any]:
-    """For a manifest, and the report."""
+    """One layer's entry in the manifest and the report."""
     return {"name": name, "values": values, "stored": stored, "computed": computed, "why": "; ".join(reasons)}
 
 
 def uniform(model: ir.Model, storage: Storage) -> Mix:
-    """Every weight is stored so, and everything is still computed in float32."""
+    """Store every weight as `storage`. All arithmetic stays in float32."""
     layers = find_layers(model)
     too_large = [name for name, layer in layers.items() if storage == "fp16" and not fits_fp16(layer)]
     reasons = {name: ["it has a value that fp16 cannot hold"] for name in too_large}
@@ -58,9 +58,9 @@ class Search:
     model: ir.Model
     load_trial: TrialLoader
     budget: float
-    # Values after which the graph is run in pieces. Each piece would get its own scale, and so differ from the whole.
+    # The values after which the graph runs in tiles. In int8 each tile would get its own scale, and a different result.
     tiled_from: Collection[str] = ()
-    # Of the damage and the budget.
+    # The unit of the damage and of the budget.
     unit: str = "dB"
 
     def __post_init__(self) -> None:
@@ -68,15 +68,19 @@ class Search:
         self._reasons: dict[str, list[str]] = {}
 
     def best(self, prefer: Literal["size", "speed"]) -> Mix:
-        """Start from fp16 weights. Spend the budget on what is preferred, and what is left of it on the other."""
+        """Start from fp16 weights. Spend the budget on size or speed, as preferred, and any rest on the other goal."""
         mix = uniform(self.model, "fp16")
         if not self._fits(mix):
             mix = uniform(self.model, "fp32")
-        for step in (self._shrink, self._hasten) if prefer == "size" else (self._hasten, self._shrink):
+        for step in (
+            (self._quantise_weights, self._quantise_products)
+            if prefer == "size"
+            else (self._quantise_products, self._quantise_weights)
+        ):
             mix = step(mix)
         return replace(mix, reasons=self._reasons)
 
-    def _shrink(self, mix: Mix) -> Mix:
+    def _quantise_weights(self, mix: Mix) -> Mix:
         sizes = {name: float(layer.values.size) for name, layer in self._layers.items()}
         tried = [name for name, size in sizes.items() if size >= SMALLEST_SHARE * sum(sizes.values())]
         self._explain([name for name in sizes if name not in tried], "its weights are too few to be worth a trial")
@@ -86,7 +90,7 @@ class Search:
 
         return self._spend(storage_damage(self.model, tried, self.load_trial), sizes, with_int8, "weights")
 
-    def _hasten(self, mix: Mix) -> Mix:
+    def _quantise_products(self, mix: Mix) -> Mix:
         tiled, wide = downstream(self.model, self.tiled_from), []
         for name, layer in self._layers.items():
             if tiled.intersection(layer.products):
@@ -111,7 +115,7 @@ class Search:
     def _spend(
         self, damage: Mapping[str, float], gain: Mapping[str, float], mixed: Callable[[Sequence[str]], Mix], what: str
     ) -> Mix:
-        """Take the layers in order of gain for their error, as far as the whole mix is measured to fit."""
+        """Add layers in order of gain per error, for as long as the measured damage of the mix fits the budget."""
         # Independent errors add as squares.
         order = sorted(
             (n for n in damage if damage[n] <= self.budget), key=lambda n: round(damage[n], 3) ** 2 / gain[n]
@@ -137,6 +141,6 @@ class Search:
 
 
 def _is_wide(layer: Layer) -> bool:
-    """And with one right operand, so that one balance serves all its products."""
+    """Whether the layer is wide enough for int8, and has one right operand so that one balance serves all products."""
     operands = {(node.inputs[1], node.attributes.get_int("transB", 0)) for node in layer.products}
     return len(operands) == 1 and min(layer.values.shape[:2]) >= SHORTEST_SIDE

@@ -1,12 +1,12 @@
-"""What each layer loses in int8 while all others stay in float. Each study loads the graph only once."""
+"""Measure what each layer loses in int8 while the others stay in float. Each measurement loads the graph once."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 import onnx_ir as ir
-from onnx_ir.passes.common import RemoveUnusedNodesPass
 
+from voxkiln.convert.graphs import prune, values_by_name
 from voxkiln.convert.writers import Builder
 from voxkiln.quantize.forms import Balance, Floats, as_int8, multiply_in_int8
 from voxkiln.quantize.layers import Layer, find_layers
@@ -19,10 +19,10 @@ class Trial(Protocol):
     """A graph, loaded and ready to speak the calibration inputs."""
 
     def outputs(self) -> Iterable[Tensors]:
-        """For each input."""
+        """The graph's outputs for each calibration input."""
 
     def damage(self, more_inputs: Tensors | None = None) -> float:
-        """The worst over all inputs, in the budget's unit. With `more_inputs`, over the first alone."""
+        """The worst error over all inputs, in the budget's unit. With `more_inputs`, only the first input is run."""
 
 
 TrialLoader = Callable[[ir.Model], Trial]
@@ -65,11 +65,11 @@ def storage_damage(model: ir.Model, names: Sequence[str], load_trial: TrialLoade
     layers, opened = find_layers(model), model.clone()
     derived = list(dict.fromkeys(value for name in names for value in layers[name].derived))
     exact = {name: array for value in derived for name, array in evaluated([value]).items()}
-    values = ir.convenience.create_value_mapping(opened.graph, include_subgraphs=False)
+    values = values_by_name(opened)
     for name, array in exact.items():
         opened.graph.inputs.append(given := ir.val(f"{name}/given", ir.DataType.FLOAT, array.shape))
         values[name].replace_all_uses_with(given)
-    RemoveUnusedNodesPass()(opened)
+    prune(opened)
     trial, damage = load_trial(opened), {}
     for name in progress(names, "weights tried in int8", len(names)):
         inputs = exact | _rounded_constants(layers[name])
@@ -84,7 +84,7 @@ def arithmetic_damage(model: ir.Model, balances: Mapping[str, Balance], load_tri
     switched.graph.inputs.append(chosen := ir.val("layer_in_int8", ir.DataType.INT64, []))
     for number, (name, balance) in enumerate(balances.items()):
         for node in layers[name].products:
-            branches = {side: _alone(node, side) for side in ("then_branch", "else_branch")}
+            branches = {side: _branch_graph(node, side) for side in ("then_branch", "else_branch")}
             twin = branches["then_branch"][0]
             multiply_in_int8(twin, balance, Builder(twin, "int8"), {})
             branches["then_branch"].remove(twin, safe=True)
@@ -114,7 +114,7 @@ def _rounded_constants(layer: Layer) -> dict[str, Floats]:
         layer.weight.const_value = original
 
 
-def _alone(node: ir.Node, label: str) -> ir.Graph:
+def _branch_graph(node: ir.Node, label: str) -> ir.Graph:
     result = ir.val(f"{node.outputs[0].name}/{label}", ir.DataType.FLOAT)
     twin = ir.Node("", node.op_type, node.inputs, node.attributes.values(), outputs=[result], name=result.name)
     assert node.graph is not None

@@ -1,1 +1,1 @@
-"""One named rewrite a file, beside the arithmetic that some of them share."""
+"""Each file holds one named rewrite, or arithmetic that several rewrites share."""

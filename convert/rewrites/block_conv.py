@@ -1,4 +1,4 @@
-"""One convolution over rows, as a gather and three matrix products.
+"""A Winograd convolution of a signal held as `Rows`, written as a gather and three matrix products.
 
 The stored weight stays as it is. The nodes that transform it have constant inputs, so a runtime folds them on loading.
 """
@@ -20,7 +20,7 @@ class Layer:
     bias: ir.Value | None
     channels_out: int
     taps: int
-    # Of a typical input. It only decides the size of the blocks.
+    # The length of a typical input. It only decides the size of the blocks.
     length: int
 
 

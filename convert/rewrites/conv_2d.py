@@ -10,7 +10,7 @@ HEIGHT = 2
 
 
 class Conv1dAs2d(NodeRewrite):
-    """Unsqueeze, a 1×K Conv, Squeeze."""
+    """Replaces each 1-D Conv with an Unsqueeze, a 1×K Conv and a Squeeze."""
 
     name = "conv_1d_as_2d"
     op_type = "Conv"

@@ -11,7 +11,7 @@ from voxkiln.convert.writers import Builder
 class CosineSnake(ShapedRewrite):
     """x + sin²(αx) / α is (v - cos v + 1) / 2α, where v = 2αx.
 
-    The norm takes over the first 2α, the kernel the second, and the bias the 1. Zero padding becomes -1.
+    The factor 2α folds into the norm, the division into the kernel, and the 1 into the bias. Zero padding becomes -1.
     """
 
     name = "cosine_snake"
@@ -43,7 +43,7 @@ class CosineSnake(ShapedRewrite):
 
 
 def _match(value: ir.Value | None) -> tuple[ir.Node, ir.Value] | None:
-    """The norm and α."""
+    """The instance norm and α, if `value` is a Snake activation of that norm's output."""
     try:
         signal, ripple = sources(value, "Add")
         sources(signal, "InstanceNormalization")

@@ -19,7 +19,7 @@ class FillPadding(EdgePadRewrite):
 
     An edge Pad repeats the buffer's last frame, where the model expects the content's. The graph gains two inputs,
     unless it has them: `mask` [1, 1, N] is 1 at valid frames, and `last` [N, 1] is 1 at the last of them.
-    `lay_out` turns the original's inputs into padded ones, these two included.
+    `lay_out` turns the original graph's inputs into padded inputs, including `mask` and `last`.
     """
 
     name = "fill_padding"

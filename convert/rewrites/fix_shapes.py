@@ -1,4 +1,4 @@
-"""Give every input one shape, and fold all that follows from it."""
+"""Give every input a fixed shape, and fold the computations that become constant."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ _MOST_ROUNDS = 3
 
 
 class FixShapes(Rewrite):
-    """Each input takes its shape in `example`, and is a match if that is news. Inputs that only lent their shape go."""
+    """Fixes each input to its shape in `example`. Inputs that were read only for their shape are removed."""
 
     name = "fix_shapes"
 
@@ -58,7 +58,7 @@ class FixShapes(Rewrite):
 
 
 def simplified(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Constants folded, and products left as MatMul, which is the form that compilers look for in attention."""
+    """Fold constants, but keep MatMul nodes as they are, since compilers recognise attention by them."""
     skipped = ["fuse_matmul_add_bias_into_gemm", "fuse_matmul_add_bias_into_gemm_batched"]
     result: onnx.ModelProto = onnxsim.simplify(model, skipped_optimizers=skipped)[0]
     return result

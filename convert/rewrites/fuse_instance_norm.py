@@ -1,4 +1,4 @@
-"""An adaptive instance norm that tracing spelled out in nine operators, as one."""
+"""Fuse the nine operators that tracing writes for an adaptive instance norm into one InstanceNormalization."""
 
 import onnx_ir as ir
 
@@ -14,7 +14,7 @@ class FuseInstanceNorm(ShapedRewrite):
     op_type = "Add"
 
     def wants(self, node: ir.Node) -> bool:
-        # A fragile branch may share the mean, and a runtime then orders its sum by who else reads the signal.
+        # A fragile node may share the mean, and fusing would change the order in which the runtime sums that mean.
         return (found := _match(node)) is not None and found[0].producer() not in self.fragile
 
     def rewrite(self, node: ir.Node, build: Builder) -> None:
@@ -44,7 +44,7 @@ def _match(node: ir.Node) -> tuple[ir.Value, ir.Value, ir.Value, float] | None:
 
 
 def _averaged(value: ir.Value) -> ir.Value:
-    """What `value` is the mean over time of."""
+    """The signal of which `value` is the mean over time. Raises LookupError if it is no such mean."""
     signal, node = sources(value, "ReduceMean")[0], value.producer()
     assert node is not None
     axes = attribute(node, "axes") if operand(node, 1) is None else constant(node.inputs[1])

@@ -1,4 +1,4 @@
-"""Indexing by one number, for compilers whose Gather takes only a list."""
+"""Gather with a scalar index as a Slice, for compilers whose Gather takes only a list of indices."""
 
 import onnx_ir as ir
 
@@ -9,7 +9,7 @@ from voxkiln.convert.writers import Builder
 
 
 class GatherAsSlice(NodeRewrite):
-    """`x[:, 0]` becomes a Slice of one and a Squeeze."""
+    """`x[:, 0]` becomes a Slice of length 1 and a Squeeze."""
 
     name = "gather_as_slice"
     op_type = "Gather"

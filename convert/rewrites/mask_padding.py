@@ -14,7 +14,7 @@ from voxkiln.runtime.bundle.probes import Tensors
 
 
 class MaskPadding(NodeRewrite):
-    """Before each convolution that reaches sideways, zero what lies past the content.
+    """Before each convolution with more than one tap, set the unused frames to zero.
 
     A bias makes unused frames non-zero, and the next convolution would carry that back into the content. The graph
     gains the input `mask` [1, 1, N], which is 1 at valid frames. `shapes` are every value's for an input of `frames`
@@ -28,7 +28,7 @@ class MaskPadding(NodeRewrite):
 
     def edit(self, model: ir.Model) -> Matches:
         model.graph.inputs.append(mask := ir.val(self._name, ir.DataType.FLOAT, ir.Shape([1, 1, "mask_length"])))
-        # By steps a frame, and by the value that was masked.
+        # Caches: the mask for each number of time steps in a frame, and the masked form of each signal.
         self._masks = {1: mask}
         self._masked: dict[ir.Value, ir.Value] = {}
         return super().edit(model)

@@ -16,7 +16,7 @@ VECTOR = 8
 class NarrowConv2d(ShapedRewrite):
     """For layers too narrow for `winograd_conv`. The sums and activations between them stay images too.
 
-    That kernel has a layout of its own, and only a convolution's result stays in it. So the way in, each LeakyRelu
+    The direct kernel has its own memory layout, which only convolutions keep. So the chain's input, each LeakyRelu
     and each division get a depthwise convolution of one tap, which is cheaper than two changes of layout.
     """
 

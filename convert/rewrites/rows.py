@@ -1,7 +1,7 @@
 """A signal [batch, channels, time] held as rows [row, batch, channels], in whatever order the last layer left them.
 
 Operations on single steps do not care about the order, and a convolution has to gather its blocks anyway, so nothing
-is ever put back in order between layers. Rows that stand for no time step hold finite rubbish. The last is always one.
+is put back in order between layers. Padding rows hold arbitrary finite values, and the last row is always padding.
 """
 
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ SPARE_ROW = -1
 
 @dataclass(eq=False)
 class Timeline:
-    """Each is an int64 tensor of one element."""
+    """A signal's batch size and length, each as an int64 tensor of one element."""
 
     batch: ir.Value
     length: ir.Value
@@ -25,7 +25,7 @@ class Timeline:
 @dataclass(eq=False)
 class Layout:
     timeline: Timeline
-    # For each row, its time step plus `lead`. There are a whole number of `span`s, at most one too many.
+    # For each row, its time step plus `lead`. The rows fill whole `span`s, with at most one span of padding.
     times: ir.Value
     # For each time step, its row.
     rows: ir.Value
@@ -40,7 +40,7 @@ class Rows:
     channels: int
 
     def __post_init__(self) -> None:
-        # With these, ONNX Runtime can tell which buffers are of one size, and works in place.
+        # With a type and a shape, ONNX Runtime can tell which buffers have the same size, and works in place.
         self.value.type = ir.TensorType(ir.DataType.FLOAT)
         self.value.shape = ir.Shape([self.layout.times.name, "rows_batch", self.channels])
 
@@ -79,7 +79,7 @@ def blocked(build: Builder, timeline: Timeline, steps: int, width: int, lead: in
 
 
 def rows_at(build: Builder, layout: Layout, times: ir.Value, lead: int, overshoot: int) -> ir.Value:
-    """The row of each of `times` less `lead`. Outside the signal, that is the spare row."""
+    """The row that holds each time step in `times - lead`. Steps outside the signal map to the spare row."""
     table = build.op("Pad", layout.rows, build.integers(lead, overshoot), build.constant(SPARE_ROW, "int64"))
     return build.op("GatherElements", table, times)
 
@@ -90,7 +90,7 @@ def reordered(build: Builder, rows: Rows, layout: Layout) -> Rows:
 
 
 def with_spare_row(build: Builder, rows: Rows, fill: float) -> Rows:
-    """Sets what a convolution sees beyond the ends."""
+    """Set the spare row to `fill`, which is the value that a convolution reads beyond the signal's ends."""
     shape = build.op("Concat", build.integers(1), rows.layout.timeline.batch, build.integers(rows.channels), axis=0)
     where, what = (build.op("Expand", build.constant(*item), shape) for item in ((SPARE_ROW, "int64"), (fill, "f4")))
     return Rows(build.op("ScatterElements", rows.value, where, what), rows.layout, rows.channels)
