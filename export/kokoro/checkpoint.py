@@ -1,4 +1,4 @@
-"""The makers' `.pth` and `.pt` files, or a fine-tune's. They are read without running any code that they hold."""
+"""Kokoro's PyTorch checkpoints (`.pth`) and voices (`.pt`). Reading them never runs code that they hold."""
 
 import pickle
 from collections.abc import Mapping
@@ -46,7 +46,7 @@ def read_styles(path: Path) -> Styles:
 
 
 def write_checkpoint(path: Path, weights: Weights) -> None:
-    """With weight norm unfolded and each key under `module.`. The makers' package passes over any other key."""
+    """Saved with weight norm unfolded and each key under `module.`, since the makers' package ignores other keys."""
     content: dict[str, dict[str, torch.Tensor]] = {component: {} for component in COMPONENTS}
     for name, values in unfolded(weights).items():
         component, _, key = name.partition(".")
@@ -86,7 +86,7 @@ def _fold_weight_norms(weights: Weights, path: Path) -> None:
 def _fold_instance_norms(weights: Weights, path: Path) -> None:
     """The makers' code gives each instance norm a scale and a shift that their checkpoint lacks.
 
-    A fine-tune may train them, and no loader reads them. Both fold exactly into the style layer that follows:
+    A fine-tune may train the two, but no loader reads them. They fold exactly into the style layer that follows:
     (1 + γ)(scale·x + shift) + β is (1 + γ′)x + β′.
     """
     for name in [key.removesuffix(".norm.weight") for key in weights if key.endswith(".norm.weight")]:

@@ -1,7 +1,7 @@
 """The graph's second half: from aligned text, pitch and energy to samples.
 
-Where the makers' PyTorch and the published ONNX file differ, this follows the ONNX file, so that one can replace
-the other: no noise in the excitation, its sign for a phase of π, and its gain.
+Where the makers' PyTorch code and the published ONNX file differ, this graph follows the ONNX file so that it can
+replace that file. The differences are the gain, the sign of a phase of π, and an excitation without noise.
 """
 
 import math
@@ -71,7 +71,7 @@ class Styled:
 def decode(
     timbre: Styled, config: Config, text: Value, pitch: Value, energy: Value, spectrum: Value | None = None
 ) -> Value:
-    """`spectrum` is that of the excitation, where another graph makes it."""
+    """`spectrum` is the excitation's spectrum. It is given when another graph computes it."""
     b, width = timbre.layers, config.decoder_dim
     contours = [b.conv(f"decoder.{name}_conv", x, (1, 1, 3), stride=2) for name, x in (("F0", pitch), ("N", energy))]
     shortcut = b.conv("decoder.asr_res.0", text, (TEXT_SHORTCUT_WIDTH, config.hidden_dim, 1))

@@ -33,12 +33,12 @@ def fetch(options: FetchOptions, out: Path) -> None:
 
 
 def fetch_every_voice(options: StockOptions, out: Path) -> None:
-    """For a clone, which learns from all the stock voices and needs none of their dictionaries."""
+    """Fetch for cloning, which learns from all the stock voices and needs no pronunciation dictionaries."""
     write_json(out / SELECTION, {"voices": _gather(options, out, [])})
 
 
 def _gather(options: StockOptions, out: Path, wanted: list[str]) -> list[str]:
-    """Gives the names of the voices."""
+    """Link the model and its voices into `out`, and return the voices' names."""
     origin, folder, config = Origin(name=STAND_IN), None, NARROW
     if options.source != STAND_IN:
         if isinstance(options.source, Path):
@@ -59,7 +59,7 @@ def _gather(options: StockOptions, out: Path, wanted: list[str]) -> list[str]:
 
 
 def _base_of_clones(out: Path, source: str | Path) -> Origin | None:
-    """The stock model whose weights were fitted, if a voice is a full clone. That voice needs those very weights."""
+    """If a voice was cloned with its own weights, check that the source has them, and return their base model."""
     base = None
     for name, voice in cloned_voices(out / "voices").items():
         if voice.model_sha256:
@@ -73,7 +73,7 @@ def _base_of_clones(out: Path, source: str | Path) -> Origin | None:
 
 
 def _library_versions(languages: list[str]) -> dict[str, str]:
-    """Of the dictionaries that these languages need. Written into the folder, they key the later stages."""
+    """Versions of the dictionaries that these languages need. They become part of the later stages' cache keys."""
     versions: dict[str, str] = {}
     for language in filter(EXTRAS.__contains__, languages):
         versions |= require_extra(language, f"{EXTRAS[language]} (which languages= can leave out)")
@@ -92,7 +92,7 @@ def _model_in(path: Path) -> Path:
 
 
 def _gather_voices(options: StockOptions, beside: Path | None, out: Path, wanted: list[str]) -> tuple[str, list[str]]:
-    """Where the voices came from, and their names. A stand-in's are made later, unless they are given."""
+    """The voices' origin and their names. A stand-in's random voices are made later, unless voices= is given."""
     if options.voices:
         label, files = options.voices.name, _voices_in(options.voices, tell=True)
         if not files:

@@ -10,7 +10,7 @@ from voxkiln.convert.graphs import share_small_constants
 from voxkiln.export.kokoro.decoder import Styled, decode, excitation_spectrum
 from voxkiln.export.kokoro.layers import Layers
 from voxkiln.runtime.engines.kokoro.package import STYLE_WIDTH, Shapes, Weights
-from voxkiln.runtime.verification.reduced import DURATIONS, PREDICTED
+from voxkiln.runtime.verification.durations import DURATIONS, PREDICTED
 from voxkiln.train.kokoro.config import Config
 
 _LAYER = "bert.encoder.albert_layer_groups.0.albert_layers.0"
@@ -22,7 +22,7 @@ def weight_shapes(config: Config) -> Shapes:
 
 
 def weightless_model(config: Config) -> ModelProto:
-    """Takes the weights as inputs, and optionally `durations`. Also gives the durations that it predicted."""
+    """A model that takes its weights, and optionally `durations`, as inputs. It also outputs predicted durations."""
     network = _network(config, forcible=True)
     network.graph.inputs.extend(network.weights.values())
     return _finished(network)
@@ -34,7 +34,7 @@ def float_model(config: Config, weights: Weights) -> ModelProto:
 
 
 def split_models(config: Config, weights: Weights) -> tuple[ModelProto, ModelProto]:
-    """The front, with all that an accelerator lacks or whose last bit matters, and the decoder that it feeds."""
+    """Two graphs: the front, which holds what an accelerator cannot run or must not round, and the decoder."""
     front, decoder, style = Layers(), Layers(), config.style_dim
     timbre, text, pitch, energy, _ = _front(front, config, forcible=False)
     parts: dict[str, tuple[Value, list[int | str]]] = {
@@ -50,7 +50,7 @@ def split_models(config: Config, weights: Weights) -> tuple[ModelProto, ModelPro
     for name, (value, shape) in parts.items():
         front.output(name, value, shape, DataType.FLOAT)
     given, *signals = (decoder.input(name, DataType.FLOAT, shape) for name, (_, shape) in parts.items())
-    _give_waveform(decoder, decode(Styled(decoder, given, style), config, *signals))
+    _add_waveform_output(decoder, decode(Styled(decoder, given, style), config, *signals))
     return _filled(front, weights), _filled(decoder, weights)
 
 
@@ -69,18 +69,18 @@ def _finished(network: Layers) -> ModelProto:
 def _network(config: Config, *, forcible: bool) -> Layers:
     b = Layers()
     timbre, text, pitch, energy, predicted = _front(b, config, forcible=forcible)
-    _give_waveform(b, decode(timbre, config, text, pitch, energy))
+    _add_waveform_output(b, decode(timbre, config, text, pitch, energy))
     if forcible:
         b.output(PREDICTED, predicted, ["sequence_length"], DataType.INT64)
     return b
 
 
-def _give_waveform(b: Layers, samples: Value) -> None:
+def _add_waveform_output(b: Layers, samples: Value) -> None:
     b.output("waveform", b.reshape(samples, 1, -1), [1, "num_samples"], DataType.FLOAT)
 
 
 def _front(b: Layers, config: Config, *, forcible: bool) -> tuple[Styled, Value, Value, Value, Value]:
-    """The timbre; the text, pitch and energy of each frame; and the durations that it chose."""
+    """Returns the timbre, then the text, pitch and energy of each frame, and then the predicted durations."""
     width, style = config.hidden_dim, config.style_dim
     ids = b.reshape(b.input("input_ids", DataType.INT64, [1, "sequence_length"]), -1)
     styles, speed = b.input("style", DataType.FLOAT, [1, STYLE_WIDTH]), b.input("speed", DataType.FLOAT, [1])

@@ -18,7 +18,7 @@ class Layers(NewGraph):
     def __init__(self) -> None:
         super().__init__("kokoro", OPSET)
         self.shapes: dict[str, tuple[int, ...]] = {}
-        # In no graph yet: they become its inputs or its initialisers.
+        # The weights are in no graph yet. They later become the graph's inputs or its initialisers.
         self.weights: dict[str, Value] = {}
 
     def weight(self, name: str, *shape: int) -> Value:
@@ -35,7 +35,7 @@ class Layers(NewGraph):
         return self.op("Transpose", self.op("Squeeze", signal, self.integers(0)))
 
     def stretch(self, signal: Value, factor: int) -> Value:
-        """Repeat each step."""
+        """Repeat each time step `factor` times."""
         scales = self.constant([1, 1, factor])
         return self.op(
             "Resize", signal, None, scales, coordinate_transformation_mode="asymmetric", nearest_mode="floor"

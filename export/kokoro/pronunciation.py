@@ -16,7 +16,7 @@ def as_json(value: object) -> bytes:
 
 
 def library_files(languages: Sequence[str]) -> dict[str, Path]:
-    """Those that are embedded as they are. Of eSpeak's, every language's few lines of settings, too."""
+    """The library files that are embedded unchanged. They include eSpeak's small settings file for every language."""
     needed = {name for language in languages for name in resources_for(language)}
     files: dict[str, Path] = {}
     if set(languages) - EXTRAS.keys():
@@ -30,7 +30,7 @@ def library_files(languages: Sequence[str]) -> dict[str, Path]:
 
 
 def library_tables(languages: Sequence[str]) -> dict[str, bytes]:
-    """What the libraries hold as code, in audio.cpp's JSON."""
+    """The tables that the libraries hold as Python code, converted to audio.cpp's JSON."""
     return (_japanese() if "ja" in languages else {}) | (_mandarin() if "zh" in languages else {})
 
 

@@ -13,7 +13,7 @@ from onnx import numpy_helper
 from voxkiln.export.kokoro.layers import ONNX_GATE_ORDER
 from voxkiln.runtime.engines.kokoro.package import Weights
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.verification.reduced import PREDICTED
+from voxkiln.runtime.verification.durations import PREDICTED
 
 Named = Iterator[tuple[str, NDArray[Any]]]
 
@@ -29,7 +29,7 @@ def recover_weights(model: onnx.ModelProto) -> Weights:
     for node in model.graph.node:
         if node.op_type not in ("Conv", "ConvTranspose", "MatMul", "LSTM") or "stft" in node.name:
             continue
-        # Taking a tensor leaves nothing for ALBERT's repeats of its one layer.
+        # Each tensor is popped, so that ALBERT's repeats of its shared layer do not add it again.
         operands = [numpy_helper.to_array(stored.pop(name)) for name in node.input[1:4] if name in stored]
         if node.op_type == "LSTM" and len(operands) == 3:
             weights.update(_lstm(_module(node.name), *operands))
@@ -39,7 +39,7 @@ def recover_weights(model: onnx.ModelProto) -> Weights:
 
 
 def with_durations_output(model: onnx.ModelProto) -> bytes:
-    """The same graph, also giving what it rounds each symbol's duration to."""
+    """The same graph, with each symbol's rounded duration as an extra output."""
     rounded = [node.output[0] for node in model.graph.node if node.op_type == "Round"]
     if len(rounded) != 1:
         raise InputError("The source graph does not round its durations as Kokoro does. Use the published file.")

@@ -36,12 +36,12 @@ class Source:
     weights: Weights
     voices: dict[str, Styles]
     origin: Origin
-    # Of the libraries that pronounce its languages.
+    # Versions of the libraries that pronounce the model's languages.
     versions: dict[str, str]
 
     @classmethod
     def open(cls, folder: Path) -> "Source":
-        """The read stage's folder."""
+        """Load the folder that the read stage wrote."""
         weights, voices = (dict(sorted(load_file(folder / name).items())) for name in (WEIGHTS, VOICES))
         origin, versions = Origin.read(folder), read_json(folder / SELECTION)["versions"]
         return cls(read_config(folder / CONFIG), weights, voices, origin, versions)

@@ -1,4 +1,4 @@
-"""The checkpoint's two config files. A Literal marks a variant that the graphs are not written for."""
+"""The checkpoint's two config files. A Literal field refuses the variants that the graphs do not implement."""
 
 import math
 from typing import Any, Literal, Self
@@ -45,7 +45,7 @@ class ModelConfig(BaseModel):
     audio_vocab_size: PositiveInt = 1025
     audio_mask_id: PositiveInt = 1024
     audio_codebook_weights: tuple[int | float, ...] = (8, 8, 6, 6, 4, 4, 2, 2)
-    # Not one of the makers' keys: it keeps random weights labelled when they are given as a folder.
+    # voxkiln's own key, so that a stand-in is still recognised when its folder is given as the source.
     stand_in: bool = False
 
     @model_validator(mode="after")

@@ -8,7 +8,7 @@ from voxkiln.export.omnivoice.transformer import Transformer
 from voxkiln.export.omnivoice.writer import BOOL, FLOAT, INT32, INT64, GraphWriter
 from voxkiln.runtime.engines.omnivoice.layout import HEAD_LOGITS, cache_slots
 
-# Far enough below any score to get no weight, and near enough for their sum to fit in fp16.
+# Low enough to get no attention weight, and high enough that adding a score to it still fits in fp16.
 MASKED_SCORE = -3e4
 
 
@@ -41,7 +41,7 @@ def lean_backbone(checkpoint: Checkpoint) -> ir.Model:
 
 
 def lean_head(checkpoint: Checkpoint, hidden_type: ir.DataType) -> ir.Model:
-    """Guidance, the logits and the choice, always in fp32."""
+    """The graph that applies guidance, computes the logits and chooses the tokens. It is always fp32."""
     config = checkpoint.config
     write = GraphWriter("head", checkpoint.weights)
     conditional, unconditional = (

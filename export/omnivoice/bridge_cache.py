@@ -12,14 +12,14 @@ HOME, SNAPSHOT = "bridge", "hub/models--MarkShark2--omnivoice-onnx-kv-b1-fp16/sn
 
 
 def lay_out_for_the_bridge(out: Path, bundle: Bundle) -> dict[str, Path]:
-    """A hub cache in `out` that holds the bundle alone, as links. One left by an earlier build goes."""
+    """Make a hub cache in `out` that holds only links to this bundle. An earlier build's cache is removed."""
     snapshot = out / HOME / SNAPSHOT
     shutil.rmtree(snapshot, ignore_errors=True)
     with suppress(OSError):
         os.removedirs(snapshot.parent)
     if (bundle.manifest.format, bundle.manifest.precision) != ("bridge", "fp16"):
         return {}
-    # Not hard links, since onnx refuses weights that have two names.
+    # Symbolic links, since onnx refuses a weights file that has a second hard link.
     for name in (MANIFEST, *bundle.manifest.files):
         link(bundle.folder / name, snapshot / name)
     return {"HF_HOME for the bridge": out / HOME}

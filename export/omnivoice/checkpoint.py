@@ -72,7 +72,7 @@ class Checkpoint:
 
     @classmethod
     def open(cls, folder: Path, codec_folder: Path | None = None) -> "Checkpoint":
-        """`codec_folder` is for a checkpoint that has none of its own."""
+        """`codec_folder` is for a checkpoint that has no codec of its own."""
         codec_folder = codec_folder or folder / CODEC
         require_files(folder, MODEL_FILES)
         require_files(codec_folder, (CONFIG, WEIGHTS))
@@ -80,7 +80,8 @@ class Checkpoint:
         config, codec = read_as(ModelConfig, folder / CONFIG, what), read_as(CodecConfig, codec_folder / CONFIG, what)
         if codec.codebook_size != config.audio_mask_id:
             raise InputError(
-                f"The codec in {codec_folder} has {codec.codebook_size} codes, and the model has other ones."
+                f"The codec in {codec_folder} has {codec.codebook_size} codes, and the model expects "
+                f"{config.audio_mask_id}. Give the codec that the model was trained with."
             )
         weights = Weights(folder / WEIGHTS, model_shapes(config))
         codec_weights = Weights(codec_folder / WEIGHTS, codec_shapes(codec, config.num_audio_codebook))

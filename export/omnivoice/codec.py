@@ -12,7 +12,7 @@ from voxkiln.export.omnivoice.writer import FLOAT, INT32, INT64, GraphWriter
 
 
 def decoder_graph(checkpoint: Checkpoint) -> ir.Model:
-    """As the makers define it. The rewrites in convert/ then make it fit for WebGPU."""
+    """The decoder as the makers define it. The rewrites in convert/ then adapt it to WebGPU."""
     write = GraphWriter("decoder", checkpoint.codec_weights)
     codebooks = checkpoint.config.num_audio_codebook
     codes = write.input("audio_codes", INT64, (1, codebooks, "frames"))

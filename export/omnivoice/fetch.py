@@ -1,4 +1,4 @@
-"""The fetch stage: a checked OmniVoice checkpoint, from the hub, from a folder or made up."""
+"""The fetch stage: a checked OmniVoice checkpoint from the hub or from a folder, or a random stand-in."""
 
 from pathlib import Path
 

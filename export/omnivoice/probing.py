@@ -23,7 +23,7 @@ SPOKEN = "Long after dark, the old potter was still feeding wood to the fire."
 
 
 def record_probes(checkpoint: Checkpoint, out: Path) -> list[Tensors]:
-    """Returns the decoder's inputs, which also serve to prove its rewrites."""
+    """Returns the decoder's inputs, on which the decoder's rewrites are later checked."""
     codec, model = ReferenceCodec(checkpoint), ReferenceModel(checkpoint)
     record_tables(out, {name: checkpoint.weights[key] for name, key in EMBEDDINGS.items()})
     speech = _speech(max(*SPOKEN_FRAMES.values(), *TARGET_FRAMES.values()))
@@ -49,7 +49,7 @@ def record_probes(checkpoint: Checkpoint, out: Path) -> list[Tensors]:
 
 
 def _backbone_probe(name: str, model: ReferenceModel, prompt: Prompt, frames: int, mask: int) -> Probe:
-    """A step from the middle of a generation, with the surest 40% of the model's own first guess revealed."""
+    """A step from the middle of a generation: the most confident 40% of the model's first guess is unmasked."""
     blank = np.full((len(prompt.reference), frames), mask)
     guess, scores = guided_choice(model.logits(prompt, blank), model.logits(None, blank), 2.0)
     target = np.where(scores >= np.quantile(scores, 0.6), guess, mask)
@@ -63,7 +63,7 @@ def _backbone_probe(name: str, model: ReferenceModel, prompt: Prompt, frames: in
 
 
 def _speech(frames: int) -> Audio:
-    """eSpeak's, which needs no recording and so no licence. Faint noise keeps its pauses from being ties."""
+    """Speech by eSpeak, which needs no licence. Faint noise keeps codebook entries from tying in the pauses."""
     (said,) = espeak_speech([SPOKEN], "en-us")
     audio = resample(said.samples, said.sample_rate, SAMPLE_RATE)[: frames * HOP_LENGTH]
     noise = 1e-3 * np.random.default_rng(0).standard_normal(len(audio))

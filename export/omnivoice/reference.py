@@ -1,7 +1,7 @@
 """The float model that the graphs are checked against. It shares the weights with them and no code.
 
 The layers are transformers' own Qwen3, DAC and HuBERT. Its class for the whole codec is not used,
-since that one cannot be imported without torchaudio.
+since that class cannot be imported without torchaudio.
 """
 
 import math
@@ -23,7 +23,7 @@ from voxkiln.runtime.engines.omnivoice.prompt import Prompt
 
 
 def _loaded(make: Callable[[], torch.nn.Module], weights: Weights, prefix: str) -> Any:
-    """Built without memory and then given the checkpoint's tensors, so that there is one copy of each."""
+    """Build a module on the meta device and assign the checkpoint's tensors, so that each is in memory only once."""
     with torch.device("meta"):
         module = make()
     names = (name for name in weights.shapes if name.startswith(prefix))

@@ -18,7 +18,7 @@ from voxkiln.runtime.storage import write_json
 RATIOS = (8, 5, 4, 2, 3)
 _SMALL_LLM = {"vocab_size": 1100, "hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "head_dim": 32}
 _FULL_LLM = {"vocab_size": 151676, "hidden_size": 1024, "intermediate_size": 3072, "num_hidden_layers": 28}
-# Logits spread as widely as a trained model's, audio within full scale, and residual branches that do not blow up.
+# These gains spread the logits like a trained model's, keep audio within full scale, and keep residuals stable.
 _GAINS = {"audio_heads": 3.0, "acoustic_decoder.conv2": 0.05, "conv2.weight": 0.3, "project_out": 0.3}
 
 

@@ -9,7 +9,7 @@ from voxkiln.export.omnivoice.architecture import ModelConfig
 from voxkiln.export.omnivoice.writer import GraphWriter
 from voxkiln.runtime.engines.omnivoice.layout import POSITIONS
 
-# Given a cache slot such as "key_3" and this pass's rows for it, all the rows that attention should see.
+# Takes a cache slot such as "key_3" and this pass's rows for it, and returns all the rows that attention should see.
 JoinCache = Callable[[str, ir.Value], ir.Value]
 
 

@@ -11,7 +11,7 @@ from voxkiln.convert.writers import NewGraph
 from voxkiln.export.omnivoice.checkpoint import Weights
 
 FLOAT, INT32, INT64, BOOL = ir.DataType.FLOAT, ir.DataType.INT32, ir.DataType.INT64, ir.DataType.BOOL
-# What every release of onnxruntime-web with WebGPU loads.
+# The opset that every release of onnxruntime-web with WebGPU can load.
 OPSET = 17
 HEADS = "audio_heads.weight"
 
@@ -38,7 +38,7 @@ class GraphWriter(NewGraph):
         return self.op("Add", value, self.weight(f"{name}.bias")) if f"{name}.bias" in self.weights.shapes else value
 
     def heads(self, value: ir.Value, codebooks: int) -> ir.Value:
-        """The logits, less each codebook's mean. The softmax ignores that, and in fp16 it would cost digits."""
+        """The logits minus each codebook's mean. Softmax ignores the mean, and in fp16 it would cost precision."""
 
         def centred() -> NDArray[np.float32]:
             rows = self.weights[HEADS].reshape(codebooks, -1, width)

@@ -1,4 +1,4 @@
-"""Utterances that set the ranges of the NPU's integers, in every voice and language that a bundle offers."""
+"""Calibration utterances for the NPU's quantisation ranges, in every voice and language that a bundle offers."""
 
 from collections.abc import Iterator, Sequence
 from importlib import resources
@@ -19,14 +19,14 @@ def least_utterances(source: Source) -> int:
 
 
 def calibration_steps(utterance: int, asked: int) -> Sequence[int]:
-    """Beyond those that were asked for, an utterance is there for its voice and language, and one step shows them."""
+    """Which steps to calibrate on. Utterances past the `asked` count only add a voice and a language, so get one."""
     return range(STEPS) if utterance < asked else [utterance % STEPS]
 
 
 def calibration_utterances(
     source: Source, bucket: Bucket, buckets: Sequence[Bucket], count: int
 ) -> Iterator[SourceUtterance]:
-    """Half the texts fill the bucket; the rest do too if a smaller bucket would get them."""
+    """In the smallest bucket, half the texts are short. All other texts fill their bucket."""
     texts, voices = sentences(), source.voices
     for index in range(count):
         rounds, place = divmod(index, len(texts))

@@ -1,4 +1,4 @@
-"""Where to cut the estimator: by the release's names, and by what each value depends on when those are gone."""
+"""Find where to cut the estimator: by the release's value names or, failing that, by each value's dependencies."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _FIELD = "/vector_estimator/vector_field/"
 TIME = "time_emb"
 _KNOWN_TIME = f"{_FIELD}time_encoder/mlp/mlp.2/linear/Gemm_output_0"
 _KNOWN_VELOCITY = "/Sub_output_0"
-# The new input, its operator, the mask that alone decides it, and its name in the release.
+# For each new input: the operator that computes it, the only mask that it depends on, and its name in the release.
 ROTARY = {
     "rope_lat_sin": ("Sin", "latent_mask", f"{_FIELD}main_blocks.3/attn/Sin_output_0"),
     "rope_lat_cos": ("Cos", "latent_mask", f"{_FIELD}main_blocks.3/attn/Cos_output_0"),
@@ -24,7 +24,7 @@ _STEPS = frozenset({"current_step", "total_step"})
 
 
 def estimator_cut(model: ir.Model) -> CutToHost:
-    """Time and rotary tables come in, and the velocity goes out before the Euler step."""
+    """The time embedding and rotary tables become inputs, and the velocity before the Euler step is the output."""
     finder = _Finder(model)
     inputs = {TIME: [finder.time()]} | {name: finder.rotary(*clues) for name, clues in ROTARY.items()}
     return CutToHost(inputs, {"velocity": finder.velocity()})
@@ -67,7 +67,7 @@ class _Finder:
         return _one(names(node.outputs[0] for node in shared[-1:]), "time embedding", _KNOWN_TIME, clue)
 
     def velocity(self) -> str:
-        # Many torch exports have a value of this name, so it has to depend on what a velocity does.
+        # Many torch exports have a value of this name, so check that it has a velocity's dependencies too.
         if self._needs[self._values.get(_KNOWN_VELOCITY)] >= {"noisy_latent", "text_emb", *_STEPS}:
             return _KNOWN_VELOCITY
         found = [

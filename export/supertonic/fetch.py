@@ -60,7 +60,7 @@ def _check_interface(folder: Path, name: str) -> None:
 
 
 def _voices_in(place: Path) -> dict[str, Path]:
-    # Names that start with a dot are the shadows that macOS leaves in archives.
+    # Names that start with a dot are metadata files that macOS leaves in archives.
     files = [place] if place.is_file() else sorted(place.glob("[!.]*.[jJ][sS][oO][nN]"))
     if not files:
         raise InputError(f"{place} holds no voices. It needs at least one .json style file.")

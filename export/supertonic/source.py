@@ -22,7 +22,7 @@ GRAPHS = {
 }
 REQUIRED = (layout.CONFIG, layout.INDEXER, *GRAPHS)
 LICENCE = "LICENSE"
-# In tts.json, so that a copied stand-in is still known for one.
+# A key in tts.json, by which a copied stand-in is still recognised as a stand-in.
 STAND_IN_KEY = "voxkiln_stand_in"
 
 

@@ -1,4 +1,4 @@
-"""The order of rewrites that takes the estimator and the vocoder to one bucket, with a gate on each result."""
+"""Rewrite the estimator and the vocoder for one bucket's fixed shapes, and check each result against a tolerance."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -38,7 +38,7 @@ from voxkiln.runtime.errors import CheckFailed, InputError
 from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.verification.checks import Check
-from voxkiln.runtime.verification.limits import SMALLEST_EXACT_SNR_DB
+from voxkiln.runtime.verification.tolerances import SMALLEST_EXACT_SNR_DB
 
 # Each rewrite is checked on content of this size, which leaves part of every bucket empty.
 SAMPLE = Bucket(tokens=27, frames=21)
@@ -47,7 +47,7 @@ _ERF_ADVICE = "The exact rewrites passed. To accept this much error from the app
 
 
 class StaticGraphs:
-    """What no bucket affects is rewritten once. Every check that was made ends up in `checks`."""
+    """The rewrites that are the same for every bucket are applied once. `checks` collects every check made."""
 
     def __init__(self, source: Source, exact_snr_db: float, erf_snr_db: float) -> None:
         self.checks: list[Check] = []
@@ -81,13 +81,13 @@ class StaticGraphs:
     def estimator(self, bucket: Bucket, parity: Parity) -> ir.Model:
         feeds = self.feeds(bucket)
         padded = feeds(self._latent, self._condition, STEPS - 1)
-        # The step may still lend its shape, until the shapes are fixed.
+        # The graph may still read the step inputs' shapes, until FixShapes has run.
         example = {**step_inputs(STEPS - 1, STEPS), **padded}
         fill = FillPadding("latent_mask", "lat_last", lambda _: example)
         rewrites = (fill, FixShapes(example), EdgePadAsConcat())
         work = self._rewritten(bucket.estimator, self._velocity.model, self._velocity.samples[0], *rewrites)
         _expect_inputs(bucket.estimator, work.model, list(padded))
-        return self._without_erf(work, lambda graph, *gate: parity.estimator(StaticEstimator(graph, feeds), *gate))
+        return self._without_erf(work, lambda graph, *rest: parity.estimator(StaticEstimator(graph, feeds), *rest))
 
     def vocoder(self, bucket: Bucket, parity: Parity) -> ir.Model:
         geometry = self._source.host.geometry
@@ -99,18 +99,18 @@ class StaticGraphs:
         work = self._rewritten(bucket.vocoder, model, {"latent": self._final_latent}, *rewrites)
         _expect_inputs(bucket.vocoder, work.model, list(padded))
         return self._without_erf(
-            work, lambda graph, *gate: parity.vocoder(Vocoder(graph, geometry, bucket.frames), *gate)
+            work, lambda graph, *rest: parity.vocoder(Vocoder(graph, geometry, bucket.frames), *rest)
         )
 
-    def _without_erf(self, work: Rewriter, gate: Callable[[Graph, str, float], Check]) -> ir.Model:
+    def _without_erf(self, work: Rewriter, compare: Callable[[Graph, str, float], Check]) -> ir.Model:
         """The one approximation comes last, so that it cannot hide a fault in the exact rewrites."""
         with _advising(_EXACT_ADVICE):
             if (indexing := work.apply(GatherAsSlice(), expected=False)).matches:
                 self.checks.append(indexing.check())
-            self.checks.append(gate(Cpu().open(serialise(work.model)), "before the Erf rewrite", self._exact_snr_db))
+            self.checks.append(compare(Cpu().open(serialise(work.model)), "before the Erf rewrite", self._exact_snr_db))
         with _advising(_ERF_ADVICE):
             self.checks.append(work.apply(TanhErf(), smallest_snr_db=self._erf_snr_db).check())
-            self.checks.append(gate(Cpu().open(serialise(work.model)), "after the Erf rewrite", self._erf_snr_db))
+            self.checks.append(compare(Cpu().open(serialise(work.model)), "after the Erf rewrite", self._erf_snr_db))
         return work.model
 
     def _rewritten(self, label: str, model: ir.Model, sample: Tensors, *rewrites: Rewrite) -> Rewriter:

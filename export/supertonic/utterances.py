@@ -13,7 +13,7 @@ from voxkiln.runtime.engines.supertonic.layout import STEPS, Bucket
 from voxkiln.runtime.engines.supertonic.splitting import split_text
 from voxkiln.runtime.engines.supertonic.styles import Style
 
-# None of these is calibrated on.
+# These sentences are kept out of calibration, so that the probes test unseen text.
 PROBE_SENTENCES = {
     "en": ("Nobody had told the new pilot about the fog.", "She landed anyway, and asked for a cup of tea."),
     "ko": ("주방에서 고소한 냄새가 나요.", "누가 벌써 저녁을 준비하고 있나 봐요."),
@@ -38,7 +38,7 @@ def real_condition(source: Source, tokens: int) -> Condition:
 
 
 def probes(source: Source, bucket: Bucket) -> Iterator[Probe]:
-    """One utterance that leaves a third of the bucket empty, where padding faults show, and a long one."""
+    """Two probes: one leaves a third of the bucket empty, where padding faults show, and one fills the bucket."""
     partial = Bucket(max(24, bucket.tokens * 2 // 3), max(24, bucket.frames * 2 // 3))
     for name, language, voice, limit in (("partial", "ko", 0, partial), ("full", "en", -1, bucket)):
         text = " ".join(islice(cycle(PROBE_SENTENCES[language]), bucket.tokens // 12))
@@ -60,7 +60,7 @@ def probes(source: Source, bucket: Bucket) -> Iterator[Probe]:
 
 
 def speak(source: Source, text: str, language: str, voice: str, limit: Bucket, seed: int) -> SourceUtterance:
-    """As much of the start of `text` as fits."""
+    """Synthesise as much of the start of `text` as fits in `limit`."""
     host, style = source.host, source.style(voice)
     piece = next(split_text(text, host.load([limit], language, style, 1.0)))
     ids = host.indexer.ids(piece, language)
