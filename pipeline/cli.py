@@ -12,7 +12,7 @@ from pathlib import Path
 from voxkiln.pipeline.sharing import share_the_machine
 
 EXIT_CODES = "exit codes: 0 done; 1 a check failed; 2 bad input or a missing download or extra; 3 target unavailable"
-# The commands that a plain install lacks.
+# The install extra that each command needs. The other commands work in a plain install.
 EXTRAS = {"build": "build", "check": "train", "segment": "train", "eval": "eval", "serve": "serve"}
 EXTRAS |= dict.fromkeys(("reproduce", "publish"), "build")
 FULL_DISK_CURE = "Make room (`voxkiln cache prune`), or move VOXKILN_CACHE or out=. Finished work is kept."
@@ -37,7 +37,7 @@ def parser() -> argparse.ArgumentParser:
     build.add_argument("words", nargs="*", metavar="key=value")
     build.add_argument("-m", "--multirun", action="store_true", help="build each combination of key=a,b values")
     build.add_argument("--show", action="store_true", help="print the recipe's keys and values, and stop")
-    build.add_argument("-c", "--cfg", choices=("job",), dest="show", help="the same, in Hydra's words")
+    build.add_argument("-c", "--cfg", choices=("job",), dest="show", help="Hydra's spelling of --show")
 
     segment = command("segment", "Cut long recordings or videos into a corpus, by their script, subtitles or Whisper")
     segment.add_argument(
@@ -54,7 +54,7 @@ def parser() -> argparse.ArgumentParser:
         "words",
         nargs="*",
         metavar="key=value",
-        help="as for build voice; language= checks phonemes, whisper=base the transcripts, out= receives the page",
+        help="keys of build voice; language= checks phonemes, whisper=base checks transcripts, out= holds the page",
     )
     check.add_argument("--json", action="store_true", help="print JSON")
 
@@ -79,8 +79,8 @@ def parser() -> argparse.ArgumentParser:
 
     say = command("say", "Speak a text into an audio file")
     say.add_argument("bundle", metavar="BUNDLE", help=SPEAKER_HELP)
-    say.add_argument("text", nargs="?", metavar="TEXT", help="or - to read standard input")
-    say.add_argument("words", nargs="*", metavar="key=value", help="the family's own settings")
+    say.add_argument("text", nargs="?", metavar="TEXT", help="the text to speak, or - to read standard input")
+    say.add_argument("words", nargs="*", metavar="key=value", help="settings of the model family")
     say.add_argument("--file", metavar="TEXT_FILE", help="read the text, of any length, from this file")
     say.add_argument("-o", "--output", metavar="FILE", help=".wav, .flac, .ogg or .mp3")
     say.add_argument("--show", action="store_true", help="print the words and their phonemes; -o is then optional")
@@ -90,7 +90,7 @@ def parser() -> argparse.ArgumentParser:
     say.add_argument("--seed", type=int, metavar="N", help="the same seed gives the same audio")
     where = say.add_mutually_exclusive_group()
     where.add_argument("--target", metavar="NAME", help=TARGET_HELP)
-    where.add_argument("--url", metavar="U", help="ask the server there; BUNDLE is then one of its models")
+    where.add_argument("--url", metavar="U", help="use the server at this URL; BUNDLE then names one of its models")
 
     voices = command("voices", "List the public catalogue's voices, or download some")
     voices.add_argument("names", nargs="*", metavar="NAME", help="voices to download")
@@ -106,13 +106,13 @@ def parser() -> argparse.ArgumentParser:
         "--target", action="append", default=[], metavar="NAME", help=f"{TARGET_HELP}; MODEL:NAME is for one model"
     )
     serve.add_argument(
-        "--allow-host", action="append", default=[], metavar="NAME", help="a name by which a proxy asks for this server"
+        "--allow-host", action="append", default=[], metavar="NAME", help="also answer to this Host name, for a proxy"
     )
     serve.add_argument(
         "--allow-origin", action="append", default=[], metavar="URL", help="a site whose pages may call this server"
     )
     serve.add_argument("--public-lists", action="store_true", help="list the models and voices without the key")
-    serve.add_argument("--voices", metavar="FOLDER", help="recordings to clone, each known by its file's name")
+    serve.add_argument("--voices", metavar="FOLDER", help="recordings to clone; each file name becomes a voice name")
     serve.add_argument("--max-characters", type=at_least(1), default=4096, metavar="N", help="default: %(default)s")
     serve.add_argument(
         "--queue", type=at_least(0), default=32, metavar="N", help="requests that may wait; default: %(default)s"
@@ -123,7 +123,9 @@ def parser() -> argparse.ArgumentParser:
 
     reproduce = command("reproduce", "Build a bundle again from its manifest, without the cache, and compare the bytes")
     reproduce.add_argument("bundle", metavar="BUNDLE", help=BUNDLE_HELP)
-    reproduce.add_argument("words", nargs="*", metavar="key=PATH", help="where its local sources are, as source=PATH")
+    reproduce.add_argument(
+        "words", nargs="*", metavar="key=PATH", help="where the bundle's local sources are now, such as source=PATH"
+    )
     reproduce.add_argument("--json", action="store_true", help="print JSON")
 
     publish = command("publish", "Verify a bundle, and upload it to the Hugging Face Hub with its model card")
@@ -132,10 +134,16 @@ def parser() -> argparse.ArgumentParser:
     seen = publish.add_mutually_exclusive_group()
     seen.add_argument("--private", action="store_true", default=None, help="refuse a repository that is public already")
     seen.add_argument(
-        "--public", action="store_false", dest="private", default=None, help="make a new repository public, not private"
+        "--public",
+        action="store_false",
+        dest="private",
+        default=None,
+        help="make a new repository public (default: private)",
     )
-    publish.add_argument("--checkpoint", action="store_true", help="also upload what base=REPO needs to train on")
-    publish.add_argument("--checkpoint-file", metavar="FILE", help="the same, where it is not beside the bundle")
+    publish.add_argument("--checkpoint", action="store_true", help="also upload the checkpoint, for base=REPO")
+    publish.add_argument(
+        "--checkpoint-file", metavar="FILE", help="upload this checkpoint, if it is not beside the bundle"
+    )
     publish.add_argument("--dry-run", action="store_true", help="print the files and the card, and upload nothing")
 
     cache = command("cache", "List or prune what builds and evals keep for the next run")
@@ -158,8 +166,8 @@ def at_least(smallest: int) -> Callable[[str], int]:
     return whole_number
 
 
-def _reader_left() -> bool:
-    """As in `voxkiln voices | head`. Any other broken pipe is an error."""
+def _stdout_is_closed() -> bool:
+    """Whether standard output was closed, as by `voxkiln voices | head`. Any other broken pipe is an error."""
     try:
         print(flush=True)
     except BrokenPipeError:
@@ -209,7 +217,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return code
     except (VoxkilnError, OSError) as error:
-        if isinstance(error, BrokenPipeError) and _reader_left():
+        if isinstance(error, BrokenPipeError) and _stdout_is_closed():
             return 141
         if os.environ.get("VOXKILN_TRACEBACK"):
             raise

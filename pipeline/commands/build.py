@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> int:
             plan_build(arguments.recipe, job | {"out": str(out / name)}, arguments.config_dir)
             for name, job in jobs.items()
         ]
-    # All of them first, so that a mistake in the last one does not cost the wait.
+    # Check every plan first, so that a mistake in the last is not found only after the others are built.
     for plan in plans:
         preflight(plan)
     if launch is None:

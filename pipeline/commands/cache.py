@@ -1,5 +1,3 @@
-"""`voxkiln cache`."""
-
 import json
 from argparse import Namespace
 

@@ -1,4 +1,4 @@
-"""`voxkiln check`: what `prepare` would make of a corpus, and what is doubtful in the rest."""
+"""`voxkiln check`: which rows of a corpus `prepare` would reject, and which accepted rows look doubtful."""
 
 import json
 from argparse import Namespace
@@ -32,14 +32,14 @@ from voxkiln.train.corpus.screening import Accepted, screen
 from voxkiln.train.corpus.survey import Survey
 
 DEFAULT_OUT, PAGE = "out/check", "check.html"
-# Whisper's own slips stay well below this share of a clip's characters.
+# Whisper's own errors stay well below this share of a clip's characters.
 LARGEST_CHARACTER_ERROR = 0.2
 
 
 def run(arguments: Namespace) -> int:
     given = assignments(arguments.words)
     out, whisper = given.pop("out", None), given.pop("whisper", None)
-    # It has every clip transcribed. Without it, a few are heard by eval.whisper, as in a build.
+    # whisper= has every clip transcribed. Without that key, eval.whisper transcribes a few clips, as in a build.
     given = given if whisper is None else {"eval.whisper": whisper} | given
     page = Path(out or DEFAULT_OUT).expanduser() / PAGE if out or not arguments.json else None
     if page:
@@ -74,7 +74,7 @@ def run(arguments: Namespace) -> int:
         stops = stops or ONE_SPEAKER
     if not stops and language and options.audio.check_fit and not (corpus.metadata.parent / SYNTHETIC_NOTICE).is_file():
         try:
-            stops = _stops_by_ear(screening.accepted, scorers, language, options.phonemizer)
+            stops = _transcript_mismatch(screening.accepted, scorers, language, options.phonemizer)
         except (DownloadFailed, SetupError) as error:
             not_checked["fit by ear"] = first_line(error)
     survey = Survey(corpus, clips, screening.rejected, found, covered, not_checked, stops)
@@ -90,7 +90,7 @@ def run(arguments: Namespace) -> int:
     return CheckFailed.exit_code if stops else 0
 
 
-def _stops_by_ear(
+def _transcript_mismatch(
     clips: Sequence[Accepted], scorers: Scorers, language: str, phonemizer_name: str | None
 ) -> str | None:
     if scorers.options.whisper is None or isinstance(whisper := _recogniser(scorers, language, phonemizer_name), str):
@@ -100,7 +100,7 @@ def _stops_by_ear(
 
 
 def _recogniser(scorers: Scorers, language: str | None, phonemizer_name: str | None) -> Whisper | str:
-    """Or the reason why there is none."""
+    """The speech recogniser, or the reason why there is none."""
     if language is None:
         raise InputError("whisper= needs the corpus's language: add language=CODE.")
     require_extra("eval", "Hearing the recordings")
@@ -116,7 +116,7 @@ def _disagreements(clips: Sequence[Accepted], scorers: Scorers, whisper: Whisper
 
 
 def _ordinary_texts(language: str) -> list[str]:
-    """Numbers, which a phonemizer reads in its own language, and the built-in sentences where there are some."""
+    """Texts to measure phoneme coverage with: numbers, which work in any language, and any built-in sentences."""
     file = resources.files("voxkiln.configs") / "sentences" / f"{without_region(language)}.txt"
     sentences = file.read_text("utf-8").splitlines() if file.is_file() else []
     return ["0, 1 2 3 4 5 6 7 8 9 10 11 12 20 30 100 1000.", "1?", "2!", *sentences]

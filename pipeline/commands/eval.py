@@ -1,5 +1,3 @@
-"""`voxkiln eval`."""
-
 from argparse import Namespace
 from pathlib import Path
 

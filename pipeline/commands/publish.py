@@ -1,4 +1,4 @@
-"""`voxkiln publish`: upload a bundle that has earned it, with its model card."""
+"""`voxkiln publish`: upload a bundle that passes verification, with its model card."""
 
 import tempfile
 from argparse import Namespace
@@ -33,11 +33,11 @@ def run(arguments: Namespace) -> int:
     bundle = Bundle.open(arguments.bundle)
     if bundle.stand_in:
         raise InputError(f"{arguments.bundle} is a stand-in with random weights. Build it from the real source.")
-    verdict, card = _judged(bundle, arguments.repo)
+    verdict, card = _verdict_and_card(bundle, arguments.repo)
     _refuse_corpus_words(bundle)
     if verdict == NOT_RUN:
         note(f"The bundle was {NOT_RUN}, and its card says so.")
-    # Not the report, which holds recordings and sentences that its owner may not want to share.
+    # The report is not uploaded, since it holds recordings and sentences that its owner may not want to share.
     files = {name: bundle.file(name) for name in bundle.manifest.files} | {MANIFEST: bundle.folder / MANIFEST}
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.checkpoint or arguments.checkpoint_file:
@@ -73,8 +73,8 @@ def _refuse_corpus_words(bundle: Bundle) -> None:
         )
 
 
-def _judged(bundle: Bundle, repo: str) -> tuple[str, str]:
-    """The verdict and the card. The build's report knows the scores, and targets that this machine may lack."""
+def _verdict_and_card(bundle: Bundle, repo: str) -> tuple[str, str]:
+    """The verdict and the model card. The build's report adds the scores, and targets that this machine lacks."""
     # The bundle may be a link to a build's, or a build's `bundle` may be a link to another disk.
     places = (bundle.folder.absolute().parent, bundle.folder.resolve().parent)
     out = next((place for place in places if _report_about(bundle, place)), places[0])

@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> int:
     plan = rebuild.plan(assignments(arguments.words))
     with Cache(cache_folder()).workspace() as workspace:
         outputs = {}
-        # An empty cache of its own, so that nothing is reused and nothing is kept.
+        # The rebuild gets an empty, temporary cache, so that nothing is reused and nothing is kept.
         for name, outputs[name] in each_stage(plan, Cache(workspace / "cache"), workspace):
             if (outputs[name] / ORIGIN).is_file():
                 rebuild.check_source(Origin.read(outputs[name]))

@@ -1,5 +1,3 @@
-"""`voxkiln say`."""
-
 import os
 import shutil
 import sys
@@ -43,13 +41,13 @@ def run(arguments: Namespace) -> int:
 
 
 def _path(word: str | None) -> Path:
-    # Path's own method raises for a ~name that is nobody.
+    # Path.expanduser raises for a ~name that is not a user.
     return Path(os.path.expanduser(word or ""))  # noqa: PTH111
 
 
 @contextmanager
 def _text(typed: str | None, file: str | None) -> Iterator[Text]:
-    """Each call reads it from the start, and ends the reading before it."""
+    """Yields a function that reads the text from its start. Each call invalidates the previous call's iterator."""
     if typed not in (None, "-"):
         yield lambda: [str(typed)]
         return
@@ -68,14 +66,14 @@ def _text(typed: str | None, file: str | None) -> Iterator[Text]:
 
 
 def _speak(arguments: Namespace, speaker: Speaker, text: Text, keys: dict[str, Any], *, is_long: bool) -> None:
-    settings = parse(speaker.engine.settings_type, keys)
+    settings = parse(speaker.reader.settings_type, keys)
     given = {"voice": arguments.voice, "language": arguments.lang, **settings.model_dump(exclude_unset=True)}
     output = _path(arguments.output)
     read = [*map(_path, (arguments.voice, arguments.file)), *(v for _, v in settings if isinstance(v, Path))]
     if output.is_file() and any(file.is_file() and output.samefile(file) for file in read):
         raise InputError(f"-o {output} would replace a file that this command reads. Choose another name.")
     if arguments.show or is_long:
-        # First, since a word that is refused in the last chapter would cost all the others.
+        # Read the whole text first, so that a refused word near the end does not waste the synthesis before it.
         for line in progress(speaker.read(text(), **given), "passages read", None):
             if arguments.show:
                 print("\n".join(filter(None, (line.words, line.phonemes))))

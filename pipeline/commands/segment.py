@@ -1,5 +1,3 @@
-"""`voxkiln segment`."""
-
 import json
 from argparse import Namespace
 from pathlib import Path

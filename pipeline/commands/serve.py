@@ -1,5 +1,3 @@
-"""`voxkiln serve`."""
-
 import re
 import signal
 from argparse import Namespace
@@ -25,7 +23,7 @@ def run(arguments: Namespace) -> int:
     recordings = recordings_in(Path(arguments.voices).expanduser()) if arguments.voices else {}
     limits = Limits(arguments.max_characters, arguments.queue, arguments.rate_limit)
     origins = [origin_of(url) for url in arguments.allow_origin]
-    # The port first, since models are slow to open.
+    # Bind the port first, so that a busy port is reported before the slow loading of the models.
     with listen(arguments.host, arguments.port) as listener, opened(wanted, recordings, limits.queue) as models:
         if not key and not is_loopback(listener):
             warn(f"anyone who can reach this machine can use the server. Set {KEY_VARIABLE} to require a key.")
@@ -42,7 +40,7 @@ def run(arguments: Namespace) -> int:
 
 
 def listings(words: list[str], targets: list[str], lexicon: str | None = None) -> list[Listing]:
-    """From words of the form `[NAME=]BUNDLE`, and targets of the form `[NAME:]TARGET`."""
+    """The models to serve, from words of the form `[NAME=]BUNDLE` and targets of the form `[NAME:]TARGET`."""
     places: dict[str, str] = {}
     for word in words:
         named = None if Path(word).exists() else _NAMED.fullmatch(word)

@@ -1,5 +1,3 @@
-"""`voxkiln verify`."""
-
 import json
 from argparse import Namespace
 

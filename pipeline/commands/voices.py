@@ -56,7 +56,7 @@ def _download(name: str, output: str | None) -> Path:
     model = index.download(name) if index.has(name) else catalogue.download(name)[0]
     if output is None:
         return model
-    # A folder each, since every voice calls its card and its config by the same names.
+    # Each voice gets its own folder, since all voices use the same file names for their card and config.
     folder = Path(output).expanduser() / name.replace("/", "--")
     for file in (model.name, f"{model.name}.json", f"{model.stem}.json", "config.json", "MODEL_CARD", *SIDE_FILES):
         if model.with_name(file).is_file():

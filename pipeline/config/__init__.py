@@ -1,1 +1,1 @@
-"""From words and YAML files to a recipe's keys, through Hydra."""
+"""Turn command-line words and YAML files into a recipe's keys, through Hydra."""

@@ -29,7 +29,7 @@ def assignments(words: Iterable[str]) -> dict[str, str]:
 
 
 def sweep(given: dict[str, str]) -> dict[str, dict[str, str]]:
-    """Each combination of the comma-separated values, by a folder name of its own."""
+    """Every combination of the comma-separated values, keyed by a unique folder name."""
     choices = {key: _COMMA_OUTSIDE_BRACKETS.split(value) for key, value in given.items() if key != "out"}
     swept = {key: values for key, values in choices.items() if len(values) > 1}
     combinations = list(itertools.product(*swept.values()))

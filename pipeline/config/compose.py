@@ -1,4 +1,4 @@
-"""Compose a configuration with Hydra: ours, the user's groups and an experiment, then the values that were typed."""
+"""Compose a configuration with Hydra from voxkiln's defaults, the user's groups, an experiment and typed values."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -69,7 +69,7 @@ def compose(
 
 
 def as_yaml(config: Config) -> str:
-    """It reads back as an experiment."""
+    """The configuration as YAML, in a form that can be given back as an experiment file."""
 
     def plain(value: object) -> object:
         if isinstance(value, dict):
@@ -86,7 +86,7 @@ def as_yaml(config: Config) -> str:
 
 
 def leaves(tree: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """By dotted key."""
+    """Each value of a nested mapping, with its dotted key."""
     for key, value in tree.items():
         if isinstance(value, Mapping):
             yield from ((f"{key}.{inner}", leaf) for inner, leaf in leaves(value))
@@ -95,7 +95,7 @@ def leaves(tree: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def config_loader(*user_sources: str) -> ConfigLoaderImpl:
-    """Not Hydra's global one, which the calling program may be using."""
+    """A new config loader, since the calling program may be using Hydra's global loader."""
     Plugins.instance()
     SourcesRegistry.instance().register(UserFiles)
     search = ConfigSearchPathImpl()
@@ -108,7 +108,7 @@ def config_loader(*user_sources: str) -> ConfigLoaderImpl:
 
 
 def quoted(value: str) -> str:
-    """In Hydra's grammar for overrides."""
+    """Quote a value for Hydra's override grammar."""
     return "'" + value.replace("'", "\\'") + "'"
 
 
@@ -124,7 +124,7 @@ def _composed(name: str, overrides: list[str], sources: list[str], config_dir: P
         raise InputError("A defaults list includes its own file. Remove that entry.") from None
     except (HydraException, OmegaConfBaseException, ValueError) as error:
         raise InputError(
-            f"The configuration does not compose: {first_line(error)}. Check its defaults lists."
+            f"Hydra cannot compose the configuration: {first_line(error)}. Check its defaults lists."
         ) from None
 
 

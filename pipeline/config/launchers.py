@@ -21,7 +21,7 @@ from voxkiln.runtime.extras import require_extra
 
 CHOICE, SETTING = "hydra/launcher", "hydra.launcher."
 LAUNCHERS = ("joblib", "submitit_local", "submitit_slurm")
-# A whole build. It returns its exit code, and has to pickle.
+# A job is a whole build. It returns the build's exit code, and has to be picklable.
 Job = Callable[[], int]
 
 
@@ -57,7 +57,7 @@ class Launch:
 
 
 def split_launch(given: Mapping[str, str]) -> tuple[Launch | None, dict[str, str]]:
-    """The launcher's keys apart from the recipe's."""
+    """Separate the launcher's keys from the recipe's keys."""
     settings = {key.removeprefix(SETTING): value for key, value in given.items() if key.startswith(SETTING)}
     rest = {key: value for key, value in given.items() if key != CHOICE and not key.startswith(SETTING)}
     if CHOICE not in given:

@@ -27,7 +27,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 
 
 class UserFiles(ConfigSource):
-    """A folder of groups, or with a path that ends in `*`, a folder that is itself the group of experiments."""
+    """A folder of config groups. If the path ends in `*`, the folder itself is the group of experiments."""
 
     @staticmethod
     def scheme() -> str:
@@ -41,7 +41,7 @@ class UserFiles(ConfigSource):
 
     def _file(self, name: str) -> Path | None:
         names = (f"{name.removesuffix('.yaml')}{suffix}" for suffix in (".yaml", ".yml", ""))
-        # Hydra's own settings can name code to run.
+        # Users' files never supply Hydra's own settings, since those can name code to run.
         places = () if name.startswith("hydra/") else map(self._place, names)
         return next((place for place in places if place and place.is_file()), None)
 
@@ -132,7 +132,7 @@ def _parsed(path: Path) -> yaml.MappingNode:
 
 
 def _check_limits(path: Path, text: str) -> None:
-    """On the stream of events, before anything recurses or multiplies."""
+    """Checks the parser's events, before deep nesting can overflow the stack or aliases can multiply the data."""
     depth = aliases = 0
     for event in yaml.parse(text, yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)

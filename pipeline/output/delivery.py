@@ -42,8 +42,8 @@ def check_replaceable(destination: Path) -> None:
 
 
 def deliver(out: Path, bundle: Path, report: Path, cache: Cache) -> None:
-    """Copy both folders' content. At no moment does a report.json lie beside a bundle that it is not about."""
-    # Through a link, so that a bundle kept on another disk stays there.
+    """Copy the bundle and its report to `out`. At no moment does a report.json lie beside a different bundle."""
+    # Follow a link, so that a bundle kept on another disk stays there.
     destination = (out / BUNDLE).resolve()
     incoming, outgoing = (destination.with_name(f".{destination.name}-{way}") for way in ("incoming", "outgoing"))
     if (outgoing / MANIFEST).is_file() and not destination.exists():
@@ -67,7 +67,7 @@ def deliver(out: Path, bundle: Path, report: Path, cache: Cache) -> None:
 
 
 def deliver_report(out: Path, report: Path, manifest: str | None = None) -> None:
-    """report.json notes the hash of each file that came with it, which is how the next run knows them for its own."""
+    """report.json records each delivered file's hash, so that the next run can tell those files from the user's."""
     files = {name: path for name, path in files_under(report).items() if name != REPORT}
     hashes, earlier = {name: sha256(path) for name, path in files.items()}, own_files(out)
     for name in (*files, REPORT):
@@ -80,7 +80,7 @@ def deliver_report(out: Path, report: Path, manifest: str | None = None) -> None
 
 
 def withdraw(out: Path) -> None:
-    """Take back a whole delivery, less what the user has added or edited."""
+    """Remove a delivered bundle and report, except for what the user has added or edited."""
     with suppress(InputError, OSError):
         check_replaceable(out / BUNDLE)
         _keep_edits(out, out / BUNDLE)
@@ -90,7 +90,7 @@ def withdraw(out: Path) -> None:
 
 
 def report_in(out: Path) -> dict[str, Any]:
-    """Empty unless voxkiln wrote one there."""
+    """The report.json in `out`, or an empty dict if voxkiln did not write one there."""
     with suppress(InputError):
         if isinstance(report := read_json(out / REPORT), dict) and {"verdict", "checks", "bundle"} <= report.keys():
             return report if isinstance(report["checks"], list) and isinstance(report.get("files", {}), dict) else {}
@@ -98,7 +98,7 @@ def report_in(out: Path) -> dict[str, Any]:
 
 
 def own_files(out: Path) -> list[str]:
-    """Those of the last report that nobody has changed since, with report.json last."""
+    """The last report's files that nobody has changed since, with report.json last."""
     if not (report := report_in(out)):
         return []
     hashes = report.get("files", {})
@@ -115,7 +115,7 @@ def _withdraw_report(out: Path) -> None:
 
 
 def _keep_edits(out: Path, bundle: Path) -> None:
-    """Before a bundle is replaced. With its manifest edited, nothing says which other files are still ours."""
+    """Save the files that the user edited in a bundle. If the manifest itself was edited, save every file."""
     if not (bundle / MANIFEST).is_file():
         return
     files, delivered = files_under(bundle), report_in(out).get("manifest_sha256")
@@ -127,7 +127,7 @@ def _keep_edits(out: Path, bundle: Path) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         hard_link(path.resolve(), folder / name)
     if files:
-        note(f"{bundle} is not as voxkiln left it, so {', '.join(list(files)[:3])} stay in {folder}")
+        note(f"{bundle} was edited after voxkiln wrote it, so {', '.join(list(files)[:3])} stay in {folder}")
 
 
 def _copy(bundle: Path, destination: Path) -> None:
@@ -138,6 +138,6 @@ def _copy(bundle: Path, destination: Path) -> None:
 
 
 def _remove(folder: Path) -> None:
-    """The manifest goes first, for the same reason."""
+    """The manifest is deleted first, so that a half-deleted folder is not taken for a bundle."""
     (folder / MANIFEST).unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)

@@ -21,7 +21,7 @@ class Outcome:
 
     headline: str | None = None
     verdict: str | None = None
-    # What to point the user to.
+    # The paths to print for the user, by label.
     files: dict[str, Path] = field(default_factory=dict)
     checks: Sequence[Check] = ()
     verification: Verification | None = None
@@ -56,7 +56,7 @@ class Outcome:
             say(line)
 
     def as_json(self) -> dict[str, Any]:
-        """The report, and where everything is."""
+        """The content of report.json, with the paths of the results."""
         report = read_json(self.report) if self.report else {"verdict": None, "intelligible": None}
         return report | {"paths": {name: str(path) for name, path in self.files.items()}}
 
@@ -69,7 +69,7 @@ def _answers(scores: Scores) -> Iterator[str]:
 
 
 def conclude(outcomes: Iterable[Outcome], *, as_json: bool, sweep: bool = False) -> int:
-    """Tell each as it comes, and give the worst exit code. With `as_json`, standard output holds nothing else."""
+    """Print each outcome as it arrives, and return the worst exit code. With `as_json`, stdout holds only JSON."""
     codes, reports = [], []
     try:
         for outcome in outcomes:
@@ -84,7 +84,7 @@ def conclude(outcomes: Iterable[Outcome], *, as_json: bool, sweep: bool = False)
 
 def check_line(check: Check) -> str:
     where = f" on {check.target}" if check.target else ""
-    figure = "" if check.value is None or not check.limit else f"{check.value:.4g} (limit {check.limit:g}) "
+    figure = "" if check.value is None or not check.limit else f"{check.value:.4g} (tolerance {check.limit:g}) "
     return f"{check.status.replace('_', ' '):8} {check.name}{where}: {figure}{check.reason}"
 
 

@@ -28,7 +28,7 @@ def check_out(out: Path) -> None:
 
 
 def check_report_out(out: Path) -> None:
-    """A build's report is what keeps a failed voice from being published."""
+    """Refuse to overwrite a build's report, since that report keeps a failed voice from being published."""
     check_out(out)
     if report_in(out).get("bundle") or (out / BUNDLE / MANIFEST).is_file():
         raise InputError(f"{out} holds a build, whose report this one would replace. {_CURE}")
@@ -48,7 +48,7 @@ def check_build_out(out: Path, inputs: Iterable[Path]) -> None:
 
 
 def paths_in(value: object) -> Iterator[Path]:
-    """Every path among a stage's options, but for those that say where it works."""
+    """Every path among a stage's options, leaving out the fields that are excluded from serialisation."""
     if isinstance(value, Path):
         yield value
     elif isinstance(value, BaseModel):

@@ -12,12 +12,12 @@ from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.speaking import Speaking
 from voxkiln.train.vits.architecture import Architecture
 
-# Together they tell one moment of one run.
-_SAME = ("identity", "steps", "seconds")
+# The fields of a training record that together identify one moment of one run.
+_IDENTIFYING_FIELDS = ("identity", "steps", "seconds")
 
 
 def write_for_publishing(bundle: Bundle, given: Path | None, destination: Path) -> None:
-    """Optimiser state is left out: it is two thirds of the file, and a run from a base starts without."""
+    """Optimiser state is left out: it is two thirds of the file, and training from a base does not use it."""
     source = _checkpoint_of(bundle, given)
     content = load_checkpoint(source)
     record = TrainingRecord.model_validate(content[OWN_KEY]["record"])
@@ -26,7 +26,7 @@ def write_for_publishing(bundle: Bundle, given: Path | None, destination: Path) 
         update={"rounds": history.rounds[: len(record.history.rounds if record.history else ())]}
     )
     record.speaking = Speaking.of(bundle)
-    record.roll = record.roll and record.roll.anonymous()
+    record.fingerprint = record.fingerprint and record.fingerprint.anonymous()
     own = own_part(
         Architecture.model_validate(content[OWN_KEY]["architecture"]), checkpoint_voice(source, content), record
     )
@@ -41,9 +41,10 @@ def _checkpoint_of(bundle: Bundle, given: Path | None) -> Path:
     for file in [given] if given else (file for folder in beside for file in sorted(folder.glob("[!.]*.ckpt"))):
         if file.is_file():
             record = load_checkpoint(file).get(OWN_KEY, {}).get("record", {})
-            if all(record.get(key) == training.get(key) for key in _SAME):
+            if all(record.get(key) == training.get(key) for key in _IDENTIFYING_FIELDS):
                 return file
     problem = f"{given} is not" if given else f"No file in checkpoints/ beside {bundle.folder} is"
     raise InputError(
-        f"{problem} the checkpoint of step {training.get('steps')} behind it. Give that with --checkpoint-file."
+        f"{problem} the checkpoint of step {training.get('steps')} that the bundle was exported from. "
+        "Give it with --checkpoint-file."
     )

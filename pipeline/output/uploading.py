@@ -42,7 +42,7 @@ def upload(repo: str, files: Mapping[str, Path], card: str, message: str, *, pri
         there = _Repository(api, repo, info.sha, {file.rfilename: file for file in info.siblings or ()})
         earlier = _replaceable(there, files)
         if PUBLISHED_CHECKPOINT in earlier - files.keys():
-            note(f"The earlier bundle's {PUBLISHED_CHECKPOINT} goes with it. --checkpoint uploads this one's.")
+            note(f"The earlier bundle's {PUBLISHED_CHECKPOINT} is deleted with it. --checkpoint uploads the new one.")
         operations: list[CommitOperationAdd | CommitOperationDelete] = [
             *(CommitOperationAdd(name, path) for name, path in files.items()),
             CommitOperationAdd(there.place_for_card(), card.encode()),
@@ -53,7 +53,7 @@ def upload(repo: str, files: Mapping[str, Path], card: str, message: str, *, pri
 
 
 def _replaceable(there: "_Repository", files: Mapping[str, Path]) -> set[str]:
-    """The earlier bundle's files that are as voxkiln left them. Refuses if `files` would overwrite any other."""
+    """The earlier bundle's unedited files. Raises InputError if `files` would overwrite any other file."""
     ours, edited = there.bundle_files()
     for name in sorted(there.files.keys() & files.keys() - ours):
         if there.sha256(name) == sha256(files[name]):
@@ -67,7 +67,7 @@ def _replaceable(there: "_Repository", files: Mapping[str, Path]) -> set[str]:
             f"To keep the edit, {keep}. To have it replaced, delete it there."
         )
     for name in sorted(edited - files.keys()):
-        note(f"{name} in {there.repo} is not as voxkiln left it, so it stays.")
+        note(f"{name} in {there.repo} was edited after voxkiln uploaded it, so it stays.")
     return ours
 
 
@@ -79,7 +79,7 @@ class _Repository:
     files: Mapping[str, RepoSibling]
 
     def bundle_files(self) -> tuple[set[str], set[str]]:
-        """Those of the bundle that is there: the ones that are as they were uploaded, and the ones that were edited."""
+        """The files of the bundle in the repository, as two sets: unchanged since the upload, and edited."""
         if not self.files:
             return set(), set()
         uploaded = self._last_upload()
@@ -101,11 +101,11 @@ class _Repository:
         return names - edited, edited
 
     def sha256(self, name: str) -> str:
-        """The hub states it for a large file, and a small one is downloaded."""
+        """The hub states a large file's hash. A small file is downloaded and hashed."""
         return large.sha256 if (large := self.files[name].lfs) else sha256(self._fetch(name))
 
     def _last_upload(self) -> str | None:
-        """The newest commit that voxkiln made, where the hub has a history and it shows one."""
+        """The newest commit that voxkiln made, or None if the repository's history has no such commit."""
         try:
             commits = self.api.list_repo_commits(self.repo)
         except HfHubHTTPError as error:
@@ -122,9 +122,9 @@ class _Repository:
         for name in (README, CARD):
             if name not in self.files or is_ours(self._fetch(name).read_text("utf-8", "replace")):
                 if name != README:
-                    note(f"{README} in {self.repo} is not as voxkiln left it. It stays, and the card is {CARD}.")
+                    note(f"{README} in {self.repo} is not voxkiln's unedited card. It stays, and the card is {CARD}.")
                 return name
-        raise InputError(f"{README} and {CARD} in {self.repo} are not as voxkiln left them. Rename one there.")
+        raise InputError(f"{README} and {CARD} in {self.repo} both hold text that is not voxkiln's. Rename one there.")
 
     def _fetch(self, name: str, commit: str | None = None) -> Path:
         return Path(hf_hub_download(self.repo, name, revision=commit or self.commit))

@@ -26,7 +26,7 @@ def code_version() -> str:
     """A hash of all of voxkiln's files. Coarse, so that no edit can leave a stale result."""
     hashes = {}
     for name in CODE_FOLDERS:
-        # Found and not imported, which a plain install cannot do with all of them.
+        # Locate the package without importing it, since a plain install cannot import every package.
         spec = importlib.util.find_spec(f"voxkiln.{name}")
         assert spec is not None and spec.submodule_search_locations
         folder = Path(spec.submodule_search_locations[0])
@@ -39,18 +39,16 @@ def locked(path: Path, holder: str) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path)
     try:
-        lock.acquire(blocking=False)
+        held = lock.acquire(blocking=False)
     except Timeout:
         note(f"  waiting for {holder}")
-        lock.acquire()
-    try:
+        held = lock.acquire()
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def entry_facts(entry: Path) -> dict[str, Any]:
-    """Empty if the entry is absent or its record is damaged."""
+    """The content of the entry's entry.json, or an empty dict if that is absent or damaged."""
     with suppress(InputError):
         if isinstance(facts := read_json(entry / ENTRY), dict):
             return facts
@@ -79,7 +77,7 @@ class Cache:
         entry = self.root / "stages" / key
         if entry_facts(entry).get("content") != self.fingerprint(entry / "output"):
             return None
-        # Pruning goes by the last use. In a cache that others own, that cannot be noted.
+        # Pruning goes by the time of last use. That time cannot be updated in a cache that another user owns.
         with suppress(OSError):
             (entry / ENTRY).touch()
         return entry / "output"
@@ -100,7 +98,7 @@ class Cache:
         """Scratch space on the cache's own disk, which is what makes the rename possible."""
         work = self.root / "work"
         work.mkdir(parents=True, exist_ok=True)
-        with self.gate():
+        with self.start_lock():
             self.sweep()
             folder = Path(tempfile.mkdtemp(prefix=WORKSPACE, dir=work))
             # The system releases it if this process is killed.
@@ -112,12 +110,12 @@ class Cache:
             in_use.release()
             shutil.rmtree(folder, ignore_errors=True)
 
-    def gate(self) -> AbstractContextManager[object]:
-        """No build can start while this is held."""
+    def start_lock(self) -> AbstractContextManager[object]:
+        """A lock that keeps any build from starting while it is held."""
         return FileLock(self.root / "locks" / "gate")
 
     def sweep(self) -> int:
-        """With the gate held, delete what killed builds left. Returns how many builds are running."""
+        """Delete the workspaces of killed builds, and return how many builds are running. Hold `start_lock` first."""
         running = 0
         for folder in (self.root / "work").glob(f"{WORKSPACE}*"):
             try:
@@ -125,6 +123,6 @@ class Cache:
                     pass
                 shutil.rmtree(folder, ignore_errors=True)
             except OSError as error:
-                # Timeout is one. Any other is a build that has just ended, or another user's.
+                # Timeout is an OSError. Any other OSError means a build that has just ended, or another user's build.
                 running += isinstance(error, Timeout)
         return running

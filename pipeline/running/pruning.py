@@ -12,7 +12,7 @@ from voxkiln.pipeline.running.cache import ENTRY, WORKSPACE, Cache, code_version
 from voxkiln.runtime.errors import InputError
 
 DAY = 86400
-# Each kind's folder, and how deep in it an entry lies.
+# Each kind's folder, and the glob pattern of the entries in it.
 KINDS = {
     "stages": "*",
     "features": "*/*",
@@ -33,7 +33,7 @@ class CacheEntry:
     path: Path
     bytes: int
     idle_days: float
-    # Only a stage's result has a name, and only it can be known to be of no more use.
+    # Only a stage's result has a stage name, and only a stage's result can be known to be outdated.
     stage: str | None
     outdated: bool
 
@@ -64,15 +64,15 @@ def _days_since(moment: float) -> float:
 
 
 def prune(cache: Cache, days: int) -> list[CacheEntry]:
-    """Delete what killed builds left, what other code made, and what has not been used for `days`."""
-    with cache.gate():
+    """Delete what killed builds left, what another version of voxkiln made, and what is unused for `days`."""
+    with cache.start_lock():
         found = list(entries(cache))
         if cache.sweep():
             raise InputError(f"A build is using {cache.root}. Prune when it has finished.")
-        doomed = [entry for entry in found if entry.kind == "work" or entry.outdated or entry.idle_days >= days]
-        for entry in doomed:
+        stale = [entry for entry in found if entry.kind == "work" or entry.outdated or entry.idle_days >= days]
+        for entry in stale:
             if entry.path.is_dir():
                 shutil.rmtree(entry.path)
             else:
                 entry.path.unlink(missing_ok=True)
-    return doomed
+    return stale

@@ -1,4 +1,4 @@
-"""The stages that find a voice to start from. With base=auto it is the published one closest to the recordings."""
+"""The stages that find a base voice. base=auto chooses the published voice that is closest to the recordings."""
 
 import math
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ CHOICE = "choice.json"
 CLIPS_HEARD, LONGEST_CLIP_SECONDS, SENTENCES_SPOKEN, LONGEST_TEXT, RATE = 24, 60, 3, 200, 16_000
 # Medium voices sound good, and are quick enough to adapt on a CPU.
 QUALITIES = ("medium", "high", "low", "x_low")
-# The language with the most voices, for when there is none in the corpus's.
+# The language with the most voices. It is used when no published voice speaks the corpus's language.
 FALLBACK_LANGUAGE = "en"
 
 
@@ -79,7 +79,7 @@ def choose(options: ChooseOptions, out: Path, synthesized: Path | None = None) -
 
 
 def can_hear_more(options: ChooseOptions, stored: Path) -> bool:
-    """Only the first is tried, since each try can be a long wait offline."""
+    """Whether a candidate that failed to download is available now. Tries only one, since offline tries are slow."""
     for candidate in read_json(stored / CHOICE)["undownloaded"][:1]:
         with suppress(DownloadFailed):
             return bool(catalogue.download(candidate, options.revision))
@@ -91,7 +91,7 @@ def fetch(options: ChooseOptions, out: Path, choice: Path) -> None:
 
 
 def distance(wanted: Sound, offered: Sound) -> float:
-    """Octaves apart, plus one less the speaker similarity where that can be measured."""
+    """The pitch difference in octaves, plus (1 - speaker similarity) if both voices have an embedding."""
     octaves = abs(math.log2(wanted.hertz / offered.hertz))
     if wanted.speaker_embedding is None or offered.speaker_embedding is None:
         return octaves
@@ -99,20 +99,20 @@ def distance(wanted: Sound, offered: Sound) -> float:
 
 
 def _published(language: str, revision: str | None) -> list[str]:
-    """Each single speaker once, in the nearest language that has any."""
+    """The published single-speaker voices in the nearest language that has any, each in its preferred quality."""
     solo = [entry for entry in catalogue.entries(revision=revision) if entry.speakers == 1]
-    family = without_region(language)
-    for code in (language, family, FALLBACK_LANGUAGE):
+    base_code = without_region(language)
+    for code in (language, base_code, FALLBACK_LANGUAGE):
         if entries := [entry for entry in solo if entry.speaks(code)]:
             break
-    if code not in (language, family):
-        note(f"  no published voice speaks {language}, so English ones are compared")
+    if code not in (language, base_code):
+        note(f"  no published voice speaks {language}, so English voices are compared")
     entries.sort(key=lambda entry: QUALITIES.index(entry.quality), reverse=True)
     return sorted({entry.name.rpartition("-")[0]: entry.name for entry in entries}.values())
 
 
 def _sample(candidate: str | Path, text: str, revision: str | None) -> Speech:
-    """The catalogue's own sample saves downloading the voice."""
+    """Speech by the candidate. The catalogue's sample is used if there is one, to avoid downloading the voice."""
     if isinstance(candidate, str):
         with suppress(InputError):
             name = f"{catalogue.folder_of(candidate)}/samples/speaker_0.mp3"
@@ -125,7 +125,7 @@ def _sample(candidate: str | Path, text: str, revision: str | None) -> Speech:
 
 
 def _recording(path: Path) -> Speech | None:
-    """Faults are for the prepare stage to report."""
+    """None for a clip that is too long or unreadable. The prepare stage reports those faults."""
     with suppress(InputError):
         if seconds_in(path) <= LONGEST_CLIP_SECONDS:
             return Speech(*read_audio(path))

@@ -1,4 +1,4 @@
-"""The stage that refuses a base that does not suit the keys, before the corpus costs any wait."""
+"""The stage that refuses a base voice that does not suit the keys, before the slow preparation of the corpus."""
 
 from pathlib import Path
 

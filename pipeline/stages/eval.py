@@ -111,7 +111,7 @@ def _held_out_recordings(data: Prepared, count: int | None) -> SpeechSet:
 
 
 def can_measure_more(options: EvalStageOptions, stored: Path) -> bool:
-    """UTMOS and CAM++ are the scorers whose failed download does not stop a build."""
+    """Whether UTMOS or CAM++ can be downloaded now. They are the scorers that a build may finish without."""
     results = Scores.open(stored).results
     scorers = ("UTMOS", options.utmos, utmos.locate), ("CAM++", options.speaker_model, campplus.locate)
     for name, source, locate in scorers:
@@ -136,7 +136,7 @@ def forecast(options: ForecastOptions, out: Path) -> None:
 
 
 def _scorer_of(measure: str, scorers: Scorers, recogniser: object) -> object:
-    """Or the reason why there is none."""
+    """The scorer of `measure`, or a string that says why there is none."""
     own = {"utmos": "utmos", "dnsmos": "dnsmos", "distill_mos": "distill_mos", "speaker_similarity": "speaker"}
     return getattr(scorers, own[measure]) if measure in own else recogniser
 
@@ -150,7 +150,7 @@ def sentence_set(
 
 
 def cloned_references(options: EvalOptions, language: str) -> list[SpeechSet]:
-    """A voice given as a file is cloned from it, so that file is what the speech should sound like."""
+    """The recordings that voices are cloned from, as references for what the speech should sound like."""
     files = [voice for voice in options.voice or () if isinstance(voice, Path) and voice.is_file()]
     names = short_names(map(str, files))
     return [recordings(f"reference {names[str(file)]}", language, [("", file)]) for file in files]

@@ -28,7 +28,7 @@ from voxkiln.runtime.text.splitting import BREAKS, PROSE_SENTENCE_END, split_to_
 from voxkiln.train.corpus.metadata import METADATA, SYNTHETIC_NOTICE, TERMS
 from voxkiln.train.importing.history import card_terms
 
-# Of a clip's characters. A teacher that drops or garbles a word is over it.
+# The largest character error rate of a clip that is kept. A dropped or garbled word exceeds it.
 LARGEST_ERROR = 0.08
 # About 14 s of speech.
 LONGEST_TEXT = 200
@@ -37,7 +37,7 @@ DROPPED_SHOWN = 10
 
 class TeacherKeys(Options):
     teacher: PathOrName | None
-    # One of its voices, a blend, or a recording for it to clone.
+    # One of the teacher's voices, a blend, or a recording for the teacher to clone.
     teacher_voice: PathOrName | None
     sentences: ExistingPath | None
     teacher_clips: PositiveInt | None

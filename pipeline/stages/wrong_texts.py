@@ -1,4 +1,4 @@
-"""Find by ear that recordings say other rows' texts. Lengths cannot show that where all sentences are as long."""
+"""Detect by speech recognition that recordings say other rows' texts, which lengths miss if all are similar."""
 
 import difflib
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from voxkiln.runtime.storage import digest
 from voxkiln.train.corpus.misfit import MISFIT_CURE
 
 CLIPS_HEARD = 5
-# Shares of a text's characters.
+# Character error rates.
 CLEARLY_RIGHT, CLEARLY_WRONG = 0.3, 0.6
 
 
@@ -23,7 +23,7 @@ class Transcribed(NamedTuple):
 
 
 def wrong_texts(clips: Sequence[Transcribed], hear: Callable[[Speech], str], language: str) -> str | None:
-    """Why a build has to stop, if it does. A poor recogniser matches no text, and so blames none."""
+    """The reason to stop the build, or None. A poor recogniser matches no row's text, so it causes no stop."""
 
     def misheard(text: str, heard: str) -> float:
         errors = character_errors(text, heard, language)
