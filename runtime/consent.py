@@ -30,7 +30,7 @@ def require_allowed(role: Role, target: str) -> None:
 
 @contextmanager
 def loading(role: Role, target: str) -> Iterator[None]:
-    """Around importing the class and making one."""
+    """Wraps importing and constructing the class: checks consent first, and explains any failure."""
     require_allowed(role, target)
     try:
         yield

@@ -48,5 +48,5 @@ def progress(items: Iterable[T], label: str, total: int | None) -> Iterator[T]:
 
 @cache
 def _console() -> Console:
-    # Bars nest only if they share one.
+    # Progress bars nest only if they share a Console.
     return Console(stderr=True)

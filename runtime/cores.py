@@ -8,19 +8,19 @@ from pathlib import Path
 
 from voxkiln.runtime.errors import SetupError
 
-# One sentence has no work for more.
+# Synthesising one sentence cannot keep more threads busy.
 MOST_THREADS = 8
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def usable_cores() -> int:
-    """A container reports all its host's, and is stopped for the rest of a period once it has used its quota."""
+    """The visible cores, capped by the CPU quota. A container sees all its host's cores, but is throttled."""
     visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, min([visible, *map(math.ceil, _quotas())]))
 
 
 def _quotas() -> Iterator[float]:
-    """In cores, of this process's cgroup and of each above it, in either version."""
+    """The CPU quotas, in cores, of this process's cgroup and its ancestors, in cgroups v1 or v2."""
     for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
         _, controllers, path = line.split(":", 2)
         if controllers and "cpu" not in controllers.split(","):
@@ -46,5 +46,5 @@ def thread_count() -> int:
 
 
 def limited_threads() -> int | None:
-    """None where a library may choose: it knows the physical cores, and nothing of affinity or quotas."""
+    """A thread limit, or None to let a library choose. Libraries know physical cores, but not affinity or quotas."""
     return stated_threads() or (usable if (usable := usable_cores()) < (os.cpu_count() or 1) else None)

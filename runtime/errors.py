@@ -1,4 +1,4 @@
-"""Failures that are told in a line or two, each with its exit code."""
+"""The errors that a user sees as a line or two, each with its exit code."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -27,7 +27,7 @@ class InputError(VoxkilnError):
 
 
 class ModelFault(InputError):
-    """A model's file is damaged or does not run. No other request would do better."""
+    """A model's file is damaged or does not run. The request is not at fault."""
 
 
 class SetupError(InputError):
@@ -35,11 +35,11 @@ class SetupError(InputError):
 
 
 class DownloadFailed(InputError):
-    """It may work another time, so nothing that follows from it is kept for good."""
+    """A download failed. It may work later, so no result that depends on the failure is cached permanently."""
 
 
 class Unspeakable(InputError):
-    """A text needs a sound that the voice lacks, and has nothing near."""
+    """A text needs a sound that the voice lacks, and the voice has no similar sound."""
 
 
 class TargetUnavailable(VoxkilnError):
@@ -49,7 +49,7 @@ class TargetUnavailable(VoxkilnError):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`, with the nearest ones as the cure."""
+    """The error for a name that is not among `known`. It suggests the closest known names."""
     choices = sorted(known)
     if not choices:
         cure = "There are none to choose from, so leave it out."
@@ -65,14 +65,13 @@ def damaged(file: object, cause: str | BaseException) -> ModelFault:
     return ModelFault(f"{file} is damaged: {cause}. Copy or build it again.")
 
 
-def nothing_to_speak(text: str, language: str | None = None) -> InputError:
-    cure = f"Give words in {language}." if language else "Give some words."
-    return InputError(f"There is nothing to speak in {text[:60]!r}. {cure}")
+def nothing_to_speak(text: str) -> InputError:
+    return InputError(f"There is nothing to speak in {text[:60]!r}. Give some words.")
 
 
 @contextmanager
 def concerning(field: str) -> Iterator[None]:
-    """Lay bad input in this block to one field of the request."""
+    """Blame any InputError in this block on one field of the request."""
     try:
         yield
     except InputError as error:

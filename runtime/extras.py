@@ -1,5 +1,6 @@
 """What each install extra needs, read from the package's own metadata."""
 
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 
@@ -24,21 +25,19 @@ def _libraries(extra: str) -> frozenset[str]:
 def _installed(library: str) -> str | None:
     # The GPU build of ONNX Runtime replaces the plain one under another name.
     for name in (library, f"{library}-gpu"):
-        try:
+        with suppress(metadata.PackageNotFoundError):
             return metadata.version(name)
-        except metadata.PackageNotFoundError:
-            continue
     return None
 
 
 def installed_versions(extra: str) -> dict[str, str]:
-    """Of those libraries behind `extra` that are present. "" is the plain install."""
+    """The versions of the installed libraries that `extra` needs. An empty `extra` means the plain install."""
     versions = {library: _installed(library) for library in sorted({"voxkiln", *_libraries(extra)})}
     return {library: version for library, version in versions.items() if version}
 
 
 def require_extra(extra: str, purpose: str) -> dict[str, str]:
-    """The versions of all the libraries behind `extra`, or an error naming it."""
+    """The versions of all the libraries that `extra` needs. Raises SetupError, naming the extra, if one is missing."""
     versions = installed_versions(extra)
     if missing := sorted(_libraries(extra) - versions.keys()):
         wanted = f"voxkiln[{extra}]" if extra else "voxkiln"

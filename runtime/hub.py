@@ -63,7 +63,7 @@ def download(repo: str, names: Sequence[str], *, revision: str | None = None, cu
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import LocalEntryNotFoundError
 
-    earlier = _announced(repo, names)
+    earlier = _cached_or_announce(repo, names)
     snapshot = None
     for name in progress(names, f"files of {repo}", len(names)):
         with explained(f"download {name} from {repo}", cure):
@@ -84,14 +84,14 @@ def download_matching(repo: str, patterns: Sequence[str], *, revision: str | Non
     """Fetch every file that matches a glob pattern."""
     from huggingface_hub import snapshot_download
 
-    _announced(repo, ())
+    _cached_or_announce(repo, ())
     with explained(f"download {repo}", cure):
-        folder = snapshot_download(repo, allow_patterns=list(patterns), revision=revision, tqdm_class=_patient_bar())
+        folder = snapshot_download(repo, allow_patterns=list(patterns), revision=revision, tqdm_class=_delayed_bar())
         return Snapshot(Path(folder))
 
 
-def _announced(repo: str, names: Sequence[str]) -> Snapshot | None:
-    """The latest download that has these files. Where there is none, the user hears that the hub is asked."""
+def _cached_or_announce(repo: str, names: Sequence[str]) -> Snapshot | None:
+    """The latest cached snapshot that has these files. If there is none, tells the user that a download starts."""
     from huggingface_hub import constants
     from huggingface_hub.file_download import repo_folder_name
 
@@ -106,15 +106,15 @@ def _announced(repo: str, names: Sequence[str]) -> Snapshot | None:
     return None
 
 
-def _patient_bar() -> Any:
-    """The client draws three bars even when every file is cached. These appear only for a real wait."""
+def _delayed_bar() -> Any:
+    """A progress bar that appears only after a real wait. The client's own bars appear even for cached files."""
     from huggingface_hub.utils.tqdm import tqdm
 
-    class PatientBar(tqdm):
+    class DelayedBar(tqdm):
         def __init__(self, *arguments: Any, **options: Any) -> None:
             super().__init__(*arguments, **options | {"delay": QUIET_SECONDS})  # type: ignore[no-untyped-call]
 
         def display(self, *arguments: Any, **options: Any) -> Any:
             return self.format_dict["elapsed"] >= QUIET_SECONDS and super().display(*arguments, **options)
 
-    return PatientBar
+    return DelayedBar

@@ -28,7 +28,7 @@ REMEMBER_FROM_BYTES = 1 << 20
 SETTLED_AFTER_SECONDS = 2
 UNWRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENOENT)
 CACHE_CURE = "Set VOXKILN_CACHE to a folder that you can write to."
-# Of macOS, Windows, KDE and Synology's file servers, in lower case.
+# The metadata files of macOS, Windows, KDE and Synology's file servers, in lower case.
 _DESKTOP_LITTER = frozenset(
     {".ds_store", ".localized", ".appledouble", "__macosx", "icon\r"}
     | {"thumbs.db", "ehthumbs.db", "desktop.ini", ".directory", "@eadir"}
@@ -45,7 +45,7 @@ def sha256(path: Path) -> str:
 
 
 def remembered_sha256(path: Path) -> str:
-    """Read again only when the file has been touched."""
+    """The file's SHA-256, which is computed again only if the file's size or time stamps have changed."""
     status = path.stat()
     if time.time() - max(status.st_ctime, status.st_mtime) < SETTLED_AFTER_SECONDS:
         return sha256(path)
@@ -70,10 +70,10 @@ def is_desktop_litter(name: str) -> bool:
 
 
 def files_under(folder: Path) -> dict[str, Path]:
-    """Every file below `folder`, by relative POSIX path, in order. What file managers leave is not among them."""
+    """Every file below `folder`, sorted by relative POSIX path. File managers' metadata files are left out."""
     found: dict[str, Path] = {}
     walked, linked = set(), [folder]
-    # A corpus's wavs/ is often a link to another disk. Links wait, so that a folder is known by its own name.
+    # A corpus's wavs/ is often a link to another disk. Links are walked last, so that a real folder keeps its name.
     for top in linked:
         for parent, folders, names in os.walk(top):
             if (real := Path(parent).resolve()) in walked:
@@ -116,7 +116,7 @@ def link(source: Path, destination: Path) -> None:
 
 
 def hard_link(source: Path, destination: Path) -> None:
-    """Like `link`, but it keeps its content when `source` is replaced."""
+    """Like `link`, but `destination` keeps its content when `source` is replaced."""
     try:
         destination.hardlink_to(source)
     except OSError:
@@ -129,9 +129,9 @@ def unused_name(path: Path) -> Path:
 
 
 def set_aside(path: Path) -> None:
-    """Make room for a file of ours where the user has one."""
+    """Rename a user's file to an unused name, so that voxkiln can write its own file at `path`."""
     path.rename(free := unused_name(path))
-    note(f"{path} is not as voxkiln left it, so it is kept as {free.name}")
+    note(f"{path} was not written by voxkiln or has been edited, so it is kept as {free.name}")
 
 
 def require_size(path: Path, most_bytes: int, cure: str) -> None:

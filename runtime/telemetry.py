@@ -8,7 +8,7 @@ import sys
 
 if "ORT_DISABLE_TELEMETRY" not in os.environ:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    # A program that imported it first has started its uploader, which can still be kept from hearing of our models.
+    # If ONNX Runtime is already imported, its uploader is running, but its events can still be switched off.
     if onnxruntime := sys.modules.get("onnxruntime"):
         onnxruntime.disable_telemetry_events()
 

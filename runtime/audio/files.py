@@ -14,27 +14,27 @@ from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.storage import replacing, require_utf8
 
-# Over all channels: 12 minutes of stereo at 48 kHz. Silence compresses so well that a file's size says nothing.
+# Samples in all channels: 12 minutes of stereo at 48 kHz. A file's size is no guide, since silence compresses well.
 MOST_SAMPLES = 70_000_000
 WRITABLE_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
 READABLE_SUFFIXES = (*WRITABLE_SUFFIXES, ".m4a", ".opus", ".aiff", ".aif", ".webm")
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".m4b")
-# What libsndfile does not read, by what a file starts with: phones and browsers name their recordings .wav too.
+# Containers that libsndfile cannot read, by their first bytes, since phones and browsers may name them .wav.
 _CONTAINERS = {
     rb"....(?:ftyp|moov|wide)": "mp4",
     rb"\x1aE\xdf\xa3": "matroska",
     rb"RIFF....AVI ": "avi",
     rb"G.{187}G": "mpegts",
 }
-# A program that writes to a pipe cannot go back to fill in the length, and leaves one of these or more.
+# A program that writes to a pipe cannot go back to fill in the length, and writes at least these values instead.
 _UNKNOWN_FRAMES, _UNKNOWN_BYTES = 1 << 60, 0x7FFF0000
 _CUT_OFF = re.compile(r"^ *(?:data|SSND) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
 BLOCK_FRAMES = 1 << 18
-# No sound is this many times as large as nearly all the samples around it.
-WILDEST = 1000
+# A peak this many times the 99th percentile of the samples is file damage, not sound.
+LARGEST_PEAK_RATIO = 1000
 
 
-class _Onward(soundfile.SoundFile):  # type: ignore[misc]
+class _UnseekableSoundFile(soundfile.SoundFile):  # type: ignore[misc]
     def seekable(self) -> bool:
         """Otherwise soundfile seeks after each read, which garbles an MP3 there."""
         return False
@@ -43,7 +43,7 @@ class _Onward(soundfile.SoundFile):  # type: ignore[misc]
 def read_blocks(path: Path) -> Iterator[tuple[Audio, int]]:
     """A file of any length, or a video's sound, in blocks of [time, channel], each with the sample rate."""
     if container := _container(path):
-        with _track(path, container) as track:
+        with _audio_track(path, container) as track:
             from av import AudioResampler
 
             as_float = AudioResampler("fltp", track.layout, track.rate, BLOCK_FRAMES)
@@ -66,20 +66,16 @@ def read_channels(path: Path) -> tuple[Audio, int]:
     blocks, samples, rate = [], 0, 0
     for block, rate in read_blocks(path):  # noqa: B007
         blocks.append(block)
-        _check_size(path, samples := samples + block.size)
+        if (samples := samples + block.size) > MOST_SAMPLES:
+            raise InputError(f"{path.name} decodes to over {MOST_SAMPLES:,} samples, which is the limit. Split it.")
     if not blocks:
         raise InputError(f"{path.name} has no samples, so the audio is silent.")
     channels = np.concatenate(blocks)
-    if 1 < (peak := np.abs(channels).max()) < np.inf and peak > WILDEST * np.percentile(
+    if 1 < (peak := np.abs(channels).max()) < np.inf and peak > LARGEST_PEAK_RATIO * np.percentile(
         np.abs(channels[channels != 0]), 99
     ):
         raise InputError(f"{path.name} has a sample of {peak:.0e}, which is damage and not sound. Export it again.")
     return channels, rate
-
-
-def _check_size(path: Path, samples: int) -> None:
-    if samples > MOST_SAMPLES:
-        raise InputError(f"{path.name} decodes to over {MOST_SAMPLES:,} samples, which is the limit. Split it.")
 
 
 def read_audio(path: Path) -> tuple[Audio, int]:
@@ -109,7 +105,7 @@ def seconds_in(path: Path) -> float:
 def stated_seconds(path: Path) -> float | None:
     """A file's length, if its header has it."""
     if container := _container(path):
-        with _track(path, container) as track:
+        with _audio_track(path, container) as track:
             return float(track.duration * track.time_base) if track.duration else None
     with _sound_file(path) as file:
         return float(file.frames / file.samplerate)
@@ -119,14 +115,14 @@ def stated_seconds(path: Path) -> float | None:
 def _sound_file(path: Path) -> Iterator[soundfile.SoundFile]:
     require_utf8(path)
     try:
-        with _Onward(path) as file:
+        with _UnseekableSoundFile(path) as file:
             yield file
     except soundfile.LibsndfileError as error:
         raise _unreadable(path, error.error_string) from None
 
 
 def _container(path: Path) -> str | None:
-    """FFmpeg's name for it, where only FFmpeg reads it."""
+    """FFmpeg's name for the file's container, or None if libsndfile can read the file."""
     if not path.is_file():
         return None
     with path.open("rb") as file:
@@ -138,7 +134,7 @@ def _container(path: Path) -> str | None:
 
 
 @contextmanager
-def _track(path: Path, container: str) -> Iterator[Any]:
+def _audio_track(path: Path, container: str) -> Iterator[Any]:
     try:
         import av
     except ImportError:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from voxkiln.runtime.audio.samples import Audio
 
-# What identical tensors score, since a report cannot hold infinity.
+# The SNR given to identical tensors, since a JSON report cannot hold infinity.
 EXACT_DB = 300.0
 
 
@@ -55,9 +55,9 @@ def mel_power(audio: Audio, sample_rate: int, fft: int, hop: int, bands: int) ->
     return np.asarray(power @ mel_filters(sample_rate, fft, bands).T, dtype=np.float32)
 
 
-def log_mel_db(audio: Audio, sample_rate: int, fft: int = 1024, hop: int = 256, bands: int = 80) -> Audio:
+def log_mel_db(audio: Audio, sample_rate: int, bands: int = 80) -> Audio:
     """[frames, bands] of Slaney mel power in dB, floored at -50."""
-    return np.asarray(10 * np.log10(np.maximum(mel_power(audio, sample_rate, fft, hop, bands), 1e-5)), np.float32)
+    return np.asarray(10 * np.log10(np.maximum(mel_power(audio, sample_rate, 1024, 256, bands), 1e-5)), np.float32)
 
 
 def log_mel_distance_db(reference: Audio, actual: Audio, sample_rate: int) -> float:
@@ -68,7 +68,7 @@ def log_mel_distance_db(reference: Audio, actual: Audio, sample_rate: int) -> fl
 
 
 def warped_log_mel_db(reference: Audio, actual: Audio, sample_rate: int) -> float:
-    """Mean log-mel distance along the best alignment, by dynamic time warping. Neither may skip a frame."""
+    """Mean log-mel distance along the best alignment by dynamic time warping, in which no frame is skipped."""
     rows, columns = log_mel_db(reference, sample_rate), log_mel_db(actual, sample_rate)
     totals = np.full(len(columns) + 1, np.inf)
     totals[0] = 0
@@ -76,7 +76,7 @@ def warped_log_mel_db(reference: Audio, actual: Audio, sample_rate: int) -> floa
         costs = np.abs(columns - row).mean(axis=1, dtype=np.float64)
         # A diagonal step counts twice, so that every path has the same total weight.
         entered = np.minimum(totals[:-1] + 2 * costs, totals[1:] + costs)
-        # Each cell is entered at its price, or stepped to from its left: a running minimum, with no loop.
+        # A cell is reached from the previous row or from its left. A running minimum finds the cheaper, without a loop.
         along = np.cumsum(costs)
         totals = np.append(np.inf, np.minimum.accumulate(entered - along) + along)
     return max(0.0, float(totals[-1] / (len(rows) + len(columns))))
@@ -84,7 +84,7 @@ def warped_log_mel_db(reference: Audio, actual: Audio, sample_rate: int) -> floa
 
 @cache
 def mel_filters(sample_rate: int, fft: int, bands: int) -> Audio:
-    """[bands, fft / 2 + 1], equal to librosa's default, which is too large for a plain install."""
+    """[bands, fft / 2 + 1], equal to librosa's default filters. librosa is too large for a plain install."""
     # Slaney's scale is linear up to mel 15 (1 kHz) and logarithmic above.
     log_step = math.log(6.4) / 27
     mels = np.linspace(0, 15 + math.log(sample_rate / 2000) / log_step, bands + 2)

@@ -19,7 +19,7 @@ def silence(seconds: float, sample_rate: int) -> Audio:
 
 
 def fault_in(audio: Audio) -> str | None:
-    """Why this cannot be speech, if it plainly cannot."""
+    """The reason why the audio cannot be speech (it is silent or not finite), or None."""
     if not np.isfinite(audio).all():
         return "the audio has samples that are not finite"
     # A constant offset is as silent as zeros are.

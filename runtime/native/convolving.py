@@ -16,10 +16,10 @@ from voxkiln.runtime.native.packing import CHANNEL_MULTIPLE, Floats, Packed
 
 VECTORS_VARIABLE = "VOXKILN_VECTORS"
 NOTHING = np.zeros(0, np.float32)
-# What a tile works on should stay in the second-level cache. The product takes this many rows at once, or half of it.
+# A tile's data should fit in the L2 cache. The matrix product takes ROW_MULTIPLE rows at once, or half as many.
 TILE_FLOATS, ROW_MULTIPLE = 100_000, 12
 FEWEST_BLOCKS, MOST_ROWS = 24, 384
-# Multiplications in a share of the jobs. Waking a thread for less would cost more than it saves.
+# The fewest multiplications to give a thread. Waking a thread for less would cost more than it saves.
 LEAST_SHARE = 8_000_000
 SHARES_A_THREAD = 6
 CACHE_LINE_FLOATS = 16
@@ -45,7 +45,7 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class Operands:
-    """Each has the padded channels."""
+    """A convolution's operands besides its input and weights. Every array has the padded number of channels."""
 
     channels: Floats
     bias: Floats
@@ -62,7 +62,7 @@ def extension() -> ModuleType:
     except ImportError as error:
         raise TargetUnavailable(
             f"Target native needs voxkiln's C extension, which was not built ({first_line(error)}). "
-            "Install GCC or Clang and Python's headers, and then voxkiln again."
+            "Install GCC or Clang and Python's headers, and then install voxkiln again."
         ) from None
     return _kernels
 
@@ -96,7 +96,7 @@ class Convolver:
         stride: int = 1,
         moments: bool = False,
     ) -> NDArray[np.float64] | None:
-        """Fills `y`. Returns the mean of each of its channels and of their squares, if asked.
+        """Fills `y`. With `moments`, returns the mean and the mean square of each of its channels.
 
         The tiles do not depend on the threads, so neither do the samples.
         """
@@ -130,17 +130,17 @@ class Convolver:
 
 
 def _moments(sums: Floats) -> NDArray[np.float64]:
-    """From each tile's parts, as in convolution.h."""
+    """Each channel's mean and mean square, from the tiles' partial sums that convolution.h describes."""
     steps, origin, total, squares = sums.astype(np.float64).swapaxes(0, 1)
     about_zero = np.stack([total + steps * origin, squares + (2 * total + steps * origin) * origin])
     return np.asarray(about_zero.sum(axis=1) / steps.sum(axis=0))
 
 
 def _tiling(kernel: Packed, rows: int, dilation: int, stride: int) -> tuple[int, int]:
-    """Blocks in a tile, and groups of channels. `rows` are those of one phase of the dilation."""
+    """The number of blocks in a tile, and of channel groups. `rows` counts the rows in one phase of the dilation."""
     width, products = max(kernel.inputs, kernel.outputs), len(kernel.spread)
     fitting = TILE_FLOATS // (width * (products + 1 + kernel.block * stride))
-    # A tile reads all the weights, so a large layer's should be long.
+    # Each tile reads all the weights, so a large layer's tiles should be long.
     fewest = FEWEST_BLOCKS * (1 if products or kernel.weights.size < TILE_FLOATS else 10)
     most = max(fewest, min(fitting, MOST_ROWS // kernel.block) // ROW_MULTIPLE * ROW_MULTIPLE)
     needed = math.ceil(rows / kernel.block)

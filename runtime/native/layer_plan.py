@@ -1,6 +1,6 @@
 """`native.json`: where to cut a bundle's graph, the layers between the cuts, and which stored weights they use.
 
-A family's exporter writes it. A text that names a tensor is an initialiser of the graph, and any other is a signal.
+A family's exporter writes this file. Weights are named by the graph's initialisers, and other names are signals.
 """
 
 from typing import Annotated, Literal
@@ -19,17 +19,17 @@ class Linear(Options):
     input: str
     weight: str
     bias: str
-    # The input is a row's number in this table, or else has the vector in these of its columns.
+    # The input is an index into `table`. Without a table, `columns` says which of the input's columns are the vector.
     table: str | None = None
     columns: Span | None = None
-    # Of the result.
+    # The rows of the result to keep.
     rows: Span | None = None
 
 
 class Activation(Options):
-    # Gives the scale less 1, and then the shift, of an instance norm that comes first.
+    # If an instance norm comes first, the layer that gives its scale minus 1, followed by its shift.
     norm: Linear | None = None
-    # Snake's tensor, or else a leaky ReLU's slope.
+    # The name of Snake's α tensor. Without it, the activation is a leaky ReLU with `slope`.
     alpha: str | None = None
     slope: float = 1.0
 
@@ -42,7 +42,7 @@ class Conv(Options):
     activation: Activation = Activation()
     weight: str
     bias: str | None = None
-    # Only these of its outputs.
+    # The output channels to compute, if not all.
     rows: Span | None = None
     dilation: PositiveInt = 1
     stride: PositiveInt = 1
@@ -66,7 +66,7 @@ class DepthwiseUpsample(Options):
 
 
 class Join(Options):
-    """Channels of several signals, each as a slice."""
+    """Concatenates a slice of channels from each of several signals."""
 
     op: Literal["join"] = "join"
     slices: list[tuple[str, int | None, int | None, Literal[1, -1]]]
@@ -83,7 +83,7 @@ Layer = Annotated[Conv | DepthwiseUpsample | Join | Weightless, Field(discrimina
 
 
 class LayerBlock(Options):
-    # By the name of each one's output, in order. The last is the part's.
+    # The layers in order, keyed by their outputs' names. The last layer gives the block's output.
     layers: dict[str, Layer]
     # How many frames to either side can affect a frame, if it can run in tiles.
     receptive_field: NonNegativeInt | None = None

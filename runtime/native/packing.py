@@ -14,16 +14,16 @@ CHANNEL_MULTIPLE = 32
 LONGEST_SPAN = 24
 # Layers this wide see a few hundred steps, so reading transformed weights would cost more than it saves.
 WIDEST_FOR_WINOGRAD = 300_000
-# In multiplications of the main product: one of a transform, moving one value of it, and reading a weight.
+# Costs relative to one multiplication of the main product: a transform's multiplication, a move, and a weight read.
 TRANSFORM_COST, VALUE_COST, WEIGHT_COST = 1.15, 10, 27
-# Even the longest signal reads the weights again this often, in steps.
+# However long the signal is, the weights are read again after this many steps.
 LONGEST_USE = 2500
 
 
 @dataclass(frozen=True)
 class Packed:
     taps: int
-    # With the padding.
+    # The numbers of channels, including padding.
     inputs: int
     outputs: int
     block: int
@@ -37,7 +37,7 @@ def padded(channels: int) -> int:
 
 
 def cheapest_block(taps: int, inputs: int, outputs: int, steps: int) -> int:
-    """For a signal of about that many `steps`. 1 is a direct convolution."""
+    """The fastest Winograd block size for a signal of about `steps` steps. 1 means a direct convolution."""
     reading = WEIGHT_COST * inputs * outputs / min(steps, LONGEST_USE)
 
     def cost(block: int) -> float:
@@ -76,6 +76,6 @@ def by_phase(kernel: Floats, stride: int) -> Floats:
 
 
 def by_step(kernel: Floats) -> Floats:
-    """A kernel with one output, as a strided one whose channels are that many steps, so that no lane is idle."""
+    """Turn a one-output kernel into a strided kernel whose channels are consecutive steps, to fill every SIMD lane."""
     shifted = (np.pad(kernel[0], [(0, 0), (step, CHANNEL_MULTIPLE - 1 - step)]) for step in range(CHANNEL_MULTIPLE))
     return np.stack(list(shifted))

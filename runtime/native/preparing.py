@@ -11,12 +11,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import onnxruntime
 
 from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.onnx_file import Edit
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError, ModelFault, damaged, first_line
 from voxkiln.runtime.native.convolving import CACHE_LINE_FLOATS
@@ -26,16 +27,12 @@ from voxkiln.runtime.native.running import Kernel
 from voxkiln.runtime.storage import cache_folder, digest, read_json, remembered_sha256, sha256, write_json
 from voxkiln.runtime.targets.cpu import Cpu
 
-if TYPE_CHECKING:
-    import onnx
-
 FRONT, TAIL, ARRAYS, INDEX = "front.onnx", "tail.onnx", "arrays.f32", "index.json"
-# Of a sentence, or of a tile of one.
+# The usual length of a sentence, or of one tile of a sentence.
 USUAL_FRAMES = 200
-Edit = Callable[["onnx.ModelProto", Path], "onnx.ModelProto"]
-# It writes the packed weights to a file, and gives their index and the graphs.
+# A function that writes the packed weights to a file, and returns their index and the graphs.
 Prepare = Callable[[BinaryIO], tuple[dict[str, Any], dict[str, bytes]]]
-# The last level's layouts suit one processor, and a cache may be shared.
+# The highest level would choose layouts for one processor, and a cache may be shared between machines.
 OPTIMISATION = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
 
 
@@ -49,7 +46,7 @@ class Prepared:
 
 
 def prepared(bundle: Bundle, plan: LayerPlan, vectors: str, panel: int, edit: Edit | None) -> Prepared:
-    """From the cache. Where that cannot be written, the result is made in memory, on every start."""
+    """Load the prepared model from the cache. If the cache cannot be written, prepare it in memory on every start."""
     sources = [*sorted(Path(__file__).parent.glob("*.py")), *([Path(inspect.getfile(edit))] if edit else [])]
     code = [sha256(path) for path in sources]
     files = [bundle.manifest.files[name].sha256 for name in (plan.model, LAYER_PLAN)]
@@ -60,17 +57,17 @@ def prepared(bundle: Bundle, plan: LayerPlan, vectors: str, panel: int, edit: Ed
         try:
             _store(prepare, folder)
         except OSError as error:
-            note(f"  it cannot be kept in {folder.parent} ({first_line(error)}), so the next start does it again")
+            note(f"  the result cannot be kept in {folder.parent} ({first_line(error)}), so each start prepares it")
             return _in_memory(prepare)
     with suppress(OSError):
-        # For `voxkiln cache prune`.
+        # Record the use, so that `voxkiln cache prune` keeps the folder.
         os.utime(folder)
     graphs = {file: folder / file for file in (FRONT, TAIL) if (folder / file).is_file()}
     return _from_index(read_json(folder / INDEX), np.asarray(np.memmap(folder / ARRAYS, np.float32, "r")), graphs)
 
 
 def _store(prepare: Prepare, folder: Path) -> None:
-    """Whole, or not at all."""
+    """Write the prepared model into `folder`, and leave nothing there if that fails."""
     from filelock import FileLock
 
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -178,7 +175,7 @@ def _write_arrays(plan: LayerPlan, panel: int, tensor: Callable[[str], Floats], 
         elif len(weight) == layer.stride == layer.dilation == 1 and not (
             layer.bias or layer.condition or signals_of(layer)[1:]
         ):
-            # The waveform's layer. Any other has to give padded channels.
+            # This layer gives the waveform. Every other layer has to give padded channels.
             packed = pack(by_step(weight), panel, 1)
         else:
             packed = pack(weight, panel, 1 if layer.stride > 1 else None, steps)
@@ -190,10 +187,10 @@ def _write_arrays(plan: LayerPlan, panel: int, tensor: Callable[[str], Floats], 
 
     parts = (part.layers.items() for part in plan.parts)
     kernels = [{name: entry(layer) for name, layer in part if isinstance(layer, Conv)} for part in parts]
-    return {"kernels": kernels, "tensors": {name: place(tensor(name)) for name in dict.fromkeys(_small(plan))}}
+    return {"kernels": kernels, "tensors": {name: place(tensor(name)) for name in dict.fromkeys(_unpacked(plan))}}
 
 
-def _small(plan: LayerPlan) -> Iterator[str]:
+def _unpacked(plan: LayerPlan) -> Iterator[str]:
     """The tensors that are used as they are stored."""
     for layer in (layer for part in plan.parts for layer in part.layers.values()):
         names = [name for linear in linears_of(layer) for name in (linear.weight, linear.bias, linear.table)]

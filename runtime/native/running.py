@@ -1,4 +1,4 @@
-"""Run a part's layers, as a graph."""
+"""Run one block of a layer plan on the native kernels, behind the `Graph` interface."""
 
 import math
 from collections.abc import Mapping
@@ -28,14 +28,14 @@ from voxkiln.runtime.native.packing import CHANNEL_MULTIPLE, Floats, Packed, pad
 from voxkiln.runtime.targets import Graph
 
 EPSILON = 1e-5
-# Floats of a buffer that outlives its run. The system gives larger ones in huge pages, which are cheap.
+# The largest buffer, in floats, that is kept between runs. Larger buffers come in huge pages, which are cheap.
 LARGEST_KEPT = 1 << 20
 
 
 @dataclass(frozen=True)
 class Kernel:
     packed: Packed
-    # Of the stored tensor.
+    # The sizes of the stored tensor, before packing.
     outputs: int
     taps: int
 
@@ -47,7 +47,7 @@ class Signal:
     channels: int
     # The mean of each channel, and of its squares.
     moments: NDArray[np.float64] | None = None
-    # The whole of what `data` lies in, if this run may use that again.
+    # The allocation that holds `data`, if this run may reuse it.
     buffer: Floats | None = None
 
     @classmethod
@@ -76,7 +76,7 @@ class Layers(Graph):
         self.normalised = {layer.input for layer in readers if layer.activation.norm}
         # A new buffer's pages cost as much to touch as a small layer does to compute.
         self.spare: list[list[Floats]] = []
-        # Of the layers where they do not depend on the inputs.
+        # Each layer's channel parameters and bias, cached if they do not depend on the inputs.
         self.constants: dict[str, tuple[Floats, Floats]] = {}
 
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
@@ -108,7 +108,7 @@ class _Run:
         if isinstance(layer, Conv):
             return self._conv(name, layer)
         if isinstance(layer, DepthwiseUpsample):
-            return self._double(layer)
+            return self._upsample(layer)
         if isinstance(layer, Join):
             return Signal.of(*(self._signals[source].values[:, slice(*span)].copy() for source, *span in layer.slices))
         values = self._signals[layer.input].values
@@ -116,7 +116,7 @@ class _Run:
             filters, gates = np.split(values, 2, axis=1)
             return Signal.of(np.tanh(filters) * (np.tanh(gates * 0.5) * 0.5 + 0.5))
         if layer.op == "tanh":
-            # Its one reader is whoever called, so it needs no padding.
+            # Only the caller reads this result, so it needs no padding.
             return Signal(np.tanh(values), values.shape[1])
         return Signal.of(values.repeat(2, axis=0) if layer.op == "repeat" else np.concatenate([values[1:2], values]))
 
@@ -132,7 +132,7 @@ class _Run:
             steps, skipped = (length + 2 * padding - layer.dilation * (kernel.taps - 1) - 1) // stride + 1, 0
             rows = steps
         if packed.taps > kernel.taps:
-            # Its one channel was packed by step.
+            # The layer has one output channel, and was packed with `by_step`.
             rows, stride, width = math.ceil(steps / CHANNEL_MULTIPLE), CHANNEL_MULTIPLE, 1
 
         residual, addend = (self._signals[each] if each else None for each in (layer.residual, layer.addend))
@@ -168,7 +168,7 @@ class _Run:
             self._graph.constants[name] = found
         return found
 
-    def _double(self, layer: DepthwiseUpsample) -> Signal:
+    def _upsample(self, layer: DepthwiseUpsample) -> Signal:
         x = self._signals[layer.input]
         scale, shift = self._channels(x, layer.activation)[:2, : x.channels]
         values = x.values * scale + shift
@@ -184,7 +184,7 @@ class _Run:
         return self._spare.pop() if self._spare else aligned(floats + floats // 64)
 
     def _channels(self, x: Signal, activation: Activation) -> Floats:
-        """As in convolution.h."""
+        """Each channel's scale, shift and Snake parameters, in the layout that convolution.h describes."""
         rows = np.zeros((4, x.data.shape[1]), np.float32)
         each = rows[:, : x.channels]
         each[0] = 1

@@ -44,7 +44,7 @@ def transform(taps: int, outputs: int) -> Transform:
 
 
 def cheapest_block(taps: int, channels_in: int, channels_out: int, length: int) -> int:
-    """Outputs in a block. Larger blocks need fewer products, but wider transforms and more weights to read."""
+    """The fastest number of outputs per block. Larger blocks need fewer products, but more transforms and weights."""
 
     def cost(outputs: int) -> float:
         size = taps + outputs - 1

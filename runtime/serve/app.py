@@ -31,19 +31,19 @@ class _AccessControl:
         self._key = key
         self._rate = RateLimit(per_minute) if per_minute else None
 
-    def knows(self, request: Request) -> bool:
+    def is_authorised(self, request: Request) -> bool:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         if self._key is None:
             return True
         return scheme.lower() == "bearer" and secrets.compare_digest(given.strip().encode(), self._key.encode())
 
     async def require_key(self, request: Request) -> None:
-        if not self.knows(request):
+        if not self.is_authorised(request):
             refusal = ApiError(401, "invalid_api_key", "Send this server's key as Authorization: Bearer KEY.")
             refusal.headers["WWW-Authenticate"] = "Bearer"
             raise refusal
 
-    async def require_turn(self, request: Request) -> None:
+    async def limit_rate(self, request: Request) -> None:
         if self._rate and (wait := self._rate.wait_for(request.client.host if request.client else "")):
             raise ApiError(429, "rate_limit_exceeded", "Too many requests. Try again shortly.", retry_after=wait)
 
@@ -57,7 +57,7 @@ def create_app(
     origins: Sequence[str] = (),
     public_lists: bool = False,
 ) -> FastAPI:
-    """`hosts` are the names to answer to besides loopback's, and None is any. Pages of `origins` may call it."""
+    """`hosts` are the Host names allowed besides loopback, or None for any. `origins` are allowed by CORS."""
     # FastAPI's own pages of documentation load their scripts from the internet.
     app = FastAPI(title="voxkiln", version=metadata.version("voxkiln"), docs_url=None, redoc_url=None)
     app.state.limits = limits
@@ -66,7 +66,7 @@ def create_app(
             CORSMiddleware,
             allow_origins=origins,
             allow_methods=("GET", "POST"),
-            # OpenAI's client for browsers sends a dozen of its own.
+            # OpenAI's client for browsers sends a dozen headers of its own.
             allow_headers=("*",),
             expose_headers=("*",),
             allow_private_network=True,
@@ -76,7 +76,7 @@ def create_app(
     access = _AccessControl(key, limits.requests_per_minute)
     # HTTPBearer only puts the key in the schema.
     keyed = [Depends(access.require_key), *([Depends(HTTPBearer(auto_error=False))] if key else [])]
-    speaking: dict[str, Any] = {"dependencies": [*keyed, Depends(access.require_turn)], "response_class": Response}
+    speaking: dict[str, Any] = {"dependencies": [*keyed, Depends(access.limit_rate)], "response_class": Response}
     media_types = [*(format.media_type for format in FORMATS.values()), EVENT_STREAM]
 
     @app.post(
@@ -100,8 +100,8 @@ def create_app(
 
     @app.get("/health")
     async def health(request: Request) -> dict[str, Any]:
-        """It needs no key, but says no more than `ok` without one."""
-        return {"ok": True} | (health_details(models) if access.knows(request) else {})
+        """This route needs no key, but without the key it reports only `ok`."""
+        return {"ok": True} | (health_details(models) if access.is_authorised(request) else {})
 
     @app.get("/", include_in_schema=False)
     async def root() -> Response:

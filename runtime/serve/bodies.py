@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 from voxkiln.runtime.serve.errors import ApiError
 from voxkiln.runtime.serve.limits import Limits
 
-# The Vulkan Bridge's fields, and the engine setting that each one is.
+# The Vulkan Bridge's request fields, each with the engine setting that it maps to.
 BRIDGE_FIELDS = {
     "ref_text": "ref_text",
     "instruct": "instruct",
@@ -32,7 +32,7 @@ Voice = Annotated[
 
 
 class Body(BaseModel):
-    # Clients of other servers send fields of their own, which must not stop them.
+    # Clients written for other servers send extra fields, which must not be refused.
     model_config = ConfigDict(extra="allow", strict=True, allow_inf_nan=False)
 
     model: Name | None = Field(None, description="A listed model. OpenAI's names mean the default.")
@@ -42,13 +42,15 @@ class Body(BaseModel):
 
 class SpeechBody(Body):
     input: str = Field(examples=["The kiln is warm."])
-    speed: float | None = Field(None, description="0.25 to 4, or less of a range for some models.")
-    response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm"] | None = Field(None, description="Or mp3.")
+    speed: float | None = Field(None, description="0.25 to 4. Some models have a narrower range.")
+    response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm"] | None = Field(
+        None, description="The default is mp3."
+    )
     stream_format: Literal["audio", "sse"] | None = None
     stream: bool | None = Field(None, description="False gives a whole file. True by default, except for flac.")
     language: Name | None = Field(None, description="The same as lang.")
     seed: int | None = Field(None, ge=0, lt=2**32)
-    settings: dict[Name, Any] | None = Field(None, description="The model's own: see /v1/audio/features.")
+    settings: dict[Name, Any] | None = Field(None, description="Model settings: see /v1/audio/features.")
     ref_text: str | None = None
     instruct: str | None = None
     num_step: int | None = None
@@ -65,7 +67,7 @@ BodyT = TypeVar("BodyT", bound=Body)
 
 
 def described(kind: type[Body]) -> dict[str, Any]:
-    """For the OpenAPI schema of a route that calls `read_body`."""
+    """The OpenAPI description of the request body, for a route that calls `read_body`."""
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": kind.model_json_schema()}}}}
 
 

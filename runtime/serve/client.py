@@ -68,7 +68,7 @@ def _pieces(audio: wave.Wave_read, url: str) -> Iterator[Audio]:
 
 def _reason(reply: http.client.HTTPResponse) -> str:
     if reply.status == 401:
-        return f"it wants its key. Set {KEY_VARIABLE}."
+        return f"the server requires its API key. Set {KEY_VARIABLE}."
     try:
         return str(parse_json(reply.read(1 << 16))["error"]["message"])
     except (ValueError, KeyError, TypeError):

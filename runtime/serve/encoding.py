@@ -13,7 +13,7 @@ import soxr
 from voxkiln.runtime.audio.samples import Audio
 
 _MPEG_RATES = (16000, 22050, 24000, 32000, 44100, 48000)
-# A whole file that is larger waits for its client on disk. This is about a minute and a half of WAV.
+# A larger reply is kept on disk until its client has read it. This is about a minute and a half of WAV.
 _MOST_BYTES_IN_MEMORY = 4 << 20
 
 
@@ -22,9 +22,9 @@ class Format:
     media_type: str
     container: str
     codec: str
-    # The rates that it can hold, if not all.
+    # The sample rates that the format allows. Empty means any rate.
     rates: tuple[int, ...] = ()
-    # The encoders' quicker settings, with bits to spare, since encoding takes the processor from the model.
+    # Fast encoder settings at generous bit rates, since encoding competes with the model for the processor.
     codec_options: dict[str, str] = field(default_factory=dict)
     container_options: dict[str, str] = field(default_factory=dict)
 
@@ -58,7 +58,7 @@ class _Pipe(io.BytesIO):
 
 
 class Encoder:
-    """Mono audio. Unless `streaming`, every byte comes from `read`, and the header holds the length."""
+    """Encodes mono audio. Without `streaming`, all bytes come from `read`, and the header holds the length."""
 
     def __init__(self, format: Format, sample_rate: int, *, streaming: bool) -> None:
         self.rate = format.rate_for(sample_rate)
@@ -82,7 +82,7 @@ class Encoder:
             return self._take() if self._streaming else b""
 
     def finish(self) -> int:
-        """How many bytes are left for `read`."""
+        """Flush the encoder, and return how many bytes are left for `read`."""
         with self._lock:
             if self._closed:
                 return 0

@@ -1,4 +1,4 @@
-"""Why a request gets no audio, in the envelope that its route's clients expect."""
+"""The server's errors, in the JSON form that each route's clients expect."""
 
 import logging
 import math
@@ -60,12 +60,12 @@ class ApiError(Exception):
 
 
 def api_error_for(error: Exception, params: dict[str, str]) -> ApiError:
-    """`params` gives the request's own name for each field that an engine can blame. The rest is the text's fault."""
+    """`params` maps each field that an engine can blame to its name in the request. Other errors blame the text."""
     if isinstance(error, ApiError):
         return error
     if isinstance(error, InputError) and not isinstance(error, ModelFault):
         field = error.field if error.field in params else "input"
         return ApiError.of_field(params[field], str(error), f"invalid_{field}")
-    # The cause may hold the server's paths, so only its log gets it.
+    # The cause may reveal the server's paths, so it goes only to the log.
     logging.getLogger("uvicorn.error").error("Synthesis failed", exc_info=error)
     return ApiError(500, "synthesis_failed", "The model failed. The server's log says why.")

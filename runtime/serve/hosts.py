@@ -17,7 +17,7 @@ class HostGuard:
         self._app, self._allowed = app, {_name(host) for host in allowed} - {""}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # Every browser sends one.
+        # A request without a Host header is not from a browser, and so is allowed.
         host = Headers(scope=scope).get("host") if scope["type"] == "http" else None
         if host is None or _is_loopback(_name(host)) or _name(host) in self._allowed:
             await self._app(scope, receive, send)
@@ -27,7 +27,7 @@ class HostGuard:
 
 
 def origin_of(url: str) -> str:
-    """As a browser writes it."""
+    """The URL's origin, as a browser writes it in the Origin header."""
     with suppress(ValueError):
         parts = urlsplit(url.lower())
         if parts.scheme and parts.hostname and "*" not in url and "@" not in parts.netloc and parts.port != 0:

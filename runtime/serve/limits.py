@@ -1,4 +1,4 @@
-"""How much a server takes on, and how often from one client."""
+"""The server's limits on request size, queue length and each client's request rate."""
 
 import time
 from collections import OrderedDict
@@ -19,7 +19,7 @@ class Limits:
 
     @property
     def body_seconds(self) -> float:
-        """Less than a whole request may take, so that the client can still be told why it is dropped."""
+        """The time allowed for a body. It is below `stall_seconds`, so that a slow client still gets an error reply."""
         return self.stall_seconds / 2
 
     @property
@@ -29,7 +29,7 @@ class Limits:
 
     @property
     def audio_seconds(self) -> float:
-        """More than the longest text takes at the slowest speed. It bounds the work that long pauses could make."""
+        """The most audio in a reply. Any allowed text fits at the slowest speed, so only long pauses reach this."""
         return MINUTE + self.characters / 2
 
 

@@ -1,4 +1,4 @@
-"""The routes that say what a server has. None waits for a worker."""
+"""The routes that list a server's models, voices and features. These routes never wait for a worker."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from voxkiln.runtime.serve.models import Model, choose
 
 
 def client_lists(models: Sequence[Model]) -> APIRouter:
-    """What a chat client fills its menus from."""
+    """The routes from which a chat client fills its menus."""
     routes = APIRouter(prefix="/v1")
 
     @routes.get("/models")
@@ -24,7 +24,7 @@ def client_lists(models: Sequence[Model]) -> APIRouter:
 
     @routes.get("/audio/voices")
     async def list_voices(model: str | None = None) -> dict[str, Any]:
-        """Of one model, or of all."""
+        """The voices of one model, or of all models."""
         voices = [
             {"id": voice, "name": voice, "model": each.name, "cloned": voice in each.recordings}
             | {"label": facts.name, "language": facts.language, "gender": facts.gender}
@@ -45,21 +45,21 @@ def detail_routes(models: Sequence[Model], limits: Limits) -> APIRouter:
 
     @routes.get("/audio/languages")
     async def list_languages(model: str | None = None) -> dict[str, Any]:
-        """Of one model, or of the default one."""
+        """Describes the given model, or else the default model."""
         chosen = choose(models, model)
         return {"model": chosen.name, "languages": chosen.speaker.languages}
 
     @routes.get("/audio/features")
     async def list_features(model: str | None = None) -> dict[str, Any]:
-        """Of one model, or of the default one."""
+        """Describes the given model, or else the default model."""
         chosen = choose(models, model)
-        engine = chosen.speaker.engine
+        reader = chosen.speaker.reader
         return {
             "model": chosen.name,
             "formats": list(FORMATS),
             "streaming": True,
-            "cloning": engine.clones,
-            "expression_tags": engine.expression_tags,
+            "cloning": reader.clones,
+            "expression_tags": reader.expression_tags,
             "settings": chosen.settings,
             "limits": {
                 "characters": limits.characters,
@@ -67,7 +67,7 @@ def detail_routes(models: Sequence[Model], limits: Limits) -> APIRouter:
                 "audio_seconds": limits.audio_seconds,
                 "queue": limits.queue,
                 "requests_per_minute": limits.requests_per_minute,
-                "speed": engine.speeds,
+                "speed": chosen.speaker.speeds,
             },
         }
 
@@ -75,7 +75,7 @@ def detail_routes(models: Sequence[Model], limits: Limits) -> APIRouter:
 
 
 def health_details(models: Sequence[Model]) -> dict[str, Any]:
-    """TTSBot's keys describe the default model."""
+    """The details in /health. The keys that TTSBot reads describe the default model."""
     default = models[0]
     return {
         "models": [model.name for model in models],

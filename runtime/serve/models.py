@@ -41,19 +41,19 @@ class Model:
 
     @cached_property
     def voices(self) -> dict[str, str]:
-        """What the engine is given for each name. Nothing else reaches it, since it could take it for a path."""
+        """The engine's voice for each public name. No other name reaches the engine, which could read it as a path."""
         own = {name: name for name in self.speaker.voices}
         return own | {name: str(path) for name, path in self.recordings.items()}
 
     @cached_property
     def facts(self) -> dict[str, VoiceFacts]:
-        own = {name: self.speaker.engine.about(name) for name in self.speaker.voices}
+        own = {name: self.speaker.reader.about(name) for name in self.speaker.voices}
         return own | {name: VoiceFacts(name) for name in self.recordings}
 
     @cached_property
     def settings(self) -> dict[str, Any]:
         """The JSON schema of each engine setting that a client may give: all but those that name a file."""
-        properties = self.speaker.engine.settings_type.model_json_schema()["properties"]
+        properties = self.speaker.reader.settings_type.model_json_schema()["properties"]
         return {name: schema for name, schema in properties.items() if not _takes_path(schema)}
 
     def voice(self, name: str | None, language: str | None) -> str | None:
@@ -63,7 +63,7 @@ class Model:
             return None
         if name in OPENAI_VOICES:
             return voice_for(name, self.facts, language)
-        if self.speaker.engine.blends:
+        if self.speaker.reader.blends:
             try:
                 blend(name, self.voices)
             except InputError as error:
@@ -78,7 +78,7 @@ def _takes_path(schema: dict[str, Any]) -> bool:
 
 
 def choose(models: Sequence[Model], name: str | None, voice: str | None = None) -> Model:
-    """By its name or its family's. The default is the first model that has the voice, or else the first."""
+    """Choose a model by its name or its family. Among several, take the first that has the voice, else the first."""
     meant = [model for model in models if model.name == name]
     meant = meant or [model for model in models if model.speaker.bundle.manifest.family == name]
     if not meant and name and name != DEFAULT and not name.startswith(OPENAI_MODELS):
@@ -93,7 +93,7 @@ def recordings_in(folder: Path) -> dict[str, Path]:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give --voices a folder of recordings to clone.")
     found: dict[str, Path] = {}
-    # Names that start with a dot are the shadows that macOS leaves in archives.
+    # Names that start with a dot are metadata files that macOS leaves in archives.
     for path in sorted(folder.absolute().glob("[!.]*")):
         if path.suffix.lower() in READABLE_SUFFIXES and found.setdefault(path.stem, path) != path:
             raise InputError(f"{found[path.stem].name} and {path.name} would both be voice {path.stem}. Rename one.")
@@ -106,19 +106,15 @@ def recordings_in(folder: Path) -> dict[str, Path]:
 def opened(listings: Sequence[Listing], recordings: Mapping[str, Path], queue: int) -> Iterator[list[Model]]:
     with ExitStack() as stack:
         workers: dict[str, Worker] = {}
-
-        def worker_named(name: str) -> Worker:
-            if name not in workers:
-                workers[name] = Worker(name, queue)
-                stack.callback(workers[name].close)
-            return workers[name]
-
         models = []
         for listing in listings:
             speaker = load(listing.place, listing.target, lexicon=listing.lexicon)
-            worker = worker_named(_worker_name(speaker))
+            if (name := _worker_name(speaker)) not in workers:
+                workers[name] = Worker(name, queue)
+                stack.callback(workers[name].close)
+            worker = workers[name]
             stack.callback(worker.call, speaker.close)
-            models.append(Model(listing.name, speaker, worker, recordings if speaker.engine.clones else {}))
+            models.append(Model(listing.name, speaker, worker, recordings if speaker.reader.clones else {}))
             if taken := sorted(models[-1].recordings.keys() & set(speaker.voices)):
                 raise InputError(f"{listing.name} has its own voice {taken[0]}. Rename {recordings[taken[0]]}.")
         if recordings and not any(model.recordings for model in models):
@@ -130,16 +126,16 @@ def opened(listings: Sequence[Listing], recordings: Mapping[str, Path], queue: i
 
 
 def _worker_name(speaker: Speaker) -> str:
-    # Two targets can be one card. On the CPU, a family's models share dictionaries that are not safe in two threads.
+    # Two targets may share one card. On the CPU, a family's models share dictionaries that are not thread-safe.
     on_the_cpu = set(speaker.engine.placement.names) <= {"cpu", "native"}
     return speaker.bundle.manifest.family if on_the_cpu else "accelerator"
 
 
 def _warm_up(model: Model) -> None:
-    """Graphs load on first use. Do that now, so that no client waits for it and a damaged one stops the start."""
+    """Load the graphs now, so that no client waits for them and a damaged graph stops the server from starting."""
     try:
         model.worker.call(lambda: model.speaker.speak("Hi."))
     except ModelFault:
         raise
     except InputError:
-        note("  it cannot say a test word, so it loads on its first request")
+        note("  this model cannot say a test word, so it loads on its first request")

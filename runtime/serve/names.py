@@ -8,7 +8,7 @@ SPEECH_ROUTE = "/v1/audio/speech"
 
 
 def api_key() -> str | None:
-    """From the environment, since every user of a machine can read a command line."""
+    """The key comes from the environment, since every user of a machine can read a command line."""
     return os.environ.get(KEY_VARIABLE, "").strip() or None
 
 

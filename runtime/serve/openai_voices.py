@@ -15,15 +15,15 @@ OPENAI_VOICES = {name for names in BY_GENDER.values() for name in names}
 
 
 def voice_for(name: str, voices: Mapping[str, VoiceFacts], language: str | None) -> str | None:
-    """Its namesake, or else a voice of its gender that no other name has, while those last. None is the default.
+    """The voice with this name, or else one of the same gender, unshared if there are enough. None is the default.
 
-    `voices` start with the default, whose language is meant unless one is given.
+    The first of `voices` is the default voice. Its language is used unless `language` is given.
     """
     meant = normal_code(language) if language else None
     spoken = {facts.language for facts in voices.values()}
     if meant not in spoken or meant is None:
-        family = without_region(meant or next(iter(voices.values())).language or "")
-        spoken = {code for code in spoken if code is None or without_region(code) == family}
+        base_code = without_region(meant or next(iter(voices.values())).language or "")
+        spoken = {code for code in spoken if code is None or without_region(code) == base_code}
     else:
         spoken = {meant}
     gender = next(gender for gender, names in BY_GENDER.items() if name in names)

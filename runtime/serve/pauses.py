@@ -15,7 +15,7 @@ _SENT_AT_ONCE = 1 << 16
 
 @dataclass(frozen=True)
 class Piece:
-    # Each is samples, or the number of samples in a pause.
+    # Each part is an array of samples, or the number of samples in a pause.
     parts: tuple[Audio | int, ...]
 
     @classmethod

@@ -59,7 +59,7 @@ class SpokenReply(Response):
                 pass
             except Exception as error:
                 refusal = api_error_for(error, self._request.params)
-                # Once audio has gone out, leaving the reply unfinished is how the client learns that it is not all.
+                # Once audio has been sent, an unfinished reply is the only way to tell the client of the failure.
                 if not self._started:
                     await refusal.reply(scope["path"])(scope, receive, send)
                 elif self._delivery == "sse":

@@ -16,7 +16,7 @@ from voxkiln.runtime.serve.models import Model, choose
 from voxkiln.runtime.serve.pauses import Piece
 
 _TTSBOT_LANGUAGES = {"kr": "ko", "jp": "ja"}
-# TTSBot sends raw chat messages. A model gets those of these settings that it has.
+# TTSBot sends raw chat messages. Each model gets whichever of these settings it supports.
 _TTSBOT_SETTINGS = {"chat": True, "unknown_characters": "skip"}
 
 
@@ -26,7 +26,7 @@ class SpeechRequest:
     text: str
     # The keyword arguments of `Speaker.stream`.
     arguments: dict[str, Any]
-    # The request's own name for each thing that an engine can blame.
+    # For each field that an engine can blame, its name in the request.
     params: dict[str, str]
     limits: Limits
 
@@ -57,7 +57,7 @@ def speech_request(body: SpeechBody, models: Sequence[Model], limits: Limits) ->
     model = choose(models, body.model, body.voice)
     if body.language and body.lang and body.language != body.lang:
         raise ApiError.of_field("lang", "It differs from language. Give one of the two.")
-    speed, (slowest, fastest) = 1.0 if body.speed is None else body.speed, model.speaker.engine.speeds
+    speed, (slowest, fastest) = 1.0 if body.speed is None else body.speed, model.speaker.speeds
     if not slowest <= speed <= fastest:
         raise ApiError.of_field("speed", f"{speed} is out of range for {model.name}. Use {slowest} to {fastest}.")
     settings, params = _settings(body, model)
@@ -87,7 +87,7 @@ def _settings(body: SpeechBody, model: Model) -> tuple[dict[str, Any], dict[str,
         if name not in model.settings:
             raise ApiError.of_field(params[name], str(unknown(f"{model.name} setting", name, model.settings)))
     try:
-        model.speaker.engine.settings_type.model_validate(settings)
+        model.speaker.reader.settings_type.model_validate(settings)
     except ValidationError as error:
         fault = error.errors()[0]
         raise ApiError.of_field(

@@ -1,4 +1,4 @@
-"""The application on a socket."""
+"""Run the web application on a listening socket."""
 
 import ipaddress
 import logging
@@ -41,13 +41,13 @@ def server_for(app: FastAPI) -> uvicorn.Server:
 
 
 def leave_soon() -> None:
-    """A model cannot be stopped inside a piece, which may take minutes, and nobody waits for that piece any more."""
+    """Force an exit shortly. A model cannot be interrupted inside a sentence, which may take minutes."""
     timer = threading.Timer(SECONDS_TO_CLOSE, os._exit, [0])
     timer.daemon = True
     timer.start()
 
 
 def log_requests() -> None:
-    """A line for each, on standard error. The text to speak is in the body, which is not logged."""
+    """Log a line for each request to standard error. The text to speak is in the body, which is not logged."""
     logging.basicConfig(stream=sys.stderr, format="%(message)s")
     logging.getLogger("uvicorn.access").setLevel(logging.INFO)

@@ -15,13 +15,13 @@ T = TypeVar("T")
 class Worker:
     def __init__(self, name: str, queue: int) -> None:
         self.name = name
-        # Waiting, being spoken or being sent. Only the event loop changes it.
+        # How many requests are waiting, being spoken or being sent. Only the event loop changes this count.
         self.requests = 0
         self._capacity = queue + 1
         self._thread = ThreadPoolExecutor(1, f"worker-{name}")
 
     def call(self, function: Callable[[], T]) -> T:
-        """Run it between requests, and wait for the result."""
+        """Run `function` on the worker's thread, between requests, and wait for the result."""
         return self._thread.submit(function).result()
 
     @contextmanager

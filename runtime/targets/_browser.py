@@ -89,11 +89,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Browser:
-    """A message is the length of its JSON, the JSON, and then raw bytes that the JSON describes."""
+    """Calls into the page. A message is the JSON's length, the JSON, and then raw bytes that the JSON describes."""
 
-    def __init__(self, program: str, flags: Sequence[str], files: Mapping[str, Path | bytes], patience: float) -> None:
+    def __init__(self, program: str, flags: Sequence[str], files: Mapping[str, Path | bytes], timeout: float) -> None:
         self._server = _Server(files)
-        self._patience = patience
+        self._timeout = timeout
         self._lock = threading.Lock()
         profile = Path(tempfile.mkdtemp(prefix="voxkiln-chromium-"))
         self._log = profile / "stderr.txt"
@@ -106,20 +106,16 @@ class Browser:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                # Its crash reporter, certificates and font cache do not follow --user-data-dir.
+                # Chromium's crash reporter, certificates and font cache do not follow --user-data-dir.
                 env=os.environ
                 | {f"XDG_{kind}_HOME": str(profile) for kind in ("CONFIG", "CACHE", "DATA")}
-                # It makes a socket there, and dies if that path is over 107 bytes.
+                # Chromium makes a socket in TMPDIR, and dies if that path is over 107 bytes.
                 | {"TMPDIR": "."},
                 cwd=profile,
             )
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
         self.close = weakref.finalize(self, _stop, self._process, self._server, profile)
-        try:
-            self._wait(min(patience, SECONDS_TO_START))
-        except BaseException:
-            self.close()
-            raise
+        self._wait(min(timeout, SECONDS_TO_START))
 
     @property
     def files(self) -> dict[str, Path | bytes]:
@@ -130,7 +126,7 @@ class Browser:
         header = json.dumps({"function": function, "arguments": arguments}).encode()
         with self._lock:
             self._server.calls.put(struct.pack("<I", len(header)) + header + payload)
-            message = self._wait(self._patience)
+            message = self._wait(self._timeout)
         end = 4 + struct.unpack_from("<I", message)[0]
         answer = json.loads(message[4:end])
         if "error" in answer:

@@ -18,7 +18,7 @@ _LARGEST_SHAPE_BYTES = 1024
 @dataclass(frozen=True)
 class GraphFacts:
     label: str
-    # In its arithmetic. A weight that is only stored so is widened as the graph loads.
+    # Whether the graph computes in fp16. A weight that is only stored in fp16 is cast to fp32 as the graph loads.
     uses_fp16: bool
     external_files: tuple[str, ...]
     # Nodes that touch only shapes and indices. WebGPU has no 64-bit integers, so the CPU may run these.

@@ -14,7 +14,7 @@ from voxkiln.runtime.errors import CheckFailed
 from voxkiln.runtime.targets import Target
 from voxkiln.runtime.text.espeak_bounds import safe_pieces
 
-# For one sentence. A slow CPU needs a few minutes for the longest.
+# The time allowed for one sentence. A slow CPU needs a few minutes for the longest.
 PATIENCE_SECONDS = 1800
 
 
@@ -38,7 +38,7 @@ class SpeechProgram(Target):
 
     @abstractmethod
     def command(self, model: Path, job: SpeechJob, output: Path) -> Sequence[str]:
-        """What to run so that `output` is a WAV file of the utterance."""
+        """The command that writes the utterance to `output` as a WAV file."""
 
     def speak(self, model: Path, job: SpeechJob, sample_rate: int) -> Audio:
         # These programs give the text to eSpeak NG themselves. A comma that stands alone ends its clause.

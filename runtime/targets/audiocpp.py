@@ -29,12 +29,12 @@ class AudioCpp(SpeechProgram):
             raise SetupError(f"VOXKILN_AUDIOCPP_BACKEND={self._backend} is not one of {', '.join(BACKENDS)}.")
         # The eSpeak NG data in the file belongs to this version of the library.
         library = os.environ.get("AUDIOCPP_ESPEAK_LIBRARY") or espeakng_loader.get_library_path()
-        # It unpacks the embedded files, reuses them for the next sentence, and never removes them.
+        # audio.cpp unpacks the embedded files, reuses them for the next sentence, and never removes them.
         self._unpacked = tempfile.TemporaryDirectory(prefix="voxkiln-audiocpp-", ignore_cleanup_errors=True)
         self.environment = {"AUDIOCPP_ESPEAK_LIBRARY": library} | dict.fromkeys(("TMPDIR", "TMP"), self._unpacked.name)
 
     def describe(self) -> str:
-        # It has no flag that gives a version.
+        # audio.cpp has no flag that prints its version.
         build = remembered_sha256(program := Path(self._program))[:12]
         return f"{program.name}, the build with SHA-256 {build}, on its {self._backend} backend"
 
@@ -53,7 +53,7 @@ class AudioCpp(SpeechProgram):
             "speaking-rate": None if job.speed == 1 else job.speed,
             "seed": job.seed,
             "out": output,
-            # It looks for its flags among all the words, so text must not begin as one does.
+            # audio.cpp looks for flags among all its arguments, so the text must not begin with a dash.
             "text": job.text.replace("\x00", " ").lstrip("-"),
         }
         given = ((f"--{flag}", str(value)) for flag, value in flags.items() if value is not None)

@@ -28,7 +28,7 @@ PAGE = b'<!doctype html><title>voxkiln</title><script type="module" src="page.js
 
 
 class ChromiumSettings(Options):
-    """Read from VOXKILN_ and the name in capitals."""
+    """Each setting is read from an environment variable: VOXKILN_ and the setting's name in capitals."""
 
     chromium: str | None = None
     chromium_backend: Literal["native", "jsep"] = "native"
@@ -81,7 +81,7 @@ class Chromium(GraphTarget):
 
     def open(self, model: Path | bytes) -> Graph:
         facts = GraphFacts.read(model)
-        # JSEP would run it and give wrong values.
+        # JSEP would run an fp16 graph without shader-f16, and give wrong values.
         if facts.uses_fp16 and not self._found["fp16"]:
             raise TargetUnavailable(
                 f"{facts.label} is fp16, and Chromium's adapter lacks shader-f16. Use a GPU, or precision=fp32."

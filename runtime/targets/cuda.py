@@ -26,7 +26,7 @@ class Cuda(OnnxRuntimeTarget):
 
     def open(self, model: Path | bytes, options: onnxruntime.SessionOptions | None = None) -> Session:
         graph = super().open(model, options)
-        # Without its libraries the provider drops out quietly, and the CPU would pass in its name.
+        # Without its libraries the CUDA provider is silently dropped, and a CPU run would be reported as CUDA.
         if PROVIDER not in graph.session.get_providers():
             raise TargetUnavailable("Target cuda did not start. Check the NVIDIA driver, CUDA and cuDNN.")
         return graph

@@ -16,7 +16,7 @@ class Ggml(SpeechProgram):
 
     def __init__(self) -> None:
         self._version = version_for_target("ggml", "crispasr")
-        # Its default front end downloads dictionaries, and without them falls back to letter rules.
+        # crispasr's default front end downloads dictionaries, and without them falls back to letter rules.
         self.environment = {"CRISPASR_KOKORO_G2P": "espeak-only"}
 
     def describe(self) -> str:

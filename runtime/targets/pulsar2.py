@@ -30,7 +30,7 @@ _COMPLAINT = re.compile(r"error|exception|fail", re.IGNORECASE)
 
 
 class Pulsar2Command:
-    """Any words that end in the program. It runs in one folder and gets relative paths, so a container works too."""
+    """A command that starts Pulsar2. It runs in one folder and gets relative paths, so it can be a container."""
 
     def __init__(self, text: str) -> None:
         try:
@@ -56,14 +56,14 @@ class Pulsar2Command:
         missing = [path.name for path in products if not path.is_file()]
         if code or missing:
             ending = f"ended with code {code}" if code else f"wrote no {missing[0]}"
-            # The kernel's answer to a lack of memory, seen directly or through Docker.
+            # These codes mean SIGKILL, directly or through Docker, which the kernel sends when memory runs out.
             cause = "it was killed, probably for lack of memory" if code in (-9, 137) else _cause(log)
             raise CheckFailed(f"pulsar2 {' '.join(arguments[:3])} {ending}: {cause}.\nIts log is {log}")
 
 
 @cache
 def _as_the_user(words: tuple[str, ...]) -> tuple[str, ...]:
-    """What a Docker container writes is root's, unless it is told whom to run as. A rootless one's is the user's."""
+    """Add --user to a Docker command, so that its files are not owned by root. Rootless Docker needs no flag."""
     if "run" not in words or not hasattr(os, "getuid") or any(map(_USER_FLAG.match, words)):
         return words
     program, rest = words[: words.index("run")], words[words.index("run") + 1 :]

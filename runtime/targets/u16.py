@@ -52,7 +52,7 @@ class U16(GraphTarget):
             with replacing(rounded) as scratch:
                 _quantise(bundle, path, scratch)
         options = Cpu().session_options()
-        # Its fused integer kernels round in ways of their own.
+        # ONNX Runtime's fused integer kernels round differently, so they are switched off.
         options.add_session_config_entry("session.disable_quant_qdq", "1")
         return Cpu().open(rounded, options)
 
@@ -70,7 +70,7 @@ def _quantise(bundle: Bundle, path: Path, out: Path) -> None:
             model,
             out,
             _Reader(progress(samples, f"calibrating {path.stem}", len(samples))),
-            # Left to itself it would keep some in float.
+            # By default the quantiser would keep some operators in float.
             op_types_to_quantize=sorted({node.op_type for node in model.graph.node}),
             nodes_to_exclude=_beside_infinity(model.graph),
             per_channel=True,

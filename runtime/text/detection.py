@@ -4,10 +4,10 @@ import re
 from functools import cache
 from typing import Any
 
-# A word or two rarely reaches this, and no language does less harm than a wrong one.
+# A word or two rarely reaches this confidence, and giving no language does less harm than giving a wrong one.
 _LEAST_CONFIDENCE = 0.6
 _CHARACTERS_READ = 2000
-# These scripts settle it even for "ㅋㅋ", which no statistics know.
+# These scripts decide the language even for texts such as "ㅋㅋ", which the statistical model does not know.
 _HANGUL = re.compile("[\u1100-\u11ff\u3131-\u318e\uac00-\ud7a3]")
 _KANA, _KANA_OR_HAN = re.compile("[\u3041-\u30ff]"), re.compile("[\u3041-\u30ff\u4e00-\u9fff]")
 _LEAST_SHARE_OF_LETTERS = 0.25

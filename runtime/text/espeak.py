@@ -1,4 +1,4 @@
-"""Text to phonemes by eSpeak NG. Every text is bounded by `espeak_bounds`, and read in `espeak_process`."""
+"""Text to phonemes by eSpeak NG. `espeak_bounds` cuts each text into safe pieces, and `espeak_process` reads them."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _SEPARATOR = "\t"
 _SLOT_END = re.compile("([ \t])")
 _LANGUAGE_SWITCH = re.compile(r"\([^)]*\)")
 # eSpeak holds 200 phonemes of a word, and 1,000 phonemes and 300 words of a clause. Its own pauses and marks count
-# too, so these, in characters of IPA, leave room.
+# too, so these limits, in characters of IPA, leave a margin.
 LONGEST_WORD, LONGEST_ABBREVIATION, LONGEST_CLAUSE, MOST_WORDS = 110, 150, 700, 200
 _ANY_WORD = re.compile(r"[^\W_]+|\S")
 _LATE_DECIMALS = re.compile(r"(?<=[.,]\d{10})\d{3,}")
@@ -25,7 +25,7 @@ _JOINT = re.compile(r"[-/_]+")
 
 @dataclass(frozen=True)
 class Clause:
-    # With the punctuation that ended it, which eSpeak leaves out of the phonemes.
+    # The clause's text with its closing punctuation, which eSpeak leaves out of the phonemes.
     text: str
     phonemes: str
 
@@ -91,7 +91,7 @@ def clauses(text: str, language: str, tie: str | None = None) -> list[Clause]:
 
 
 def as_printed(text: str, language: str) -> list[str]:
-    """The lines of `espeak-ng -q --ipa`. That speaks the text, and so stresses some clauses unlike `clauses`."""
+    """The lines of `espeak-ng -q --ipa`. That command synthesises, so its stress can differ from that of `clauses`."""
     return list(_read("printed", text, language))
 
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 # This leaves room for the letters at either end of a run.
 MOST_ABBREVIATION_BYTES = 70
 _UP_TO_A_DOT = re.compile(r"([^.]*)\.+\s*|[^.]+")
-# It also joins, unchecked, the sounds of all the endings of a word, as in "nessness", and of all the parts of a number.
+# eSpeak also overflows when it joins the sounds of a word's many endings, as in "nessness", or of a number's parts.
 # The letters are Latin, Greek and Cyrillic, whose longest words are well under 80.
 _LETTER = "[A-Za-z\u00c0-\u052f'’]"
 _LONG_CHAIN = re.compile(rf"{_LETTER}{{80}}(?={_LETTER})|(?<!\d)(?:\d++\.|\d{{3}},){{16}}(?=\d)")
@@ -37,7 +37,7 @@ def _abbreviation_cuts(text: str) -> Iterator[int]:
 
 
 def _letter_bytes(between_dots: str) -> int | None:
-    """What eSpeak may add to an abbreviation for this text. None if it is a word or a number, which ends one."""
+    """The bytes that this text may add to an abbreviation. None for a word or a number, which ends the abbreviation."""
     letters = [character for character in between_dots if unicodedata.category(character)[0] in "LMN"]
     # Some languages make one letter of two, such as a letter and its accent.
     if len(letters) > 2 or any(letter in "0123456789" for letter in letters):

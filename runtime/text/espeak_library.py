@@ -1,4 +1,4 @@
-"""The program that holds the eSpeak NG library. `espeak_process` starts it, and describes why it stands apart.
+"""The child program that loads the eSpeak NG library. `espeak_process` starts it, and says why it is separate.
 
 It reads one call a line as JSON, and writes one answer a line. It imports only the standard library, to start quickly.
 """
@@ -32,7 +32,7 @@ class Library:
         self._espeak.espeak_Info.restype = ctypes.c_char_p
         self._espeak.espeak_TextToPhonemes.restype = ctypes.c_char_p
         self._espeak.espeak_ListVoices.restype = ctypes.POINTER(ctypes.POINTER(_Voice))
-        # The processor time at which the clause in hand was begun, or None between calls.
+        # The processor time at which the current clause began, or None between calls.
         self.began: float | None = None
 
     def answer(self, method: str, *arguments: object) -> dict[str, object]:

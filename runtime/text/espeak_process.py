@@ -61,7 +61,7 @@ class EspeakProcess:
             child.returncode = 0
 
     def _exchange(self, *call: object) -> dict[str, Any] | None:
-        """None if the process died."""
+        """Send one call and return its answer, or None if the process died."""
         self._child = child = self._child or _started()
         assert child.stdin and child.stdout
         answer = None

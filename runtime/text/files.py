@@ -1,4 +1,4 @@
-"""Text files as people save them."""
+"""Read text files in the encodings and with the line endings that common editors produce."""
 
 import codecs
 import re
@@ -16,7 +16,7 @@ LARGEST_BYTES, MOST_LINES = 100_000_000, 500_000
 
 
 def decode(content: bytes, name: str, encoding: str | None = None, *, encoding_key: str | None = None) -> str:
-    """As a byte order mark says, else `encoding`, else UTF-8. Nothing is guessed, since a guess can be wrong.
+    """Decode by the byte order mark, else by `encoding`, else as UTF-8. The encoding is never guessed.
 
     `encoding_key` is the setting, if there is one, with which the user can name the encoding.
     """
@@ -36,7 +36,7 @@ def decode(content: bytes, name: str, encoding: str | None = None, *, encoding_k
         raise InputError(
             f"{name} holds NUL bytes, as UTF-32 does, and UTF-16 without a byte order mark. {cure('utf-16-le')}."
         )
-    # Joined files keep their marks, and old editors end a file with Ctrl-Z.
+    # Concatenated files keep their byte order marks, and old editors end a file with Ctrl-Z.
     return text.replace("\ufeff", "").rstrip("\x00\x1a")
 
 

@@ -17,14 +17,14 @@ _ONLY_IN_IPA = re.compile("[\u0250-\u02ff\u1d00-\u1dbfæðŋθ]")
 _LENGTH = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(ms|s|)\s*")
 _AS_TYPED = str.maketrans("g'’:", "ɡˈˈː", "\u0361\u035c\u203f")
 _STRESS, _VOWELS = "ˈˌ", "aeiouyæɐɑɒɔəɚɛɜɪʊʌøœᵻAIOQWY"
-# Words that stand in for phonemes, so that their neighbours are read as in a phrase: "the", "a", a possessive.
+# Placeholder words replace inline phonemes, so that neighbours such as "the", "a" or "'s" are read in context.
 _BEFORE_CONSONANT, _BEFORE_VOWEL = "kik", "akik"
 _AFTER = {"szʃʒʧʤ": "kiss", "ptkfθ": "kik"}
 _AFTER_VOICED = "kim"
 
 
 def links_as_blocks(text: str) -> str:
-    """`[kiln](/kˈɪln/)` is `[[kˈɪln]]`, and words lose the brackets that phonemes have."""
+    """Turn `[kiln](/kˈɪln/)` into `[[kˈɪln]]`, and remove double brackets from around ordinary words."""
     text = BRACKETED_WORDS.sub(r" \1", text)
     return _LINK.sub(lambda link: f"[[{link[1]}]]" if _ONLY_IN_IPA.search(link[1]) else link[0], text)
 
@@ -36,12 +36,12 @@ def pause_seconds(length: str) -> float:
 
 
 def as_ipa(typed: str) -> str:
-    """With the letters that a keyboard has for those of the IPA, and without ties."""
+    """Replace keyboard letters such as g and : with their IPA forms, and remove ties."""
     return " ".join(typed.translate(_AS_TYPED).split())
 
 
 def require_known(symbols: str, known: Collection[str], typed: str) -> str:
-    """Someone who writes phonemes means them, so no near one is taken."""
+    """Refuse phonemes that the voice lacks. Typed phonemes are deliberate, so no similar sound is substituted."""
     if absent := [symbol for symbol in dict.fromkeys(symbols) if symbol not in known and symbol != " "]:
         raise Unspeakable(
             f"This voice lacks the phoneme {name_characters(absent)} in /{typed.strip()[:40]}/. "
@@ -55,7 +55,7 @@ def no_phonemes(reader: str, typed: str) -> Unspeakable:
 
 
 def spliced(text: str, read: Callable[[str], str], own: Callable[[str], str], *, in_context: bool) -> str:
-    """What `read` makes of the words, and `own` of the phonemes between them."""
+    """The text's symbols: `read` converts the words, and `own` converts the inline phonemes between them."""
     parts = PHONEMES.split(text)
     if len(parts) == 1:
         return read(text)
@@ -76,13 +76,13 @@ def between(before: str, words: str, after: str, read: Callable[[str], str]) -> 
     left = next((word for ends, word in _AFTER.items() if before[-1:] in ends), _AFTER_VOICED) if before else ""
     right = (_BEFORE_VOWEL if after.lstrip(_STRESS)[:1] in _VOWELS else _BEFORE_CONSONANT) if after else ""
     gap = " " if left and not words.startswith(("'", "’", " ")) and words[:1].isalnum() else ""
-    # A capital, or the stand-in could not start a sentence.
+    # The placeholder word is capitalised so that it can start a sentence.
     symbols = read(f"{left}{gap}{words}{' ' if right else ''}{right.capitalize()}")
     symbols = _without(symbols, read(left)) if left else symbols
     return _without(symbols[::-1], read(right)[::-1])[::-1] if right else symbols
 
 
 def _without(symbols: str, word: str) -> str:
-    """By count, since a word's sounds and stress change with its place."""
+    """Remove `word` from the start of `symbols` by its number of sounds, since context changes the sounds."""
     count = sum(symbol.isalpha() and symbol not in f"{_STRESS}ː" for symbol in word)
     return re.sub(rf"^(?:[{_STRESS}ː]*[^{_STRESS}ː]){{{count}}}[{_STRESS}ː]*", "", symbols, count=1)

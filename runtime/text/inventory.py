@@ -1,4 +1,4 @@
-"""Fit a front end's symbols to those that a voice was trained on, losing no sound in silence."""
+"""Map a front end's symbols to the symbols that a voice was trained on, and never drop a sound without a notice."""
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -19,7 +19,7 @@ class TextSettings(Options):
 
 
 class ReadingSettings(TextSettings):
-    # What to do about a sound that the voice lacks, and has nothing near.
+    # What to do about a sound that the voice lacks, when the voice has no similar sound either.
     unknown_characters: Literal["refuse", "skip"] = "refuse"
 
 

@@ -13,7 +13,7 @@ from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.files import read_lines
 
 LARGEST_BYTES, LONGEST_WORD, LONGEST_READING = 20_000_000, 100, 400
-# A word, or one character of a script that has no spaces, or one mark. JavaScript reads this too.
+# A token is a word, one character of a script without spaces, or one mark. The web page uses this pattern too.
 _UNSPACED = "".join(rf"\p{{Script={name}}}" for name in ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer"))
 TOKEN = rf"(?:(?![{_UNSPACED}])[\p{{L}}\p{{M}}\p{{N}}])+(?:['’]t\b|(?<=\d)(?:[.,]\d+)+)?|['’](?:s|d|m|ll|re|ve)\b|\S"
 _PHONEMES = re.compile(r"/([^/\[\]]+)/")
@@ -23,7 +23,7 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 @dataclass(frozen=True)
 class LexiconEntry:
     word: str
-    # A respelling, or phonemes as a text has them inline.
+    # A respelling, or phonemes in their inline form, [[kˈɪln]].
     reading: str
     place: str
 
@@ -73,7 +73,7 @@ class Lexicon:
                     raise InputError(f"{entry.place}: {error}") from None
 
     def applied(self, text: str) -> str:
-        """The longest entry wins."""
+        """The text with each listed word or phrase replaced by its reading. The longest match wins."""
         tokens = list(_token().finditer(text))
         keys = [_folded(token[0]) for token in tokens]
         parts, done, index = [], 0, 0
@@ -121,7 +121,7 @@ def _folded(token: str) -> str:
 
 @cache
 def _token() -> Any:
-    # The standard module takes the vowel signs of Indic scripts for punctuation.
+    # The standard `re` module takes the vowel signs of Indic scripts for punctuation.
     import regex
 
     return regex.compile(TOKEN, regex.IGNORECASE)

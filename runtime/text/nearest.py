@@ -47,7 +47,7 @@ _RESPELT = {"ʧ": "tʃ", "ʤ": "dʒ", "ʦ": "ts", "ʣ": "dz", "ʨ": "tɕ", "ʥ":
 _RESPELT |= {"g": "ɡ", "ɺ": "ɾ", "ɧ": "x", "ʜ": "ħ", "ʢ": "ʕ", "ε": "ɛ"}
 _ALSO = {"ɡ": "g", "j": "iɪ", "w": "uʊ", "ɥ": "y", "ɰ": "ɯ", "ʁ": "ʀɹr", "ʀ": "ʁ"}
 
-# Each of these gives way to the first of its kin that the voice has.
+# Each of these marks is replaced by the first of its substitutes that the voice has.
 _MARKS = {"!": ".", "?": ".", ";": ",.", ":": ",.", "…": ".,", "—": ",", "–": ",", "-": " ", "ˌ": "", "ˑ": "ː"}
 _MARKS |= {"。": ".", "！": "!.", "？": "?.", "，": ",", "、": ",", "।": ".", "’": "'", "/": " ", "_": " "}
 # Punctuation that is read out.
@@ -75,7 +75,7 @@ _VOWEL_CELLS = {
 
 
 def nearest(symbol: str, known: Collection[str], *, ipa: bool) -> str | None:
-    """What to say in place of `symbol`: some of `known`, nothing if it has no sound of its own, or None."""
+    """The `known` symbols to say for `symbol`. Empty if it has no sound of its own, and None if nothing is near."""
     if symbol in known:
         return symbol
     if symbol in _MARKS:

@@ -8,7 +8,7 @@ from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.splitting import CLAUSE_END, PARAGRAPH_END, PROSE_SENTENCE_END, WORD_END, closed
 
 BLOCK_CHARACTERS = 8000
-# A voice babbles on a word or a letter that nothing ends.
+# A voice babbles on a short sentence without a full stop, so a sentence of up to this many characters gets one.
 SHORT_SENTENCE = 30
 
 
@@ -33,7 +33,7 @@ def blocks(pieces: Iterable[str], most: int = BLOCK_CHARACTERS) -> Iterator[str]
 
 
 def _last_break(text: str) -> int:
-    # Not inside phonemes or a link that the block's end has cut open.
+    # Do not break inside inline phonemes or a link that continues past the block's end.
     opened = text.rfind("[", -inline.LONGEST_PHONEMES)
     text = text[:opened].rstrip("[") or text if opened > max(len(text) // 2, text.rfind("]")) else text
     for pattern in (PARAGRAPH_END, PROSE_SENTENCE_END, CLAUSE_END, WORD_END):
@@ -47,7 +47,7 @@ def _ends_shortly(text: str) -> bool:
 
 
 def passages(texts: Iterable[str], normalise: Callable[[str], str], *, close: bool) -> Iterator[Passage]:
-    """The last one has no text if a pause ends them."""
+    """If the text ends with a pause, the last passage has that pause and no text."""
     pause: float | None = None
     for text in texts:
         for paragraph in PARAGRAPH_END.split(normalise(text)):

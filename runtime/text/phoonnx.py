@@ -19,7 +19,7 @@ from voxkiln.runtime.text.front_end import Phonemizer
 
 INSTALL = "pip install 'voxkiln[phoonnx]'"
 MODEL_FILE = "VOXKILN_PHONEMIZER_MODEL"
-# For these the model is a file, which some unpickle. Only the user may name it, never a voice.
+# These phonemizers load a model file, and some unpickle it. So only the user may name that file, never a voice.
 READS_A_FILE = ("byt5", "charsiu", "deepphonemizer", "phonetisaurus", "vosk")
 _WORD = re.compile(r"[\w-]+")
 _LOCK = threading.RLock()
@@ -32,7 +32,7 @@ def installed() -> bool:
 
 @contextmanager
 def calling(action: str) -> Iterator[None]:
-    """One call at a time, with its log kept off standard output and its errors told as ours."""
+    """Wraps a call to phoonnx: takes a lock, keeps its log off standard output, and turns its errors into ours."""
     if not installed():
         raise SetupError(f"To {action}, voxkiln needs phoonnx: {INSTALL}")
     with _LOCK, redirect_stdout(sys.stderr):
@@ -76,7 +76,7 @@ class Phoonnx(Phonemizer):
             except ValueError as error:
                 cure = f" Name one, as in phonemizer={self.phoneme_type}:ALPHABET." if "alphabets" in str(error) else ""
                 raise InputError(f"phonemizer={spec}: {first_line(error)}.{cure}") from error
-            # Most import their own package only when first used, which would reject every row in turn.
+            # Most phonemizers import their package on first use. Fail here, once, and not on every row of a corpus.
             with suppress(ValueError, LookupError):
                 self._theirs.phonemize("a", self._code)
             self.alphabet = Alphabet(self._theirs.alphabet).value
@@ -98,7 +98,7 @@ class Phoonnx(Phonemizer):
 
 @cache
 def names() -> list[str]:
-    """Empty without the extra."""
+    """The names of phoonnx's phonemizers. The list is empty if phoonnx is not installed."""
     if not installed():
         return []
     with calling("list its phonemizers"):
@@ -108,7 +108,7 @@ def names() -> list[str]:
 
 
 def names_for(language: str) -> list[str]:
-    """Those that say they know the language."""
+    """The names of phoonnx's phonemizers that declare support for the language."""
     if not installed():
         return []
     with calling("list its phonemizers"):
@@ -116,7 +116,7 @@ def names_for(language: str) -> list[str]:
 
 
 def _knows(name: str, language: str) -> bool | None:
-    """None if it does not say, or cannot until its own package is installed."""
+    """Whether the phonemizer supports the language. None if it does not say, or if its package is not installed."""
     from scriptconv.phonemizers.registry import get_phonemizer_class
 
     try:

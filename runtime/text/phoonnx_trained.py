@@ -10,10 +10,10 @@ from voxkiln.runtime.text.language_codes import normal_code, without_region
 from voxkiln.runtime.text.phoonnx_words import written_out
 from voxkiln.runtime.text.splitting import SENTENCE_END, split_after
 
-# Where it chooses another eSpeak voice than eSpeak would.
+# The languages for which phoonnx chooses a different eSpeak voice than eSpeak would.
 _VOICES = {"en": "en-us", "en-gb": "en-gb-x-rp", "zh-hk": "yue", "zh-mo": "yue"}
 _PLAIN_MARKS = str.maketrans(";:-", ",, ", '<>()[]"')
-# Those in which phoonnx adds vowel points or stress marks, or tells Portuguese homographs apart.
+# The languages in which phoonnx adds vowel points or stress marks, or tells Portuguese homographs apart.
 _DIACRITIZED = "ar az ba be bg cv he hy ka kbd kjh kk ky lv mdf mk myv pt ru sah sl tg tt udm uk uz xal"
 _ALWAYS_NEEDED = ("ar", "he")
 _AS_THE_INNER = (
@@ -52,10 +52,7 @@ class PhoonnxGraphemes(Phonemizer):
     """Lower case, with composed letters and fewer marks."""
 
     phoneme_type, gives_letters = "graphemes", True
-
-    @property
-    def version(self) -> str:
-        return "graphemes, as phoonnx trains"
+    version = "graphemes, as phoonnx trains"
 
     def prose(self, text: str) -> list[str]:
         return self.sentences(written_out(text, self.language))

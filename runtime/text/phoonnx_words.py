@@ -1,6 +1,6 @@
 """What phoonnx writes out before it trains: numbers, titles and English contractions.
 
-It also has its own words for dates, times and units. Those are left to eSpeak.
+phoonnx also writes out dates, times and units. This module leaves those to eSpeak.
 """
 
 import re
@@ -28,7 +28,7 @@ _IRREGULAR = (
     "gimme=give me,ma'am=madam,y'all=you all,'tis=it is,'twas=it was,'cause=because"
 )
 _ENDINGS = {"n't": "not", "'m": "am", "'s": "is", "'re": "are", "'ve": "have", "'ll": "will", "'d": "would"}
-# As phoonnx has it: not with a capital, nor before punctuation.
+# As in phoonnx, a contraction is not expanded if it is capitalised or followed by punctuation.
 _CONTRACTION = re.compile(
     "(I|you|he|she|it|we|they|that|this|there|here|what|who|how|when|where|why|some(?:one|body|thing)|everyone"
     "|is|are|was|were|do|does|did|has|have|had|could|should|would|might|must|need|ought)"
@@ -54,7 +54,7 @@ def written_out(text: str, language: str) -> str:
 
 
 def _number(word: str, language: str) -> str:
-    """Or the word as it is."""
+    """The number in words, or `word` unchanged if it is not a number."""
     point, comma = ",." if without_region(language) in _DECIMAL_COMMA else ".,"
     if not re.fullmatch(rf"-?\d{{1,15}}(?:[{comma}]\d{{1,15}})?(?:[{point}]\d{{1,15}})?", word):
         return word

@@ -54,7 +54,7 @@ def script_of(character: str) -> str:
 
 
 def main_script(text: str) -> str:
-    """Empty for a text without letters."""
+    """The script of most of the text's letters. Empty for a text without letters."""
     scripts: Counter[str] = Counter()
     for character, count in Counter(text).items():
         if character.isalpha():
@@ -63,7 +63,7 @@ def main_script(text: str) -> str:
 
 
 def scripts_of(language: str) -> set[str]:
-    """Besides Latin, which eSpeak reads in every language."""
+    """The language's scripts other than Latin, which eSpeak reads in every language."""
     return {script for script, codes in _LANGUAGES.items() if without_region(language) in codes.split()}
 
 
@@ -86,7 +86,7 @@ def own_script_only(
     name, language = _NAMES.get(script, script.title()), _LANGUAGES[script].split()[0]
     if skip:
         note(f"  this voice cannot read {name} script, so {word[:20]} is left out")
-        # With their marks, such as Indic vowels, which the pattern takes for the ends of words.
+        # Remove by script, so that marks such as Indic vowels go too. The pattern takes those marks for word ends.
         lost = {script_of(c) for word in filter(is_foreign, _LETTERS.findall(text)) for c in word} & foreign
         return "".join(" " if script_of(character) in lost else character for character in text)
     others = _OTHER_VOICES.get(language, f"OmniVoice, and those that `voxkiln voices --lang {language}` lists")

@@ -20,7 +20,7 @@ BREAKS = (SENTENCE_END, CLAUSE_END, WORD_END)
 
 
 def closed(text: str) -> str:
-    """With a full stop, if it ends in a word."""
+    """Add a full stop if the text ends in a word."""
     text = text.rstrip()
     last = text.rstrip("\"'”’»)」』）#+%")[-1:]
     stop = "。" if "\u3041" <= last <= "\u9fff" else "."

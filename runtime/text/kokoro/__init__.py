@@ -11,7 +11,7 @@ EXTRAS = {"ja": "Japanese", "zh": "Mandarin"}
 
 
 def front_end(language: str) -> Callable[[str], str]:
-    """What has no reading stays in the result as it was written, so that the caller can report it."""
+    """The language's front end. It leaves characters that it cannot read in its result, for the caller to report."""
     if language not in EXTRAS:
         return partial(alphabetic.phonemes, language=language)
     require_extra(language, EXTRAS[language])

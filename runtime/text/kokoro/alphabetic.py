@@ -9,7 +9,7 @@ from voxkiln.runtime.text import espeak, inline
 _TIE, _SYLLABIC, _NASAL = "^", "\u0329", "\u0303"
 # The model reads punctuation, and eSpeak would swallow it. In 1,000, 10:30, .5 or example.com it is part of the word.
 PUNCTUATION = re.compile(r'( ?(?:(?:[;!?¡¿—…"“”(){}\[\]]|(?<!\d)[:,]|[:,](?!\d)|\.(?!\w)|(?<=\.)\.) ?)+)')
-# A phrase runs on through these.
+# A phrase continues through opening quotes and brackets.
 _OPENING = re.compile(r' ["“(\[{]+')
 _TITLE = re.compile(r"\b(Mrs?|Ms|Dr|Prof|St)\.(?= [A-Z])")
 _GUILLEMETS = str.maketrans("«»", "“”")
@@ -52,14 +52,14 @@ def phonemes(text: str, language: str) -> str:
 
 
 def model_symbols(ipa: str, language: str) -> str:
-    """The model has one letter for some pairs of the IPA's."""
+    """Convert typed IPA to Kokoro's symbols, which have one letter for some pairs of IPA letters."""
     return _respell(
         unicodedata.normalize("NFD", inline.as_ipa(ipa)).replace("c\u0327", "ç"), typed_respelling(language)
     )
 
 
 def respelling(language: str) -> Respelling:
-    """From eSpeak's IPA, with ties."""
+    """The rules that convert eSpeak's IPA, with ties, to Kokoro's symbols."""
     syllabic = ((rf"(\S){_SYLLABIC}", r"ᵊ\1"), (_SYLLABIC, ""))
     return (*_ENGLISH, *syllabic, *_ACCENTS[language]) if language in _ACCENTS else _OTHER_LANGUAGES
 
@@ -69,7 +69,7 @@ def typed_respelling(language: str) -> Respelling:
 
 
 def latin_as_english(text: str) -> str:
-    """For scripts in which Latin letters are foreign. Left as they are, the model would take them for IPA."""
+    """Read Latin words in a non-Latin text as English. Otherwise the model would take their letters for IPA."""
     return _LATIN_WORDS.sub(lambda words: f" {phonemes(words.group(), 'en-us')} ", text)
 
 

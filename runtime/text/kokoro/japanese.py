@@ -72,7 +72,7 @@ def phonemes(text: str) -> str:
 
 @cache
 def _tagger() -> fugashi.Tagger:
-    # Named outright, or the full UniDic would be preferred where it is installed, and read some words differently.
+    # The dictionary is named, or an installed full UniDic would be preferred, and would read some words differently.
     return fugashi.Tagger(f'-r "{(DICTIONARY / "mecabrc").as_posix()}" -d "{DICTIONARY.as_posix()}"')
 
 

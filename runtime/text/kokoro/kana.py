@@ -53,7 +53,7 @@ SOUNDS = (
     | {"\u3099": "", "\u309a": ""}
 )
 _MORA = re.compile(f"[^っんー{''.join(_SMALL_VOWELS)}][{''.join(_SMALL_VOWELS)}]|.")
-# ん takes the place of the consonant after it.
+# ん takes the place of articulation of the consonant after it.
 _NASALS = {"m": "mpb", "ŋ": "kɡ", "ɲ": "ɲʨʥ", "n": "ntdɾz"}
 _NASAL_BEFORE = {onset: nasal for nasal, onsets in _NASALS.items() for onset in onsets}
 _TO_HIRAGANA = {code: code - 0x60 for code in (*range(ord("ァ"), ord("ヶ") + 1), ord("ヽ"), ord("ヾ"))}
@@ -81,7 +81,7 @@ def _sound(mora: str, following: str) -> str:
 
 
 def number_in_kana(number: str) -> str:
-    """Digits, with or without commas and a decimal point. One too long to name is read digit by digit."""
+    """Read digits, with optional commas and a decimal point. A number too long to name is read digit by digit."""
     whole, point, fraction = number.replace(",", "").partition(".")
     if len(whole) > 4 * len(_MYRIADS) or not int(whole):
         spoken = _one_by_one(whole)

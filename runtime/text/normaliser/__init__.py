@@ -23,7 +23,7 @@ MOST_PASSES = 6
 
 @dataclass(frozen=True)
 class Normaliser:
-    # None where it is not known.
+    # None if the language is not known.
     language: str | None
     lexicon: Lexicon | None = None
     # The model's expression tags, which pass through whole.
@@ -34,12 +34,12 @@ class Normaliser:
     enabled: bool = True
 
     def __call__(self, text: str) -> str:
-        """Paragraphs, with an empty line between them."""
+        """The normalised text, with an empty line between paragraphs."""
         text = inline.links_as_blocks(text)
-        text = _settled(plain, text) if self.enabled else text
+        text = _until_stable(plain, text) if self.enabled else text
         if self.lexicon:
             text = self._between_marks(self.lexicon.applied, text)
-        return _settled(self._once, text) if self.enabled else text
+        return _until_stable(self._once, text) if self.enabled else text
 
     def _once(self, text: str) -> str:
         return self._between_marks(self._words, plain(inline.links_as_blocks(text)))
@@ -63,13 +63,13 @@ class Normaliser:
 
 
 def plain(text: str) -> str:
-    """One form of each letter and space, and no Markdown."""
+    """The text without Markdown, and with letters and spaces in their standard forms."""
     text = _INVISIBLE.sub("", _LINE_END.sub("\n", text).replace("\u2029", "\n\n"))
     text = unicodedata.normalize("NFC", _STYLED.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text))
     return "\n\n".join(filter(None, (" ".join(block.split()) for block in markdown.blocks(_SPACE.sub(" ", text)))))
 
 
-def _settled(change: Callable[[str], str], text: str) -> str:
+def _until_stable(change: Callable[[str], str], text: str) -> str:
     for _ in range(MOST_PASSES):
         if (changed := change(text)) == text:
             break

@@ -17,11 +17,11 @@ LANGUAGES = {"zh": "zh", "cmn": "zh", "ja": "ja"}
 _RUN = re.compile(
     r"第?(?:(?<![A-Za-z\d])[-+])?[$￥¥£€]?\d(?:[.,:：/-]\d|[^\s.,:：。、，；！？!?;「」『』（）()“”]){0,40}"
 )
-# OpenJTalk reads a number and its counter better from digits, but not what has one of these.
+# OpenJTalk reads a number and its counter best from digits, so only text with these signs goes to the grammar.
 _SIGNS = re.compile(r"[-+$￥¥£€:：/A-Za-z]")
 _SPACE_AT_A_MARK = re.compile(" (?=[、。！？」])|(?<=[、。！？「]) ")
 _LOCK = threading.Lock()
-# What the grammars pass over or misread.
+# Replacements for the signs that the grammars ignore or misread.
 _BEFOREHAND = {
     "zh": (("−", "-"), (r"(?<=\d) ?[*×] ?(?=\d)", "乘"), (r"(?<=\d)[〜～](?=\d)", "到")),
     "ja": (
@@ -81,5 +81,5 @@ def _numbers_in_kana(text: str) -> str:
 
 
 def _as_hiragana(reading: str) -> str:
-    """Unless it could then be read as having a particle."""
+    """Convert katakana to hiragana, unless a は or へ in the result could be misread as a particle."""
     return reading if {"ハ", "ヘ"} & set(reading) else reading.translate(_TO_HIRAGANA).replace("まいなす", "マイナス")

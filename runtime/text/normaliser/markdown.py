@@ -26,12 +26,12 @@ _HTML = re.compile(
 )
 _ADDRESS = re.compile(r"[/.#:]|^$")
 _CODE_LANGUAGE = re.compile(r"[a-z+#-]{0,12}")
-# The parser drops what lies deeper.
+# The parser drops text that is nested deeper than this.
 DEEPEST = 20
 
 
 def blocks(text: str) -> list[str]:
-    """A heading or an item ends as a sentence does."""
+    """The plain text of each block. Headings and list items get a full stop, so that they end like sentences."""
     if not _MARKUP.search(text):
         return PARAGRAPH_END.split(text)
     text = _GREATER.sub(r"\\>", _BULLET.sub("- ", _PRODUCT.sub(" * ", text)))

@@ -21,7 +21,7 @@ LONGEST_NUMBER = 15
 
 
 class RuleSet(TypedDict):
-    # Each is a pattern, and what to say for it.
+    # Each rule is a pattern and the words to say for a match.
     rules: list[tuple[str, str]]
     tables: dict[str, dict[str, str]]
 
@@ -118,5 +118,5 @@ def _spelt(number: int | str, base_code: str, rules: str | None = None) -> str:
 
 @cache
 def _point(base_code: str) -> str:
-    """CLDR has the word only inside a number."""
+    """The word for the decimal point. CLDR has it only inside a spelt number."""
     return " ".join(_spelt("5.5", base_code).split()[1:-1]) or ","
