@@ -1,8 +1,9 @@
-"""One subject against a baseline on the same sentences, by a test that is exact however few they are."""
+"""Compare a subject with a baseline on the same sentences, by a test that is exact even for few sentences."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,23 +19,24 @@ TAIL = 0.025
 
 # A result, and the baseline's for the same language and voice.
 Pair = tuple[Result, Result]
-# A sentence's difference, and the units that it is over.
+# Gives a sentence's difference from the baseline, and its weight: its words, its characters or 1.
 Difference = Callable[[SentenceScore, SentenceScore], tuple[float, float] | None]
 
 
 @dataclass(frozen=True)
 class Paired:
     comparison: Comparison
-    # A row for each sentence: its difference, and its units.
+    # A row for each sentence: its difference from the baseline, and its weight.
     table: NDArray[np.float64]
 
 
 def compare(pairs: Sequence[Pair]) -> Iterator[Paired]:
-    """In one language, for each measure that both have. A sentence's voices count as one."""
+    """Compare in one language, on each measure that both sides have. All voices of a sentence form one sample."""
     result, baseline = pairs[0]
     measures: dict[str, Difference] = {"WER": _extra_edits("words"), "CER": _extra_edits("characters")}
-    measures[SHORT_CER] = _extra_short_errors
-    measures |= {name: _gain_in(field) for name, field in (NATURALNESS | {LIKENESS: "speaker_similarity"}).items()}
+    measures[SHORT_CER] = _change_in(short_error_rate)
+    for name, field in (NATURALNESS | {LIKENESS: "speaker_similarity"}).items():
+        measures[name] = _change_in(attrgetter(field))
     for measure, difference in measures.items():
         totals: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(2))
         for ours, theirs in pairs:
@@ -50,9 +52,9 @@ def compare(pairs: Sequence[Pair]) -> Iterator[Paired]:
 
 
 def interval(table: NDArray[np.float64]) -> tuple[float, float] | None:
-    """The differences that a sign-flip test does not reject at 95%. None below six sentences, where it rejects none.
+    """The 95% confidence interval of a sign-flip test. None below six sentences, where the test rejects nothing.
 
-    Those lie between the outer quantiles of the subsets' own differences (Hartigan, 1969). A bootstrap would be far too
+    Its ends are the outer quantiles of the subsets' mean differences (Hartigan, 1969). A bootstrap would be far too
     narrow on few sentences.
     """
     count = len(table)
@@ -80,20 +82,15 @@ def _extra_edits(units: str) -> Difference:
         ours, theirs = getattr(score, units), getattr(base, units)
         if not (ours and theirs and (length := theirs.length)):
             return None
-        # A sentence can do no worse than lose every word. A recogniser that is stuck in a loop writes many more.
+        # Edits are capped at the sentence's length, since a recogniser that is stuck in a loop writes many more.
         return min(ours.edits, length) - min(theirs.edits, length), length
 
     return extra
 
 
-def _extra_short_errors(score: SentenceScore, base: SentenceScore) -> tuple[float, float] | None:
-    ours, theirs = short_error_rate(score), short_error_rate(base)
-    return None if ours is None or theirs is None else (ours - theirs, 1)
-
-
-def _gain_in(field: str) -> Difference:
-    def gain(score: SentenceScore, base: SentenceScore) -> tuple[float, float] | None:
-        ours, theirs = getattr(score, field), getattr(base, field)
+def _change_in(measure: Callable[[SentenceScore], float | None]) -> Difference:
+    def change(score: SentenceScore, base: SentenceScore) -> tuple[float, float] | None:
+        ours, theirs = measure(score), measure(base)
         return None if ours is None or theirs is None else (ours - theirs, 1)
 
-    return gain
+    return change

@@ -20,7 +20,7 @@ from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.verification.checks import Check, write_checks
 
 Scored = tuple[SpeechSet, Result]
-# What a result's `not_measured` calls each measure that can be required.
+# The key in `Result.not_measured` for each measure that eval.require= can name.
 _LABELS = {"wer": ACCURACY, "cer": ACCURACY, "speaker_similarity": LIKENESS} | {f: n for n, f in NATURALNESS.items()}
 _WHY_ELSE = {"speaker_similarity": "there are no recordings to compare with"}
 
@@ -28,9 +28,9 @@ _WHY_ELSE = {"speaker_similarity": "there are no recordings to compare with"}
 @dataclass(frozen=True)
 class Baseline:
     name: str
-    # Whether losing words against it fails.
+    # Whether a higher error rate than this baseline's fails the evaluation.
     gated: bool = True
-    # The user named it, so it is a mistake if nothing can be compared with it.
+    # Whether the user named this baseline, in which case it is an error if nothing can be compared with it.
     release: bool = False
 
 
@@ -115,11 +115,11 @@ def _paired_by_language(entries: Sequence[Scored], baselines: Sequence[Scored]) 
     by_language: dict[str, list[Pair]] = {}
     for speech_set, result in entries:
         # en-us is matched with en-us where the baseline has both, and otherwise with en-gb.
-        matches = [entry for entry in baselines if entry[0].script == speech_set.script]
+        matches = [entry for entry in baselines if entry[0].pairing_key == speech_set.pairing_key]
         if not matches:
             continue
         source, source_result = max(matches, key=lambda entry: entry[0].language == speech_set.language)
-        # The distance is to the first baseline that it can be paired with.
+        # The log-mel distance is measured only against the first baseline that the result can be paired with.
         if result.log_mel_db is None:
             for score, base, *clips in zip(
                 result.sentences, source_result.sentences, source.utterances, speech_set.utterances, strict=True

@@ -11,14 +11,14 @@ from voxkiln.eval.short_utterances import why_no_short_rate
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.verification.checks import Check
 
-# A loss this far over the limit needs no interval, which few sentences cannot give. One misheard phrase is not enough.
+# A loss this far over the limit fails without a confidence interval, if it is more edits than one misheard phrase.
 GROSS_LOSS, GROSS_EDITS = 0.2, 6
-# Past this many sentences the margin shrinks as chance does, with the root of their number.
+# Past this many sentences, that margin shrinks with the square root of their number, as sampling error does.
 FEW_SENTENCES = 5
 
 
 def loss_gate(result: Result, against: str, compared: Mapping[str, Paired], limit: float) -> Check:
-    """Fails when the loss is both large enough to matter and beyond chance. `against` ends the check's name."""
+    """Fails if the error rate rises both past `limit` and beyond chance. `against` ends the check's name."""
     name = f"{result.name} loses no words in {result.language}{against}"
     if (paired := compared.get("WER") or compared.get("CER")) is None:
         return Check(name, result.target, "not_run", reason=result.not_measured.get(ACCURACY, "nothing was recognised"))
@@ -26,13 +26,13 @@ def loss_gate(result: Result, against: str, compared: Mapping[str, Paired], limi
     margin = GROSS_LOSS * min(1, FEW_SENTENCES / loss.sentences) ** 0.5
     gross = loss.difference > limit + margin and paired.table[:, 0].sum() >= GROSS_EDITS
     lost = loss.difference > limit and (gross or (loss.low is not None and loss.low > 0))
-    return Check(name, result.target, "failed" if lost else "passed", loss.difference, limit, _told(loss, "over"))
+    return Check(name, result.target, "failed" if lost else "passed", loss.difference, limit, _described(loss, "over"))
 
 
 def quality_gates(
     result: Result, against: str, compared: Mapping[str, Paired], options: EvalOptions
 ) -> Iterator[Check]:
-    """For the measures that were given a limit. With too few sentences for an interval, each has to be over it."""
+    """Check each measure that has a limit. With no interval, it fails only if every sentence is over the limit."""
     limits = {
         "naturalness": (NATURALNESS, options.max_naturalness_loss),
         "likeness": ([LIKENESS], options.max_likeness_loss),
@@ -51,9 +51,8 @@ def quality_gates(
                 bool((-each > limit).all()) if change.high is None else change.high < 0
             )
             name = f"{result.name} keeps its {change.measure} in {result.language}{against}"
-            yield Check(
-                name, result.target, "failed" if lost else "passed", -change.difference, limit, _told(change, "less")
-            )
+            reason = _described(change, "less")
+            yield Check(name, result.target, "failed" if lost else "passed", -change.difference, limit, reason)
 
 
 def short_gates(results: Sequence[Result], limit: float | None) -> Iterator[Check]:
@@ -68,7 +67,7 @@ def short_gates(results: Sequence[Result], limit: float | None) -> Iterator[Chec
             yield Check.at_most(name, result.target, result.short_cer, limit, "their character error rate")
 
 
-def _told(change: Comparison, relation: str) -> str:
+def _described(change: Comparison, relation: str) -> str:
     few = f"{change.sentences} sentences give no interval"
     spread = few if change.low is None else f"95% interval {change.low:+.3f} to {change.high:+.3f}"
     return f"{change.measure} {relation} that of {change.baseline}, {spread}"
@@ -80,7 +79,7 @@ def audible_gate(results: Sequence[Result]) -> Check:
 
 
 def buzz_gate(results: Sequence[Result], baselines: Sequence[Result]) -> Iterator[Check]:
-    """Every voice buzzes early in training from scratch. Only one that began without a buzz has failed."""
+    """Every voice buzzes early in training from scratch, so a buzz fails only if the baselines had none."""
     buzz, before = (
         max((r.frame_buzz for r in group if r.frame_buzz is not None), default=None) for group in (results, baselines)
     )

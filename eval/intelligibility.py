@@ -1,4 +1,4 @@
-"""Does it say the words? A high error rate blames the voice only where the recogniser can hear other speech."""
+"""Whether a voice is intelligible. A high error rate counts only if the recogniser does well on other speech."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,20 +7,20 @@ from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.scores import Reference, Result
 from voxkiln.eval.scoring import ACCURACY
 from voxkiln.eval.text.accuracy import character_errors, pooled_rate
-from voxkiln.eval.text.languages import family
+from voxkiln.eval.text.languages import base_language
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.espeak_speech import espeak_speech
 from voxkiln.runtime.verification.checks import Check, Status
 
-# Character error rates.
+# Character error rates: always intelligible, the margin over the reference, and the worst usable reference.
 CLEAR, NEAR_THE_REFERENCE, USABLE_BELOW = 0.25, 0.15, 0.5
-# Enough to tell whether a recogniser can hear a language.
+# This many sentences are enough to tell whether the recogniser knows a language.
 MOST_SPOKEN_BY_ESPEAK = 20
 
 
 def judge(result: Result, others: Sequence[Result], scorers: Scorers) -> None:
-    """`others` are the recordings and the baselines. The reasons go into the model card, and quote no text or path."""
+    """Set `result.intelligible` against `others`, the recordings and baselines. Reasons are public: no text or path."""
     if result.cer is None:
         known = ACCURACY in result.not_measured and not isinstance(scorers.options.whisper, Path)
         why = result.not_measured[ACCURACY] if known else "no recogniser heard it"
@@ -40,7 +40,7 @@ def judge(result: Result, others: Sequence[Result], scorers: Scorers) -> None:
 
 
 def intelligible_gate(results: Sequence[Result]) -> Iterator[Check]:
-    """One that could not be judged gets no check, since its answer is shown anyway."""
+    """A result that could not be judged gets no check, since the report says so anyway."""
     for result in results:
         if result.intelligible is not None:
             name = " ".join(filter(None, (result.name, result.voice, "says the words in", result.language)))
@@ -51,7 +51,8 @@ def intelligible_gate(results: Sequence[Result]) -> Iterator[Check]:
 
 def _references(result: Result, others: Sequence[Result], scorers: Scorers) -> Iterator[Reference]:
     for other in others:
-        if other.name != result.name and other.cer is not None and family(other.language) == family(result.language):
+        same_language = base_language(other.language) == base_language(result.language)
+        if other.name != result.name and other.cer is not None and same_language:
             yield Reference(name=other.name, cer=other.cer)
     whisper, language = scorers.recogniser_for(result.language), result.language
     texts = [score.text for score in result.sentences if score.text][:MOST_SPOKEN_BY_ESPEAK]

@@ -31,12 +31,12 @@ SPEAKER_MODEL_REPO = "csukuangfj/speaker-embedding-models"
 SPEAKER_MODEL_REVISION = "0743f301363dec56491a490f6d6cbc9d67f9a3bf"
 WHISPER_SIZES = ("tiny", "base", "small", "medium", "large-v3", "large-v3-turbo")
 ALL = ("all",)
-# Fields of a result.
+# The fields of `Result` that eval.require= can name.
 Measure = Literal["wer", "cer", "short_cer", "intelligible", "utmos", "dnsmos", "distill_mos", "speaker_similarity"]
 
 
 def _none_if_blank(value: object) -> object:
-    # An environment variable can only say null in words.
+    # An environment variable can only hold null as text.
     return None if value in ("", "null") else value
 
 
@@ -46,7 +46,7 @@ def _one_file(value: object) -> object:
 
 
 def _recording_or_name(value: object) -> object:
-    # A speaker may well have the name of a folder.
+    # Only a file counts as a recording, since a speaker may have the same name as a folder.
     return file.absolute() if isinstance(value, str) and (file := Path(value).expanduser()).is_file() else value
 
 
@@ -62,7 +62,7 @@ class EvalOptions(Options):
     count: PositiveInt | None = 20
     # Whether each voice also says a dozen short utterances.
     short: bool = True
-    # Empty is the bundle's default.
+    # None means the bundle's default voice.
     voice: Annotated[
         ListOf[Annotated[str | Path, BeforeValidator(_recording_or_name)]] | None, BeforeValidator(_one_file)
     ] = None
@@ -96,12 +96,12 @@ class EvalOptions(Options):
     @field_validator("whisper", mode="wrap")
     @classmethod
     def _size_before_folder(cls, value: object, validate: Callable[[object], object]) -> object:
-        # A folder called "base" that happens to be here is not Whisper. ./base is.
+        # A size wins over a local folder of the same name. Write ./base to mean the folder.
         return value if value in WHISPER_SIZES else validate(value)
 
     @field_validator("whisper", "utmos", "speaker_model")
     @classmethod
-    def _could_be_had(cls, source: str | Path | None, info: ValidationInfo) -> str | Path | None:
+    def _exists_or_is_a_hub_id(cls, source: str | Path | None, info: ValidationInfo) -> str | Path | None:
         is_size = info.field_name == "whisper" and str(source).removeprefix("whisper-") in WHISPER_SIZES
         if isinstance(source, str) and not (
             is_size or source in (UTMOS_REPO, SPEAKER_MODEL_REPO) or hub.location(source)

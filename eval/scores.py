@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from voxkiln.runtime.storage import read_json, write_json
 
 SCORES = "scores.json"
-# The baselines of a clone: the voice that the fit began with, and for a style alone, a fit of the weights too.
+# A clone's baselines: the voice that the fit began with and, if only a style was fitted, a fit of the weights too.
 STARTING_VOICE, FULL_FIT = "starting voice", "full fit"
 SHORT_CER = "Short-utterance CER"
-# The measures for which lower is better, as a sentence calls them.
+# The measures for which lower is better, with their names in prose.
 ERROR_RATES = {"WER": "word error rate", "CER": "character error rate", SHORT_CER: "error rate on short utterances"}
 
 
@@ -21,7 +21,7 @@ class Errors(BaseModel):
 
 
 class AlignedSpan(BaseModel):
-    """A stretch of text. The two are equal where it was heard right."""
+    """A span of aligned text. `meant` equals `heard` where the recogniser heard it right."""
 
     meant: str
     heard: str
@@ -33,7 +33,7 @@ class SentenceScore(BaseModel):
     # Relative to the scores' folder. Only the utterances that the report shows keep their audio.
     audio: str | None = None
     fault: str | None = None
-    # Why the voice would not say it. Every word then counts as an error.
+    # Why the voice refused to say the sentence. Every word then counts as an error.
     refusal: str | None = None
     heard: str | None = None
     words: Errors | None = None
@@ -52,7 +52,7 @@ class SentenceScore(BaseModel):
 
     @property
     def errors(self) -> Errors | None:
-        """In the units that the language is judged by."""
+        """Word errors, or character errors in a language that is scored by characters."""
         return self.words or self.characters
 
 
@@ -66,7 +66,7 @@ class Cost(BaseModel):
 
 
 class Reference(BaseModel):
-    """The speech that the recogniser heard best, and so how well it can hear this language."""
+    """The other speech with the lowest error rate, which shows how well the recogniser knows the language."""
 
     name: str
     cer: float
@@ -81,7 +81,7 @@ class Likeness(BaseModel):
     # What the speaker's other recordings score.
     own_similarity: float
     model: str
-    # Whether the voice was fitted to please that same model, so that the figure is too high.
+    # Whether this speaker model was in the loss that the voice was fitted with, which inflates the score.
     flattered: bool = False
 
 
@@ -99,7 +99,7 @@ class Result(BaseModel):
     reference: Reference | None = None
     wer: float | None = None
     cer: float | None = None
-    # On the short utterances, and the reference's on the same ones.
+    # The error rate on the short utterances, and the reference's rate on the same utterances.
     short_cer: float | None = None
     short_reference: Reference | None = None
     utmos: float | None = None
@@ -167,7 +167,7 @@ class Scores(BaseModel):
     misheard_short: list[Example] = []
     # Role -> the model and version that filled it.
     scorers: dict[str, str] = {}
-    # The subjects that the run is about, as against baselines and recordings.
+    # The subjects under test. The other subjects are baselines and recordings.
     judged: list[str] = []
     # Why each measure that was required is absent.
     unmeasured: list[str] = []
@@ -178,7 +178,7 @@ class Scores(BaseModel):
         return False if False in answers else True if answers == {True} else None
 
     def answers(self) -> list[str]:
-        """Does it say the words? A line for each result that was judged."""
+        """A line for each judged result, saying whether it is intelligible."""
         return [result.answer for result in self.results if result.name in self.judged] or ["null: it was not scored"]
 
     def save(self, folder: Path) -> None:

@@ -2,7 +2,6 @@
 
 import statistics
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from voxkiln.eval.acoustics.pitch import PitchTrack, summarise_pitch, track_pitch
 from voxkiln.eval.scorers.suite import Scorers
@@ -22,8 +21,8 @@ def score_set(speech_set: SpeechSet, scorers: Scorers) -> Result:
     label = f"scoring {speech_set.name} in {speech_set.language}"
     listened = side_by_side(scorer.listen, speech_set.utterances)
     clips = list(progress(listened, label, len(speech_set.utterances)))
-    sentences = [with_errors(clip.score, speech_set.language) for clip in clips]
-    pitch = summarise_pitch([clip.pitch for clip in clips if clip.pitch])
+    sentences = [with_errors(score, speech_set.language) for score, _ in clips]
+    pitch = summarise_pitch([track for _, track in clips if track])
     return Result(
         **speech_set.model_dump(include={"name", "label", "language", "voice", "target", "cost"}),
         wer=pooled_rate(score.words for score in sentences),
@@ -46,18 +45,12 @@ def mean(values: Iterable[float | None]) -> float | None:
 
 
 def with_errors(score: SentenceScore, language: str) -> SentenceScore:
-    """Not in the clips' threads, since some languages' dictionaries are not safe there."""
+    """Fill in the errors. Call this outside the worker threads: some languages' dictionaries are not thread-safe."""
     if score.heard is not None:
         texts = (score.text, score.heard, language)
         score.words, score.characters = word_errors(*texts), character_errors(*texts)
         score.differences = differences(*texts)
     return score
-
-
-@dataclass(frozen=True)
-class _Clip:
-    score: SentenceScore
-    pitch: PitchTrack | None = None
 
 
 class _SetScorer:
@@ -74,16 +67,16 @@ class _SetScorer:
         measures = {ACCURACY: self._whisper, "UTMOS": self._utmos, "DNSMOS": self._dnsmos, "Distill-MOS": self._distill}
         self.not_measured = {measure: why for measure, why in measures.items() if isinstance(why, str)}
 
-    def listen(self, utterance: Utterance) -> _Clip:
+    def listen(self, utterance: Utterance) -> tuple[SentenceScore, PitchTrack | None]:
         speech = utterance.speech()
         score = SentenceScore(text=utterance.text, seconds=speech.seconds, refusal=utterance.refusal)
         score.fault = None if utterance.refusal else fault_in(speech.samples)
         if utterance.text and not isinstance(self._whisper, str):
             score.heard = self._scorers.heard(self._whisper, speech, self._speech_set.language)
         if not score.audible:
-            return _Clip(score)
+            return score, None
         self._rate(speech, score)
-        return _Clip(score, track_pitch(speech.samples, speech.sample_rate))
+        return score, track_pitch(speech.samples, speech.sample_rate)
 
     def _rate(self, speech: Speech, score: SentenceScore) -> None:
         utmos, dnsmos, cached = self._utmos, self._dnsmos, self._scorers.cached

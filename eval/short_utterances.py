@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.scores import Reference, Result, SentenceScore
 from voxkiln.eval.scoring import ACCURACY, mean, with_errors
-from voxkiln.eval.text.languages import family
+from voxkiln.eval.text.languages import base_language
 from voxkiln.eval.utterances import SpeechSet
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio.samples import fault_in
@@ -35,7 +35,7 @@ def add_short_reference(result: Result, baselines: Sequence[Result], scorers: Sc
         for other in baselines
         if other.name != result.name
         and other.short_cer is not None
-        and family(other.language) == family(result.language)
+        and base_language(other.language) == base_language(result.language)
     ]
     result.short_reference = min(references, key=lambda each: each.cer) if references else _espeak(result, scorers)
 
@@ -47,7 +47,8 @@ def short_error_rate(score: SentenceScore) -> float | None:
 
 
 def why_no_short_rate(result: Result) -> str:
-    return result.not_measured.get(ACCURACY, "only a bundle says them, and only in a language with built-in sentences")
+    why = "only a bundle says short utterances, and only in a language with built-in sentences"
+    return result.not_measured.get(ACCURACY, why)
 
 
 def _espeak(result: Result, scorers: Scorers) -> Reference | None:

@@ -1,4 +1,4 @@
-"""A core to each item, since a model's many small operations share cores poorly, and worse on a busy machine."""
+"""A parallel map with one core for each item, since a model's many small operations share cores poorly."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +15,7 @@ ItemT = TypeVar("ItemT")
 
 @contextmanager
 def core_pool() -> Iterator[ThreadPoolExecutor]:
-    """torch, if it is loaded, has one thread here and in each worker. Workers keep gradients if the caller does."""
+    """A thread pool in which torch, if loaded, is single-threaded. Workers inherit the caller's gradient mode."""
     torch = sys.modules.get("torch")
     before = torch and torch.get_num_threads()
 
@@ -36,6 +36,6 @@ def core_pool() -> Iterator[ThreadPoolExecutor]:
 
 
 def side_by_side(work: Callable[[ItemT], T], items: Iterable[ItemT]) -> Iterator[T]:
-    """In order."""
+    """Map `work` over the items in parallel, and yield the results in order."""
     with core_pool() as pool:
         yield from pool.map(work, items)

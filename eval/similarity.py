@@ -14,7 +14,7 @@ from voxkiln.runtime import Speech
 from voxkiln.runtime.audio.measures import cosine
 from voxkiln.runtime.audio.samples import fault_in, resample
 
-# A short clip scores lower than a long one of the same voice, so every side is joined into passages of this length.
+# A short clip scores lower than a long clip of the same voice, so clips are joined into passages this long.
 PASSAGE_SECONDS = 6
 RATE = 16_000
 
@@ -22,10 +22,10 @@ RATE = 16_000
 def add_speaker_similarity(
     scored: Sequence[tuple[SpeechSet, Result]], scorers: Scorers, release: str | None = None
 ) -> None:
-    """To the first recordings. Without any, each sentence is held to the release's others in the same voice."""
+    """Compare with the first set of recordings, or else each sentence with `release`'s other sentences."""
     recorded = next((speech_set for speech_set, _ in scored if speech_set.target is None), None)
     for speech_set, result in scored:
-        alike = (other for other, _ in scored if other.name == release and other.script == speech_set.script)
+        alike = (other for other, _ in scored if other.name == release and other.pairing_key == speech_set.pairing_key)
         if (reference := recorded or next(alike, None)) is None or speech_set is recorded:
             continue
         if isinstance(model := scorers.speaker, str):
@@ -43,7 +43,7 @@ def add_speaker_similarity(
 
 
 def _of_speaker(recordings: Sequence[Utterance], speaker: str | None) -> Sequence[Utterance]:
-    """Where a corpus has several speakers, a voice that is named after one of them is compared with that one."""
+    """The recordings of the speaker that the voice is named after, or all recordings if there is no such speaker."""
     return [utterance for utterance in recordings if speaker and utterance.speaker == speaker] or recordings
 
 
@@ -55,7 +55,7 @@ def _embeddings(
 
 
 def _likeness(speech_set: SpeechSet, recorded: SpeechSet, model: SpeakerModel, scorers: Scorers) -> Likeness | None:
-    """None where the recordings are too few, or of too many speakers, to say what the speaker scores."""
+    """None if the recordings are too few, or of several speakers, to give the speaker's own similarity."""
     references = _of_speaker(recorded.utterances, speech_set.speaker)
     if len(speakers := {utterance.speaker for utterance in references}) > 1:
         return None
@@ -78,7 +78,7 @@ def _likeness(speech_set: SpeechSet, recorded: SpeechSet, model: SpeakerModel, s
 
 
 def passages(clips: Iterable[Speech]) -> list[Speech]:
-    """Whole clips, joined until each passage is long enough. What is left over joins the last."""
+    """Join whole clips until each passage is long enough. The remainder joins the last passage."""
     joined, held = [], np.zeros(0, np.float32)
     for clip in clips:
         if not fault_in(clip.samples):

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from voxkiln.eval.scores import Cost
-from voxkiln.eval.text.languages import family
+from voxkiln.eval.text.languages import base_language
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio.files import read_audio
 
@@ -18,7 +18,7 @@ class Utterance(BaseModel):
     file: Path
     # Set for raw samples in a .npy file, which keeps NaN and overshoot for the scorers to see.
     sample_rate: int | None = None
-    # Why the voice would not say it. The file is then empty.
+    # Why the voice refused to say the text. The file is then empty.
     refusal: str | None = None
     # Who speaks in a recording, where the corpus says so.
     speaker: str | None = None
@@ -41,19 +41,19 @@ class SpeechSet(BaseModel):
     voice: str | None = None
     # The voice's name, also where it is the bundle's default and `voice` is None.
     speaker: str | None = None
-    # The models that were in the loss that the voice was fitted with.
+    # The speaker models that were in the loss when the voice was fitted.
     fitted_with: list[str] = []
     # None for recordings.
     target: str | None = None
     stand_in: bool = False
-    # For a decoder that can fall into a buzz at its frame rate.
+    # Set only for a decoder that can buzz at its frame rate.
     frame_buzz: float | None = None
     cost: Cost | None = None
 
     @property
-    def script(self) -> tuple[object, ...]:
+    def pairing_key(self) -> tuple[object, ...]:
         """Equal for two sets that can be compared sentence by sentence."""
-        return family(self.language), self.voice, *(utterance.text for utterance in self.utterances)
+        return base_language(self.language), self.voice, *(utterance.text for utterance in self.utterances)
 
 
 def system(name: str, language: str, clips: Sequence[tuple[str, Path]]) -> SpeechSet:

@@ -1,4 +1,4 @@
-"""How like one thing another sounds: an export and its float source, or a voice and its recordings."""
+"""Acoustic similarity between an export and its float source, or between a voice and its recordings."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -13,7 +13,7 @@ from voxkiln.runtime.audio.samples import fault_in, resample
 
 
 def distance_db(reference: Speech, speech: Speech) -> float:
-    """After time warping, so that one longer sound does not misalign all that follows."""
+    """The log-mel distance after time warping, so that one longer sound does not misalign all that follows."""
     rate = min(reference.sample_rate, speech.sample_rate)
     left, right = (resample(clip.samples, clip.sample_rate, rate) for clip in (reference, speech))
     return warped_log_mel_db(left, right, rate)

@@ -1,4 +1,4 @@
-"""How far a voice in training is from its recordings, as terms of one sum."""
+"""Penalties that measure how far a voice in training is from its recordings. Their sum ranks checkpoints."""
 
 import math
 import statistics
@@ -12,24 +12,24 @@ from voxkiln.eval.acoustics.voicing import frame_buzz
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio.samples import fault_in, silence
 
-# So that 1 dB weighs as much as ten points of character error.
+# Scales the spectral distance so that 1 dB weighs as much as ten points of character error rate.
 DECIBELS_PER_UNIT = 10
 BLOCK_SECONDS = 0.02
 # A block this far below a clip's loudest is a pause.
 PAUSE_DB = 40
-# In octaves. Two good readings differ by this much, and a slow voice must gain nothing by leaving words out.
+# The log2 ratio of lengths that costs nothing. Good readings differ this much, and skipping words must not pay.
 FREE_PACE = 0.4
 
 
 def sound_penalties(spoken: Sequence[Speech], recorded: Sequence[Speech], hop_length: int) -> dict[str, float]:
-    """Pauses count in `silence` alone. In a mean over frames they would water down every fault."""
+    """Only the `silence` penalty sees pauses. In a mean over frames, pauses would dilute every other fault."""
     said, meant = ([_without_pauses(clip) for clip in clips] for clips in (spoken, recorded))
     ours, theirs = (voice_pitch([clip.samples for clip in clips], clips[0].sample_rate) for clips in (said, meant))
     penalties = {
         "spectrum": statistics.fmean(map(distance_db, meant, said)) / DECIBELS_PER_UNIT,
         "length": statistics.fmean(map(_length_penalty, said, meant)),
         "silence": statistics.fmean(map(_added_silence, spoken, said, recorded, meant)),
-        # On the frames as the decoder made them.
+        # Measured with the pauses left in, since cutting them would shift the decoder's frames.
         "buzz": statistics.fmean(frame_buzz(np.nan_to_num(clip.samples), hop_length) for clip in spoken),
     }
     if theirs is None:
@@ -43,7 +43,7 @@ def sound_penalties(spoken: Sequence[Speech], recorded: Sequence[Speech], hop_le
 
 
 def _without_pauses(clip: Speech) -> Speech:
-    """One silent block, if there is nothing else."""
+    """The clip without its pauses. A silent or faulty clip becomes one block of silence."""
     size = round(BLOCK_SECONDS * clip.sample_rate)
     if fault_in(clip.samples):
         return Speech(silence(BLOCK_SECONDS, clip.sample_rate), clip.sample_rate)

@@ -18,7 +18,7 @@ VOICED_ABOVE, LOUD_WITHIN = 0.45, 0.01
 
 @dataclass(frozen=True)
 class PitchTrack:
-    """One entry per frame. The first two mean nothing where a frame is not voiced."""
+    """One entry per frame. `hertz` and `periodicity` mean nothing where a frame is not voiced."""
 
     hertz: Audio
     periodicity: Audio

@@ -1,4 +1,4 @@
-"""The model card. It is published, so it gives no check's or scorer's reason: those quote sentences and paths."""
+"""The model card. It is published, so it omits the reasons of checks and scorers, which quote sentences and paths."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ from voxkiln.runtime.verification.checks import Check
 
 CARD = "model-card.md"
 _VERDICT = re.compile(r"^\*\*Verdict: .*?\.\*\*", re.MULTILINE)
-# By this a later upload tells our card from one that was edited on the hub.
+# A digest of the card, by which a later upload tells whether the card was edited on the hub.
 _SIGNATURE = re.compile(r"\s*<!-- voxkiln (\w+) -->")
 
 
@@ -59,7 +59,7 @@ def edited_card(card: str, verdict: str, reasons: Iterable[str]) -> str:
 
 
 def is_ours(card: str) -> bool:
-    """One without a signature goes by its form: lists and tables, with no prose but a line before each table."""
+    """Whether the card is unedited. An unsigned card must be all lists and tables, with one line before each table."""
     if _SIGNATURE.search(card):
         return card == _signed(card)
     body = re.sub(r"(?m)^(## .*)\n+[^-|].*\n+\|", r"\1\n|", card.partition("tags: [voxkiln]\n")[2])

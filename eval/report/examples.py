@@ -10,7 +10,7 @@ from voxkiln.runtime.audio.samples import fault_in
 RECORDING = "a recording that the voice did not learn from"
 WORST_SHOWN = 6
 SAMPLES_SHOWN = 3
-# With many voices and languages, one sample each of this many.
+# At most this many pairs of voice and language get a sample.
 MOST_SAMPLE_GROUPS = 10
 # By language, voice and text.
 _Examples = dict[tuple[str, str | None, str], Example]
@@ -52,7 +52,7 @@ class ExamplePicker:
         return [self._kept(example) for example in ranked[:WORST_SHOWN]]
 
     def worst(self, baseline: str | None) -> list[Example]:
-        """Where most was lost against the baseline, then where most was misheard, then the least alike."""
+        """The worst sentences: by errors added to the baseline's, then by errors, then by log-mel distance."""
 
         def badness(example: Example) -> tuple[float, ...]:
             others = [score for name, score in example.utterances.items() if name != baseline]
@@ -77,7 +77,7 @@ class ExamplePicker:
         if not (first := next((speech_set for speech_set in spoken if speech_set.name in judged), None)):
             return None
         example = Example(language=first.language, voice=first.voice, utterances={})
-        versions = [(each.name, each.beside_recording) for each in spoken if each.script == first.script]
+        versions = [(each.name, each.beside_recording) for each in spoken if each.pairing_key == first.pairing_key]
         recorded = (utterance for each, _ in self._scored if each.target is None for utterance in each.utterances)
         recording = next(
             each for each in recorded if first.beside_recording and each.text == first.beside_recording.text
@@ -87,7 +87,7 @@ class ExamplePicker:
             speech = utterance.speech()
             score = example.utterances[name] = SentenceScore(
                 text=utterance.text,
-                seconds=len(speech.samples) / speech.sample_rate,
+                seconds=speech.seconds,
                 refusal=utterance.refusal,
                 fault=None if utterance.refusal else fault_in(speech.samples),
             )

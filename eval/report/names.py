@@ -1,4 +1,4 @@
-"""Names for files and folders that tell them apart, and say as little as that allows of where they lie."""
+"""The shortest endings of paths that tell them apart, so that a report reveals little of the user's folders."""
 
 from collections import Counter
 from collections.abc import Iterable

@@ -41,7 +41,7 @@ def round_lines(bundle: Bundle | None) -> Iterator[str]:
         return
     rounds, training = bundle.manifest.rounds, bundle.manifest.details.get("training")
     if training and not rounds:
-        # A bundle of the first release knows only its last.
+        # A bundle of the first release records only its last round of training.
         rounds = [Round.model_validate(training | {"adapted": bool(training.get("adaptation"))})]
     for number, each in enumerate(rounds):
         start = f", from {each.base or 'scratch'}" if number == 0 else f", from {each.base}" if each.base else ""

@@ -24,7 +24,7 @@ class Answer:
 
 
 def title(bundle: Bundle | None, scores: Scores, folder: str) -> str:
-    """A voice goes by the name that it was given, or else by its source's, or else by its folder."""
+    """The voice's release name, or else the name of its source, or else the name of its folder."""
     if bundle is None:
         return " and ".join(scores.judged[:3]) or "Scores"
     source = str(bundle.manifest.source.get("name") or "")
@@ -68,7 +68,7 @@ def ran_on_its_target(verdict: str, checks: Sequence[Check]) -> Answer:
 
 
 def short_utterances(scores: Scores, *, only_worst: bool = False) -> Iterator[str]:
-    """A line for each judged result that said them, or with `only_worst` one for each subject."""
+    """A line for each judged result with short utterances, or with `only_worst` a line for each subject."""
     for name in scores.judged:
         results = [result for result in scores.results if result.name == name and result.short_cer is not None]
         worst_of = f", the worst of {len(results)}" * (only_worst and len(results) > 1)
@@ -113,7 +113,7 @@ def _subjects(entry: Comparison) -> tuple[str, str, str]:
 
 
 def comparisons(scores: Scores) -> Iterator[str]:
-    """A difference counts where its interval leaves out 0."""
+    """A sentence for each comparison. A difference counts only if its confidence interval excludes 0."""
     for (name, baseline, language), group in groupby(scores.comparisons, _subjects):
         found: dict[str, list[str]] = {}
         for entry in group:

@@ -21,7 +21,7 @@ class Table:
 
     @property
     def better(self) -> list[str]:
-        """For each column."""
+        """For each column, which direction is better."""
         return [_BETTER.get(heading, "") for heading in self.header]
 
 
@@ -72,7 +72,7 @@ def tables(scores: Scores) -> list[Table]:
     voiced = any(result.voice for result in results)
     labels = ["Language", *["Voice"] * voiced, "Subject"]
     named = [([result.language, *[result.voice or "default"] * voiced, result.name], result) for result in results]
-    # Only a subject's first set starts cold.
+    # Costs come from each subject's first set, since only that set includes a cold start.
     first = {result.name: result for result in reversed(scores.results)}
     costs = [([f"{r.name}: {r.label} on {r.target}"], r.cost) for r in reversed(first.values()) if r.cost]
     compared = [

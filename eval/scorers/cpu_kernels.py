@@ -36,13 +36,13 @@ def speed_up(model: Any) -> None:
                 if isinstance(child, nn.Linear):
                     setattr(module, name, OneDnnLinear(child))
     AttentionInterface.register(ATTENTION, _attention)
-    # The decoder shares the config, and needs the masks that its own kind of attention gets.
+    # Encoder layers get a copy of the config, since the decoder shares the original and must keep its own attention.
     for layer in model.get_encoder().layers:
         layer.self_attn.config = type(model.config).from_dict(model.config.to_dict(), attn_implementation=ATTENTION)
 
 
 def _attention(module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **more: Any) -> Any:
-    """Each is [batch, heads, rows, size]. On one core, ONNX Runtime's is twice as fast."""
+    """Query, key and value are [batch, heads, rows, size]. On one core, ONNX Runtime's attention is twice as fast."""
     if mask is not None or torch.get_num_threads() > 1:
         return sdpa_attention_forward(module, query, key, value, mask, **more)
     batch, heads, rows, size = query.shape

@@ -19,7 +19,7 @@ class DistillMos:
         version = require_extra("distillmos", "Distill-MOS")["distillmos"]
         package = _import_without_torchaudio()
         with warnings.catch_warnings(action="ignore"):
-            # Its own loader prints to standard output.
+            # The package's own loader prints to standard output.
             self._model = package.ConvTransformerSQAModel(load_weights=False).eval()
         weights = torch.load(package.DEFAULT_WEIGHTS_CHKPT, map_location="cpu", weights_only=True)
         self._model.load_state_dict(weights["model"])

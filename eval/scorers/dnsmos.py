@@ -62,7 +62,7 @@ class Dnsmos:
 
 
 def _in_three(model: onnx.ModelProto) -> list[Callable[[Audio], Audio]]:
-    """Cut before the local layers and after them. Those then take any number of frames."""
+    """Split the model before and after its local layers, and let those layers take any number of frames."""
     model = onnx.shape_inference.infer_shapes(model)
     graph = model.graph
     first = next(n for n in graph.node if n.op_type == "Conv" and any(a.name == "pads" for a in n.attribute))

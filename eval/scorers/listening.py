@@ -1,4 +1,4 @@
-"""What of a clip Whisper is given, and how much it may write."""
+"""How a clip is cut before Whisper hears it, and how many tokens Whisper may write."""
 
 from collections.abc import Iterator
 
@@ -7,19 +7,19 @@ import numpy as np
 from voxkiln.runtime.audio.samples import Audio
 
 RATE, FRAME = 16_000, 320
-# Of the decoder's 448 positions, less its prompt.
+# The decoder has 448 positions, and its prompt takes some of them.
 MOST_TOKENS = 440
 # Whisper has next to no tokens for these languages' scripts, and spells them byte by byte.
 _IN_BYTES = {"am", "as", "bn", "bo", "gu", "hi", "hy", "ka", "km", "kn", "lo", "ml", "mr", "my", "ne", "pa", "sa", "si"}
 _IN_BYTES |= {"ta", "te", "th", "yi"}
 TOKENS_PER_SECOND, BYTES_PER_SECOND = 24, 64
 QUIET_SECONDS, MARGIN_SECONDS = 1.0, 0.3
-# Of the loudest frame's level: 20 dB below it.
+# The level of faint noise as a share of the loudest frame's level: 20 dB below it.
 FAINT = 0.1
 
 
 def token_limit(audio: Audio, code: str | None) -> int:
-    """Bad audio sends Whisper into loops. A language that it is left to detect may be any."""
+    """Limits the loops that bad audio causes. An unknown language gets the higher limit, as it may be any."""
     rate = BYTES_PER_SECOND if code is None or code in _IN_BYTES else TOKENS_PER_SECOND
     return min(MOST_TOKENS, 16 + round(len(audio) / RATE * rate))
 

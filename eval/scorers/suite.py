@@ -1,4 +1,4 @@
-"""The scorers for one evaluation: loaded when first needed, cached by audio, and honest when absent."""
+"""The scorers for one evaluation. Each is loaded when first needed, and its scores are cached by audio."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
@@ -27,7 +27,7 @@ UNDOWNLOADED = "Could not download"
 
 @cache
 def _code_version() -> str:
-    """Of what stands between a clip and its score. Edits elsewhere keep the scores, which are slow to make."""
+    """A digest of the code that computes scores. Edits to other code keep the cached scores, which are slow to make."""
     folder = Path(__file__).parent
     files = [*sorted(folder.glob("*.py")), *(Path(str(module.__file__)) for module in (languages, samples, measures))]
     return digest([sha256(file) for file in files])
@@ -87,7 +87,7 @@ class Scorers:
             return f"{why}. {error}"
 
     def load_users_own(self) -> Self:
-        """Load the scorers that the user supplied at once, so that a broken one costs no wait."""
+        """Load the scorers that the user supplied now, so that a broken scorer fails before any slow work."""
         if isinstance(self.options.whisper, Path):
             _ = self.whisper
         if self.options.utmos != UTMOS_REPO:
@@ -100,7 +100,7 @@ class Scorers:
         whisper = self.whisper
         if isinstance(whisper, str):
             return whisper
-        # Asked for here, so that torch is imported before any clip is given a thread.
+        # Reading the description imports torch, which has to happen before the worker threads start.
         _ = whisper.description
         if not whisper.knows(language):
             return f"{whisper.name} does not know {language}"

@@ -42,7 +42,7 @@ class Utmos:
         for name, wanted in self._model.state_dict().items():
             found = state.get(name) if isinstance(state, dict) else None
             if not isinstance(found, torch.Tensor) or found.shape != wanted.shape or not found.isfinite().all():
-                raise InputError(f"{file} lacks a sound {name} of shape {list(wanted.shape)}. Use {WEIGHTS}.")
+                raise InputError(f"{file} lacks a finite tensor {name} of shape {list(wanted.shape)}. Use {WEIGHTS}.")
         # What is left over belongs to wav2vec's pre-training, which scoring never uses.
         self._model.load_state_dict(state, strict=False)
         self._device = "cuda" if torch.cuda.is_available() else "cpu"

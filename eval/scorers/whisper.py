@@ -10,7 +10,7 @@ from typing import Any
 
 from voxkiln.eval.options import WHISPER_SIZES
 from voxkiln.eval.scorers.listening import RATE, pieces, token_limit, without_faint_tail
-from voxkiln.eval.text.languages import family
+from voxkiln.eval.text.languages import base_language
 from voxkiln.runtime import Speech, hub
 from voxkiln.runtime.audio.samples import Audio, resample
 from voxkiln.runtime.errors import InputError, first_line
@@ -24,7 +24,7 @@ class Whisper:
     def __init__(self, model: str | Path) -> None:
         self.name, self._folder = _locate(model)
         self._loading = threading.Lock()
-        # OpenAI's own load when first used, which a cached score never does. Any other may be broken: tell that now.
+        # OpenAI's models load lazily, since cached scores need none. Any other model may be broken, so load it now.
         if model not in WHISPER_SIZES:
             _ = self._loaded
 
@@ -35,7 +35,7 @@ class Whisper:
     def knows(self, language: str) -> bool:
         file = self._folder / "generation_config.json"
         known = (read_json(file).get("lang_to_id") if file.is_file() else None) or ["<|en|>"]
-        return f"<|{family(language)}|>" in known
+        return f"<|{base_language(language)}|>" in known
 
     @cached_property
     def _device(self) -> str:
@@ -69,7 +69,7 @@ class Whisper:
 
     def transcribe(self, speech: Speech, language: str | None) -> str:
         """With no language, Whisper detects it."""
-        code, audio = language and family(language), resample(speech.samples, speech.sample_rate, RATE)
+        code, audio = language and base_language(language), resample(speech.samples, speech.sample_rate, RATE)
         return " ".join(self._words_in(piece, code) for piece in pieces(without_faint_tail(audio), code))
 
     def _words_in(self, audio: Audio, code: str | None) -> str:

@@ -1,11 +1,11 @@
-"""An abbreviation is the words that it stands for. eSpeak and CLDR know too few, so the common ones are listed."""
+"""Expand abbreviations before scoring. eSpeak and CLDR know too few, so a file lists the common ones."""
 
 from functools import cache
 from importlib import resources
 
 
 def written_out(text: str, other: str, code: str) -> str:
-    """Both are normalised. An abbreviation in `text` becomes whichever of its readings `other` has."""
+    """Expand each abbreviation in `text` to the words that `other` has for it. Both texts are normalised."""
     text, other = f" {text} ", f" {other} "
     for short, full in _table().get(code, ()):
         if f" {short} " not in other and f" {full} " in other:

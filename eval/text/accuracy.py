@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from voxkiln.eval.scores import AlignedSpan, Errors
-from voxkiln.eval.text.languages import SCORED_BY_CHARACTER, family
+from voxkiln.eval.text.languages import SCORED_BY_CHARACTER, base_language
 from voxkiln.eval.text.normalisation import normalise_pair
 
 
@@ -14,7 +14,7 @@ class _Units(NamedTuple):
 
 
 def word_errors(meant: str, heard: str, language: str) -> Errors | None:
-    return None if family(language) in SCORED_BY_CHARACTER else _errors(_words(meant, heard, language))
+    return None if base_language(language) in SCORED_BY_CHARACTER else _errors(_words(meant, heard, language))
 
 
 def character_errors(meant: str, heard: str, language: str) -> Errors:
@@ -31,7 +31,7 @@ def pooled_rate(errors: Iterable[Errors | None]) -> float | None:
 
 def differences(meant: str, heard: str, language: str) -> list[AlignedSpan]:
     """The two normalised texts, aligned, in the units that the language is judged by."""
-    by_character = family(language) in SCORED_BY_CHARACTER
+    by_character = base_language(language) in SCORED_BY_CHARACTER
     units = (_characters if by_character else _words)(meant, heard, language)
     join = "".join if by_character else " ".join
     return [AlignedSpan(meant=join(left), heard=join(right)) for left, right in _aligned(units)]

@@ -1,4 +1,4 @@
-"""Reduce a text to what a listener could tell apart."""
+"""Normalise a text for scoring, so that spellings which sound the same compare as equal."""
 
 import re
 import unicodedata
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 
 from voxkiln.eval.text.abbreviations import written_out
-from voxkiln.eval.text.languages import family
+from voxkiln.eval.text.languages import base_language
 from voxkiln.eval.text.numbers import spell_as_in, spell_clock_times, spell_numbers
 from voxkiln.runtime.extras import require_extra
 
@@ -45,8 +45,8 @@ _JAPANESE_PIECE = re.compile(r".{1,300}(?:[。、!?]|$)|.{300}", re.DOTALL)
 
 
 def normalise_pair(meant: str, heard: str, language: str) -> tuple[str, str]:
-    """Digits and abbreviations stand for several words, so each takes the one that the other text has."""
-    code = family(language)
+    """A number or an abbreviation can be read in several ways, so each takes the reading that the other text has."""
+    code = base_language(language)
     if code in ("en", "ja", "zh", "ko"):
         return normalise(meant, language), normalise(heard, language)
     meant, heard = (_plain(text, code) for text in (meant, heard))
@@ -61,7 +61,7 @@ def normalise_pair(meant: str, heard: str, language: str) -> tuple[str, str]:
 
 
 def normalise(text: str, language: str) -> str:
-    code = family(language)
+    code = base_language(language)
     text = _plain(text, code)
     if code == "en":
         # Whisper's normaliser drops whatever is in brackets, but a voice reads it out.
@@ -75,7 +75,7 @@ def normalise(text: str, language: str) -> str:
 
 
 def _plain(text: str, code: str) -> str:
-    """Without what writers may leave out, and with one form of a letter that has two."""
+    """Remove the marks that writers may leave out, and unify letters that have two forms."""
     text = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKC", text))
     return text.translate(_SAME_LETTERS).translate(_SAME_IN.get(code, {}))
 

@@ -24,7 +24,7 @@ _CLOCK = re.compile(r"\b([012]?\d):([0-5]\d)\b(?: o'clock)?")
 
 
 def spell_numbers(text: str, language: str) -> str:
-    """`language` is a family code. Digits stay as they are where CLDR has no rules for it."""
+    """`language` comes from `base_language`. Digits stay as they are if CLDR has no rules for the language."""
     if not any(map(str.isdecimal, text)) or _engine(language) is None:
         return text
     text = _BEFORE.get(language, str)(text).replace("%", _PERCENT.get(language, "%"))
@@ -52,10 +52,7 @@ def spell_as_in(text: str, other: str, language: str, normalised: Callable[[str]
 def _forms(number: int, language: str) -> list[str]:
     engine = _engine(language)
     assert engine is not None
-    forms = []
-    for ruleset in engine.rulesets:
-        if ruleset.startswith("spellout-"):
-            forms.append(_words(str(number), language, ruleset))
+    forms = (_words(str(number), language, ruleset) for ruleset in engine.rulesets if ruleset.startswith("spellout-"))
     return [form for form in forms if not any(map(str.isdecimal, form))]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from voxkiln.eval.text.languages import family
+from voxkiln.eval.text.languages import base_language
 from voxkiln.runtime.errors import InputError
 
 BUILT_IN_SETS = ("standard", "chat", "long", "hard", "short")
@@ -12,35 +12,35 @@ BUILT_IN_SETS = ("standard", "chat", "long", "hard", "short")
 
 @dataclass(frozen=True)
 class SentenceSet:
-    # The user's sentences, or else the name of a built-in set.
+    # The user's sentences. If None, `name` chooses a built-in set.
     given: Sequence[str] | None
     name: str
     count: int | None
     built_in_folder: Path
-    # For a language that has no built-in set.
+    # The sentences to use in a language that has no built-in set.
     fallback: Sequence[str] = ()
 
     def sentences(self, language: str) -> list[str]:
-        """What should be heard."""
+        """The sentences as the recogniser should hear them."""
         return [spoken for _, spoken in self.pairs(language)]
 
     def pairs(self, language: str) -> list[tuple[str, str]]:
-        """Each as it is typed, and as it is said. A built-in set has a tab between the two where they differ."""
+        """Each sentence as typed and as spoken. Where the two differ, a built-in set has a tab between them."""
         lines = self._lines(language)
         if self.given or self.name != "hard":
             return [(line, line) for line in lines]
         return [(typed, spoken) for typed, _, spoken in (line.partition("\t") for line in lines)]
 
     def short_utterances(self, language: str) -> list[str]:
-        """The dozen that a voice says besides its sentences. Empty for a language that has none."""
-        file = self.built_in_folder / f"{family(language)}.short.txt"
+        """The words and headings that a voice says besides its sentences. Empty for a language that has none."""
+        file = self.built_in_folder / f"{base_language(language)}.short.txt"
         return file.read_text("utf-8").splitlines() if file.is_file() else []
 
     def _lines(self, language: str) -> list[str]:
         if self.given:
             return list(self.given[: self.count])
         suffix = "" if self.name == "standard" else f".{self.name}"
-        file = self.built_in_folder / f"{family(language)}{suffix}.txt"
+        file = self.built_in_folder / f"{base_language(language)}{suffix}.txt"
         if file.is_file():
             return file.read_text("utf-8").splitlines()[: self.count]
         if suffix:
