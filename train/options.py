@@ -36,7 +36,7 @@ Seconds = Annotated[PositiveFloat, BeforeValidator(_seconds)]
 
 
 class TrainerOptions(Options):
-    """None is chosen to suit the device: see `train.loop.defaults`."""
+    """An option that is None is chosen to suit the device: see `train.loop.defaults`."""
 
     max_steps: PositiveInt | None = None
     max_time: Seconds | None = None
@@ -57,13 +57,13 @@ class TrainerOptions(Options):
     posterior_frames: int = Field(20_000, ge=1, le=1_000_000)
     checkpoint_every: Seconds = 900
     checkpoint_steps: PositiveInt | None = None
-    # How many of the newest stay as step-N.ckpt.
+    # How many of the newest checkpoints are kept as step-N.ckpt.
     keep_checkpoints: PositiveInt = 3
     # Stop once the held-out loss is this many times that of the last healthy checkpoint.
     collapse_factor: float | None = Field(2, gt=1)
     # Steps between readings of the losses, each of which waits for the device.
     log_steps: PositiveInt | None = None
-    # While a speaker has no recordings, train only the others' embeddings, so that nothing changes for that one.
+    # While a speaker has no recordings, train only the other speakers' embeddings, so that this one is unchanged.
     protect_speakers: bool = True
     # Stop once this many checkpoints in a row were no better than the best.
     patience: PositiveInt | None = 20
@@ -73,7 +73,7 @@ class TrainerOptions(Options):
 
 class AdaptOptions(Options):
     steps: PositiveInt = 400
-    # Of the corpus. More takes longer and helps little.
+    # How much of the corpus to use. More takes longer and helps little.
     max_minutes: PositiveFloat = 5
 
 
@@ -107,7 +107,7 @@ def _logger(value: object) -> object:
 
 
 def _callbacks(value: object) -> object:
-    """Hydra's users name each one, so that a key can reach it, and `null` takes it out."""
+    """Accept Hydra's mapping of named callbacks, in which a key can override a callback and `null` removes it."""
     if isinstance(value, dict):
         return [value] if "_target_" in value else [item for item in value.values() if item is not None]
     return value or ()
@@ -119,7 +119,7 @@ class Training(Options):
     adapt: AdaptOptions = AdaptOptions()
     model: Architecture
     trainer: TrainerOptions
-    # These only watch, and their arguments may be secrets, so a manifest leaves them out.
+    # The logger and callbacks do not change the model, and their arguments may be secrets, so manifests omit them.
     logger: Annotated[LoggerName | Plugin | None, BeforeValidator(_logger)] = Field("tensorboard", exclude=True)
     callbacks: Annotated[ListOf[Annotated[Plugin, BeforeValidator(_plugin)]], BeforeValidator(_callbacks)] = Field(
         (), exclude=True
@@ -130,7 +130,7 @@ class RunSettings(Options):
     # These two say where and whether to work, not what is made, so a manifest leaves them out.
     checkpoints: Path = Field(exclude=True)
     restart: bool = Field(False, exclude=True)
-    # None takes over the run's own, or else the base's.
+    # None keeps the run's own lexicon or speed, or else the base's.
     lexicon: ExistingPath | None = None
     speed: float | None = None
 
@@ -146,7 +146,7 @@ class TrainOptions(Training, RunSettings):
 
 
 def require_consent(options: Training) -> None:
-    """Before the corpus is prepared, and without importing anything."""
+    """Refuse plugins that the user has not allowed, before the corpus is prepared and without importing them."""
     if isinstance(options.logger, Plugin):
         require_allowed("logger", options.logger.target)
     for callback in options.callbacks:

@@ -88,10 +88,10 @@ def _hand_on(run: Run, out: Path) -> None:
     base = SourceFiles(run.base) if run.base else None
     link(chosen, out / CHECKPOINT)
     Origin(name=chosen.name, sha256=summary.sha256, base=base.origin if base else None).save(out)
-    # Transcripts that read otherwise would have begun a new round. That holds for a voice that learnt their symbols.
+    # Other symbols would have begun a new round, so the phonemizer still agrees, if the voice learnt its symbols.
     if last.adaptation is None and not last.absent_speakers:
         SourceFiles(out).same_reading_file.touch()
-    # What this run held out, which is what eval has to score it on.
+    # Pass on the clips that this run held out, since eval has to score the voice on those.
     data = run.keeping_split_of(last).data
     held_out = data.model_copy(update={"folder": out, "clips": data.split(held_out=True)})
     held_out.save()

@@ -19,7 +19,7 @@ from voxkiln.runtime.storage import digest, replacing
 from voxkiln.train.adapt.channels_last import use_channels_last
 from voxkiln.train.adapt.envelopes import Analyser, without_noise
 from voxkiln.train.adapt.narration import Ids, length_scale_for, narrate
-from voxkiln.train.adapt.pitch import STAGE, find_handle, push_prior, stride_for, with_stride
+from voxkiln.train.adapt.pitch import STAGE, find_pitch_control, push_prior, stride_for, with_stride
 from voxkiln.train.adapt.requirements import ONE_SPEAKER, obstacle_in
 from voxkiln.train.adapt.retuning import retune
 from voxkiln.train.adapt.timbre import convert_envelopes
@@ -36,8 +36,8 @@ from voxkiln.train.loop.run import Run
 from voxkiln.train.loop.starting_point import new_record
 from voxkiln.train.vits.generator import TRAINING_ONLY, Generator
 
-# How much of the corpus the base speaks to show its pitch, and in each round of tuning it.
-HANDLE_SECONDS, TUNING_SENTENCES, TUNING_SYMBOLS = 90, 12, 40
+# How much text the base speaks: to measure its pitch control, and in each round of tuning the pitch.
+CONTROL_SECONDS, TUNING_SENTENCES, TUNING_SYMBOLS = 90, 12, 40
 FEWEST_SECONDS = 60
 FURTHEST_SEMITONES = 9.0
 TIMBRE_STEPS = 400
@@ -53,7 +53,7 @@ def adapt(run: Run) -> None:
         require_same_reading(source.voice, source_text_probes(SourceFiles(run.base), read_source_record(run.base)))
     torch.manual_seed(run.options.trainer.seed)
     shuffled = sorted(data.split(held_out=False), key=lambda clip: digest(clip.id))
-    clips = _lasting(shuffled, run.options.adapt.max_minutes * 60, data.sample_rate)
+    clips = _first_clips(shuffled, run.options.adapt.max_minutes * 60, data.sample_rate)
     recordings = [read_audio(data.folder / clip.audio)[0] for clip in clips]
     if (goal := voice_pitch(recordings, data.sample_rate)) is None:
         raise InputError("The recordings have no voiced speech. `voxkiln check` shows what is wrong with them.")
@@ -66,7 +66,7 @@ def adapt(run: Run) -> None:
     use_channels_last(adapted.dec)
     sentences = [voice.ids(clip.symbols) for clip in clips]
     steps = run.options.adapt.steps
-    inputs, audio = _lessons(base, adapted, voice, sentences, recordings, min(steps, TIMBRE_STEPS))
+    inputs, audio = _training_pairs(base, adapted, voice, sentences, recordings, min(steps, TIMBRE_STEPS))
     retune(adapted.dec, inputs, audio, Spectra(voice.sample_rate, adapted.size.hop_length), steps)
 
     record = new_record(run, voice)
@@ -95,7 +95,7 @@ def _check_fit(source: Pretrained, data: Prepared) -> None:
         warn(f"{data.seconds:.0f} s of speech shows little of a timbre; three minutes do much better")
 
 
-def _lasting(clips: Sequence[Clip], seconds: float, sample_rate: int) -> list[Clip]:
+def _first_clips(clips: Sequence[Clip], seconds: float, sample_rate: int) -> list[Clip]:
     """The first clips that together reach `seconds`."""
     ends = np.cumsum([clip.samples for clip in clips])
     return list(clips[: int(np.searchsorted(ends, seconds * sample_rate)) + 1])
@@ -115,28 +115,28 @@ def _set_pitch_and_pace(
     """Changes the base's prior. Returns the voice at its new pace, the stride that it needs, and what was found."""
 
     def sentences(seconds: float) -> list[Ids]:
-        return [voice.ids(clip.symbols) for clip in _lasting(clips, seconds, voice.sample_rate)]
+        return [voice.ids(clip.symbols) for clip in _first_clips(clips, seconds, voice.sample_rate)]
 
-    handle = find_handle(base, sentences(HANDLE_SECONDS), voice.sample_rate)
-    base_hertz, old_stride = math.exp(handle.median), base.size.upsample_strides[STAGE]
+    control = find_pitch_control(base, sentences(CONTROL_SECONDS), voice.sample_rate)
+    base_hertz, old_stride = math.exp(control.median), base.size.upsample_strides[STAGE]
     if abs(semitones := 12 * math.log2(goal.hertz / base_hertz)) > FURTHEST_SEMITONES:
         warn(
             f"the base speaks at {base_hertz:.0f} Hz and the recordings at {goal.hertz:.0f} Hz. Beyond "
             f"{FURTHEST_SEMITONES:g} semitones the result is rough: choose a closer base, or base=auto"
         )
-    stride = stride_for(handle, old_stride, goal.hertz)
+    stride = stride_for(control, old_stride, goal.hertz)
     frames = sum(clip.samples for clip in clips) * old_stride // (base.size.hop_length * stride)
     length_scale = length_scale_for(base, sentences(math.inf), voice.noise_w, frames)
     scales, hertz = (voice.noise_scale, length_scale, voice.noise_w), goal.hertz * stride / old_stride
     # Short sentences are what a voice mostly says, and it pitches them lower than the long ones of a corpus.
     short = [voice.ids(_opening(clip.symbols)) for clip in clips[:TUNING_SENTENCES]]
-    shift, widening = push_prior(base, handle, short, scales, voice.sample_rate, hertz, goal.range_semitones)
+    shift, widening = push_prior(base, control, short, scales, voice.sample_rate, hertz, goal.range_semitones)
     note(f"  pitch from {base_hertz:.0f} to {goal.hertz:.0f} Hz: stride {stride}, length scale {length_scale}")
     facts = {"semitones": semitones, "stride": stride, "shift": shift, "widening": widening}
     return voice.model_copy(update={"length_scale": length_scale}), stride, {k: round(v, 2) for k, v in facts.items()}
 
 
-def _lessons(
+def _training_pairs(
     base: Generator,
     adapted: Generator,
     voice: Voice,
@@ -144,15 +144,13 @@ def _lessons(
     recordings: Sequence[Audio],
     steps: int,
 ) -> tuple[Tensor, Tensor]:
-    """What the adapted decoder's later stages get for these sentences, and the audio that they should give.
+    """The inputs of the adapted decoder's later stages for these sentences, and the target audio.
 
     The base's own decoder is the one compared with the recordings, since the new stride shifts formants.
     """
     old_hop, hop = base.size.hop_length, adapted.size.hop_length
-    analyser, scales = (
-        Analyser(voice.sample_rate, max(hop, old_hop)),
-        (voice.noise_scale, voice.length_scale, voice.noise_w),
-    )
+    analyser = Analyser(voice.sample_rate, max(hop, old_hop))
+    scales = (voice.noise_scale, voice.length_scale, voice.noise_w)
 
     def spoken(index: int) -> tuple[Tensor, Tensor, Tensor, Audio]:
         utterance = narrate(base, sentences[index], scales, index)

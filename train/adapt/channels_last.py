@@ -1,4 +1,4 @@
-"""On a CPU, torch convolves signals in about half the time as images of height 1 with their channels last."""
+"""On a CPU, torch convolves a signal about twice as fast if it is laid out as a channels-last image of height 1."""
 
 from functools import partial
 
@@ -7,14 +7,14 @@ from torch.nn import functional
 
 
 def use_channels_last(decoder: nn.Module) -> None:
-    """In place. Its weights and its results stay as they are."""
+    """Change the decoder in place. Its weights and its results stay the same."""
     for layer in decoder.modules():
         if isinstance(layer, nn.Conv1d | nn.ConvTranspose1d):
             vars(layer)["forward"] = partial(_convolved, layer)
 
 
 def _convolved(layer: nn.Conv1d | nn.ConvTranspose1d, x: Tensor) -> Tensor:
-    # Views alone, once the first layer has made the copy.
+    # Only the first layer copies here. Later layers already get their input in this layout.
     image = x.transpose(1, 2).contiguous().unsqueeze(1).permute(0, 3, 1, 2)
     weight, stride, padding = layer.weight.unsqueeze(2), (1, layer.stride[0]), (0, int(layer.padding[0]))
     if isinstance(layer, nn.Conv1d):

@@ -58,10 +58,10 @@ class Analyser:
 
 
 def without_noise(envelopes: Sequence[Tensor]) -> list[Tensor]:
-    """Less the steady noise that their quietest frames show, which would otherwise be learnt as timbre."""
+    """Subtract the steady noise of the quietest frames, which would otherwise be learnt as timbre."""
     power = (2 * torch.cat(list(envelopes), dim=1)).exp()
     loudness = power.log().mean(dim=0)
-    # A clip's edges are padded, and digital silence is no room's noise.
+    # Skip the very quietest frames: they are padding or digital silence, and not the room's noise.
     quiet = (loudness > loudness.quantile(NOISE_QUANTILES[0])) & (loudness <= loudness.quantile(NOISE_QUANTILES[1]))
     noise = power[:, quiet].sum(dim=1, keepdim=True) / quiet.sum().clamp(min=1)
     cleaned = torch.maximum(power - noise, LEAST_SHARE_LEFT * power).log() / 2

@@ -1,4 +1,4 @@
-"""A voice speaking for the adaptation, with what went on inside it."""
+"""Synthesis for the adaptation, which keeps the latents, the prior and the noise beside the audio."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

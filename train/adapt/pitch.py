@@ -1,7 +1,7 @@
 """Set a voice's pitch by editing weights. Minutes of training do not teach a decoder new pitches.
 
 The prior is pushed along the direction that raises pitch, as far as the voice's own range allows. One upsampler's
-stride takes the rest, by playing everything faster or slower.
+stride makes up the remaining change, by playing everything faster or slower.
 """
 
 import math
@@ -24,22 +24,22 @@ STAGE = 1
 WIDEST_STRETCH = 1.6
 # Frames further than this from the median, in natural log, are taken for the tracker's octave errors.
 OUTLIER = 0.55
-# The share of the voice's frames that lie beyond the pitches which its median can be moved to.
+# The median can be moved as far as this percentile of the voice's pitches, at either end.
 TAIL_PERCENT = 2
 RIDGE_PENALTY = 30.0
 ROUNDS = 4
 NARROWEST_RANGE_FACTOR, WIDEST_RANGE_FACTOR = 0.5, 2.2
-# One shift shows how much the pitch follows. Below this slope it does not, and the prior is left alone.
+# A trial shift measures how much the pitch follows the prior. Below the least slope, the prior is left alone.
 TRIAL_SHIFT, LEAST_SLOPE = 1.5, 0.01
-# Pitch and range both answer more steeply than near the start.
+# Steps are damped, since pitch and range both respond more steeply further from the start.
 SHIFT_DAMPING, WIDENING_DAMPING = 0.8, 0.6
-# A semitone of range against a semitone of median.
+# The cost of a semitone's error in the range, relative to a semitone's error in the median.
 RANGE_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
-class PitchHandle:
-    """How a voice's pitch hangs on its prior. Pitches are natural logs of hertz."""
+class PitchControl:
+    """A linear model of how a voice's pitch depends on its prior. Pitches are natural logs of hertz."""
 
     # The change of the prior that goes with one unit of pitch.
     direction: Tensor
@@ -51,8 +51,8 @@ class PitchHandle:
     highest: float
 
 
-def find_handle(generator: Generator, sentences: Sequence[Ids], sample_rate: int) -> PitchHandle:
-    """At full noise, pitch varies enough with the noise to show which way is up."""
+def find_pitch_control(generator: Generator, sentences: Sequence[Ids], sample_rate: int) -> PitchControl:
+    """At full noise scale, the pitch varies enough to show which direction of the prior raises it."""
     spoken = narrate_each(generator, sentences, (1, 1, 0.8))
     utterances = list(progress(spoken, "listening to the base voice", len(sentences)))
     tracks = [track_pitch(utterance.audio, sample_rate, generator.size.hop_length) for utterance in utterances]
@@ -68,7 +68,7 @@ def find_handle(generator: Generator, sentences: Sequence[Ids], sample_rate: int
     pitch = pitch[voiced]
     change, x = pitch - pitch.mean(), mean - mean.mean(dim=0)
     lowest, median, highest = np.percentile(pitch, [TAIL_PERCENT, 50, 100 - TAIL_PERCENT]).tolist()
-    return PitchHandle(
+    return PitchControl(
         direction=(change @ noise) / change.square().sum().clamp(min=1e-6) * std.mean(dim=0),
         weights=torch.linalg.solve(x.T @ x + RIDGE_PENALTY * torch.eye(x.shape[1]), x.T @ change),
         centre=mean.mean(dim=0),
@@ -78,12 +78,12 @@ def find_handle(generator: Generator, sentences: Sequence[Ids], sample_rate: int
     )
 
 
-def stride_for(handle: PitchHandle, stride: int, hertz: float) -> int:
-    """The one nearest the base's own that leaves the rest within the prior's reach."""
+def stride_for(control: PitchControl, stride: int, hertz: float) -> int:
+    """The stride nearest to the base's that leaves a remaining pitch change which the prior can make."""
 
     def cost(candidate: int) -> tuple[float, int]:
         left = math.log(hertz * candidate / stride)
-        return max(0, left - handle.highest, handle.lowest - left), abs(candidate - stride)
+        return max(0, left - control.highest, control.lowest - left), abs(candidate - stride)
 
     return min(range(math.ceil(stride / WIDEST_STRETCH), int(stride * WIDEST_STRETCH) + 1), key=cost)
 
@@ -111,26 +111,26 @@ def with_stride(generator: Generator, stride: int) -> Generator:
 
 
 class Prior:
-    """Edits a voice in place. Each `set` starts again from the weights that it came with."""
+    """Edits a voice's prior in place. Each `set` starts again from the original weights."""
 
-    def __init__(self, generator: Generator, handle: PitchHandle) -> None:
+    def __init__(self, generator: Generator, control: PitchControl) -> None:
         projection, channels = generator.enc_p.proj, generator.size.latent_channels
         assert projection.bias is not None
-        self._handle = handle
+        self._control = control
         self._weight, self._bias = projection.weight[:channels, :, 0], projection.bias[:channels]
         self._original = self._weight.clone(), self._bias.clone()
 
     def set(self, shift: float, widening: float) -> None:
         # mean + direction * (shift + widening * predicted pitch) is linear, so it folds into the projection.
-        handle, (weight, bias) = self._handle, self._original
-        offset = shift + widening * handle.weights @ (bias - handle.centre)
-        self._bias.copy_(bias + handle.direction * offset)
-        self._weight.copy_(weight + widening * torch.outer(handle.direction, handle.weights @ weight))
+        control, (weight, bias) = self._control, self._original
+        offset = shift + widening * control.weights @ (bias - control.centre)
+        self._bias.copy_(bias + control.direction * offset)
+        self._weight.copy_(weight + widening * torch.outer(control.direction, control.weights @ weight))
 
 
 def push_prior(
     generator: Generator,
-    handle: PitchHandle,
+    control: PitchControl,
     sentences: Sequence[Ids],
     scales: Scales,
     sample_rate: int,
@@ -138,22 +138,22 @@ def push_prior(
     range_semitones: float,
 ) -> tuple[float, float]:
     """Change the voice in place to speak at that median and range. Returns the shift and widening that did it."""
-    prior = Prior(generator, handle)
+    prior = Prior(generator, control)
 
     def heard(shift: float, widening: float) -> VoicePitch | None:
         prior.set(shift, widening)
         utterances = (utterance.audio for utterance in narrate_each(generator, sentences, scales))
         return voice_pitch(utterances, sample_rate)
 
-    goal = min(max(math.log(hertz), handle.lowest), handle.highest)
-    prior.set(*(best := search(heard, goal, range_semitones, upwards=goal >= handle.median)))
+    goal = min(max(math.log(hertz), control.lowest), control.highest)
+    prior.set(*(best := search(heard, goal, range_semitones, upwards=goal >= control.median)))
     return best
 
 
 def search(
     heard: Callable[[float, float], VoicePitch | None], goal: float, range_semitones: float, *, upwards: bool
 ) -> tuple[float, float]:
-    """The shift and widening that come nearest. `goal` is a natural log of hertz."""
+    """The shift and widening that come nearest to the wanted pitch and range. `goal` is a natural log of hertz."""
     trial = TRIAL_SHIFT if upwards else -TRIAL_SHIFT
     start, moved = heard(0, 0), heard(trial, 0)
     slope = math.log(moved.hertz / start.hertz) / trial if start and moved else 0

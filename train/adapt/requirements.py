@@ -1,4 +1,4 @@
-"""What `mode=adapt` cannot do. Each is refused as soon as the keys, the corpus or the base shows it."""
+"""What `mode=adapt` cannot do. Each case is refused as soon as the keys, the corpus or the base reveal it."""
 
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
@@ -30,7 +30,7 @@ def other_language(base_language: str, language: str) -> str | None:
 def obstacle_in(base: Voice, language: str, phonemizer: str) -> str | None:
     """Why this base cannot be adapted to a corpus that is read in this way, if it cannot."""
     if len(base.speakers) > 1:
-        return f"{ONE_SPEAKER} base_speaker=NAME takes one of the base's."
+        return f"{ONE_SPEAKER} base_speaker=NAME takes one of the base's speakers."
     if why := other_language(base.language, language):
         return why
     if base.phonemizer != phonemizer:

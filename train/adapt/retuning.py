@@ -10,8 +10,8 @@ from voxkiln.runtime.errors import CheckFailed
 from voxkiln.train.data.spectra import Spectra
 from voxkiln.train.vits.decoder import Decoder
 
-# A step's shares have a core each. They are two on any machine, so that the result does not depend on it.
-SHARES, CROPS, CROP_FRAMES, MARGIN_FRAMES = 2, 2, 16, 2
+# Each micro-batch gets a core. There are two on any machine, so that the result does not depend on the cores.
+MICRO_BATCHES, CROPS, CROP_FRAMES, MARGIN_FRAMES = 2, 2, 16, 2
 RATE, WARM_UP_STEPS, LAST_RATE_SHARE, LARGEST_GRADIENT, AVERAGING = 4e-4, 20, 0.05, 50.0, 0.98
 MEL_WEIGHT, SPECTRUM_WEIGHT, WINDOWS, COMPRESSION = 15.0, 40.0, (256, 1024), 0.3
 
@@ -28,12 +28,12 @@ def retune(decoder: Decoder, inputs: Tensor, audio: Tensor, spectra: Spectra, st
         with torch.enable_grad():
             made = decoder.later_stages(inputs[:, frames].flatten(2).transpose(0, 1))[..., margin:-margin]
             loss = _distance(spectra, made, audio[frames].flatten(1)[:, None, margin:-margin])
-            return torch.autograd.grad(loss / SHARES, weights)
+            return torch.autograd.grad(loss / MICRO_BATCHES, weights)
 
     with core_pool() as pool:
         for step in progress(range(steps), "retuning the decoder", steps):
-            shares = (torch.randint(len(audio), (SHARES, CROPS, 1)) + offsets) % len(audio)
-            for weight, first, *others in zip(weights, *pool.map(gradients, shares), strict=True):
+            batches = (torch.randint(len(audio), (MICRO_BATCHES, CROPS, 1)) + offsets) % len(audio)
+            for weight, first, *others in zip(weights, *pool.map(gradients, batches), strict=True):
                 weight.grad = sum(others, first).contiguous()
             if not torch.nn.utils.clip_grad_norm_(weights, LARGEST_GRADIENT).isfinite():
                 raise CheckFailed(f"Retuning diverged at step {step}. Choose another base=.")

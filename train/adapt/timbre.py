@@ -1,4 +1,4 @@
-"""Learn what the new speaker's envelope is where the base voice has a given one."""
+"""Learn a mapping from the base voice's spectral envelopes to the new speaker's."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ MOST_SPREAD, SPREAD_POWER = 1.6, 1.3
 
 
 def convert_envelopes(ours: Sequence[Tensor], theirs: Sequence[Tensor], steps: int) -> list[Tensor]:
-    """Each of `ours` as the new speaker would have it. The pairs are readings of the same sentences."""
+    """Convert the base's envelopes, `ours`, to the new speaker. `theirs` are the speaker's, for the same sentences."""
     matches = [match_frames(*pair) for pair in zip(ours, theirs, strict=True)]
     source = torch.cat(list(ours), dim=1)
     target = torch.cat([envelope[:, index] for envelope, (index, _) in zip(theirs, matches, strict=True)], dim=1)

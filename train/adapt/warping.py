@@ -8,14 +8,14 @@ from torch.nn import functional
 
 from voxkiln.train.adapt.envelopes import cosine_basis
 
-# Speakers differ most in the top bands and in the finer shape, and sounds differ in the rest.
+# The top bands and the higher cepstra are left out, since they tell speakers apart more than phonemes.
 BANDS_USED, COEFFICIENTS = 43, 14
-# What holding a frame costs, as a share of the mean distance.
+# The cost of repeating a frame, as a share of the mean distance.
 HOLDING_COST = 0.25
 
 
 def match_frames(ours: Tensor, theirs: Tensor) -> tuple[Tensor, Tensor]:
-    """For each frame of our envelope, the index of theirs that it matches, and how far apart the two are."""
+    """For each frame of `ours`, the index of the matching frame of `theirs`, and the distance between them."""
     costs = torch.cdist(_features(ours), _features(theirs)).double().numpy()
     holding = HOLDING_COST * costs.mean()
     _, path = dtw(C=costs, weights_add=np.array([0, holding, holding]))

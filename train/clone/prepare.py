@@ -85,7 +85,7 @@ def _segmented(options: PrepareOptions, scratch: Path) -> Path:
         raise InputError(f"{options.data} holds neither recordings nor a metadata.csv. Give a recording or a corpus.")
     numbered = progress(enumerate(files), "reading recordings", len(files))
     tracks = [read_track(file, scratch / f"{number}.f32") for number, file in numbered]
-    speech = [_candidate(stretch) for stretch in cutting.stretches(cutting.spurts_of(tracks), [])]
+    speech = [_candidate(stretch) for stretch in cutting.stretches(cutting.speech_regions(tracks), [])]
     require_enough_speech(speech, options.data)
     if options.check_speakers:
         require_one_speaker(speech, options.data)

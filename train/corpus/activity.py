@@ -1,4 +1,4 @@
-"""Where there is a voice, by Silero's detector, and a clip's edges by that."""
+"""Voice activity detection with Silero's model, and trimming a clip to its speech."""
 
 from functools import cache
 from importlib import metadata
@@ -15,9 +15,9 @@ RATE, WINDOW, CONTEXT = 16_000, 512, 64
 FRAME_SECONDS = WINDOW / RATE
 # Quiet kept around the speech, so that soft first and last sounds survive trimming.
 MARGIN_SECONDS = 0.1
-# A word that the detector misses is at least this long, and this near the loudest part.
+# A sound that the detector misses still counts as a word if it is this long, and this near the peak level.
 WORD_SECONDS, WORD_DB = 0.15, 20
-# A stop's closure, before its release.
+# A silence this short may be the closure of a stop consonant, so it does not end the speech.
 CLOSURE_SECONDS = 0.2
 ABOVE_NOISE_DB = 6
 
@@ -30,7 +30,7 @@ def _model() -> Graph:
 
 
 class Detector:
-    """Of one stream at 16 kHz."""
+    """The voice activity detector for one stream of audio at 16 kHz."""
 
     def __init__(self) -> None:
         self._held = np.zeros(CONTEXT, np.float32)
@@ -50,12 +50,10 @@ class Detector:
 def runs(flags: NDArray[np.bool_], gap: int = 0) -> list[tuple[int, int]]:
     """The spans that are true, joined across gaps of up to `gap`."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+    if not len(edges):
+        return []
     apart = np.flatnonzero(edges[1:, 0] - edges[:-1, 1] > gap)
-    return (
-        list(zip(edges[np.r_[0, apart + 1], 0].tolist(), edges[np.r_[apart, -1], 1].tolist(), strict=True))
-        if len(edges)
-        else []
-    )
+    return list(zip(edges[np.r_[0, apart + 1], 0].tolist(), edges[np.r_[apart, -1], 1].tolist(), strict=True))
 
 
 def trimmed(audio: Audio, sample_rate: int, below_db: float) -> Audio:
@@ -63,7 +61,7 @@ def trimmed(audio: Audio, sample_rate: int, below_db: float) -> Audio:
     narrow = resample(audio, sample_rate, RATE)
     windows = np.pad(narrow, (0, -len(narrow) % WINDOW)).reshape(-1, WINDOW)
     level = 10 * np.log10(windows.var(axis=1) + 1e-12)
-    # A click fills one window, or two.
+    # The peak level has to last three windows, so that a click does not set it.
     peak = np.lib.stride_tricks.sliding_window_view(np.pad(level, 1, "edge"), 3).min(axis=1).max()
     voiced = Detector()((windows.ravel() * 10 ** (-(peak + 15) / 20)).clip(-1, 1).astype(np.float32)) > 0.5
     noise = min(np.percentile(level, 5), peak - WORD_DB - ABOVE_NOISE_DB)

@@ -28,7 +28,7 @@ Rows = Sequence[Sequence[str]]
 
 
 def heading_roles(cells: Sequence[str]) -> list[str] | None:
-    """None unless the cells name a recording, and a text or a speaker."""
+    """The role of each column, if the cells are a header that names a recording and a text or a speaker."""
     names = [re.sub(r"[\W_]", "", cell[:60].casefold()) for cell in cells]
     roles = [
         next((role for role, pattern in _HEADINGS.items() if name and re.fullmatch(pattern, name)), SKIP)
@@ -54,7 +54,7 @@ def from_header(header: Sequence[str], rows: Rows, recordings: Recordings) -> li
 
 
 def from_content(rows: Rows, delimiter: str, recordings: Recordings) -> list[str]:
-    # Titles and rows without a recording have no say, unless there is nothing else.
+    # Titles and rows without a recording are ignored, unless there are no other rows.
     rows = [row for row in rows if len(row) > 1]
     rows = [row for row in rows if any(recordings.find(cell.strip()) for cell in row)] or rows
     widths = Counter(_width(row, delimiter) for row in rows)
@@ -106,7 +106,7 @@ def _id_column(candidates: Sequence[int], rows: Rows, recordings: Recordings) ->
 
 
 def _is_bookkeeping(cells: Sequence[str]) -> bool:
-    """Durations, or the row numbers that pandas adds."""
+    """Whether a column holds durations, or the row numbers that pandas adds."""
     numbered = len(cells) > 2 and any(list(cells) == [str(n + first) for n in range(len(cells))] for first in (0, 1))
     return numbered or all(map(_MEASUREMENT.fullmatch, cells))
 
@@ -116,7 +116,7 @@ def _words(cells: Sequence[str]) -> float:
 
 
 def _counts(cells: Sequence[str], text: Sequence[str]) -> bool:
-    """Each text's characters or words, as Mimic Recording Studio writes beside its prompts."""
+    """Whether a column counts the characters or words of each text, as Mimic Recording Studio writes."""
     if not all(cell.isdecimal() and len(cell) < 6 for cell in cells):
         return False
     pairs = list(zip(map(int, cells), text, strict=True))
@@ -126,7 +126,7 @@ def _counts(cells: Sequence[str], text: Sequence[str]) -> bool:
 
 
 def _is_label(cells: Sequence[str], text: Sequence[str]) -> bool:
-    """A few short names that repeat, on most rows."""
+    """Whether a column looks like speakers: a few short names that repeat, on most rows."""
     filled = [cell for cell in cells if cell]
     names = set(filled)
     few = len(names) <= max(FEW_NAMES, len(filled) / 2) or all(map(is_numbered_name, names))

@@ -1,4 +1,4 @@
-"""How a corpus is read where the keys leave it open: as its preprocessor did, or as the base voice was trained."""
+"""Defaults for reading a corpus, taken from its preprocessor's settings or from the base voice."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -34,7 +34,7 @@ def with_dataset_language(keys: Mapping[str, Any], data: str | Path | None) -> d
 
 
 def _outside_files(data: Path | None, options: MetadataOptions) -> str | None:
-    """A digest of what a dataset names."""
+    """A digest of the config and the recordings that a preprocessed dataset names."""
     if data is None or not is_preprocessed(metadata := find_metadata(data, options.file)) or metadata is None:
         return None
     files = [metadata.with_name(CONFIG), *(row.audio for row in read_corpus(data, options).rows)]
@@ -44,16 +44,15 @@ def _outside_files(data: Path | None, options: MetadataOptions) -> str | None:
 def chosen_front_end(
     name: str | None, language: str, base: Voice | None, dataset: Voice | None
 ) -> tuple[str, Phonemizer]:
-    """With its name. `espeak` and `graphemes` each have two conventions, and a voice knows only its own."""
-    kindred = [
+    """The phonemizer's name and front end. `espeak` and `graphemes` have two variants, and a voice knows only one."""
+    candidates = [
         voice for voice in (base, dataset) if voice and without_region(voice.language) == without_region(language)
     ]
     if name is None:
-        stated = (voice.phonemizer for voice in kindred[::-1] if voice is dataset or AS_PHOONNX in voice.phonemizer)
+        stated = (voice.phonemizer for voice in candidates[::-1] if voice is dataset or AS_PHOONNX in voice.phonemizer)
         name = kind_of(next(stated, "espeak"))
-    if (
-        model := next((voice for voice in kindred if name in (voice.phonemizer, kind_of(voice.phonemizer))), None)
-    ) is None:
+    model = next((voice for voice in candidates if name in (voice.phonemizer, kind_of(voice.phonemizer))), None)
+    if model is None:
         return name, phonemizer(name, language)
     whose = "the base voice" if model is base else "the dataset"
     if model.phonemizer != name:
@@ -74,7 +73,7 @@ def clip_rules(rules: ClipRules, base: Voice | None, dataset: Voice | None) -> C
 
 
 def prepare_options(keys: TrainingCorpus, *, has_base: bool) -> PrepareOptions:
-    """Refuses a phonemizer or a language that does not exist, unless the base may yet bring its own."""
+    """Refuses an unknown phonemizer or language, unless a base voice may still supply the phonemizer."""
     dataset = dataset_voice(keys.data, keys.metadata.file)
     name = keys.phonemizer or (dataset.phonemizer if dataset else None if has_base else "espeak")
     version = phonemizer(name, keys.language).version if name else None

@@ -1,4 +1,4 @@
-"""What is doubtful about clips that can be trained on. A finding never removes a clip."""
+"""Warnings about clips that are accepted for training. A finding never removes a clip."""
 
 import math
 from collections import Counter, defaultdict
@@ -26,7 +26,7 @@ RATE_FACTOR, LEVEL_DB = 1.4, 8.0
 FEWEST_FOR_OUTLIERS = 8
 RARE_BELOW = 5
 BAND_HZ, CLIFF_HZ, CLIFF_DB, NARROWEST_HZ = 100, 700, 27, 3100
-# Of the highest frequency that the voice will have. Audio from 16 kHz is below it at 22,050.
+# A share of the voice's Nyquist frequency. Audio recorded at 16 kHz falls below it for a voice at 22,050 Hz.
 LEAST_BANDWIDTH = 0.75
 
 
@@ -51,7 +51,7 @@ class Measured:
     level_db: float
     clipped_share: float
     recorded_rate: int
-    # Where its spectrum ends, if that is well short of what its rate allows.
+    # The frequency at which the clip's spectrum ends, if that is well below its Nyquist frequency.
     bandwidth_hz: int | None
 
 
@@ -80,7 +80,7 @@ def _measured(sample_rate: int, clip: Accepted) -> Measured:
 
 
 def _bandwidth(samples: Audio, sample_rate: int) -> int | None:
-    """A voice's spectrum slopes. That of a telephone, or of a lower rate, ends in a cliff."""
+    """The frequency of a sharp cut-off, as in telephone or upsampled audio. Natural speech falls off gradually."""
     size = sample_rate // BAND_HZ
     frames = np.pad(samples, (0, -len(samples) % size)).reshape(-1, size)
     level = 10 * np.log10(np.square(np.abs(np.fft.rfft(frames * np.blackman(size)))).mean(axis=0) + 1e-20)
@@ -98,7 +98,7 @@ def _clipped_share(samples: Audio) -> float:
 
 
 def findings(clips: Sequence[Measured], sample_rate: int) -> list[Finding]:
-    found = [*_duplicates(clips), *(finding for clip in clips for finding in _alone(clip, sample_rate))]
+    found = [*_duplicates(clips), *(finding for clip in clips for finding in _findings_in(clip, sample_rate))]
     by_speaker = defaultdict(list)
     for clip in clips:
         by_speaker[clip.clip.row.speaker].append(clip)
@@ -112,7 +112,7 @@ def findings(clips: Sequence[Measured], sample_rate: int) -> list[Finding]:
     return found
 
 
-def _alone(clip: Measured, sample_rate: int) -> Iterator[Finding]:
+def _findings_in(clip: Measured, sample_rate: int) -> Iterator[Finding]:
     row = clip.clip.row
     if clip.clipped_share >= CLIPPED_SHARE:
         yield Finding.about(row, "clipped", f"{clip.clipped_share:.1%} of the samples are flat at the peak")
@@ -133,14 +133,14 @@ def _duplicates(clips: Sequence[Measured]) -> Iterator[Finding]:
         same_audio = first_audio.setdefault(clip.clip.audio.name, row)
         same_text = first_text.setdefault((row.speaker, row.text.casefold()), row)
         if same_audio is not row:
-            text = "too" if same_audio.text == row.text else "differs, so one of them is wrong"
-            yield Finding.about(row, "duplicate audio", f"a copy of line {same_audio.line}'s; the text {text}")
+            text = "is the same too" if same_audio.text == row.text else "differs, so one of them is wrong"
+            yield Finding.about(row, "duplicate audio", f"a copy of line {same_audio.line}'s audio; the text {text}")
         elif same_text is not row:
             yield Finding.about(row, "duplicate text", f"the same as on line {same_text.line}")
 
 
 def _outliers(clips: Sequence[Measured], values: Sequence[float], least: float) -> list[tuple[Measured, float]]:
-    """Each with the median that it strays from."""
+    """The clips whose values are outliers, each with the median of all the values."""
     if len(clips) < FEWEST_FOR_OUTLIERS:
         return []
     usual = median(values)

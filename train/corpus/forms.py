@@ -58,7 +58,7 @@ def in_other_letters(raw: str, spoken: str) -> bool:
 
 
 def is_second_form(raw: Sequence[str], spoken: Sequence[str]) -> bool:
-    """Of two columns. A transliteration shares no letters, but it is long where the text is, and repeats no more."""
+    """Whether column `spoken` restates column `raw`. A transliteration is known by its lengths and its variety."""
     pairs = filled_pairs(raw, spoken)
     if 2 * sum(spells_out(*pair) or similar(*pair) for pair in pairs) >= len(pairs):
         return True

@@ -18,7 +18,7 @@ def holds_only_audio(folder: Path, options: MetadataOptions) -> bool:
 
 
 def matched_files(folder: Path, sentences: Sequence[tuple[str | None, str]]) -> list[tuple[str, Path]]:
-    """By id where the list has them, and otherwise in order, with 2.wav before 10.wav."""
+    """Pair each sentence with a file: by id if the list has ids, and otherwise in order, with 2.wav before 10.wav."""
     files = audio_in(folder)
     by_name = {name: file for file in files for name in (file.stem, file.name)}
     if any(name in by_name for name, _ in sentences):

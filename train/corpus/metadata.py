@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import ftfy
@@ -13,17 +13,25 @@ from voxkiln.train.corpus import columns
 from voxkiln.train.corpus.columns import ID, RAW, SPEAKER, TEXT
 from voxkiln.train.corpus.forms import filled_pairs, in_other_letters, spells_out
 from voxkiln.train.corpus.options import MetadataOptions
-from voxkiln.train.corpus.preprocessed import DATASET, is_preprocessed, read_entries, recording_at
+from voxkiln.train.corpus.preprocessed import DATASET, is_preprocessed, read_dataset, recording_at
 from voxkiln.train.corpus.recordings import Match, Recordings
-from voxkiln.train.corpus.table import DELIMITERS, PUNCTUATION, Lines, TableRow, detect_delimiter, table_rows
+from voxkiln.train.corpus.table import (
+    DELIMITERS,
+    PUNCTUATION,
+    Lines,
+    TableRow,
+    Transcript,
+    detect_delimiter,
+    table_rows,
+)
 
 METADATA = "metadata.csv"
 METADATA_NAMES = (METADATA, "metadata.tsv", "metadata.txt", DATASET)
-# Marks a corpus that no person spoke, and names what did.
+# This file marks a corpus as synthetic speech, and names the voice that spoke it.
 SYNTHETIC_NOTICE = "SYNTHETIC.txt"
-# Beside it: the terms that bind what is trained on it.
+# This file holds the licence terms that bind a model trained on a synthetic corpus.
 TERMS = "TERMS.json"
-# Ends the id of a row whose text a recogniser wrote.
+# The suffix on the id of a row whose text was written by a recogniser.
 MACHINE_TRANSCRIBED = "-machine"
 MOST_TITLE_LINES = 20
 MOST_COLUMNS = 100
@@ -31,19 +39,6 @@ LONGEST_TEXT = 5000
 # What ftfy cannot mend: a letter that was lost, an HTML entity, and Cyrillic or Japanese in a Western code page.
 _GARBLED = re.compile(r"\ufffd|[a-z]\?[a-z]|&(?:#\d+|[a-zA-Z]{2,8});|[À-ÿ]{6}|[縺繧繝].?[ｦ-ﾟ]")
 _FORM = "id|text, id|raw text|spoken text or id|speaker|text"
-
-
-@dataclass(frozen=True)
-class Transcript:
-    """A row before its recording is looked for."""
-
-    line: int
-    id: str
-    text: str
-    speaker: str | None
-    fault: str | None
-    # What another preprocessor made of the text.
-    symbols: str | None = None
 
 
 @dataclass(frozen=True)
@@ -98,7 +93,7 @@ def read_corpus(folder: Path, options: MetadataOptions | None = None) -> Corpus:
         recordings = Recordings(folder)
         transcripts = read_transcripts(corpus.metadata, lines, recordings, options, corpus.notes)
         matches = recordings.match([(each.id, each.speaker) for each in transcripts])
-    _sort_out(corpus, transcripts, matches, options.speakers)
+    _accept_or_reject(corpus, transcripts, matches, options.speakers)
     if unread := sum(row.id.endswith(MACHINE_TRANSCRIBED) for row in corpus.rows):
         corpus.notes.append(f"{unread} rows are machine-transcribed; read them against their audio")
     corpus.unlisted.extend(sorted(set(recordings.all) - {path for match in matches for path in match.found}))
@@ -106,19 +101,16 @@ def read_corpus(folder: Path, options: MetadataOptions | None = None) -> Corpus:
 
 
 def preprocessed_transcripts(file: Path, options: MetadataOptions) -> list[Transcript]:
-    transcripts = [
-        Transcript(row.line, row.audio_path, row.text, row.speaker, row.fault or _text_fault(row.text), row.symbols)
-        for row in read_entries(file, options.encoding)
-    ]
-    if not transcripts:
+    rows = [replace(row, fault=row.fault or _text_fault(row.text)) for row in read_dataset(file, options.encoding)]
+    if not rows:
         raise InputError(f"{file} has no rows. Run the preprocessor again, or give the folder that it read.")
-    return transcripts
+    return rows
 
 
 def read_transcripts(
     file: Path, lines: Lines, recordings: Recordings, options: MetadataOptions, notes: list[str]
 ) -> list[Transcript]:
-    """What the file says, whether or not there are recordings. `notes` is told how it was understood."""
+    """The file's rows, whether or not they have recordings. Remarks on how it was parsed are added to `notes`."""
 
     def names_audio(cell: str) -> bool:
         return bool(recordings.find(cell))
@@ -164,7 +156,7 @@ def metadata_in(folder: Path, name: str | None) -> Path:
 def _without_headings(
     table: list[TableRow], recordings: Recordings, notes: list[str]
 ) -> tuple[TableRow | None, list[TableRow]]:
-    """The header, and the rows. Titles stand above both, and joined files repeat their header."""
+    """Split the table into its header and its rows, dropping titles and the headers that joined files repeat."""
     header, start = None, 0
     for index, record in enumerate(table[:MOST_TITLE_LINES]):
         filled = [cell.strip() for cell in record.cells if cell.strip()]
@@ -196,13 +188,15 @@ def _transcripts(body: list[TableRow], roles: list[str], delimiter: str, *, gues
         fault = _shape_fault(record.cells, roles, delimiter) or _text_fault(text)
         if not fault and spelt_out and raw and not spells_out(raw, text):
             cure = f"remove it, or set metadata.columns={','.join(roles)}"
-            fault = f"{text[:30]!r} is not a form of the text before it; {cure}"
+            fault = f"{text[:30]!r} is not a spoken form of the text before it; {cure}"
         clip_id = row.get(ID, "") or (record.cells[0].strip() if fault else "")
         transcripts.append(Transcript(record.line, clip_id, text, row.get(SPEAKER) or None, fault))
     return transcripts
 
 
-def _sort_out(corpus: Corpus, entries: list[Transcript], matches: list[Match], wanted: tuple[str, ...] | None) -> None:
+def _accept_or_reject(
+    corpus: Corpus, entries: list[Transcript], matches: list[Match], wanted: tuple[str, ...] | None
+) -> None:
     speakers = {entry.speaker for entry in entries if entry.speaker}
     for name in wanted or ():
         if name not in speakers:
@@ -263,7 +257,7 @@ def _audio_fault(clip_id: str, match: Match, first_use: dict[Path, int]) -> str 
     if not clip_id:
         return "the id is empty"
     if other:
-        return f"no audio file where its like are; if {other} is meant, put that in the id"
+        return f"no audio file with this id in the expected folder; if {other} is meant, put that path in the id"
     if not found:
         expected = clip_id[:80] if Path(clip_id[:80]).suffix else f"{clip_id[:80]}.wav"
         return f"no audio file; expected {expected if '/' in expected else f'wavs/{expected}'}"

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from voxkiln.train.corpus.metadata import Row
 
 FEWEST_ROWS, FEWEST_FOR_SHUFFLE, FURTHEST_SHIFT = 8, 16, 3
-# In natural logarithms of the speaking rate: how far right rows stray from their speaker's median, and what is far.
+# In log speaking rate: how far correct rows usually are from their speaker's median, and what counts as far.
 USUAL_SPREAD, FAR = 0.1, np.log(1.25)
-# Lengths that vary less than this tell nothing.
+# If the log lengths vary less than this, they cannot reveal a shift.
 LEAST_VARIATION = 0.2
-# How much likelier a shift has to be than chance, as a logarithm, beyond the number of places where one could begin.
+# The log likelihood ratio that a shift needs, on top of the log of the number of rows where it could begin.
 LEAST_EVIDENCE = 7.0
-# A real shift leaves at most this share of the variance in speaking rate that its stretch has as it is listed.
+# Undoing a real shift leaves at most this share of the variance in those rows' speaking rates.
 MOST_VARIANCE_LEFT = 0.7
-MISFIT_CURE = "Listen to a few, and mend the rows. If they are right, add audio.check_fit=false."
+MISFIT_CURE = "Listen to a few clips, and mend the rows. If the rows are right, add audio.check_fit=false."
 
 Floats = NDArray[np.float64]
 
@@ -33,7 +33,7 @@ class Misfit:
 
 
 def find_misfit(clips: Sequence[tuple[Row, float]]) -> Misfit | None:
-    """Each row in the file's order, with its recording's seconds."""
+    """`clips` holds each row in the file's order, with its recording's length in seconds."""
     if len(clips) < FEWEST_ROWS:
         return None
     rows = [row for row, _ in clips]
@@ -52,7 +52,7 @@ def find_misfit(clips: Sequence[tuple[Row, float]]) -> Misfit | None:
 
 
 def _letters(text: str) -> int:
-    """With an allowance for digits, and for the quiet at a clip's edges, which a short text would not account for."""
+    """A text's length, with allowances for digits and for the quiet at a clip's edges."""
     return len(text) + 4 * sum(map(str.isdigit, text)) + 3
 
 
@@ -93,5 +93,5 @@ def _shifted_run(rows: Sequence[Row], texts: Floats, audio: Floats, shift: int) 
 
 
 def _spread(rates: Floats) -> float:
-    """Around their own median."""
+    """The mean absolute deviation from the median."""
     return float(np.abs(rates - np.median(rates)).mean())

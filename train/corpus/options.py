@@ -10,7 +10,7 @@ from voxkiln.train.corpus.table import DELIMITERS
 
 
 class MetadataOptions(Options):
-    """How to read the transcript file. What is None is worked out from the file."""
+    """How to read the transcript file. An option that is None is worked out from the file."""
 
     # Relative to the corpus folder.
     file: str | None = None
@@ -74,7 +74,7 @@ class CorpusOptions(Options):
     audio: ClipRules = ClipRules()
     # How many clips to hold out. None takes 5%, at least 3 and at most 100.
     held_out: NonNegativeInt | None = None
-    # Whose recordings they all are, to add that speaker to a voice.
+    # The name of the speaker of all the recordings, to add that speaker to a voice.
     speaker: str | None = None
 
 
@@ -84,6 +84,6 @@ class TrainingCorpus(CorpusOptions):
 
 
 class PrepareOptions(TrainingCorpus):
-    # These two only make the stage run again: when the phonemizer has changed, or files outside `data` that it names.
+    # These two only make the stage run again when the phonemizer changes, or a file outside `data` that it names.
     phonemizer_version: str | None = None
     outside_files: str | None = None

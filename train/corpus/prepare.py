@@ -32,7 +32,7 @@ def prepare(
     synthesized: Path | None = None,
     inherited: Path | None = None,
 ) -> None:
-    """`inherited` has a lexicon if the voice brings one, and the keys name none."""
+    """The folder `inherited` holds a lexicon if the voice brings one and lexicon= is not set."""
     folder = options.data or synthesized
     if folder is None:
         raise InputError("data is required: add data=FOLDER.")
@@ -69,7 +69,7 @@ def prepare(
         phonemizer_version=front_end.version,
         synthetic=notice.read_text("utf-8").strip() if notice.is_file() else None,
         terms=read_as(RootModel[list[Terms]], terms, "a list of terms").root if terms.is_file() else [],
-        clips=[_adopt(entry, out, entry.row.line in held_out, options.speaker) for entry in screening.accepted],
+        clips=[_linked_clip(entry, out, entry.row.line in held_out, options.speaker) for entry in screening.accepted],
         speaker_ids=dataset.speakers if dataset else {},
     )
     prepared.save()
@@ -95,7 +95,7 @@ def why_it_stops(corpus: Corpus, screening: Screening, options: CorpusOptions) -
 
 
 def _note_other_symbols(accepted: list[Accepted], front_end: Phonemizer) -> None:
-    """The voice will be fed by our front end, so it trains on that too."""
+    """Say where the dataset's symbols differ from our front end's. Training uses ours, as speaking will."""
     if others := [entry for entry in accepted if entry.row.symbols not in (None, entry.symbols)]:
         row, ours = others[0].row, others[0].symbols
         theirs = row.symbols or ""
@@ -107,7 +107,7 @@ def _note_other_symbols(accepted: list[Accepted], front_end: Phonemizer) -> None
 
 
 def _held_out(accepted: list[Accepted], wanted: int | None) -> set[int]:
-    """Line numbers. Speakers take turns, and each keeps a clip to train on.
+    """The line numbers of the clips to hold out. Speakers take turns, and each keeps a clip to train on.
 
     Within a speaker a hash of the id chooses, so that adding or reordering rows hardly changes the set.
     """
@@ -123,7 +123,7 @@ def _held_out(accepted: list[Accepted], wanted: int | None) -> set[int]:
     return {line for _, line in sorted(candidates, key=lambda candidate: candidate[0])[:wanted]}
 
 
-def _adopt(entry: Accepted, out: Path, held_out: bool, speaker: str | None) -> Clip:
+def _linked_clip(entry: Accepted, out: Path, held_out: bool, speaker: str | None) -> Clip:
     audio = out / "audio" / entry.audio.name
     audio.parent.mkdir(exist_ok=True)
     if not audio.exists():

@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -10,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from voxkiln.runtime.engines.vits.voice import Voice, read_voice
 from voxkiln.runtime.options import first_fault
 from voxkiln.runtime.text.files import read_lines
+from voxkiln.train.corpus.table import Transcript
 
 DATASET, CONFIG = "dataset.jsonl", "config.json"
 # Each row also holds its symbols and their ids.
@@ -26,16 +26,6 @@ class _Line(BaseModel):
     phonemes: list[str] | None = None
 
 
-@dataclass(frozen=True)
-class Entry:
-    line: int
-    audio_path: str = ""
-    text: str = ""
-    speaker: str | None = None
-    symbols: str | None = None
-    fault: str | None = None
-
-
 def is_preprocessed(metadata: Path | None) -> bool:
     return metadata is not None and metadata.suffix.lower() == ".jsonl"
 
@@ -50,19 +40,20 @@ def described_voice(metadata: Path | None) -> Voice | None:
     return read_voice(config) if (config := config_beside(metadata)) else None
 
 
-def read_entries(file: Path, encoding: str | None) -> Iterator[Entry]:
+def read_dataset(file: Path, encoding: str | None) -> Iterator[Transcript]:
     voice = described_voice(file)
     names = {index: name for name, index in voice.speakers.items()} if voice else {}
     for number, line in read_lines(file, encoding, encoding_key="metadata.encoding", most_bytes=LARGEST_BYTES):
         try:
             row = _Line.model_validate_json(line)
         except ValidationError as error:
-            yield Entry(number, fault=f"it is not a row of a dataset: {first_fault(error)}")
+            yield Transcript(number, "", "", fault=f"it is not a row of a dataset: {first_fault(error)}")
             continue
         # `--single-speaker` leaves the column's names in the rows.
         speaker = (row.speaker or names.get(row.speaker_id or 0)) if names or not voice else None
         text = unicodedata.normalize("NFC", " ".join(row.text.split()))
-        yield Entry(number, row.audio_path, text, speaker, "".join(row.phonemes) if row.phonemes else None)
+        symbols = "".join(row.phonemes) if row.phonemes else None
+        yield Transcript(number, row.audio_path, text, speaker, symbols=symbols)
 
 
 def recording_at(audio_path: str, file: Path) -> Path | None:

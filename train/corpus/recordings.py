@@ -18,7 +18,7 @@ _SET_ASIDE = re.compile(
     r"\..+|_*(reject|discard|delete|remove|exclude|unused|trash|junk|bad|old|backup|bak|archive|outtake|retake)(s|d|ed)?"
     r"([\W_]*(takes|clips|wavs|audio|files|\d+))?"
 )
-# So many rows in a row are a session of their own. Takes that were weeded out lie scattered.
+# This many consecutive rows in one folder are a recording session. Rejected takes are scattered instead.
 SESSION_ROWS = 3
 
 
@@ -26,7 +26,7 @@ Folders = tuple[str, ...]
 
 
 class Match(NamedTuple):
-    # More than one is an ambiguity.
+    # More than one file means that the id is ambiguous.
     found: list[Path]
     # A file of that name, in another speaker's folder or among takes that were set aside.
     passed_over: str | None
@@ -58,13 +58,13 @@ class Recordings:
         return next((self._files[name] for name in names if name in self._files), None)
 
     def find(self, clip_id: str) -> list[Path]:
-        """Every file that could be meant, so more than one is an ambiguity."""
+        """Every file that the id could mean."""
         if not clip_id or len(clip_id) > LONGEST_ID:
             return []
         return [path] if (path := self.exact(clip_id)) else self._by_name(clip_id)
 
     def match(self, rows: Sequence[tuple[str, str | None]]) -> list[Match]:
-        """For each id and speaker. A name alone is weak evidence, so the other rows say which folders count."""
+        """A match for each id and speaker. A name alone is weak evidence, so the other rows say which folders count."""
         speakers = {speaker.casefold() for _, speaker in rows if speaker}
         folder_names = {part for path in self.all for part in self._folders(path)}
         unusual = folder_names - _USUAL

@@ -6,17 +6,11 @@ from voxkiln.runtime.audio.files import READABLE_SUFFIXES
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.files import read_lines
 from voxkiln.train.corpus.columns import heading_roles
-from voxkiln.train.corpus.metadata import (
-    METADATA_NAMES,
-    Transcript,
-    metadata_in,
-    preprocessed_transcripts,
-    read_transcripts,
-)
+from voxkiln.train.corpus.metadata import METADATA_NAMES, metadata_in, preprocessed_transcripts, read_transcripts
 from voxkiln.train.corpus.options import MetadataOptions
 from voxkiln.train.corpus.preprocessed import is_preprocessed
 from voxkiln.train.corpus.recordings import Recordings
-from voxkiln.train.corpus.table import LIKE_AN_ID, PUNCTUATION, Lines
+from voxkiln.train.corpus.table import LIKE_AN_ID, PUNCTUATION, Lines, Transcript
 
 LONGEST_SENTENCE = 2000
 # id|prompt text|prompt recording|text, and perhaps the text's own recording.
@@ -28,7 +22,7 @@ def read_sentences(path: Path, options: MetadataOptions | None = None) -> list[s
 
 
 def read_sentence_list(path: Path, options: MetadataOptions | None = None) -> list[tuple[str | None, str]]:
-    """Each with its id, if the file has them."""
+    """Each sentence with its id, if the file has ids."""
     options = options or MetadataOptions()
     file = metadata_in(path, options.file) if path.is_dir() else path
     if is_preprocessed(file):

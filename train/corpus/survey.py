@@ -54,7 +54,7 @@ class Survey:
 
     @property
     def speakers(self) -> dict[str, list[float]]:
-        """The lengths of each one's clips."""
+        """The lengths of each speaker's clips, in seconds."""
         lengths = defaultdict(list)
         for clip in self.clips:
             if clip.clip.row.speaker:
@@ -114,7 +114,7 @@ class Survey:
             scratch.write_text(page, encoding="utf-8", errors="replace", newline="\n")
 
     def _sounds(self) -> dict[int, str]:
-        """The first are held in the page, so that it plays anywhere and in any browser. The rest are links."""
+        """Audio URLs by line. The first clips are embedded, to play in any browser, and the rest are links."""
         groups = [
             [entry.line for entry in self.rejected],
             *([f.line for f in group] for group in self.by_kind.values()),
@@ -141,7 +141,7 @@ def _some(lines: Sequence[str]) -> Iterator[str]:
 
 
 def _histogram(values: Sequence[float]) -> dict[str, Any]:
-    """Over a range that four ticks divide into whole numbers."""
+    """A histogram over a range that the four ticks divide into whole numbers."""
     low = int(np.floor(min(values, default=0)))
     high = low + 4 * max(1, int(np.ceil((max(values, default=0) - low) / 4)))
     return {"low": low, "high": high, "counts": np.histogram(values, 24, (low, high))[0].tolist()}

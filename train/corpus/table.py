@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 DELIMITERS = {"bar": "|", "tab": "\t", "semicolon": ";", "comma": ","}
-# These also occur in sentences.
+# These delimiters also occur inside sentences.
 PUNCTUATION = ",;"
 MOST_LINES_IN_A_CELL = 10
 LINES_SAMPLED = 200
@@ -25,8 +25,21 @@ class TableRow:
     cells: list[str]
 
 
+@dataclass(frozen=True)
+class Transcript:
+    """A row before its recording is looked for."""
+
+    line: int
+    id: str
+    text: str
+    speaker: str | None = None
+    fault: str | None = None
+    # The symbols that another preprocessor made of the text.
+    symbols: str | None = None
+
+
 def detect_delimiter(lines: Lines, names_audio: Callable[[str], bool]) -> str | None:
-    """The one that sets most recordings' names apart, or failing that is on most lines."""
+    """The delimiter that splits off the most names of recordings, or failing that, is on most lines."""
     sample = [line for _, line in lines[:: len(lines) // LINES_SAMPLED + 1]]
 
     def score(delimiter: str) -> tuple[int, bool, bool]:
@@ -39,22 +52,20 @@ def detect_delimiter(lines: Lines, names_audio: Callable[[str], bool]) -> str | 
 
 
 def table_rows(lines: Lines, delimiter: str, quoting: str | None, names_audio: Callable[[str], bool]) -> list[TableRow]:
-    """A row is CSV if only CSV explains it, and literal if CSV cannot. The rest follow the file."""
+    """Parse a row as CSV if only CSV explains it, and literally if CSV cannot. Other rows follow the majority."""
     if quoting == "none":
         return [TableRow(number, number, line.split(delimiter)) for number, line in lines]
-    readings = list(_readings(lines, delimiter, names_audio))
-    quoted = [reading for reading in readings if reading.as_csv and reading.as_csv != reading.literal]
-    proofs = sum(reading.only_csv for reading in readings)
-    stray = sum(reading.stray_quote for reading in readings)
-    all_quoted = len(quoted) >= max(2, len(readings) - 1)
+    rows = list(_parsed_rows(lines, delimiter, names_audio))
+    quoted = [row for row in rows if row.as_csv and row.as_csv != row.literal]
+    proofs = sum(row.only_csv for row in rows)
+    stray = sum(row.stray_quote for row in rows)
+    all_quoted = len(quoted) >= max(2, len(rows) - 1)
     is_csv = quoting == "csv" or delimiter in PUNCTUATION or proofs > stray or (all_quoted and not stray)
-    return [
-        TableRow(r.line, r.last_line, r.as_csv if r.as_csv and (is_csv or r.only_csv) else r.literal) for r in readings
-    ]
+    return [TableRow(r.line, r.last_line, r.as_csv if r.as_csv and (is_csv or r.only_csv) else r.literal) for r in rows]
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _ParsedRow:
     line: int
     last_line: int
     literal: list[str]
@@ -62,7 +73,7 @@ class _Reading:
 
     @property
     def only_csv(self) -> bool:
-        """Its quotes hide a delimiter or a line end, escape a quote, or surround the first cell."""
+        """Whether the row's quotes hide a delimiter or a line end, escape a quote, or surround the first cell."""
         if self.as_csv is None or self.as_csv == self.literal:
             return False
         if self.last_line > self.line or len(self.as_csv) != len(self.literal) or self.as_csv[0] != self.literal[0]:
@@ -71,11 +82,11 @@ class _Reading:
 
     @property
     def stray_quote(self) -> bool:
-        """No CSV writer would have left it so."""
+        """Whether the row has a quote that no CSV writer would have left."""
         return self.as_csv in (None, self.literal) and any('"' in cell for cell in self.literal)
 
 
-def _readings(lines: Lines, delimiter: str, names_audio: Callable[[str], bool]) -> Iterator[_Reading]:
+def _parsed_rows(lines: Lines, delimiter: str, names_audio: Callable[[str], bool]) -> Iterator[_ParsedRow]:
     def starts_a_row(line: str) -> bool:
         cells = [cell.strip().strip('"') for cell in line.split(delimiter, 20)]
         if len(cells) > 1 and (delimiter not in PUNCTUATION or LIKE_AN_ID.fullmatch(cells[0])):
@@ -95,7 +106,7 @@ def _readings(lines: Lines, delimiter: str, names_audio: Callable[[str], bool]) 
                 if cells := _csv_cells(joined, delimiter):
                     last = following
                     break
-        yield _Reading(number, lines[last][0], text.split(delimiter), cells)
+        yield _ParsedRow(number, lines[last][0], text.split(delimiter), cells)
         index = last + 1
 
 

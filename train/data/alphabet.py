@@ -7,12 +7,12 @@ from voxkiln.runtime.engines.vits.voice import BLANK, END, START, Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.scripts import main_script
+from voxkiln.train.data.fingerprint import CorpusFingerprint
 from voxkiln.train.data.prepared import Clip, Prepared
-from voxkiln.train.data.roll import Roll
 
 # Other runtimes take these four ids for granted.
 FIRST_SYMBOLS = {BLANK: 0, START: 1, END: 2, " ": 3}
-# These fields of a JSON would be untrue of a voice that was trained from it.
+# These fields of a base's JSON would be untrue of a voice that was trained from that base.
 _ABOUT_THE_BASE = ("dataset", "key", "name", "release")
 
 
@@ -40,10 +40,10 @@ def voice_for(data: Prepared, base: Voice | None, speakers: dict[str, int]) -> V
 
 
 def protected_voice(data: Prepared, base: Voice, speakers: dict[str, int]) -> Voice:
-    """Only speakers' embeddings will train, so it learns no symbol."""
+    """The voice for a round that trains only speaker embeddings, and so learns no new symbol."""
     fields = {"speakers": speakers, "other_fields": passed_on_fields(base, base.language)}
     if unknown := sorted(_symbols_in(data.clips) - (base.symbols.keys() - set(base.untrained))):
-        note(f"  the voice cannot learn these symbols until all of it trains: {' '.join(unknown)}")
+        note(f"  the voice cannot learn these symbols until the whole model trains: {' '.join(unknown)}")
     return base.model_copy(update=fields)
 
 
@@ -52,8 +52,10 @@ def passed_on_fields(base: Voice, language: str) -> dict[str, Any]:
     return {key: value for key, value in base.other_fields.items() if key not in untrue}
 
 
-def speakers_for(data: Prepared, base: Voice | None, sole_name: str | None, earlier: Roll | None) -> dict[str, int]:
-    """A base's speakers keep their ids, and new ones follow them. `sole_name` keeps a single speaker, by that name."""
+def speakers_for(
+    data: Prepared, base: Voice | None, sole_name: str | None, earlier: CorpusFingerprint | None
+) -> dict[str, int]:
+    """The base's speakers keep their ids, and new ones follow. `sole_name` names and keeps a base's only speaker."""
     known = dict(base.speakers) if base else {}
     renamed = earlier.new_names(data) if earlier else {}
     if known and not data.names:
@@ -77,7 +79,7 @@ def _symbols_in(clips: list[Clip]) -> set[str]:
 
 
 def _inherited(data: Prepared, base: Voice | None) -> set[str]:
-    """A published map lists all of IPA, trained or not. It vouches only for what the base's own language needs."""
+    """The symbols that the base has learnt. A published map lists all of IPA, so it counts only in its language."""
     if base and (base.phonemizer, without_region(base.language)) == (data.phonemizer, without_region(data.language)):
         return base.symbols.keys() - set(base.untrained)
     return set()

@@ -19,7 +19,7 @@ from voxkiln.runtime.errors import InputError
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.distributed.ranks import Rank
 
-# Clips are sorted by length within runs of this many batches: little padding, yet new company every epoch.
+# Clips are sorted by length within runs of this many batches, so padding is small and batches still vary.
 BATCHES_PER_BUCKET = 8
 BATCHES_AHEAD = 4
 
@@ -77,7 +77,7 @@ class Clips:
 
 
 class BucketedBatches:
-    """Endless batches of clips of like length. An epoch uses every clip once."""
+    """Endless batches of clips of similar length. An epoch uses every clip once."""
 
     def __init__(self, lengths: Sequence[int], batch_size: int, seed: int, first_step: int = 0) -> None:
         self._lengths = np.array(lengths)
@@ -101,7 +101,7 @@ class BucketedBatches:
 
 
 def share_of(batches: Iterable[list[int]], rank: Rank) -> Iterator[list[int]]:
-    """Where an epoch's last batch is too small to go round, a clip is used twice rather than a process left idle."""
+    """This process's part of each batch. If a batch is too small to share, a clip is used twice."""
     return (batch[rank.number :: rank.count] or [batch[rank.number % len(batch)]] for batch in batches)
 
 

@@ -34,10 +34,10 @@ class Prepared(BaseModel):
     phonemizer_version: str | None = None
     # The voice that spoke the corpus, if no person did.
     synthetic: str | None = None
-    # Those of that voice.
+    # The licence terms of that synthetic voice.
     terms: list[Terms] = []
     clips: list[Clip]
-    # Those that another preprocessor gave.
+    # The speaker ids that another preprocessor assigned.
     speaker_ids: dict[str, int] = {}
 
     @classmethod
@@ -55,12 +55,12 @@ class Prepared(BaseModel):
 
     @property
     def speakers(self) -> list[str]:
-        """Empty for a corpus of one speaker."""
+        """The speakers' names, or an empty list for a corpus of one speaker."""
         return self.names if len(self.names) > 1 else []
 
     @property
     def names(self) -> list[str]:
-        """In the order of the ids that a new voice gives them."""
+        """The speakers' names, in the order of the ids that a new voice gives them."""
         names = {clip.speaker for clip in self.clips if clip.speaker is not None}
         return sorted(names, key=lambda name: (self.speaker_ids.get(name, len(self.speaker_ids)), name))
 

@@ -16,7 +16,7 @@ TextProbes = dict[str, list[list[int]]]
 
 # eSpeak reads numbers out in the voice's own language, whatever that is.
 NUMBERS = {"short": "7.", "sentence": "21, 365, 1948?"}
-# For the few languages in which it has no numbers.
+# These replace the numbers in the few languages where eSpeak cannot read numbers.
 SYLLABLES = {"short": "ma.", "sentence": "sa lo mi, ta ne?"}
 # Dates and linking sounds are where eSpeak's releases have differed.
 DATE = "in the October 2023 call."
@@ -40,7 +40,7 @@ def probe_texts(voice: Voice) -> dict[str, str]:
 
 
 def text_probes(voice: Voice) -> TextProbes:
-    """By the phonemizer that is installed now."""
+    """The probe texts with the ids that the installed phonemizer gives them."""
     built_in = resources.files("voxkiln.configs") / "sentences" / f"{without_region(voice.language)}.txt"
     sentences = built_in.read_text("utf-8").splitlines()[:DRIFT_SENTENCES] if built_in.is_file() else []
     texts = [*probe_texts(voice).values(), " ".join(_made_up_words(voice)), DATE, *sentences]
@@ -58,7 +58,7 @@ def require_same_reading(voice: Voice, trained: TextProbes) -> None:
     problem = (
         f"which reads {len(changed)} of {len(trained)} probe texts otherwise, such as {changed[0]!r}"
         if changed
-        else "and neither its checkpoint nor a bundle beside it records what that gave"
+        else "and neither its checkpoint nor a bundle beside it records what the earlier version gave"
     )
     raise InputError(
         f"The voice was trained with {then}, but this is {now}, {problem}.\n"
@@ -68,7 +68,7 @@ def require_same_reading(voice: Voice, trained: TextProbes) -> None:
 
 
 def _made_up_words(voice: Voice) -> list[str]:
-    """In the script of its corpus. Real words of that would give away names and numbers."""
+    """Nonsense words in the script of the voice's corpus. Its real words could give away names and numbers."""
     points = map(chr, range(ord(_COMMON_FROM.get(voice.script, "a")), 0x20000))
     letters = (c for c in points if unicodedata.category(c) in ("Ll", "Lo") and script_of(c) == voice.script)
     alphabet = "".join(islice(letters, MADE_UP_WORDS * LETTERS_A_WORD)) if voice.script else ""

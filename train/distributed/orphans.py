@@ -6,7 +6,7 @@ import threading
 
 
 def end_with_parent() -> None:
-    """Call it in the child."""
+    """Call this in the child process."""
 
     def leave() -> None:
         if parent := multiprocessing.parent_process():

@@ -1,4 +1,4 @@
-"""What the processes of a data-parallel run say to each other. With one process, each function does nothing."""
+"""Communication between the processes of a data-parallel run. With one process, each function does nothing."""
 
 import datetime
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from torch import Tensor, distributed
 from voxkiln.runtime.console import note
 from voxkiln.train.distributed.ranks import Rank
 
-# The others wait while the first process validates and saves.
+# The timeout is long, since the other processes wait while the first validates and saves.
 LONGEST_WAIT = datetime.timedelta(hours=1)
 
 
@@ -45,7 +45,7 @@ def joined(rank: Rank, device: str) -> Iterator[None]:
 
 
 def average(tensors: Sequence[Tensor]) -> None:
-    """In place, in one exchange."""
+    """Average the tensors across the processes, in place and in one all-reduce."""
     if not distributed.is_initialized():
         return
     flat = torch.cat([tensor.reshape(-1) for tensor in tensors]).div_(distributed.get_world_size())
@@ -55,10 +55,10 @@ def average(tensors: Sequence[Tensor]) -> None:
 
 
 def largest(*values: float) -> list[float]:
-    """Of each value among the processes, so that they all decide alike."""
+    """The maximum of each value across the processes, so that they all decide alike."""
     if not distributed.is_initialized():
         return list(values)
-    # Between the hosts, so that no device is waited for.
+    # The tensor stays on the CPU, so that no GPU is waited for.
     shared = torch.tensor(values, dtype=torch.float64)
     distributed.all_reduce(shared, distributed.ReduceOp.MAX)
     return shared.tolist()

@@ -1,4 +1,4 @@
-"""Which processes share a run, and how they are started, stopped and heard from."""
+"""The processes that share a run: how they are started and stopped, and how they report errors."""
 
 import multiprocessing
 import multiprocessing.connection
@@ -59,7 +59,7 @@ def node_number(nodes: int) -> int:
 
 
 def run_ranks(work: Work, nodes: int, devices: int) -> None:
-    """Run `work` once per device of this machine. Its flag asks it to save and return."""
+    """Run `work` once per device of this machine. The flag that `work` is given asks it to save and return."""
     first = Rank(nodes, devices, node_number(nodes))
     if first.count == 1:
         with _stopping_on_signal(stop := threading.Event()):
@@ -90,9 +90,9 @@ def _stopping_on_signal(stop: Flag) -> Iterator[None]:
 def _run_processes(work: Work, first: Rank) -> None:
     # Lightning's own launcher would run the whole command again in each process, export included.
     context = multiprocessing.get_context("spawn")
-    stop, errors, meeting = context.Event(), context.SimpleQueue(), _meeting_point(first.nodes)
+    stop, errors, rendezvous = context.Event(), context.SimpleQueue(), _rendezvous(first.nodes)
     processes = [
-        context.Process(target=_serve_rank, args=(work, replace(first, device=device), meeting, stop, errors))
+        context.Process(target=_serve_rank, args=(work, replace(first, device=device), rendezvous, stop, errors))
         for device in range(first.devices)
     ]
     running: dict[Any, BaseProcess] = {}
@@ -118,14 +118,14 @@ def _run_processes(work: Work, first: Rank) -> None:
 
 
 def _serve_rank(
-    work: Work, rank: Rank, meeting: dict[str, str], stop: Flag, errors: "multiprocessing.SimpleQueue[BaseException]"
+    work: Work, rank: Rank, rendezvous: dict[str, str], stop: Flag, errors: "multiprocessing.SimpleQueue[BaseException]"
 ) -> None:
     # A terminal or a scheduler signals every process, and the parent passes that on once.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     # An orphan would go on writing checkpoints under the run that replaces it.
     end_with_parent()
-    os.environ.update(meeting, NODE_RANK=str(rank.node), LOCAL_RANK=str(rank.device))
+    os.environ.update(rendezvous, NODE_RANK=str(rank.node), LOCAL_RANK=str(rank.device))
     if os.environ.get("OMP_NUM_THREADS") in (None, str(usable_cores())):
         os.environ["OMP_NUM_THREADS"] = str(max(1, usable_cores() // rank.devices))
     try:
@@ -134,7 +134,7 @@ def _serve_rank(
         errors.put(error)
 
 
-def _meeting_point(nodes: int) -> dict[str, str]:
+def _rendezvous(nodes: int) -> dict[str, str]:
     if nodes == 1:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             return {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}

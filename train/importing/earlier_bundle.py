@@ -1,4 +1,4 @@
-"""What a voice's bundle knows that its weights do not: its lexicon, its pace, and what its phonemizer gave."""
+"""What a voice's bundle holds and its weights do not: its lexicon, its speed and its phonemizer's probes."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -37,7 +37,7 @@ class EarlierBundle(BaseModel):
 
 
 def bundle_made_from(checkpoint: Path) -> Bundle | None:
-    """The one that a run delivered beside its `checkpoints/` folder, or that was published with the checkpoint."""
+    """The bundle that a run delivered beside its `checkpoints/` folder, or that was published with the checkpoint."""
     folder, published = checkpoint.absolute().parent, checkpoint.name == PUBLISHED_CHECKPOINT
     run = folder.parent if folder.name.startswith("round-") else folder
     if published or run.name == "checkpoints":
@@ -48,12 +48,12 @@ def bundle_made_from(checkpoint: Path) -> Bundle | None:
 
 
 def source_speaking(files: SourceFiles, record: TrainingRecord | None) -> Speaking:
-    """`record` is the checkpoint's, if voxkiln wrote it. One of an earlier release does not hold these."""
+    """The source's lexicon and speed. `record` is from a voxkiln checkpoint, and lacks both in earlier releases."""
     if record and record.speaking:
         return record.speaking
     if earlier := EarlierBundle.read(files):
         return earlier.speaking
-    # A voice's two Piper files travel without their lexicon, but the JSON has its pace.
+    # A bare Piper voice has no lexicon, but its JSON holds its speed.
     return Speaking(speed=read_voice(files.voice_json.resolve()).speed) if files.is_onnx else Speaking()
 
 

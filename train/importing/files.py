@@ -6,7 +6,7 @@ from pathlib import Path
 from voxkiln.runtime.bundle.origin import Origin
 
 ONNX, CHECKPOINT = "model.onnx", "model.ckpt"
-# Beside a bundle on the hub.
+# The name of a checkpoint that is published beside its bundle on the hub.
 PUBLISHED_CHECKPOINT = "voxkiln.ckpt"
 
 
@@ -30,7 +30,7 @@ class SourceFiles:
 
     @property
     def model_card(self) -> Path:
-        """A published voice's terms, where they could be had."""
+        """A published voice's licence terms, if they could be downloaded."""
         return self.folder / "MODEL_CARD"
 
     @property
@@ -45,7 +45,7 @@ class SourceFiles:
 
     @property
     def same_reading_file(self) -> Path:
-        """Present where the phonemizer that is installed reads the voice's corpus just as its training did."""
+        """Present if the installed phonemizer gives the same symbols for the voice's corpus as it did in training."""
         return self.folder / "same-reading"
 
     @property

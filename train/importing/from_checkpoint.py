@@ -68,14 +68,14 @@ def _is_intact(path: Path) -> bool:
 
 
 def _damaged(path: Path, problem: str) -> InputError:
-    """For a run's checkpoint, the cure is the newest intact one beside it."""
+    """The error for a damaged file. For a run's checkpoint, it names the newest intact checkpoint in the folder."""
     run = (other for other in path.parent.glob("*.ckpt") if _OF_A_RUN.fullmatch(other.name) and other.is_file())
     others = [other for other in run if other != path] if _OF_A_RUN.fullmatch(path.name) else []
     others.sort(key=lambda other: (other.stat().st_mtime_ns, other.name), reverse=True)
     if intact := next(filter(_is_intact, others), None):
         return InputError(
-            f"{path} {problem}.\n{intact} is intact. Use it, or to go on from it, delete {path.name} and put a copy "
-            "of it under that name."
+            f"{path} {problem}.\n{intact} is intact. Use that file instead, or to resume from it, delete {path.name} "
+            "and copy the intact file to that name."
         )
     return InputError(f"{path} {problem}. Download or copy it again.")
 
@@ -85,7 +85,7 @@ def own_part(size: Architecture, voice: Voice, record: TrainingRecord) -> dict[s
         "format_version": FORMAT_VERSION,
         "architecture": size.model_dump(mode="json"),
         "voice": voice.model_dump(),
-        "record": record.model_dump(),
+        "record": record.model_dump(by_alias=True),
     }
 
 

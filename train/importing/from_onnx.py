@@ -42,7 +42,7 @@ def read_onnx_voice(path: Path, voice: Voice) -> Pretrained:
     for node in graph.node:
         if node.op_type == "Gather" and node.input[1] in _TABLES and node.input[0] in constants:
             weights[_TABLES[node.input[1]]] = constants[node.input[0]]
-        # Folding weight norm leaves a weight nameless, but its bias still says whose it is.
+        # Folding weight norm leaves a weight nameless, but the name of the bias still identifies the layer.
         elif node.op_type in ("Conv", "ConvTranspose") and node.input[-1].endswith(".bias"):
             layer = node.input[-1].removesuffix(".bias")
             convolutions[layer] = node

@@ -27,7 +27,7 @@ def source_history(files: SourceFiles, record: TrainingRecord | None) -> History
     else:
         history = History()
     if not (record or files.history_file.exists()) and files.voice_json.exists():
-        # A released voice's two Piper files travel without their manifest.
+        # A bare Piper voice has no manifest, so its release comes from its JSON.
         with suppress(ValidationError):
             history.release = Release.model_validate(read_voice(files.voice_json).other_fields.get("release", {}))
     return history.model_copy(update={"base_model": origin.repo or history.base_model})

@@ -1,4 +1,4 @@
-"""One speaker of a voice with several, as a voice of its own. What the speaker adds to a layer becomes its bias."""
+"""Extract one speaker from a multi-speaker voice, by folding the speaker's conditioning into the biases."""
 
 from dataclasses import replace
 

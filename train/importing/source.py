@@ -24,7 +24,7 @@ def read_source_voice(folder: Path) -> Voice:
 
 
 def read_source_record(folder: Path) -> TrainingRecord | None:
-    """Of a checkpoint that voxkiln wrote."""
+    """The training record, if the source is a checkpoint that voxkiln wrote."""
     files = SourceFiles(folder)
     own = None if files.is_onnx else load_checkpoint(files.model).get(OWN_KEY)
     return TrainingRecord.model_validate(own["record"]) if own else None

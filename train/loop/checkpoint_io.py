@@ -18,7 +18,7 @@ class SafeCheckpointIO(TorchCheckpointIO):
     """Streams to the file, where Lightning would first hold it all in memory, and never unpickles code."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *_: object, **__: object) -> None:
-        # One object of a callback's would keep the whole file from opening.
+        # A single arbitrary object in a callback's state would keep the whole file from loading safely.
         for part in (checkpoint.get("callbacks", {}), checkpoint):
             for name in [name for name in part if name not in TENSORS and not _is_plain(part[name])]:
                 warn(f"the state of {name} is not saved: keep it to tensors, numbers, text, lists and dicts")

@@ -45,7 +45,7 @@ class Checkpoints:
         return self.folder / "samples" / f"step-{step}"
 
     def summary(self, checkpoint: Path | None = None) -> Summary | None:
-        """By default of the last one. A stored copy saves importing torch, as long as it belongs to that very file."""
+        """Summarise a checkpoint, by default the last. Its JSON file, if up to date, saves importing torch."""
         checkpoint = checkpoint or self.last
         if not checkpoint.is_file():
             return None
@@ -61,22 +61,22 @@ class Checkpoints:
         return _summarised(checkpoint, TrainingRecord.model_validate(content[OWN_KEY]["record"]))
 
     def saved(self, record: TrainingRecord) -> None:
-        """The last checkpoint has just been written, with this record."""
+        """Call this once the last checkpoint has been written with this record."""
         if not record.awaits_scoring:
             _summarised(self.last, record)
             self._keep_if_best(record)
 
     def keep_last(self, record: TrainingRecord, most: int) -> None:
-        """Under its step's name. The newest `most` of those stay, and the one that a collapse would go back to."""
+        """Copy the last checkpoint to step-N.ckpt. Keep the newest `most` copies, and the one for a rollback."""
         _copy(self.last, self.at(record.steps))
         spared = {self.at(record.steps), self.at(record.healthy.step if record.healthy else record.steps)}
-        # By age, since a run that went back passes the same steps again.
+        # Sort by age and not by step, since a run that was rolled back passes the same steps again.
         for old in sorted(self._steps(), key=lambda path: path.stat().st_mtime_ns)[:-most]:
             if old not in spared:
                 old.unlink()
 
     def go_back(self, step: int) -> Path | None:
-        """Make that step's checkpoint the last, if it is there. Gives what the run will go on from."""
+        """Make that step's checkpoint the last, if it exists. Returns the checkpoint that the run will resume from."""
         if not self.at(step).exists():
             return self.last if self.last.exists() else None
         _copy(self.at(step), self.last)
@@ -99,7 +99,7 @@ class Checkpoints:
             shutil.copyfile(self.last.with_suffix(".json"), self.best.with_suffix(".json"))
 
     def mend(self, record: TrainingRecord) -> None:
-        """After a kill between the two files, or the loss of the last. `record` is that of `latest`."""
+        """Restore a missing last.ckpt, or a best.ckpt that a kill left stale. `record` is that of `latest`."""
         if not self.last.exists():
             note(f"  {self.last} is missing, so the run goes on from {self.best.name}")
             _copy(self.best, self.last)
@@ -107,11 +107,11 @@ class Checkpoints:
             self._keep_if_best(record)
 
     def amend(self, checkpoint: Path, record: TrainingRecord) -> None:
-        """The same weights, with what has been learnt or declared about them since they were saved."""
+        """Replace a checkpoint's record, and keep its weights."""
         from voxkiln.train.importing.from_checkpoint import OWN_KEY, load_checkpoint
 
         content = load_checkpoint(checkpoint, mapped=False)
-        content[OWN_KEY]["record"] = record.model_dump()
+        content[OWN_KEY]["record"] = record.model_dump(by_alias=True)
         self.write(checkpoint, content, record)
 
     def write(self, checkpoint: Path, content: dict[str, Any], record: TrainingRecord) -> None:
@@ -123,7 +123,7 @@ class Checkpoints:
             self.saved(record)
 
     def close_round(self) -> None:
-        """Keep the best and the last of the corpus as it was."""
+        """Keep the best and the last checkpoint of the round that has ended in a folder of their own."""
         folder = self._unused("round")
         _copy(self.last, folder / self.last.name)
         for path in (self.best, self.best.with_suffix(".json")):
@@ -153,7 +153,7 @@ class Checkpoints:
 
 
 def _copy(source: Path, name: Path) -> None:
-    """Never a link, since writing over one name would then change the other. The time stamp is kept for the summary."""
+    """Copy and never link, since writing to one name would change both. The summary needs the time stamp kept."""
     with replacing(name) as scratch:
         shutil.copy2(source, scratch)
 
@@ -165,5 +165,5 @@ def _stamp(checkpoint: Path) -> list[int]:
 
 def _summarised(checkpoint: Path, record: TrainingRecord) -> Summary:
     summary = Summary(stamp=_stamp(checkpoint), sha256=sha256(checkpoint), record=record)
-    write_json(checkpoint.with_suffix(".json"), summary.model_dump())
+    write_json(checkpoint.with_suffix(".json"), summary.model_dump(by_alias=True))
     return summary

@@ -26,7 +26,7 @@ class Settings:
     options: TrainerOptions
     device: str
     device_name: str
-    # What the decoder and the discriminators compute in.
+    # The dtype that the decoder and the discriminators compute in.
     dtype: torch.dtype
     batch_size: int
     learning_rate: float
@@ -60,7 +60,7 @@ def settings_for(options: TrainerOptions, record: TrainingRecord) -> Settings:
         if not (max_steps or max_time):
             max_time = CPU_SECONDS
     max_steps, max_time = record.limits(max_steps, max_time)
-    # Discriminators that have only just met the voice cannot yet keep it from buzzing.
+    # Newly initialised discriminators cannot yet keep the voice from buzzing, so the spectral loss does.
     spectral_weight = SPECTRAL_WEIGHT if from_base and record.fresh_discriminators else 0.0
     return Settings(
         options,

@@ -35,7 +35,7 @@ POSTERIOR_TIME_SHARE = 0.15
 
 
 def fit(run: Run, rank: Rank, stop: Flag) -> None:
-    """One process's part in the run. All but the first keep quiet, and write nothing."""
+    """One process's part in the run. Only the first process prints messages and writes files."""
     with joined(rank, device_for(run.options.trainer)), ExitStack() as stack:
         if rank.number:
             stack.enter_context(redirect_stderr(stack.enter_context(Path(os.devnull).open("w", encoding="utf-8"))))
@@ -80,7 +80,7 @@ def _fit(run: Run, rank: Rank, stop: Flag) -> None:
         validation.score(validation.stored(checkpoints.last))
         checkpoints.amend(checkpoints.last, record)
         checkpoints.keep_last(record, options.trainer.keep_checkpoints)
-    # Only the first process knows whether that used up the patience.
+    # Only the first process knows whether that scoring used up trainer.patience.
     why = record.why_finished(settings.max_steps, settings.max_time, options.trainer.patience) if first else None
     if any(largest(why is not None)):
         note(f"  {why}")
@@ -91,7 +91,7 @@ def _fit(run: Run, rank: Rank, stop: Flag) -> None:
     if module.protected:
         note(
             f"  {counted(len(record.absent_speakers), 'speaker')} with no recordings here must not change, "
-            "so only the others' embeddings train. Add their recordings, or trainer.protect_speakers=false"
+            "so only the other speakers' embeddings train. Add their recordings, or trainer.protect_speakers=false"
         )
     supervisor = Supervisor(module, validation, checkpoints, stop)
     if first and not resuming and "enc_q.shortcut.weight" in record.fresh:
@@ -128,7 +128,7 @@ def _trainer(
         num_nodes=rank.nodes,
         strategy=AveragingStrategy() if rank.count > 1 else "auto",
         max_epochs=-1,
-        # The one epoch never ends, so callbacks that would wait for that act after a validation.
+        # The only epoch never ends, so these settings make callbacks act after a validation instead.
         check_val_every_n_epoch=None,
         val_check_interval=1,
         callbacks=callbacks,
@@ -143,14 +143,14 @@ def _trainer(
 
 
 def _go_back(module: VitsModule, checkpoints: Checkpoints, collapse: str) -> None:
-    """The collapsed weights are never saved. With a checkpoint from before, the build goes on to export the best."""
+    """Roll back after a collapse, whose weights are never saved. The build then exports the best checkpoint."""
     record, settings = module.record, module.settings
     what = f"collapsed at step {record.steps}: {collapse}"
     cure = f"a trainer.learning_rate below {settings.learning_rate:g}"
     cure += ", or with trainer.precision=fp32" if settings.dtype != torch.float32 else ""
     assert record.healthy is not None
     back = checkpoints.go_back(record.healthy.step)
-    # What a round starts from has not learnt its corpus, and may be worse than the bundle of the round before.
+    # A round's starting weights have not learnt its corpus, and may be worse than the previous round's bundle.
     if back is None or (record.round_steps and record.healthy.step == record.round_steps):
         raise CheckFailed(f"Training {what}, before a good checkpoint on this corpus. Run again with {cure}.")
     warn(f"training {what}. The run is back at {back}: to go on from there, run again with {cure}")

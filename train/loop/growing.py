@@ -26,10 +26,8 @@ def grow(run: Run) -> TrainingRecord:
     size = Architecture.model_validate(content[OWN_KEY]["architecture"])
     record = TrainingRecord.model_validate(content[OWN_KEY]["record"])
     record.history = record.history or starting_history(run)
-    old_voice, history = (
-        checkpoint_voice(checkpoints.last, content),
-        record.whole_history().handed_on("an earlier round"),
-    )
+    old_voice = checkpoint_voice(checkpoints.last, content)
+    history = record.whole_history().handed_on("an earlier round")
     voice = grown_voice(run, old_voice, record, history)
     torch.manual_seed(run.options.trainer.seed)
     if (grown := with_room_for(voice, size)) != size:
@@ -52,7 +50,7 @@ def _module(size: Architecture, voice: Voice, record: TrainingRecord) -> VitsMod
 
 
 def _resize(content: dict[str, Any], old: VitsModule, new: VitsModule) -> None:
-    """New rows start afresh in the weights, and at zero in Adam's moments."""
+    """Grow the checkpoint's tensors. New rows get fresh weights, and zeros in Adam's moments."""
     weights, initial = content["state_dict"], new.state_dict()
     before, after = ({name.removeprefix(GENERATOR): t for name, t in each.items()} for each in (weights, initial))
     speakers = {GENERATOR + name: tensor for name, tensor in speaker_weights(before, after).items()}
@@ -74,7 +72,7 @@ def _resize(content: dict[str, Any], old: VitsModule, new: VitsModule) -> None:
 
 
 def _order(module: VitsModule) -> tuple[list[str], torch.optim.Optimizer]:
-    """The generator's optimiser knows its parameters only by their places."""
+    """The generator's optimiser, with its parameters' names in order, since its state is keyed by position."""
     optimizer, names = module.configure_optimizers()[0], {tensor: name for name, tensor in module.named_parameters()}
     return [names[tensor] for group in optimizer.param_groups for tensor in group["params"]], optimizer
 

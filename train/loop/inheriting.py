@@ -13,7 +13,7 @@ from voxkiln.train.speaking import Speaking
 
 
 def inherit(options: InheritOptions, out: Path, base: Path | None = None) -> None:
-    """The stage that hands a lexicon that is carried over to `prepare`, which reads the transcripts with it."""
+    """The stage that passes an inherited lexicon to `prepare`, which reads the transcripts with it."""
     speaking = inherited_speaking(options, base, options.language)
     speaking.tell_what_is_kept(options.lexicon, options.speed)
     if options.lexicon is None:
@@ -25,7 +25,7 @@ def inherited_speaking(options: RunSettings, base: Path | None, language: str) -
     if not options.restart and (summary := checkpoints.summary(checkpoints.latest)):
         if summary.record.speaking:
             return summary.record.speaking
-        # A run of an earlier release kept them only in its bundle.
+        # A run of an earlier release kept its lexicon and speed only in its bundle.
         bundle = bundle_made_from(checkpoints.latest)
         return Speaking.of(bundle) if bundle else Speaking()
     return _of_base(SourceFiles(base), language) if base else Speaking()

@@ -1,4 +1,4 @@
-"""What a validation leaves to hear and see: files beside the checkpoint, and the same in a logger that takes media."""
+"""Write a validation's audio and pictures beside the checkpoint, and to a logger that takes media."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,12 +8,11 @@ from lightning.pytorch.loggers import Logger, TensorBoardLogger, WandbLogger
 from numpy.typing import NDArray
 from PIL import Image
 
+from voxkiln.eval.report.media import LOUDEST_DB, QUIETEST_DB
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio.files import write_audio
 from voxkiln.runtime.audio.measures import log_mel_db
 from voxkiln.train.loop.run import ValidationSample
-
-QUIETEST_DB, LOUDEST_DB = -50, 20
 
 
 def log_media(samples: Mapping[str, ValidationSample], folder: Path, logger: Logger, step: int) -> None:

@@ -20,16 +20,18 @@ from voxkiln.train.vits.generator import SPEAKER_WEIGHTS, Encoded, Generator
 from voxkiln.train.vits.losses import WEIGHTS, adversarial_losses, discriminator_loss, reconstruction_losses
 from voxkiln.train.vits.weights import add_weight_norm, plain_name
 
-# Adam's first steps move every weight by the full rate, whatever its gradient, which a trained voice notices.
+# Warm-up: Adam's first steps move every weight by the full rate, which would harm a trained voice.
 RAMP_STEPS = 20
 # The text encoder and the durations learn from alignments, which are poor until a new posterior has settled.
 TEXT_RAMP_STEPS = 1000
-# The shortcut is already solved, and each of its outputs sums 2,565 inputs.
+# The posterior's shortcut learns slowly, since it is already fitted and each output sums 2,565 inputs.
 SHORTCUT_RATE_SHARE = 0.1
-# An embedding that learns alone has to travel about as far as speakers are apart.
+# A speaker embedding that trains alone learns faster, since it must move as far as speakers are apart.
 LONE_EMBEDDING_RATE_SHARE = 10
 # Each overflow halves the scale. Below this one, overflows are the rule and gradients round to zero.
 FIRST_LOSS_SCALE, SMALLEST_LOSS_SCALE = 2.0**7, 2.0**-10
+# The parameter group of the flow, the decoder and the posterior encoder, by the name that checkpoints store.
+ACOUSTIC_GROUP = "sound"
 
 
 class VitsModule(lightning.LightningModule):
@@ -53,7 +55,7 @@ class VitsModule(lightning.LightningModule):
         self.protected = bool(record.absent_speakers) and settings.options.protect_speakers
         self.weights = WEIGHTS | {"spectral": settings.spectral_weight}
         self._seed = settings.options.seed * 1_000_000_007 + (rank_number << 32)
-        # Lightning's own would rescale between the two optimisers, which share one pass here.
+        # Lightning's own scaler would rescale between the two optimisers, which share one pass here.
         self._scaler = torch.amp.GradScaler(settings.device, FIRST_LOSS_SCALE, enabled=settings.dtype == torch.float16)
         # The last step's losses, still on the device.
         self.latest: dict[str, Tensor] = {}
@@ -62,7 +64,7 @@ class VitsModule(lightning.LightningModule):
         roles: dict[str, list[Tensor]] = {}
         for name, parameter in self.model_g.named_parameters():
             roles.setdefault(self._role(name), []).append(parameter)
-        self._voice_parameters = roles["text"] + roles["sound"] + roles.get("speakers", [])
+        self._voice_parameters = roles["text"] + roles[ACOUSTIC_GROUP] + roles.get("speakers", [])
         generator = [{"params": parameters, "role": role} for role, parameters in roles.items()]
         discriminators = [{"params": list(self.model_d.parameters()), "role": "discriminators"}]
         return [
@@ -70,14 +72,14 @@ class VitsModule(lightning.LightningModule):
         ]
 
     def rate(self, role: str) -> float:
-        """A function of the step alone, so that it needs no state to resume."""
+        """A parameter group's learning rate. It depends on the step alone, so resuming needs no scheduler state."""
         record, rate = self.record, self.settings.learning_rate
         untrained_rate = max(rate, USUAL_RATE) if record.base else rate
-        if role in ("text", "sound"):
+        if role in ("text", ACOUSTIC_GROUP):
             ramp_steps = TEXT_RAMP_STEPS if role == "text" and record.fresh else RAMP_STEPS
             ramp = min(1.0, (record.steps - record.frozen_steps + 1) / ramp_steps)
             rate = 0.0 if record.frozen else rate * ramp if record.base else rate
-            # From scratch, the speaker table is among these.
+            # In a run from scratch, the speaker table is in the acoustic group.
             rate *= LONE_EMBEDDING_RATE_SHARE if self.protected else 1
         elif role == "speakers":
             rate = 0.0 if record.frozen else untrained_rate * (LONE_EMBEDDING_RATE_SHARE if self.protected else 1)
@@ -100,7 +102,7 @@ class VitsModule(lightning.LightningModule):
 
         generator_loss, critic_loss, losses = self.losses(batch)
         self.latest = {name: value.detach() for name, value in losses.items()}
-        # For callbacks. The supervisor writes to the logger, every so many steps.
+        # This is only for callbacks. The supervisor writes to the logger, every so many steps.
         self.log_dict({f"train/{name}": value for name, value in self.latest.items()}, logger=False, batch_size=1)
         self.backpropagate(generator_loss, critic_loss)
         for optimizer in self.trainer.optimizers:
@@ -152,11 +154,11 @@ class VitsModule(lightning.LightningModule):
         frames, hop = self.settings.options.segment_frames, self.spectra.hop_length
         starts = torch.randint_like(batch.frame_counts, 2**31) % (batch.frame_counts - frames + 1)
         real = _segments(batch.audio, starts * hop, frames * hop)
-        # These two are most of the work. The alignment, the splines and the losses need all of float32.
+        # Only the decoder and discriminators use mixed precision. The alignment, splines and losses need float32.
         mixed = torch.autocast(self.settings.device, self.settings.dtype, enabled=self.settings.dtype != torch.float32)
         with mixed, parametrize.cached():
             generated = self.model_g.dec(_segments(encoded.latents, starts, frames), encoded.speaker).float()
-            # While the voice is frozen the discriminators only watch, and get ready.
+            # While the voice is frozen, the discriminators train but send no gradient to the generator.
             features = self.model_d(real), self.model_d(generated.detach() if self.record.frozen else generated)
 
         losses = self._plain_losses(encoded, real, generated)
@@ -167,7 +169,7 @@ class VitsModule(lightning.LightningModule):
 
     @torch.no_grad()
     def held_out_losses(self, generator: Generator, batches: Iterable[Batch]) -> dict[str, float]:
-        """On whole clips with fixed noise. It leaves out the adversarial terms, whose scale keeps changing."""
+        """The losses on whole clips with fixed noise, without the adversarial terms, whose scale keeps changing."""
         training, rows = generator.training, []
         generator.eval()
         torch.manual_seed(0)
@@ -188,14 +190,14 @@ class VitsModule(lightning.LightningModule):
             self._scaler.load_state_dict(state)
 
     def _role(self, parameter: str) -> str:
-        """Which learning rate a parameter of the generator follows."""
+        """The parameter group, and so the learning rate, of a parameter of the generator."""
         if ".shortcut." in parameter:
             return "shortcut"
         if self.record.base and SPEAKER_WEIGHTS.search(parameter):
             return "speakers"
         if plain_name(parameter) in self.record.fresh:
             return "fresh"
-        return "text" if parameter.startswith(("enc_p.", "dp.")) else "sound"
+        return "text" if parameter.startswith(("enc_p.", "dp.")) else ACOUSTIC_GROUP
 
     def _encode(self, generator: Generator, batch: Batch) -> Encoded:
         spectrogram = self.spectra.linear(batch.audio, batch.frame_counts)

@@ -19,14 +19,14 @@ T = TypeVar("T")
 
 
 def logger_for(options: TrainOptions, *, first: bool) -> Logger:
-    """Only the `first` process logs. The others have one that does nothing, since some callbacks insist on it."""
+    """Only the `first` process logs. The others get a dummy logger, since some callbacks require a logger."""
     folder = options.checkpoints.expanduser()
     if not first or options.logger is None:
         return DummyLogger()
     if isinstance(options.logger, Plugin):
         return _made("logger", options.logger, Logger)  # type: ignore[type-abstract]
     if options.logger == "csv":
-        # A version for each start, since it would delete the rows that it finds.
+        # Each start gets a new version, since CSVLogger would delete the rows that it finds.
         return CSVLogger(folder, options.logger)
     return TensorBoardLogger(folder, options.logger, version="", default_hp_metric=False)
 
@@ -36,7 +36,7 @@ def callbacks_for(options: TrainOptions) -> list[Callback]:
 
 
 def _made(role: Role, plugin: Plugin, base: type[T]) -> T:
-    """Not by Hydra's `instantiate`, which would also run any `_target_` among the arguments."""
+    """Build a plugin without Hydra's `instantiate`, which would also run any `_target_` among the arguments."""
     with loading(role, plugin.target):
         kind = pkgutil.resolve_name(plugin.target)
         if not (isinstance(kind, type) and issubclass(kind, base)):

@@ -1,7 +1,7 @@
-"""Start a posterior encoder for a voice that came without one.
+"""Initialise a posterior encoder for a voice that came without one.
 
 The voice speaks, which gives pairs of audio and the latents behind it. Ridge regression from a few frames of
-log spectrogram to those latents sets the encoder's shortcut, and what it cannot explain sets the spread.
+log spectrogram to those latents sets the encoder's shortcut, and the residual sets its standard deviation.
 """
 
 import time

@@ -2,10 +2,10 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from voxkiln.runtime.bundle.history import History, Round
-from voxkiln.train.data.roll import Roll
+from voxkiln.train.data.fingerprint import CorpusFingerprint
 from voxkiln.train.data.text_probes import TextProbes
 from voxkiln.train.speaking import Speaking
 
@@ -22,7 +22,7 @@ class HeldOut(BaseModel):
 
 
 class Health(BaseModel):
-    """A checkpoint's held-out loss, at weights that no key changes."""
+    """A checkpoint's held-out loss, summed with fixed loss weights so that it compares across settings."""
 
     step: int
     loss: float
@@ -44,8 +44,8 @@ class CheckpointScore(BaseModel):
         return sum(self.penalties.values())
 
 
-class TrainingRecord(BaseModel):
-    # Of the data and the model. A run resumes only where this is the same.
+class TrainingRecord(BaseModel, populate_by_name=True):
+    # A digest of the data and the model. A run resumes only if this digest is unchanged.
     identity: str
     base: str | None
     synthetic: str | None
@@ -70,25 +70,26 @@ class TrainingRecord(BaseModel):
     # What mode=adapt measured and set. None for a trained voice.
     adaptation: dict[str, float] | None = None
     caveat: str | None = None
-    # The rest are absent from a checkpoint of the first release.
-    # Of the model and the sample rate. Where only `identity` differs, the run grows by a round.
+    # The fields below are absent from a checkpoint of the first release.
+    # A digest of the model, sample rate and language. If only `identity` differs, the run starts a new round.
     model_identity: str | None = None
-    roll: Roll | None = None
-    # Up to the round in hand, which began at this step and second.
+    # Checkpoints store this field as "roll", so a record is written with `by_alias=True`.
+    fingerprint: CorpusFingerprint | None = Field(default=None, alias="roll")
+    # The history before the current round, and the step and the second at which that round began.
     history: History | None = None
     round_steps: int = 0
     round_seconds: float = 0
     speakers: list[str] = []
-    # The ids of those who have no recordings in this round.
+    # The ids of the speakers who have no recordings in this round.
     absent_speakers: list[int] = []
-    # The second release wrote neither of these two.
+    # The second release wrote neither `speaking` nor `text_probes`.
     speaking: Speaking | None = None
-    # What the phonemizer that the voice was trained with gave.
+    # The ids that the phonemizer gave for the probe texts when the voice was trained.
     text_probes: TextProbes = {}
 
     def public(self) -> dict[str, Any]:
-        """For a manifest."""
-        return self.model_dump(exclude={"roll", "history", "speaking", "text_probes"})
+        """The fields that a bundle's manifest may publish."""
+        return self.model_dump(exclude={"fingerprint", "history", "speaking", "text_probes"})
 
     def whole_history(self) -> History:
         history = self.history or History()
@@ -102,7 +103,7 @@ class TrainingRecord(BaseModel):
         return history.model_copy(update={"rounds": [*history.rounds, *[this] * (this.steps > 0)]})
 
     def limits(self, max_steps: int | None, max_time: float | None) -> tuple[int | None, float | None]:
-        """One that earlier rounds used up counts again from the start of this one."""
+        """The limits in force. A limit that earlier rounds used up counts again from the start of this round."""
         return (
             max_steps and max_steps + self.round_steps * (max_steps <= self.round_steps),
             max_time and max_time + self.round_seconds * (max_time <= self.round_seconds),
@@ -113,7 +114,7 @@ class TrainingRecord(BaseModel):
             self.healthy = health
 
     def consider(self, score: CheckpointScore, health: Health) -> None:
-        """`best` has to be by the same scorer."""
+        """Make `score` the best if it beats `self.best`, which must come from the same scorer."""
         self.awaits_scoring = False
         if self.best is None or score.total < self.best.total:
             self.best, self.healthy, self.checkpoints_since_best = score, health, 0
@@ -131,7 +132,7 @@ class TrainingRecord(BaseModel):
         return None
 
     def share_done(self, max_steps: int | None, max_time: float | None) -> float:
-        """Of whichever limit is nearer."""
+        """The share of the run that is done, by whichever limit is nearer."""
         return _share(self.steps, self.seconds, max_steps, max_time)
 
     def seconds_left(self, max_steps: int | None, max_time: float | None, seconds_per_step: float) -> float:
@@ -141,7 +142,7 @@ class TrainingRecord(BaseModel):
     def share_frozen(self, max_steps: int | None, max_time: float | None) -> float:
         return _share(self.frozen_steps, self.frozen_seconds, max_steps, max_time)
 
-    def honest_caveat(self) -> str | None:
+    def undertraining_caveat(self) -> str | None:
         trained = self.steps - self.frozen_steps
         if self.base is None:
             return (

@@ -1,4 +1,4 @@
-"""What a run is given. It travels to each training process, so it holds no tensors."""
+"""The inputs of a run. They are pickled for each training process, so they hold no tensors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,11 +30,11 @@ class ValidationSample:
 
 
 class CheckpointScorer(Protocol):
-    """Ranks checkpoints. The pipeline supplies one, since scorers are not this folder's business."""
+    """Ranks checkpoints. The pipeline supplies the implementation."""
 
     @property
     def name(self) -> str:
-        """Raises InputError if a scorer cannot be had."""
+        """Raises InputError if a scoring model cannot be loaded."""
 
     def check_transcripts(self, data: Prepared) -> None:
         """Raise InputError if the recordings say other rows' texts."""
@@ -49,7 +49,7 @@ class Run:
     data: Prepared
     base: Path | None
     checkpoints: Checkpoints
-    # What tells this model from others, as JSON values.
+    # The JSON values that distinguish this model from others.
     model: list[object]
     scorer: CheckpointScorer
     speaking: Speaking
@@ -63,4 +63,4 @@ class Run:
         return digest([self.data.sample_rate, without_region(self.data.language), *self.model])
 
     def keeping_split_of(self, record: TrainingRecord | None) -> Self:
-        return replace(self, data=record.roll.split(self.data)) if record and record.roll else self
+        return replace(self, data=record.fingerprint.split(self.data)) if record and record.fingerprint else self

@@ -10,7 +10,7 @@ from voxkiln.runtime.bundle.history import History, Release
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.data.alphabet import protected_voice, speakers_for, voice_for
-from voxkiln.train.data.roll import Roll
+from voxkiln.train.data.fingerprint import CorpusFingerprint
 from voxkiln.train.data.text_probes import text_probes
 from voxkiln.train.importing.earlier_bundle import source_text_probes
 from voxkiln.train.importing.files import SourceFiles
@@ -53,7 +53,7 @@ def from_scratch(run: Run, memory: int) -> StartingPoint:
 
 def from_base(run: Run) -> StartingPoint:
     assert run.base is not None
-    source, earlier, files = read_source(run.base), _base_record(run), SourceFiles(run.base)
+    source, earlier, files = read_source(run.base), read_source_record(run.base), SourceFiles(run.base)
     voice = grown_voice(run, source.voice, earlier, source_history(files, earlier), files.speaker)
     size = with_room_for(voice, source.size)
     if not source.discriminators:
@@ -83,9 +83,9 @@ def from_checkpoint(path: Path) -> StartingPoint:
 
 def new_record(run: Run, voice: Voice) -> TrainingRecord:
     base = SourceFiles(run.base).origin.name if run.base else None
-    earlier = _base_record(run)
+    earlier = read_source_record(run.base) if run.base else None
     record = TrainingRecord(identity="", base=base, synthetic=None, clips=0, corpus_seconds=0)
-    record.history, record.roll = starting_history(run), earlier.roll if earlier else None
+    record.history, record.fingerprint = starting_history(run), earlier.fingerprint if earlier else None
     record.speaking = run.speaking
     record.text_probes = source_text_probes(SourceFiles(run.base), earlier) if run.base else {}
     begin_round(record, run, voice)
@@ -93,12 +93,12 @@ def new_record(run: Run, voice: Voice) -> TrainingRecord:
 
 
 def starting_history(run: Run) -> History:
-    """A base's terms and rounds always carry on. Its name does only where this is still that voice."""
+    """A base's licence terms and rounds always carry over. Its name does only if this is still the same voice."""
     history = History()
     if run.base:
-        files, earlier = SourceFiles(run.base), _base_record(run)
+        files, earlier = SourceFiles(run.base), read_source_record(run.base)
         history = source_history(files, earlier).handed_on(files.origin.name)
-        shares_clips = earlier and earlier.roll and earlier.roll.same_recordings(run.data)
+        shares_clips = earlier and earlier.fingerprint and earlier.fingerprint.same_recordings(run.data)
         if not (shares_clips or run.options.speaker or read_source_voice(run.base).speakers):
             history = history.model_copy(update={"release": Release(), "license_text": None})
     return run.options.release.over(history)
@@ -106,9 +106,13 @@ def starting_history(run: Run) -> History:
 
 def begin_round(record: TrainingRecord, run: Run, voice: Voice) -> None:
     data = run.data
-    if record.roll and voice.speakers and run.options.speaker:
-        record.roll = record.roll.named(min(voice.speakers, key=voice.speakers.__getitem__))
-    record.identity, record.model_identity, record.roll = run.identity, run.model_identity, Roll.of(data, record.roll)
+    if record.fingerprint and voice.speakers and run.options.speaker:
+        record.fingerprint = record.fingerprint.with_speaker_name(min(voice.speakers, key=voice.speakers.__getitem__))
+    record.identity, record.model_identity, record.fingerprint = (
+        run.identity,
+        run.model_identity,
+        CorpusFingerprint.of(data, record.fingerprint),
+    )
     # A voice that learns no symbols in this round keeps the phonemizer's version, and its probes, from before.
     if voice.phonemizer_version == voice.front_end().version:
         record.text_probes = text_probes(voice)
@@ -125,12 +129,12 @@ def grown_voice(
 ) -> Voice:
     """A base's single speaker stays one of the voice's if `speaker=` adds to it, or if the corpus has their clips.
 
-    `taken` is that speaker's name, where they were one of several.
+    `taken` is that speaker's name, if base_speaker= took them from a voice with several.
     """
-    data, roll = run.data, earlier.roll if earlier and not taken else None
-    named = {taken} if taken else {entry.speaker for entry in roll.entries()} - {""} if roll else set()
+    data, fingerprint = run.data, earlier.fingerprint if earlier and not taken else None
+    named = {taken} if taken else {entry.speaker for entry in fingerprint.entries()} - {""} if fingerprint else set()
     sole_name = min(named, default=history.release.name or "default") if run.options.speaker else None
-    speakers = speakers_for(data, base, sole_name or min(named & set(data.names), default=None), roll)
+    speakers = speakers_for(data, base, sole_name or min(named & set(data.names), default=None), fingerprint)
     if not (run.options.trainer.protect_speakers and speakers.keys() - set(data.names)):
         return voice_for(data, base, speakers)
     if (base.phonemizer, base.front_end().language) != (data.phonemizer, data.phonemizer_language):
@@ -148,7 +152,7 @@ def with_room_for(voice: Voice, size: Architecture) -> Architecture:
 
 
 def speaker_weights(old: dict[str, Tensor], initial: dict[str, Tensor]) -> dict[str, Tensor]:
-    """A new speaker starts as the base's average one, or as its only one."""
+    """A new speaker starts as the mean of the base's speakers, or as the base's only speaker."""
     if SPEAKER_TABLE not in initial:
         return {}
     if (table := old.get(SPEAKER_TABLE)) is not None:
@@ -161,7 +165,3 @@ def speaker_weights(old: dict[str, Tensor], initial: dict[str, Tensor]) -> dict[
         for name, tensor in initial.items()
         if SPEAKER_WEIGHTS.search(name)
     }
-
-
-def _base_record(run: Run) -> TrainingRecord | None:
-    return read_source_record(run.base) if run.base else None

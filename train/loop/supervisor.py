@@ -1,6 +1,6 @@
 """Between steps: keep the clock, unfreeze the voice, validate, save, and stop at the limit or on a collapse.
 
-Lightning's ModelCheckpoint and Timer would not do: the first cannot score a checkpoint after it is on disk, and the
+Lightning's ModelCheckpoint and Timer would not do: ModelCheckpoint cannot score a file after saving it, and the
 clock has to be in the record, where the frozen phase and the other processes read it.
 """
 
@@ -17,13 +17,13 @@ from voxkiln.runtime.storage import replacing
 from voxkiln.train.distributed.parallel import largest
 from voxkiln.train.distributed.ranks import Flag
 from voxkiln.train.loop.checkpoints import Checkpoints
-from voxkiln.train.loop.module import VitsModule
+from voxkiln.train.loop.module import ACOUSTIC_GROUP, VitsModule
 from voxkiln.train.loop.record import Health
 from voxkiln.train.loop.validation import Validation, figures
 
 
 class Supervisor(lightning.Callback):
-    """Every process has one, and they all decide alike. Only the first validates and writes."""
+    """Every process has a supervisor, and they all decide alike. Only the first process validates and writes."""
 
     def __init__(self, module: VitsModule, validation: Validation | None, checkpoints: Checkpoints, stop: Flag) -> None:
         self._module, self._record, self._settings = module, module.record, module.settings
@@ -122,7 +122,7 @@ class Supervisor(lightning.Callback):
         if not self._validation:
             return
         losses = {name: float(value) for name, value in self._module.latest.items()}
-        self._validation.log("train", losses | {"learning_rate": self._module.rate("sound")})
+        self._validation.log("train", losses | {"learning_rate": self._module.rate(ACOUSTIC_GROUP)})
         if record.seconds - self._last_line >= SECONDS_BETWEEN_LOG_LINES:
             self._last_line = record.seconds
             pace = (time.monotonic() - self._started) / (record.steps - self._first_step)
@@ -136,7 +136,7 @@ class Supervisor(lightning.Callback):
             # Lightning wants every process to take part, though only the first writes.
             trainer.save_checkpoint(self._checkpoints.last, weights_only=False)
             return
-        self._record.caveat = self._record.honest_caveat()
+        self._record.caveat = self._record.undertraining_caveat()
         with replacing(self._checkpoints.last) as scratch:
             trainer.save_checkpoint(scratch, weights_only=False)
         self._checkpoints.saved(self._record)

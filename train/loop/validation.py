@@ -1,4 +1,4 @@
-"""How a run is doing on the held-out clips, told to the terminal, the logger and the record."""
+"""Validation on the held-out clips, reported to the terminal, the logger and the training record."""
 
 import math
 from functools import partial
@@ -21,7 +21,7 @@ from voxkiln.train.vits.losses import WEIGHTS
 SAMPLES_LOGGED = 3
 # Enough to tell checkpoints apart, and few enough for a recogniser on a CPU.
 CLIPS_SCORED = 12
-# Of the recording's length. A ruined duration predictor would otherwise ask for hours of audio.
+# A multiple of the recording's length. A ruined duration predictor would otherwise ask for hours of audio.
 LONGEST_SPEECH = 8
 
 
@@ -59,13 +59,13 @@ class Validation:
         log_media(samples, self._checkpoints.samples_at(step), self._logger, step)
 
     def score(self, generator: Generator, health: Health | None = None) -> None:
-        """The last checkpoint's, once that is safely on disk: a scorer can fail, or run out of memory."""
+        """Score the last checkpoint. It must be on disk first, since a scorer can fail or run out of memory."""
         record, checkpoints = self._record, self._checkpoints
         kept = checkpoints.summary(checkpoints.best)
         if kept is None:
             record.best = None
         elif not self._best_is_comparable:
-            # The recogniser, the measure or the device may have changed since it was scored.
+            # The recogniser, the measure or the device may have changed since the best checkpoint was scored.
             best = self.stored(checkpoints.best)
             record.best = self._scored(best, _health(kept.record.steps, self._losses(best)))
             note(f"  {checkpoints.best.name} is scored again, by {self._scorer.name}: penalty {record.best.total:.2f}")
@@ -114,7 +114,7 @@ class Validation:
 
 
 def _spread(count: int, most: int) -> range:
-    """Over the clips, and so over their speakers."""
+    """At most `most` indices, spread evenly over the clips and so over their speakers."""
     return range(0, count, -(-count // most))
 
 

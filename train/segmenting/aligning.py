@@ -1,7 +1,7 @@
-"""Which words each spurt of speech says, by time warping against eSpeak's rendering of the script.
+"""Find the words that each region of speech says, by time warping against eSpeak's rendering of the script.
 
 One search runs through the whole recording. In a gap it may jump to another word, as after a retake or a skipped
-paragraph, or take the next spurt for speech that the script lacks. It runs twice: the first pass teaches a linear map
+paragraph, or take the next region for speech that the script lacks. It runs twice: the first pass teaches a linear map
 from this speaker's sounds to eSpeak's, with which the second tells right words from wrong ones far better.
 """
 
@@ -18,26 +18,26 @@ from voxkiln.train.segmenting.tracks import Frames
 
 # Costs are cosine distances, summed over frames. Each frame of speech moves 0 to 3 frames on in the rendering.
 STEP_COSTS = (0.12, 0.0, 0.04, 0.2)
-# In a gap: to be inside a word, to go on where no mark is written, to jump, and to enter or leave unwritten speech.
+# Costs of a pause: inside a word, without punctuation, with a jump, and entering or leaving unwritten speech.
 INSIDE_COST, UNMARKED_COST, JUMP_COST, STRAY_COST = 3.0, 0.7, 7.0, 2.5
-# A reader seldom stops one short word from a mark, and such a word is easily heard in a breath.
+# A reader seldom pauses one short word away from punctuation, and a breath is easily taken for such a word.
 NEAR_MARK_COST, SHORT_WORD_FRAMES = 2.8, 20
-# Frames of the rendering around the best path. After each LOST_FRAMES of unwritten speech, all are searched.
+# The frames searched around the best path. After each LOST_FRAMES of unwritten speech, all are searched.
 BEHIND, AHEAD, LOST_FRAMES = 2000, 5000, 750
 BEAM, CONTEXT, FRAMES_AT_ONCE = 400, 3, 250
-# The spurts that the map is learnt from, and that the cost of unwritten speech is measured on.
+# The regions that the map is learnt from, and that the cost of unwritten speech is measured on.
 MOST_EXAMPLES, MOST_TRIALS, SHORTEST_EXAMPLE, LONGEST_EXAMPLE = 300, 24, 50, 500
-# Where that cost lies, from the usual cost of the right words (0) to that of the best wrong ones (1).
+# The cost of unwritten speech, between the usual cost of the right words (0) and of the best wrong words (1).
 STRICTNESS = 0.75
 
 
 @dataclass(frozen=True)
 class Match:
-    """Frames of the rendering. The end is the frame after the last."""
+    """The span of the rendering's frames that a region says. `end` is the frame after the last."""
 
     start: int
     end: int
-    # 0 is as near as the right words usually are, and 1 as near as wrong ones can get.
+    # 0 means that it fits as well as right words usually do, and 1 as well as the best wrong words do.
     doubt: float
 
 
@@ -49,41 +49,41 @@ class _Path:
     cost: float
 
 
-def align(spurts: Sequence[Frames], rendering: Rendering, words: Sequence[Word]) -> list[Match | None]:
-    """`spurts` are cepstra."""
+def align(regions: Sequence[Frames], rendering: Rendering, words: Sequence[Word]) -> list[Match | None]:
+    """`regions` holds the cepstra of each region of speech. A region that the script lacks gets None."""
     reference = _reference(rendering.cepstra)
-    sample = np.concatenate(spurts[:: len(spurts) // 500 + 1], dtype=np.float32)
+    sample = np.concatenate(regions[:: len(regions) // 500 + 1], dtype=np.float32)
     mean, spread = sample.mean(axis=0), sample.std(axis=0) + 1e-6
     search = _Search(reference, rendering.starts, words)
-    heard = _Features(spurts, mean, spread, None)
+    heard = _Features(regions, mean, spread, None)
     right, wrong = _first_costs(heard, reference)
     for label in ("aligning", "aligning again"):
         found = search.run(heard, right + STRICTNESS * (wrong - right), label)
-        examples = _examples(spurts, found)
+        examples = _examples(regions, found)
         if label == "aligning" and examples:
-            heard = _Features(spurts, mean, spread, _learnt_map(heard, reference, examples))
+            heard = _Features(regions, mean, spread, _learnt_map(heard, reference, examples))
             right, wrong = _costs(heard, reference, examples)
     return [
-        Match(*path.span, (path.cost / len(spurt) - right) / max(wrong - right, 0.02)) if path.span else None
-        for path, spurt in zip(found, spurts, strict=True)
+        Match(*path.span, (path.cost / len(region) - right) / max(wrong - right, 0.02)) if path.span else None
+        for path, region in zip(found, regions, strict=True)
     ]
 
 
 @dataclass(frozen=True)
 class _Features:
-    spurts: Sequence[Frames]
+    regions: Sequence[Frames]
     mean: Frames
     spread: Frames
     mapping: Frames | None
 
     def in_context(self, index: int) -> Frames:
-        padded = np.pad((self.spurts[index] - self.mean) / self.spread, [(CONTEXT, CONTEXT), (0, 0)], "edge")
+        padded = np.pad((self.regions[index] - self.mean) / self.spread, [(CONTEXT, CONTEXT), (0, 0)], "edge")
         rows = np.lib.stride_tricks.sliding_window_view(padded, 2 * CONTEXT + 1, axis=0)
         return np.pad(rows.reshape(len(rows), -1), [(0, 0), (0, 1)], constant_values=1)
 
     def __call__(self, index: int) -> Frames:
         if self.mapping is None:
-            return _unit(_with_slopes((self.spurts[index] - self.mean) / self.spread))
+            return _unit(_with_slopes((self.regions[index] - self.mean) / self.spread))
         return _unit(self.in_context(index) @ self.mapping)
 
 
@@ -92,10 +92,8 @@ class _Search:
         self._reference = reference
         # The cost of a gap before each frame.
         self._gaps = np.full(len(reference) + 1, INSIDE_COST, np.float32)
-        marked, short = (
-            np.array([True, *(word.ends_clause for word in words[:-1]), True]),
-            np.diff(starts) < SHORT_WORD_FRAMES,
-        )
+        marked = np.array([True, *(word.ends_clause for word in words[:-1]), True])
+        short = np.diff(starts) < SHORT_WORD_FRAMES
         near = np.r_[False, marked[:-1] & short] | np.r_[marked[1:] & short, False]
         self._gaps[starts] = np.select([marked, near], [0, NEAR_MARK_COST], UNMARKED_COST)
 
@@ -103,7 +101,7 @@ class _Search:
         """Each state is the next frame to be said, and whether the speech is unwritten, with its cost and its path."""
         states: dict[tuple[int, bool], tuple[float, _Path | None]] = {(0, False): (0.0, None)}
         lost = 0
-        for index in progress(range(len(heard.spurts)), label, len(heard.spurts)):
+        for index in progress(range(len(heard.regions)), label, len(heard.regions)):
             frames = heard(index)
             (place, is_stray), (least, best) = min(states.items(), key=lambda state: state[1][0])
             lost = lost + len(frames) if is_stray else 0
@@ -165,8 +163,10 @@ def _pairing(frames: Frames, reference: Frames) -> list[int]:
     return path[::-1]
 
 
-def _examples(spurts: Sequence[Frames], found: Sequence[_Path]) -> dict[int, tuple[int, int]]:
-    spans = {i: p.span for i, p in enumerate(found) if p.span and SHORTEST_EXAMPLE <= len(spurts[i]) <= LONGEST_EXAMPLE}
+def _examples(regions: Sequence[Frames], found: Sequence[_Path]) -> dict[int, tuple[int, int]]:
+    spans = {
+        i: p.span for i, p in enumerate(found) if p.span and SHORTEST_EXAMPLE <= len(regions[i]) <= LONGEST_EXAMPLE
+    }
     return dict(list(spans.items())[:: len(spans) // MOST_EXAMPLES + 1])
 
 
@@ -185,15 +185,15 @@ def _best_cost(frames: Frames, reference: Frames) -> float:
 
 
 def _first_costs(heard: _Features, reference: Frames) -> tuple[float, float]:
-    """Of a frame, for the right words and for the best wrong ones, which the rendering has when played backwards."""
-    longest = sorted(range(min(len(heard.spurts), 200)), key=lambda index: -len(heard.spurts[index]))[:MOST_TRIALS]
+    """The cost per frame of the right words, and of the best wrong words, taken from the reversed rendering."""
+    longest = sorted(range(min(len(heard.regions), 200)), key=lambda index: -len(heard.regions[index]))[:MOST_TRIALS]
     trials, opening = [heard(index)[:FRAMES_AT_ONCE] for index in longest], reference[: 4 * AHEAD]
     right = np.percentile([_best_cost(frames, opening) for frames in trials], 25)
     return float(right), float(np.median([_best_cost(frames, opening[:AHEAD][::-1]) for frames in trials]))
 
 
 def _costs(heard: _Features, reference: Frames, examples: dict[int, tuple[int, int]]) -> tuple[float, float]:
-    """The same, where it is known which words are right. Wrong ones are those that come before and after."""
+    """Like `_first_costs`, once the right words are known. The wrong words are those before and after them."""
     trials = list(examples.items())[:: len(examples) // MOST_TRIALS + 1]
     right = [_best_cost(heard(index), reference[start:end]) for index, (start, end) in trials]
     others = (
@@ -205,7 +205,7 @@ def _costs(heard: _Features, reference: Frames, examples: dict[int, tuple[int, i
 
 
 def _reference(cepstra: Frames) -> Frames:
-    """In pieces, since each step over an hour's frames would take as much memory as the result."""
+    """The rendering's features, computed in pieces so that an hour's frames need no large temporary arrays."""
     sample = cepstra[:: len(cepstra) // 50_000 + 1].astype(np.float32)
     rows = np.empty((len(cepstra), 2 * cepstra.shape[1]), np.float16)
     mean, spread = sample.mean(axis=0), sample.std(axis=0) + 1e-6

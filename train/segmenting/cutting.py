@@ -1,4 +1,4 @@
-"""From spurts of speech, and the words that each says, to clips and to stretches that are left out."""
+"""From regions of speech, and the words that each says, to clips and to stretches that are left out."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,11 +24,11 @@ BROKEN_OFF = "it starts or ends inside a word"
 
 
 @dataclass(frozen=True)
-class Spurt:
+class SpeechRegion:
     track: Track = field(repr=False)
     start: float
     end: float
-    # The words that it says. A half is a place inside a word.
+    # The span of word indices that the region says. An index that ends in .5 lies inside a word.
     words: tuple[float, float] | None = None
     doubt: float = 0.0
     left_out: str | None = None
@@ -36,7 +36,7 @@ class Spurt:
 
 @dataclass
 class Stretch:
-    """A clip, unless it is left out."""
+    """A span of a recording, which becomes a clip unless it is left out."""
 
     track: Track = field(repr=False)
     start: float
@@ -48,57 +48,56 @@ class Stretch:
     doubts: list[str] = field(default_factory=list)
 
 
-def spurts_of(tracks: Sequence[Track]) -> list[Spurt]:
-    return [Spurt(t, start / FRAMES_PER_SECOND, end / FRAMES_PER_SECOND) for t in tracks for start, end in t.spurts]
+def speech_regions(tracks: Sequence[Track]) -> list[SpeechRegion]:
+    return [
+        SpeechRegion(t, start / FRAMES_PER_SECOND, end / FRAMES_PER_SECOND) for t in tracks for start, end in t.regions
+    ]
 
 
-def with_matches(spurts: Sequence[Spurt], matches: Sequence[Match | None], rendering: Rendering) -> list[Spurt]:
+def with_matches(
+    regions: Sequence[SpeechRegion], matches: Sequence[Match | None], rendering: Rendering
+) -> list[SpeechRegion]:
     def place(frame: int) -> float:
         index = int(np.searchsorted(rendering.starts, frame))
         return index if rendering.starts[index] == frame else index - 0.5
 
-    found = []
+    found, taken = [], np.zeros(2 * len(rendering.starts), bool)
     # Backwards, since the last take is the one that counts.
-    for spurt, match in reversed(list(zip(spurts, matches, strict=True))):
+    for region, match in reversed(list(zip(regions, matches, strict=True))):
         if match is None:
-            found.append(replace(spurt, left_out=UNWRITTEN))
+            found.append(replace(region, left_out=UNWRITTEN))
             continue
         words = place(match.start), place(match.end)
-        found.append(replace(spurt, words=words, doubt=match.doubt))
-    taken = np.zeros(2 * len(rendering.starts), bool)
-    for index, spurt in enumerate(found):
-        if spurt.words:
-            halves = slice(round(2 * spurt.words[0]), round(2 * spurt.words[1]))
-            if taken[halves].any():
-                found[index] = replace(spurt, left_out=RETAKEN)
-            else:
-                taken[halves] = True
+        halves = slice(round(2 * words[0]), round(2 * words[1]))
+        retaken = taken[halves].any()
+        found.append(replace(region, words=words, doubt=match.doubt, left_out=RETAKEN if retaken else None))
+        taken[halves] |= not retaken
     return found[::-1]
 
 
-def with_cues(spurts: Sequence[Spurt], words: Sequence[Word]) -> list[Spurt]:
+def with_cues(regions: Sequence[SpeechRegion], words: Sequence[Word]) -> list[SpeechRegion]:
     """Without an aligner, only a pause that falls between two cues is known to lie between two words."""
     times, steps = np.array([word.seconds for word in words]), np.arange(-LONGEST_DELAY, LONGEST_DELAY, 0.05)
-    edges = np.array([(spurt.start, spurt.end) for spurt in spurts]).ravel()
+    edges = np.array([(region.start, region.end) for region in regions]).ravel()
     inside = np.array([(np.searchsorted(edges, times - delay) % 2).mean() for delay in steps])
     times = times - np.median(steps[inside >= inside.max() - 0.005])
-    cuts = [int(np.searchsorted(times, (before.end + after.start) / 2)) for before, after in pairwise(spurts)]
+    cuts = [int(np.searchsorted(times, (before.end + after.start) / 2)) for before, after in pairwise(regions)]
 
     def place(cut: int, gap: float) -> float:
         between_cues = cut in (0, len(words)) or words[cut - 1].line != words[cut].line
         return cut if between_cues and gap >= 2 * SHORTEST_PAUSE else cut - 0.5
 
-    gaps = (after.start - before.end for before, after in pairwise(spurts))
+    gaps = (after.start - before.end for before, after in pairwise(regions))
     places = [0, *map(place, cuts, gaps), len(words)]
     return [
-        replace(spurt, words=span, left_out=UNWRITTEN if span[0] == span[1] and span[0] % 1 == 0 else None)
-        for spurt, span in zip(spurts, pairwise(places), strict=True)
+        replace(region, words=span, left_out=UNWRITTEN if span[0] == span[1] and span[0] % 1 == 0 else None)
+        for region, span in zip(regions, pairwise(places), strict=True)
     ]
 
 
-def stretches(spurts: Sequence[Spurt], words: Sequence[Word]) -> list[Stretch]:
-    """In order. Without words, the length of a pause is all that says where a sentence ends."""
-    found = [stretch for run in _runs(spurts) for stretch in _cut(run, words)]
+def stretches(regions: Sequence[SpeechRegion], words: Sequence[Word]) -> list[Stretch]:
+    """Group the regions into stretches, in order. Without words, only the pauses show where sentences end."""
+    found = [stretch for run in _runs(regions) for stretch in _cut(run, words)]
     bounds = [(stretch.start, stretch.end) for stretch in found]
     for index, stretch in enumerate(found):
         before, after = (found[at] if 0 <= at < len(found) else None for at in (index - 1, index + 1))
@@ -112,24 +111,24 @@ def stretches(spurts: Sequence[Spurt], words: Sequence[Word]) -> list[Stretch]:
     return found
 
 
-def _runs(spurts: Sequence[Spurt]) -> Iterator[list[Spurt]]:
-    """Of spurts that go on from one another, or that are left out for one reason."""
-    for (_, reason), group in groupby(spurts, lambda spurt: (id(spurt.track), spurt.left_out)):
-        run: list[Spurt] = []
-        for spurt in group:
-            if run and not reason and spurt.words and run[-1].words and run[-1].words[1] != spurt.words[0]:
+def _runs(regions: Sequence[SpeechRegion]) -> Iterator[list[SpeechRegion]]:
+    """Group the regions whose words follow on from one another, or that are left out for the same reason."""
+    for (_, reason), group in groupby(regions, lambda region: (id(region.track), region.left_out)):
+        run: list[SpeechRegion] = []
+        for region in group:
+            if run and not reason and region.words and run[-1].words and run[-1].words[1] != region.words[0]:
                 yield run
                 run = []
-            run.append(spurt)
+            run.append(region)
         yield run
 
 
-def _cut(run: list[Spurt], words: Sequence[Word]) -> Iterator[Stretch]:
+def _cut(run: list[SpeechRegion], words: Sequence[Word]) -> Iterator[Stretch]:
     if run[0].left_out:
         yield Stretch(run[0].track, run[0].start, run[-1].end, left_out=run[0].left_out)
         return
     pauses = [np.inf, *(after.start - before.end for before, after in pairwise(run)), np.inf]
-    places = [*(spurt.words[0] if spurt.words else 0 for spurt in run), run[-1].words[1] if run[-1].words else 0]
+    places = [*(region.words[0] if region.words else 0 for region in run), run[-1].words[1] if run[-1].words else 0]
     cuts = [
         at for at in range(len(pauses)) if at in (0, len(run)) or (pauses[at] >= SHORTEST_PAUSE and places[at] % 1 == 0)
     ]

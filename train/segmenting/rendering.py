@@ -17,7 +17,7 @@ from voxkiln.train.segmenting.tracks import CEPSTRA, FFT, Frames, analysed
 
 WORDS_AT_ONCE = 400
 # eSpeak draws a word out when it stands alone.
-HASTE = 1.25
+SPEED_UP = 1.25
 AUDIBLE_DB = 45
 
 
@@ -56,5 +56,5 @@ def _frames(samples: Audio) -> Audio:
     cepstra, level = analysed(np.pad(samples, FFT // 2))
     if not len(audible := np.flatnonzero(level > max(level.max(initial=-200) - AUDIBLE_DB, -80))):
         return np.zeros((1, CEPSTRA), np.float32)
-    places = np.linspace(audible[0], audible[-1], max(2, round((np.ptp(audible) + 1) / HASTE)))
+    places = np.linspace(audible[0], audible[-1], max(2, round((np.ptp(audible) + 1) / SPEED_UP)))
     return cepstra.take(places.round().astype(int), axis=0)

@@ -27,11 +27,11 @@ _MARKUP = re.compile(r"#{1,6}|[-*•>]")
 
 @dataclass(frozen=True)
 class Word:
-    # With its punctuation, and the space after it.
+    # The word with its punctuation, and the space after it.
     text: str
-    # Of the script, or the number of its cue.
+    # The line of the script, or the number of the subtitle cue.
     line: int
-    # When its cue says that it is spoken.
+    # The time at which the word is spoken, according to its subtitle cue.
     seconds: float | None = None
 
     @property

@@ -23,9 +23,9 @@ from voxkiln.train.segmenting.rendering import render
 from voxkiln.train.segmenting.script import Word, joined, read_words
 from voxkiln.train.segmenting.tracks import Track, read_track
 
-# Shares of a clip's characters that Whisper hears otherwise. Its own slips, as on names, stay below the second.
+# Character error rates at which a clip is doubtful, and is left out. Whisper's own slips stay below the latter.
 DOUBTFUL_ERROR, LARGEST_ERROR = 0.08, 0.3
-# As `Match.doubt`.
+# The values of `Match.doubt` at which a clip is doubtful, and is left out.
 DOUBTFUL_FIT, WORST_FIT = 0.45, 0.75
 # Seconds by which a cue may be off.
 DOUBTFUL_DELAY = 4
@@ -84,19 +84,17 @@ def segment(
 
     numbered = progress(enumerate(files), "reading recordings", len(files))
     tracks = [read_track(file, scratch / f"{number}.f32") for number, file in numbered]
-    if not (spurts := cutting.spurts_of(tracks)):
+    if not (regions := cutting.speech_regions(tracks)):
         raise InputError(f"There is no speech in {files[0]}{' or the others' * (len(files) > 1)}.")
     if voice:
         rendering = render(words, options.language, voice)
-        sounds = [track.cepstra[start:end] for track in tracks for start, end in track.spurts]
-        spurts = cutting.with_matches(spurts, align(sounds, rendering, words), rendering)
+        sounds = [track.cepstra[start:end] for track in tracks for start, end in track.regions]
+        regions = cutting.with_matches(regions, align(sounds, rendering, words), rendering)
         method = f"aligned with eSpeak's rendering of the text, as {voice}"
     elif words:
-        spurts, method = (
-            cutting.with_cues(spurts, words),
-            "cut by the subtitles' times, since eSpeak lacks the language",
-        )
-    stretches = cutting.stretches(spurts, words) if words else _whole_or_cut(tracks)
+        regions = cutting.with_cues(regions, words)
+        method = "cut by the subtitles' times, since eSpeak lacks the language"
+    stretches = cutting.stretches(regions, words) if words else _whole_or_cut(tracks)
     for stretch in stretches:
         stretch.text = joined(words[stretch.words.start : stretch.words.stop])
         _judge_fit(stretch, words, by_cues=bool(words) and not voice, alone=isinstance(whisper, str))
@@ -119,24 +117,24 @@ def _espeak_voice(options: SegmentOptions, *, needed: bool) -> str | None:
             raise
         if needed:
             raise InputError(
-                f"eSpeak lacks the language {options.language}, and a script is aligned by its reading. "
+                f"eSpeak lacks the language {options.language}, and a script is aligned with eSpeak's speech. "
                 "Add espeak=CODE for a language that is spelt alike, or give subtitles."
             ) from None
         return None
 
 
 def _whole_or_cut(tracks: Sequence[Track]) -> list[Stretch]:
-    """A file that is a clip already stays one."""
+    """Cut the recordings into clips. Among several files, one that is short enough stays whole."""
     found = []
     for track in tracks:
-        cut = cutting.stretches(cutting.spurts_of([track]), [])
+        cut = cutting.stretches(cutting.speech_regions([track]), [])
         is_a_clip = len(tracks) > 1 and cut and cut[-1].end - cut[0].start <= cutting.LONGEST
         found += [Stretch(track, cut[0].start, cut[-1].end)] if is_a_clip else cut
     return found
 
 
 def _judge_fit(stretch: Stretch, words: Sequence[Word], *, by_cues: bool, alone: bool) -> None:
-    """`alone` is where no recogniser will give a second opinion."""
+    """Flag or leave out a stretch that fits its text badly. `alone` means that no recogniser will check it."""
     if stretch.left_out or not stretch.words:
         stretch.left_out = stretch.left_out or (cutting.UNWRITTEN if words else None)
         return
@@ -149,7 +147,7 @@ def _judge_fit(stretch: Stretch, words: Sequence[Word], *, by_cues: bool, alone:
             f"its cue is {abs(cued - stretch.start):.0f} s {'late' if cued > stretch.start else 'early'}"
         )
     if by_cues and not 5 < sum(map(str.isalnum, stretch.text)) / (stretch.end - stretch.start) < 22:
-        stretch.doubts.append("its text is an unusual length for it")
+        stretch.doubts.append("its text is an unusual length for its audio")
 
 
 def _listen(clips: Sequence[Stretch], scorers: Scorers, whisper: Whisper, language: str) -> None:
@@ -163,7 +161,7 @@ def _listen(clips: Sequence[Stretch], scorers: Scorers, whisper: Whisper, langua
         if not clip.words:
             clip.text, rate = " ".join(heard.replace("|", " ").split()), len(heard.encode()) / (clip.end - clip.start)
             clip.left_out = None if any(map(str.isalnum, heard)) else "Whisper hears no words in it"
-            clip.doubts += [] if 6 < rate < 60 else ["its transcript is an unusual length for it"]
+            clip.doubts += [] if 6 < rate < 60 else ["its transcript is an unusual length for its audio"]
             continue
         errors = character_errors(normalise(clip.text), normalise(heard), language)
         if errors.edits > max(4, LARGEST_ERROR * errors.length):

@@ -1,4 +1,4 @@
-"""A recording of any length, read once: its samples on disk, and in memory where its speech is and how that sounds."""
+"""A recording of any length, read once. Its samples go to disk, and its speech regions and cepstra stay in memory."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,12 +20,12 @@ HOP, FFT, BANDS, CEPSTRA = 320, 512, 32, 13
 FRAMES_PER_SECOND = RATE // HOP
 # In frames. A stop's closure can be this long too, so not every gap lies between words.
 SHORTEST_GAP = 5
-# The detector is slow to let go, and only its long silences count. They are what tells speech from music.
+# The detector reports the end of speech late, so only its long silences count. They tell speech from music.
 SHORTEST_UNVOICED = 15
 ABOVE_NOISE_DB, BELOW_SPEECH_DB = 5, 24
 MOST_HOURS = 24
 _COSINES = np.cos(np.pi / BANDS * np.outer(np.arange(BANDS) + 0.5, np.arange(CEPSTRA))).astype(np.float32)
-# By frame. Those of a whole recording or script are float16, which halves an hour's memory.
+# Features with a row for each frame. A whole recording's or script's are float16, which halves their memory.
 Frames = NDArray[np.floating]
 
 
@@ -39,7 +39,7 @@ class Track:
     # [frames, CEPSTRA].
     cepstra: Frames
     # Stretches of speech without a gap, in frames.
-    spurts: list[tuple[int, int]]
+    regions: list[tuple[int, int]]
 
     def audio(self, start: float, end: float) -> Audio:
         first, last = (round(seconds * self.sample_rate) for seconds in (start, end))
@@ -75,8 +75,8 @@ def read_track(path: Path, samples_file: Path) -> Track:
             held = held[len(level) * HOP :]
     if not sum(map(len, chances)):
         return Track(path, rate or RATE, samples_file, count / (rate or RATE), np.zeros((0, CEPSTRA), np.float32), [])
-    spurts = _spurts(np.concatenate(levels), np.concatenate(chances))
-    return Track(path, rate, samples_file, count / rate, np.concatenate(cepstra), spurts)
+    regions = _speech_regions(np.concatenate(levels), np.concatenate(chances))
+    return Track(path, rate, samples_file, count / rate, np.concatenate(cepstra), regions)
 
 
 def _resampled(path: Path) -> Iterator[tuple[Audio, Audio, int]]:
@@ -94,7 +94,7 @@ def _resampled(path: Path) -> Iterator[tuple[Audio, Audio, int]]:
         yield (nothing := np.zeros(0, np.float32)), stream.resample_chunk(nothing, last=True), rate
 
 
-def _spurts(level: Audio, chances: Audio) -> list[tuple[int, int]]:
+def _speech_regions(level: Audio, chances: Audio) -> list[tuple[int, int]]:
     chance = chances[np.minimum((np.arange(len(level)) * HOP + HOP // 2) // WINDOW, len(chances) - 1)]
     if not (voiced := chance > 0.5).any():
         return []
@@ -106,7 +106,7 @@ def _spurts(level: Audio, chances: Audio) -> list[tuple[int, int]]:
         audible[minute] = level[minute] > max(noise + ABOVE_NOISE_DB, speech - BELOW_SPEECH_DB)
     for start, end in runs(chance < 0.1):
         if end - start >= SHORTEST_UNVOICED:
-            # It is late to start, too.
+            # The detector reports the start of speech late, too.
             audible[start : end - SHORTEST_GAP] = False
     return [
         (start, end) for start, end in runs(audible, SHORTEST_GAP - 1) if end - start > 3 and voiced[start:end].any()

@@ -1,4 +1,4 @@
-"""Write a segmentation as a corpus, with its account and its page, in place of nothing that someone has changed."""
+"""Write a segmentation as a corpus, with segments.json and review.html. A user's changes are never overwritten."""
 
 import re
 import shutil
@@ -26,7 +26,7 @@ SECONDS_TO_HEAR, RATE_TO_HEAR = 30, 16_000
 
 
 def check_replaceable(out: Path) -> None:
-    """Only by a corpus that is, file for file, as this command left it."""
+    """Refuse to replace `out` unless every file in it is as this command left it."""
     present, written = {name: path for name, path in files_under(out).items() if not _is_incidental(name)}, {}
     with suppress(InputError, LookupError, TypeError):
         written = dict(read_json(out / ACCOUNT)["files"])
@@ -42,7 +42,7 @@ def _is_incidental(name: str) -> bool:
 
 
 def write_corpus(result: Segmentation, out: Path) -> dict[str, Any]:
-    """It appears whole or not at all. Returns the account."""
+    """Write the corpus atomically. Returns the content of segments.json."""
     out = out.resolve()
     partial, replaced = (out.with_name(f".{out.name}.{state}") for state in ("partial", "replaced"))
     shutil.rmtree(partial, ignore_errors=True)
@@ -71,10 +71,10 @@ def write_corpus(result: Segmentation, out: Path) -> dict[str, Any]:
     write_json(
         partial / ACCOUNT, account | {"files": {name: sha256(path) for name, path in files_under(partial).items()}}
     )
-    # Again, since hours may have passed.
+    # Check again, since hours may have passed.
     check_replaceable(out)
     if out.exists():
-        # What a run that was killed here left.
+        # Clear away what an earlier run left, if it was killed at this point.
         _clear(replaced, out)
         out.rename(replaced)
     partial.rename(out)

@@ -37,7 +37,7 @@ def monotonic_alignment(scores: Tensor, frame_counts: Tensor, symbol_counts: Ten
         best, delays = (best + gains[symbol, :, symbol : symbol + frames]).cummax(dim=1)
         chosen.append(delays)
 
-    # Padding hands the limit on as it is.
+    # A padding symbol passes the delay on unchanged.
     choices = torch.where(indices[:, None, None] < symbol_counts[:, None], torch.stack(chosen), positions)
     delay, backwards = (frame_counts - symbol_counts)[:, None], []
     for choice in reversed(choices.unbind()):

@@ -18,8 +18,9 @@ class _Discriminator(nn.Module):
     convs: nn.ModuleList
     conv_post: nn.Module
 
-    def feature_maps(self, x: Tensor) -> FeatureMaps:
-        activations = []
+    def forward(self, audio: Tensor) -> FeatureMaps:
+        """[batch, 1, samples] to maps of [batch, channels, steps]."""
+        x, activations = audio, []
         for conv in self.convs:
             x = functional.leaky_relu(conv(x), LEAK)
             activations.append(x)
@@ -34,10 +35,6 @@ class ScaleDiscriminator(_Discriminator):
         first, last = nn.Conv1d(1, widths[0], 15, padding=7), nn.Conv1d(widths[-1], widths[-1], 5, padding=2)
         self.convs = nn.ModuleList([first, *grouped, last])
         self.conv_post = nn.Conv1d(widths[-1], 1, 3, padding=1)
-
-    def forward(self, audio: Tensor) -> FeatureMaps:
-        """[batch, 1, samples] to maps of [batch, channels, steps]."""
-        return self.feature_maps(audio)
 
 
 class PeriodDiscriminator(_Discriminator):
@@ -55,10 +52,10 @@ class PeriodDiscriminator(_Discriminator):
         """[batch, 1, samples] to maps of [batch, channels, steps, period]."""
         padded = functional.pad(audio, (0, -audio.shape[2] % self.period), mode="reflect")
         folded = padded.reshape(len(audio), 1, -1, self.period)
-        return self._feature_maps_by_products(folded) if audio.is_cpu and BY_PRODUCTS else self.feature_maps(folded)
+        return self._feature_maps_by_products(folded) if audio.is_cpu and BY_PRODUCTS else super().forward(folded)
 
     def _feature_maps_by_products(self, folded: Tensor) -> FeatureMaps:
-        """What `feature_maps` gives."""
+        """The same result as the convolutions give, computed with matrix products."""
         x, activations = folded.permute(0, 3, 2, 1), []
         for conv in (*self.convs, self.conv_post):
             assert isinstance(conv, nn.Conv2d)

@@ -25,7 +25,7 @@ Noise = Callable[[Tensor], Tensor]
 
 @dataclass(frozen=True)
 class Encoded:
-    """Recordings, as the generator explains them."""
+    """The result of the training pass over a batch of recordings."""
 
     # [batch, latent, frames].
     latents: Tensor

@@ -105,7 +105,7 @@ class TestAnotherPhonemizerVersion:
             export(source).refused("eSpeak NG 9.9", "October", "Install eSpeak NG 1.5", "build voice")
 
     def test_a_checkpoint_that_recorded_nothing_is_refused(self, export, stored):
-        export(stored("checkpoint-1-rounds") / "last.ckpt").refused("records what that gave")
+        export(stored("checkpoint-1-rounds") / "last.ckpt").refused("records what the earlier version gave")
 
     @pytest.mark.real
     def test_the_ways_on(self, export, tiny_voice, tiny_corpus, tmp_path, drifted):

@@ -16,7 +16,7 @@ from voxkiln.runtime.engines.vits import catalogue
 from voxkiln.runtime.errors import CheckFailed
 from voxkiln.train.adapt import adaptation
 from voxkiln.train.adapt.envelopes import BANDS, Analyser
-from voxkiln.train.adapt.pitch import PitchHandle, Prior, search, stride_for, with_stride
+from voxkiln.train.adapt.pitch import PitchControl, Prior, search, stride_for, with_stride
 from voxkiln.train.adapt.retuning import retune
 from voxkiln.train.adapt.timbre import convert_envelopes
 from voxkiln.train.adapt.warping import match_frames
@@ -64,8 +64,8 @@ def test_the_timbre_map_learns_a_tilt():
 
 @pytest.mark.parametrize(("hertz", "stride"), [(150, 8), (200, 8), (230, 7), (300, 5), (900, 5), (100, 10), (40, 12)])
 def test_the_stride_takes_only_what_the_prior_cannot(hertz, stride):
-    handle = PitchHandle(None, None, None, *np.log([155, 123, 214]))
-    assert stride_for(handle, 8, hertz) == stride
+    control = PitchControl(None, None, None, *np.log([155, 123, 214]))
+    assert stride_for(control, 8, hertz) == stride
 
 
 @pytest.mark.parametrize("stride", [5, 7, 8, 11])
@@ -93,16 +93,16 @@ def test_a_voice_whose_pitch_does_not_follow_is_left_alone():
 def test_setting_the_prior_starts_from_the_original_each_time():
     generator = Generator(Architecture(hidden_channels=8, latent_channels=8, filter_channels=8, decoder_channels=16))
     generator.eval().requires_grad_(False)
-    handle = PitchHandle(torch.randn(8), torch.randn(8), torch.randn(8), 0, 0, 0)
+    control = PitchControl(torch.randn(8), torch.randn(8), torch.randn(8), 0, 0, 0)
 
     def mean():
         return generator.enc_p(torch.arange(5)[None], torch.ones(1, 1, 5))[1][0].T
 
-    before, prior = mean(), Prior(generator, handle)
+    before, prior = mean(), Prior(generator, control)
     prior.set(9, 9)
     prior.set(2, 0.5)
-    pushed = 2 + 0.5 * (before - handle.centre) @ handle.weights
-    torch.testing.assert_close(mean(), before + torch.outer(pushed, handle.direction), atol=1e-4, rtol=1e-4)
+    pushed = 2 + 0.5 * (before - control.centre) @ control.weights
+    torch.testing.assert_close(mean(), before + torch.outer(pushed, control.direction), atol=1e-4, rtol=1e-4)
 
 
 def test_retuning_stops_when_it_diverges():

@@ -47,7 +47,7 @@ def test_a_missing_file_is_never_another_speakers(tmp_path, folders, others_row)
 def test_a_take_that_was_moved_away_is_not_found(tmp_path, home, moved):
     files = [*(f"{home}/{n}.wav" for n in range(3)), f"{moved}/3.wav"]
     corpus = read(tmp_path, [f"{n}|{TEXTS[n]}" for n in range(4)], files)
-    assert found(corpus) == files[:3] and "put that in the id" in corpus.rejected[0].reason
+    assert found(corpus) == files[:3] and "put that path in the id" in corpus.rejected[0].reason
     assert found(read(tmp_path, [f"{name}|Go on." for name in files], files)) == files
 
 

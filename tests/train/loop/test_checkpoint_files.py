@@ -5,13 +5,23 @@ import shutil
 import pytest
 
 from tests.support.vits import EXPORT_ONLY, QUICK
-from voxkiln.runtime.storage import sha256
+from voxkiln.runtime.storage import read_json, sha256
+from voxkiln.train.importing.from_checkpoint import OWN_KEY, load_checkpoint
+from voxkiln.train.loop.checkpoints import Checkpoints
 
 
 def test_no_two_checkpoints_of_a_run_are_one_file(tiny_voice):
     files = list((tiny_voice.parent / "checkpoints").glob("*.ckpt"))
     assert {"last.ckpt", "best.ckpt", "step-3.ckpt"} <= {file.name for file in files}
     assert len({sha256(file) for file in files}) == 1 and {file.stat().st_nlink for file in files} == {1}
+
+
+def test_a_checkpoint_keeps_the_names_that_released_ones_store(tiny_voice):
+    checkpoints = Checkpoints(tiny_voice.parent / "checkpoints")
+    content, clips = load_checkpoint(checkpoints.last), checkpoints.summary().record.fingerprint.clips
+    assert clips and content[OWN_KEY]["record"]["roll"]["clips"] == clips
+    assert read_json(checkpoints.folder / "last.json")["record"]["roll"]["clips"] == clips
+    assert "sound" in {group["role"] for group in content["optimizer_states"][0]["param_groups"]}
 
 
 def cut_short(content):

@@ -16,8 +16,8 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.vits.layout import config_file
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.train.data.alphabet import speakers_for
+from voxkiln.train.data.fingerprint import CorpusFingerprint
 from voxkiln.train.data.prepared import Clip, Prepared
-from voxkiln.train.data.roll import Roll
 from voxkiln.train.loop.checkpoints import Checkpoints
 
 SMALL = ("trainer.segment_frames=8", *QUICK)
@@ -49,7 +49,7 @@ def stored(out):
 def held_out(out):
     return {
         entry.audio
-        for entry in Checkpoints(out / "checkpoints").summary().record.roll.entries()
+        for entry in Checkpoints(out / "checkpoints").summary().record.fingerprint.entries()
         if entry.split == "held"
     }
 
@@ -69,14 +69,25 @@ def prepared(rows, held=()):
     )
 
 
-def test_a_roll_knows_a_clip_by_its_recording_or_by_its_row():
-    roll = Roll.of(prepared([("a", "A", "1"), ("b", "B", "2"), ("c", "C", "3"), ("d", "D", "4")], held="ad"))
+def test_a_fingerprint_knows_a_clip_by_its_recording_or_by_its_row():
+    fingerprint = CorpusFingerprint.of(
+        prepared([("a", "A", "1"), ("b", "B", "2"), ("c", "C", "3"), ("d", "D", "4")], held="ad")
+    )
     later = prepared([("renamed", "A", "1"), ("b", "Be", "2"), ("c", "C", "denoised"), ("e", "E", "5")], held="be")
-    assert roll.changes(later) == ["1 clip added", "1 clip removed", "1 transcript corrected", "1 recording changed"]
-    assert [clip.id for clip in roll.split(later).split(held_out=True)] == ["renamed", "e"]
-    back = Roll.of(roll.split(later), roll).split(prepared([("b", "B", "2"), ("d", "D", "4")]))
+    assert fingerprint.changes(later) == [
+        "1 clip added",
+        "1 clip removed",
+        "1 transcript corrected",
+        "1 recording changed",
+    ]
+    assert [clip.id for clip in fingerprint.split(later).split(held_out=True)] == ["renamed", "e"]
+    back = CorpusFingerprint.of(fingerprint.split(later), fingerprint).split(
+        prepared([("b", "B", "2"), ("d", "D", "4")])
+    )
     assert [clip.id for clip in back.split(held_out=True)] == ["d"]
-    assert roll.is_mostly(later) and not roll.is_mostly(prepared([("a", "X", "7"), ("b", "Y", "8")]))
+    assert fingerprint.mostly_overlaps(later) and not fingerprint.mostly_overlaps(
+        prepared([("a", "X", "7"), ("b", "Y", "8")])
+    )
 
 
 def spoken_by(speaker, rows):
@@ -87,16 +98,16 @@ def spoken_by(speaker, rows):
 def test_another_speaker_of_the_same_script_is_another_speaker():
     base = Voice(sample_rate=1, language="en", phonemizer_language="en", symbols={}, speakers={"ana": 0, "cy": 1})
     ana, bo = spoken_by("ana", [("1", "A", "a1")]), spoken_by("bo", [("1", "A", "b1")])
-    assert speakers_for(bo, base, None, Roll.of(ana)) == {"ana": 0, "cy": 1, "bo": 2}
-    assert not Roll.of(ana).is_mostly(spoken_by("ana", [("1", "A", "b1")]))
+    assert speakers_for(bo, base, None, CorpusFingerprint.of(ana)) == {"ana": 0, "cy": 1, "bo": 2}
+    assert not CorpusFingerprint.of(ana).mostly_overlaps(spoken_by("ana", [("1", "A", "b1")]))
 
 
 def test_a_speaker_who_had_no_name_keeps_id_0_under_a_later_one():
     base = Voice(sample_rate=1, language="en", phonemizer_language="en", symbols={}, speakers={"default": 0, "bo": 1})
     first, bo = [("1", "A", "a1")], spoken_by("bo", [("1", "A", "b1")])
-    roll = Roll.of(bo, Roll.of(prepared(first)).named("default"))
+    fingerprint = CorpusFingerprint.of(bo, CorpusFingerprint.of(prepared(first)).with_speaker_name("default"))
     both = bo.model_copy(update={"clips": bo.clips + spoken_by("ana", first).clips})
-    assert speakers_for(both, base, None, roll) == {"ana": 0, "bo": 1}
+    assert speakers_for(both, base, None, fingerprint) == {"ana": 0, "bo": 1}
 
 
 def test_the_same_command_carries_on_over_a_changed_corpus(voxkiln, tmp_path):
@@ -254,7 +265,7 @@ def test_a_voice_from_its_first_round_to_a_strangers_next(voxkiln, mock_hub, tin
     check(tmp_path / "again", ids, [*rounds, (2, ["nora", "pau"], "a tone generator")])
     assert held_out(tmp_path / "again") == {
         e.audio
-        for e in Checkpoints(out / "checkpoints").summary().record.roll.entries(gone=True)
+        for e in Checkpoints(out / "checkpoints").summary().record.fingerprint.entries(gone=True)
         if e.split == "held" and e.speaker != "abe"
     }
     assert "base_model: [kiln/voice]" in (tmp_path / "again" / "model-card.md").read_text()

@@ -1,4 +1,4 @@
-"""The clips that a run has met, by their digests. It holds no text."""
+"""Digests of the clips that a run has trained on or held out, to notice a changed corpus. No text is stored."""
 
 from collections import Counter
 from typing import NamedTuple, Self
@@ -12,7 +12,7 @@ from voxkiln.train.data.prepared import Clip, Prepared
 UNKNOWN = "-"
 
 
-class Entry(NamedTuple):
+class ClipFingerprint(NamedTuple):
     audio: str
     id: str
     text: str
@@ -26,55 +26,55 @@ class Entry(NamedTuple):
         return cls(*marks, "held" if clip.held_out else "trained", clip.speaker or "")  # type: ignore[call-arg]
 
 
-class Roll(BaseModel):
+class CorpusFingerprint(BaseModel):
     phonemizer: str
-    # One text for each entry, which keeps a checkpoint quick to read.
+    # Each ClipFingerprint is stored as one string, which keeps a checkpoint quick to read.
     clips: list[str]
-    # The same for those that have left the corpus, and may return.
+    # The clips that have left the corpus, in the same form, since they may return.
     gone: list[str] = []
 
     @classmethod
     def of(cls, data: Prepared, earlier: Self | None = None) -> Self:
         present = set(earlier.matches(data).values()) if earlier else set()
         gone = [" ".join(entry) for entry in (earlier.entries(gone=True) if earlier else ()) if entry not in present]
-        clips = sorted(" ".join(Entry.of(clip)) for clip in data.clips)
+        clips = sorted(" ".join(ClipFingerprint.of(clip)) for clip in data.clips)
         return cls(phonemizer=f"{data.phonemizer} for {data.phonemizer_language}", clips=clips, gone=gone)
 
-    def entries(self, *, gone: bool = False) -> list[Entry]:
-        return [Entry(*text.split(" ", 5)) for text in self.clips + self.gone * gone]
+    def entries(self, *, gone: bool = False) -> list[ClipFingerprint]:
+        return [ClipFingerprint(*text.split(" ", 5)) for text in self.clips + self.gone * gone]
 
-    def named(self, name: str) -> Self:
-        """A single speaker gets a name when another joins."""
+    def with_speaker_name(self, name: str) -> Self:
+        """Name the clips that have no speaker, as is needed when a second speaker joins."""
         return self.model_copy(
             update={"clips": [" ".join(e._replace(speaker=e.speaker or name)) for e in self.entries()]}
         )
 
-    def same_recordings(self, data: Prepared) -> dict[Clip, Entry]:
-        """Only these show that it is the same person: speakers often read one script under the same ids."""
-        return {clip: old for clip, old in self.matches(data).items() if Entry.of(clip).audio == old.audio}
+    def same_recordings(self, data: Prepared) -> dict[Clip, ClipFingerprint]:
+        """The matches with identical audio. Only audio identifies a person: speakers often share a script and ids."""
+        return {clip: old for clip, old in self.matches(data).items() if ClipFingerprint.of(clip).audio == old.audio}
 
-    def matches(self, data: Prepared) -> dict[Clip, Entry]:
-        """By the recording. One that was cut or cleaned anew is known by its id, text and speaker."""
+    def matches(self, data: Prepared) -> dict[Clip, ClipFingerprint]:
+        """Match clips by their audio. A clip that was cut or cleaned again is matched by id, text and speaker."""
         entries = self.entries(gone=True)[::-1]
         by_audio, by_row = {e.audio: e for e in entries}, {(e.id, e.text, e.speaker): e for e in entries}
         exact = {(e.audio, e.id): e for e in entries}
         found = {}
         for clip in data.clips:
-            new = Entry.of(clip)
+            new = ClipFingerprint.of(clip)
             same = exact.get((new.audio, new.id)) or by_audio.get(new.audio)
             if old := same or by_row.get((new.id, new.text, new.speaker)):
                 found[clip] = old
         return found
 
     def split(self, data: Prepared) -> Prepared:
-        """What was held out stays so, and what was trained on never is."""
+        """Keep the earlier split: a held-out clip stays held out, and a clip that was trained on is never held out."""
         known = self.matches(data)
         clips = [c.model_copy(update={"held_out": known[c].split == "held"}) if c in known else c for c in data.clips]
         return data.model_copy(update={"clips": clips}) if not all(clip.held_out for clip in clips) else data
 
     def changes(self, data: Prepared) -> list[str]:
         current = set(self.entries())
-        pairs = [(Entry.of(clip), old) for clip, old in self.matches(data).items() if old in current]
+        pairs = [(ClipFingerprint.of(clip), old) for clip, old in self.matches(data).items() if old in current]
         counts = {
             "clip added": len(data.clips) - len(pairs),
             "clip removed": len(current - {old for _, old in pairs}),
@@ -90,16 +90,16 @@ class Roll(BaseModel):
         now = f"{data.phonemizer} for {data.phonemizer_language}"
         return told + [f"the phonemizer is {now}, and was {self.phonemizer}"] * (now != self.phonemizer)
 
-    def is_mostly(self, data: Prepared) -> bool:
-        """Half of the smaller of the two is in both."""
+    def mostly_overlaps(self, data: Prepared) -> bool:
+        """Whether at least half of the smaller corpus's recordings are in both corpora."""
         return 2 * len(self.same_recordings(data)) >= min(len(self.clips), len(data.clips))
 
     def new_names(self, data: Prepared) -> dict[str, str]:
-        """What each speaker's clips are mostly called now. A speaker without a name is ""."""
+        """Map each earlier speaker to the name that most of their clips have now. An unnamed speaker is ""."""
         votes = Counter((old.speaker, clip.speaker or "") for clip, old in self.same_recordings(data).items())
         return {old: new for (old, new), _ in votes.most_common()[::-1]}
 
     def anonymous(self) -> Self:
-        """For publishing. A short text could be guessed from its digest."""
+        """A copy for publishing, without the digests of ids and texts, since a short text could be guessed."""
         entries = (entry._replace(id=UNKNOWN, text=UNKNOWN, symbols=UNKNOWN) for entry in self.entries(gone=True))
         return self.model_copy(update={"clips": [" ".join(entry) for entry in entries], "gone": []})
