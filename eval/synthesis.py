@@ -23,7 +23,7 @@ from voxkiln.runtime import Speaker
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import progress
-from voxkiln.runtime.engines import fastest_target, target_plan
+from voxkiln.runtime.engines import descriptor_of
 from voxkiln.runtime.errors import CheckFailed, InputError, TargetUnavailable, Unspeakable, VoxkilnError, first_line
 from voxkiln.runtime.speaker import open_bundle
 from voxkiln.runtime.storage import read_json, write_json
@@ -107,18 +107,18 @@ def _synthesise_here(job: SynthesisJob, scratch: Path) -> list[SpeechSet]:
 
 def truest_target(bundle: Bundle) -> str | None:
     """The target here whose arithmetic is nearest to that of the hardware that the bundle was made for."""
-    if "u16" in target_plan(bundle).previews:
-        return "u16"
+    if (descriptor := descriptor_of(bundle)).previews:
+        return descriptor.previews[0]
     # The CPU widens fp16, and so hides what it does to the speech. A software adapter would take hours.
-    if bundle.manifest.precision == "fp16" and "webgpu" in target_plan(bundle).made_for:
+    if bundle.manifest.precision == "fp16" and "webgpu" in descriptor.made_for:
         with suppress(TargetUnavailable):
             return "webgpu" if WebGpu().has_fp16_hardware else None
-    return fastest_target(bundle)
+    return descriptor.fastest_target(bundle)
 
 
 def _pairings(speaker: Speaker, job: SynthesisJob) -> list[tuple[str | None, str]]:
     """Each voice with each language. A voice of None is the engine's own choice for the language."""
-    language_of = speaker.engine.language_of
+    language_of = speaker.reader.language_of
     voices: list[str | None] = [*(speaker.voices if job.voices == ALL else job.voices)] or [None]
     if not job.languages:
         return [(voice, language_of(voice)) for voice in voices]

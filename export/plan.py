@@ -1,4 +1,4 @@
-"""The stages of one build, as a recipe lays them out before any of them runs."""
+"""The stages of one build, as a recipe and a back end lay them out before any of them runs."""
 
 import pkgutil
 from collections.abc import Callable, Mapping
@@ -6,8 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
-from voxkiln.export.speaking import SpeakingKeys
-from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import unknown
 from voxkiln.runtime.extras import installed_versions, require_extra
@@ -46,7 +44,7 @@ class Stage:
     optional_extras: tuple[str, ...] = ()
     # `passed` reuses a result only if all its checks passed, so a target installed since gets its turn.
     cache: Literal["always", "passed", "never"] = "always"
-    # Given its options and its stored folder: whether what could not be downloaded then can be now.
+    # Given the options and the cached folder, it says whether a model that could not be downloaded then now can.
     stale_if: Callable[[Any, Path], bool] | None = None
     # A later stage that this one only prepares for, so that it is skipped when until= stops before that.
     only_for: str | None = None
@@ -67,7 +65,7 @@ class Stage:
         *_: Inputs.args,
         **inputs: Inputs.kwargs,
     ) -> Path:
-        """Returns what stands for this stage's folder as an input of later ones."""
+        """Returns a placeholder for this stage's folder, which later stages can take as an input."""
         self.run, self.options = run, options
         self.inputs = {argument: str(folder) for argument, folder in inputs.items() if folder is not None}
         return Path(self.name)
@@ -79,19 +77,16 @@ class Plan:
     out: Path
     stages: list[Stage] = field(default_factory=list)
     require: tuple[str, ...] = ()
-    # What eval has to measure.
+    # The measures that eval is required to take.
     measures: tuple[str, ...] = ()
-    # For the manifest.
+    # The keys that the manifest records.
     keys: Mapping[str, object] = field(default_factory=dict)
-    # Added to the exported bundle. None where the exporter sees to that.
-    release: ReleaseKeys | None = None
-    speaking: SpeakingKeys = field(default_factory=SpeakingKeys)
     # The composed configuration, as YAML.
     config: str = ""
     # Checks of the inputs that cost no download, but more time than planning should.
     preflight: list[Callable[[], object]] = field(default_factory=list)
 
-    # Given `out` and the bundle that was delivered there, it lays out what a program needs beside it, and names that.
+    # Given `out` and the delivered bundle, it writes what another program needs beside the bundle, and lists that.
     beside_bundle: Callable[[Path, Bundle], dict[str, Path]] | None = None
 
     def add(self, stage: Stage) -> Stage:
@@ -99,7 +94,7 @@ class Plan:
         return stage
 
     def until(self, last: str | None) -> "Plan":
-        """The stages up to that one, which are known to have their extras."""
+        """The stages up to the one named `last`. It raises an error if one of them lacks its install extra."""
         names = [stage.name for stage in self.stages]
         if last is not None and last not in names:
             raise unknown("stage for until=", last, names)

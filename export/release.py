@@ -12,7 +12,7 @@ OWN, LICENSE = "this release", "LICENSE"
 
 
 def released_fields(history: History, folder: Path) -> dict[str, Any]:
-    """Writes the licence files. Gives the manifest's fields, of which `licences` add to the exporter's own."""
+    """Writes the licence files, and returns the manifest's fields. Their `licences` add to the exporter's own."""
     licences, own = [], history.own_terms(OWN)
     if history.has_terms:
         licences.append(_written(own, folder))
@@ -29,13 +29,6 @@ def released_fields(history: History, folder: Path) -> dict[str, Any]:
         "rounds": history.rounds,
         "base_model": history.base_model,
     }
-
-
-def add_release(bundle: Bundle, history: History) -> Bundle:
-    """For a family whose exporter knows nothing of it."""
-    fields = released_fields(history, bundle.folder)
-    fields["licences"] += bundle.manifest.licences
-    return Bundle.seal(bundle.folder, bundle.manifest.model_copy(update=fields))
 
 
 def history_in(bundle: Bundle, licences: list[Licence]) -> History:

@@ -8,20 +8,18 @@ from types import ModuleType
 from voxkiln.eval.report.writing import write_report
 from voxkiln.eval.scores import Scores
 from voxkiln.export.plan import EXPORT, Plan
-from voxkiln.export.speaking import SpeakingKeys
 from voxkiln.pipeline import recipes
 from voxkiln.pipeline.config.compose import Config, as_yaml, compose, leaves
 from voxkiln.pipeline.output.delivery import BUNDLE, FAILED, check_replaceable, deliver, withdraw
 from voxkiln.pipeline.output.outcome import Outcome
 from voxkiln.pipeline.output.overlap import check_build_out, paths_in
-from voxkiln.pipeline.recipes._shared import with_speaking_of_source
+from voxkiln.pipeline.recipes._keys import BuildKeys, with_backend_keys
 from voxkiln.pipeline.running.cache import Cache, locked
 from voxkiln.pipeline.running.runner import run_stages
-from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.options import narrowed, parse
+from voxkiln.runtime.options import parse
 from voxkiln.runtime.plugins import find_plugin
 from voxkiln.runtime.storage import cache_folder, replacing
 from voxkiln.runtime.verification.checks import failed, read_checks
@@ -36,8 +34,12 @@ def recipe_named(name: str) -> ModuleType:
     return find_plugin(recipes.__name__, "recipe", name)
 
 
+def keys_of(recipe: str) -> type[BuildKeys]:
+    return with_backend_keys(recipe_named(recipe).Keys)
+
+
 def compose_recipe(name: str, given: Mapping[str, object], config_dir: Path | None = None) -> Config:
-    return compose("main", recipe_named(name).Keys, given, config_dir, [f"recipe={name}"])
+    return compose("main", keys_of(name), given, config_dir, [f"recipe={name}"])
 
 
 def plan_build(name: str, given: Mapping[str, object], config_dir: Path | None = None) -> Plan:
@@ -48,19 +50,15 @@ def plan_build(name: str, given: Mapping[str, object], config_dir: Path | None =
         config = compose_recipe(name, {"experiment": "demo", **given}, config_dir)
     if given.get("data") and given.get("teacher"):
         raise InputError("data= gives recordings, and teacher= speaks a corpus in their place. Leave one out.")
-    recipe = recipe_named(name)
-    keys = parse(recipe.Keys, config)
+    keys = parse(keys_of(name), config)
     recorded = dict(leaves(keys.model_dump(exclude=keys.unrecorded)))
     plan = Plan(name, keys.out.expanduser(), require=keys.require, keys=recorded, config=as_yaml(config))
-    plan.release = keys.release if keys.release != ReleaseKeys() else None
-    keys = with_speaking_of_source(keys)
-    plan.speaking = narrowed(SpeakingKeys, keys)
-    recipe.stages(keys, plan)
+    recipe_named(name).stages(keys, plan)
     return plan.until(keys.until)
 
 
 def preflight(plan: Plan) -> None:
-    check_build_out(plan.out, paths_in([plan.speaking, *(stage.options for stage in plan.stages)]))
+    check_build_out(plan.out, paths_in([stage.options for stage in plan.stages]))
     for out in (plan.out, plan.out / FAILED):
         check_replaceable(out / BUNDLE)
     for check in plan.preflight:
@@ -74,7 +72,7 @@ def run_build(plan: Plan) -> Outcome:
             with cache.workspace() as workspace:
                 run_stages(replace(plan, stages=plan.stages[: index + 1]), cache, workspace)
             return Outcome("This machine's part is done. The first machine writes the bundle.")
-    # In `out`, since builds with different caches also share its checkpoints.
+    # The lock is in `out`, since builds with different caches also share its checkpoints.
     with locked(plan.out / ".lock", f"another build into {plan.out}"), cache.workspace() as workspace:
         with replacing(plan.out / SAVED_CONFIG) as scratch:
             scratch.write_text(plan.config, "utf-8")
@@ -93,7 +91,7 @@ def _conclude(plan: Plan, outputs: dict[str, Path], cache: Cache, report: Path) 
     bundle = Bundle.open(outputs[EXPORT])
     checks = [check for folder in outputs.values() for check in read_checks(folder)]
     verification = Verification(bundle, read_checks(outputs["verify"])) if "verify" in outputs else None
-    # Cheap enough to be no stage, and so to keep silence from replacing a voice even under until=.
+    # This check is cheap, so it runs even under until=, and keeps a silent bundle from replacing a voice.
     checks += [] if verification else failed([audible_check(bundle)])
     verdict = Verification(bundle, failed(checks) or (verification.checks if verification else [])).verdict
     written = write_report(

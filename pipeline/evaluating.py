@@ -12,7 +12,7 @@ from voxkiln.eval.report.writing import write_report
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.synthesis import synthesise
 from voxkiln.eval.utterances import recordings, system
-from voxkiln.pipeline.building import recipe_named
+from voxkiln.pipeline.building import keys_of
 from voxkiln.pipeline.config.compose import choices, compose, leaves
 from voxkiln.pipeline.config.user_files import EXPERIMENT
 from voxkiln.pipeline.output.delivery import deliver_report
@@ -97,7 +97,7 @@ def _keys(given: Mapping[str, object]) -> Keys:
     if not typed.get(EXPERIMENT):
         return parse(Keys, compose("eval", Keys, typed))
     # A build's experiment serves too. The keys that only a build has are passed over.
-    of_builds = {key for name in choices("recipe") for key in recipe_named(name).Keys.model_fields}
+    of_builds = {key for name in choices("recipe") for key in keys_of(name).model_fields}
     config = compose("eval", Keys, typed, ignored=of_builds - Keys.model_fields.keys())
     if "out" not in typed and config["out"] and find_bundle(Path(config["out"]).expanduser()):
         config["out"] = f"{config['out']}/eval"

@@ -1,60 +1,30 @@
-"""Where a bundle can run, and where each of its graphs does."""
+"""Which target runs each graph of a bundle, and how a graph is opened there."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from pathlib import Path
 
-from voxkiln.runtime.bundle.graph_spec import GraphSpec
+from voxkiln.runtime.bundle.graph_spec import MASK, GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.onnx_file import Edit, read_onnx
 from voxkiln.runtime.bundle.probes import Tensors
+from voxkiln.runtime.chain import Chain, Selecting, cut_at_marks, tile_marks
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.targets import Graph, GraphTarget, Target, target_class
 from voxkiln.runtime.targets._axmodel import read_ports
+from voxkiln.runtime.tiling import Tiled, TileStage
 from voxkiln.runtime.wrappers import Bucketed, Recording
 
 
-@dataclass(frozen=True)
-class TargetPlan:
-    # Verify tries these. Passing on one of them earns the verdict "verified".
-    made_for: tuple[str, ...]
-    # As good a proof, but tried only when named.
-    on_request: tuple[str, ...] = ()
-    # These show what to expect, and prove nothing.
-    previews: tuple[str, ...] = ()
-    # Where the bundle speaks when no target is named. Verify always tries it.
-    default: str = "cpu"
-
-    @property
-    def proofs(self) -> tuple[str, ...]:
-        return (*self.made_for, *self.on_request)
-
-    @property
-    def supported(self) -> list[str]:
-        return list(dict.fromkeys((self.default, *self.proofs, *self.previews)))
-
-
-# By back end. No family has a say in this.
-PLANS = {
-    "onnx": TargetPlan(("cpu",), on_request=("cuda", "native")),
-    # Graphs on their way to a back end.
-    "float": TargetPlan(()),
-    "webgpu": TargetPlan(("webgpu",), on_request=("chromium",)),
-    "pulsar2": TargetPlan(("pulsar2", "axera"), previews=("u16",)),
-    "audiocpp": TargetPlan(("audiocpp",)),
-    "crispasr": TargetPlan(("ggml",)),
-}
-
-
 class Placement:
-    """Where graphs run: `webgpu` for all of them, or `webgpu,encoder=cpu` to move one."""
+    """Where graphs run: `webgpu` puts all of them there, and `webgpu,encoder=cpu` moves one of them."""
 
     def __init__(self, spec: str, default: str, commands: Mapping[str, str] | None = None) -> None:
-        """`commands` says, by target, how to start one that is another program."""
+        """For each target that is another program, `commands` may say how to start it."""
         self.name = spec
         self._commands = commands or {}
         self.main = self.default = default
-        # While this is a dict, it gets the inputs of every device graph that `load` opens, by file.
+        # Set this to a dict, and it collects the inputs of every device graph that `load` then opens, by file.
         self.recorded: dict[str, list[Tensors]] | None = None
         self.by_graph: dict[str, str] = {}
         for part in spec.split(","):
@@ -65,6 +35,7 @@ class Placement:
                 self.main = target
         self._classes = {name: target_class(name) for name in (self.main, *self.by_graph.values())}
         self._started: dict[str, Target] = {}
+        self._loaded: dict[tuple[GraphSpec, Edit | None], Graph] = {}
         self._open = ExitStack()
 
     @property
@@ -72,7 +43,7 @@ class Placement:
         return list(self._classes)
 
     def start(self) -> None:
-        """All of its targets, or none."""
+        """Start every target. If one fails to start, the others are closed again."""
         with ExitStack() as stack:
             for name, kind in self._classes.items():
                 arguments = [self._commands[name]] if name in self._commands else []
@@ -100,17 +71,38 @@ class Placement:
     def open_on_host(self, model: Path | bytes) -> Graph:
         return self.graph_target("host").open_on_host(model)
 
-    def load(self, bundle: Bundle, spec: GraphSpec) -> Graph:
-        """A bundle's graph, which behaves like its float form whatever a back end has made of it."""
-        if spec.role == "host":
-            graph = self.open_on_host(bundle.file(spec.file))
-        else:
-            graph = self.graph_target(spec.name).open_bundled(bundle, spec.file)
-            if self.recorded is not None:
+    def load(self, bundle: Bundle, spec: GraphSpec, edit: Edit | None = None) -> Graph:
+        """A bundle's graph, which behaves like its float form whatever a back end has made of it. It is opened once."""
+        if (spec, edit) not in self._loaded:
+            graph = self._opened(bundle, spec, edit)
+            if self.recorded is not None and spec.role == "device":
                 graph = Recording(graph, self.recorded.setdefault(spec.file, []))
-        port = read_ports(bundle.file(spec.file))[0].get(spec.frames_input) if spec.frames_input else None
-        # A dynamic axis reads as 0.
-        return Bucketed(graph, spec, port.shape[-1]) if port and port.shape[-1] else graph
+            self._loaded[spec, edit] = _in_tiles(graph, spec, bundle) if spec.frames_input else graph
+        return self._loaded[spec, edit]
+
+    def load_chain(self, bundle: Bundle, specs: Sequence[GraphSpec], edit: Edit | None = None) -> Chain:
+        """Graphs of which each feeds the next. `edit` is for the first."""
+        first = self.load(bundle, specs[0], edit)
+        graphs = [*first.graphs] if isinstance(first, Chain) else [first]
+        for spec in specs[1:]:
+            graph = self.load(bundle, spec)
+            graphs.append(graph if spec.frames_input else Selecting(graph, [*read_ports(bundle.file(spec.file))[0]]))
+        return Chain(graphs)
+
+    def _opened(self, bundle: Bundle, spec: GraphSpec, edit: Edit | None) -> Graph:
+        path = bundle.file(spec.file)
+        if spec.role == "host":
+            return self.open_on_host(edit(read_onnx(path), path).SerializeToString() if edit else path)
+        target = self.graph_target(spec.name)
+        if graph := target.open_on_own_kernels(bundle, edit):
+            return graph
+        if edit or spec.may_mark_tiles:
+            model = edit(read_onnx(path), path) if edit else read_onnx(path)
+            if marks := tile_marks(model, path):
+                return cut_at_marks(model, marks, target)
+            if edit:
+                return target.open(model.SerializeToString())
+        return target.open_bundled(bundle, spec.file)
 
     def quantises(self, graph: str) -> bool:
         return self.graph_target(graph).quantises
@@ -120,3 +112,12 @@ class Placement:
 
     def close(self) -> None:
         self._open.close()
+
+
+def _in_tiles(graph: Graph, spec: GraphSpec, bundle: Bundle) -> Tiled:
+    signal, ports = spec.frames_input or "", read_ports(bundle.file(spec.file))[0]
+    # The length of a dynamic axis reads as 0.
+    if fixed_length := ports[signal].shape[-1]:
+        graph = Bucketed(graph, spec, fixed_length)
+    conditions = tuple(name for name in ports if name not in (signal, MASK))
+    return Tiled([TileStage(graph, signal, spec.receptive_field, conditions)])

@@ -1,4 +1,4 @@
-"""Engines and targets are found by module name, so adding one edits no list."""
+"""Families, back ends, targets and recipes are found by module name, so adding one edits no list."""
 
 import importlib
 import pkgutil
@@ -7,9 +7,12 @@ from types import ModuleType
 from voxkiln.runtime.errors import unknown
 
 
-def find_plugin(package: str, kind: str, name: str) -> ModuleType:
+def plugin_names(package: str) -> list[str]:
     modules = pkgutil.iter_modules(importlib.import_module(package).__path__)
-    known = [module.name for module in modules if not module.name.startswith("_")]
-    if name not in known:
+    return [module.name for module in modules if not module.name.startswith("_")]
+
+
+def find_plugin(package: str, kind: str, name: str) -> ModuleType:
+    if name not in (known := plugin_names(package)):
         raise unknown(kind, name, known)
     return importlib.import_module(f"{package}.{name}")

@@ -10,7 +10,7 @@ from voxkiln.runtime.audio.samples import fault_in
 from voxkiln.runtime.audio.speech import Speech
 from voxkiln.runtime.bundle.bare import open_bare
 from voxkiln.runtime.bundle.manifest import LEXICON, Bundle
-from voxkiln.runtime.engines import Line, Request, engine_class, fastest_target, place
+from voxkiln.runtime.engines import Line, Request, descriptor_of, family_of, place
 from voxkiln.runtime.errors import InputError, ModelFault
 from voxkiln.runtime.options import parse
 from voxkiln.runtime.speech_stream import SpeechStream
@@ -28,16 +28,17 @@ class Speaker:
         commands: Mapping[str, str] | None = None,
         lexicon: Lexicon | None = None,
     ) -> None:
-        self.bundle = bundle
+        self.bundle, self.speeds = bundle, family_of(bundle).speeds
         self._placement = place(bundle, target, commands)
         bundle.check_hashes()
         try:
             self._placement.start()
             self._placement.accept(bundle)
-            self.engine = engine_class(bundle)(bundle, self._placement)
+            self.engine = family_of(bundle).engine(bundle, self._placement)
+            self.reader = self.engine.reader
             stored = Lexicon.read(bundle.file(LEXICON)) if bundle.manifest.lexicon else None
             self.lexicon = Lexicon(entry for each in (stored, lexicon) if each for entry in each.entries.values())
-            self.lexicon.check(self.engine.model_symbols)
+            self.lexicon.check(self.reader.model_symbols)
         except BaseException:
             self.close()
             raise
@@ -58,11 +59,11 @@ class Speaker:
 
     @property
     def voices(self) -> list[str]:
-        return list(self.engine.voices)
+        return list(self.reader.voices)
 
     @property
     def languages(self) -> list[str]:
-        return list(self.engine.languages)
+        return list(self.reader.languages)
 
     def stream(
         self,
@@ -103,14 +104,14 @@ class Speaker:
         seed: int | None,
         **settings: object,
     ) -> SpeechStream:
-        slowest, fastest = self.engine.speeds
+        slowest, fastest = self.speeds
         if not slowest <= speed <= fastest:
             raise InputError(f"Speed {speed} is out of range. Use {slowest} to {fastest}.", field="speed")
         if seed is not None and seed < 0:
             raise InputError(f"Seed {seed} is negative. Use 0 or more.")
         speed = min(max(slowest, speed * self.bundle.manifest.speed), fastest)
         code = normal_code(language) if language else None
-        request = Request("", voice, code, speed, seed, parse(self.engine.settings_type, settings))
+        request = Request("", voice, code, speed, seed, parse(self.reader.settings_type, settings))
         return SpeechStream(self.engine, request, [text] if isinstance(text, str) else text, self.lexicon)
 
     def speak(
@@ -138,7 +139,7 @@ class Speaker:
 
 
 def open_bundle(path: str | Path) -> Bundle:
-    """A bundle, or a bare voice in the guise of one."""
+    """A bundle, or a bare voice that is given the interface of a bundle."""
     return open_bare(path) or Bundle.open(path)
 
 
@@ -149,4 +150,4 @@ def load(path: str | Path, target: str | None = None, *, lexicon: str | Path | N
     """
     added = Lexicon.read(Path(lexicon).expanduser()) if lexicon else None
     bundle = open_bundle(path)
-    return Speaker(bundle, target or fastest_target(bundle), lexicon=added)
+    return Speaker(bundle, target or descriptor_of(bundle).fastest_target(bundle), lexicon=added)

@@ -17,20 +17,20 @@ from voxkiln.runtime.text.passages import blocks, passages
 
 
 class SpeechStream:
-    """It goes through its text once."""
+    """It consumes its text, so call either `lines` or `audio`, and only once."""
 
     def __init__(self, engine: Engine[Any], request: Request[Any], text: Iterable[str], lexicon: Lexicon) -> None:
         texts = filter(str.strip, blocks(text))
         if not (opening := list(islice(texts, 2))):
             raise InputError("The text is empty. Give something to say.")
         self._engine, self._request = engine, replace(request, text=opening[0])
-        normalise = engine.normaliser(self._request, lexicon)
+        normalise = engine.reader.normaliser(self._request, lexicon)
         self.passages = passages(chain(opening, texts), normalise, close=request.settings.normalise)
         if len(opening) == 1:
-            # Before any speech, so that a server can refuse with a status, and not by breaking off.
+            # The whole text is checked before any speech, so that a server can still refuse it with a status.
             listed = list(self.passages)
             for later in filter(lambda passage: passage.text, listed[1:]):
-                deque(engine.read(replace(self._request, text=later.text)), 0)
+                deque(engine.reader.read(replace(self._request, text=later.text)), 0)
             self.passages = iter(listed)
 
     def lines(self) -> Iterator[Line]:
@@ -38,7 +38,7 @@ class SpeechStream:
         for passage in self.passages:
             if passage.pause is not None:
                 yield Line(f"[pause:{passage.pause:g}s]")
-            for line in self._engine.read(replace(self._request, text=passage.text)) if passage.text else ():
+            for line in self._engine.reader.read(replace(self._request, text=passage.text)) if passage.text else ():
                 said = True
                 yield line
         if not said:

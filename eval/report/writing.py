@@ -1,4 +1,4 @@
-"""Write the report in its three forms."""
+"""Write the report as HTML, as JSON and as a model card."""
 
 import shutil
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from voxkiln.eval.scores import Scores
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.storage import write_json
 from voxkiln.runtime.verification.checks import Check, failed
-from voxkiln.runtime.verification.limits import REDUCTION
+from voxkiln.runtime.verification.tolerances import REDUCTION
 
 SAMPLE = "sample.wav"
 _NOT_OF_THE_MANIFEST: dict[str, Any] = {"files": True, "source_facts": True, "details": {"text_probes"}}

@@ -1,4 +1,4 @@
-"""The export stage: write one format at one precision, with its probes and licences."""
+"""Write Kokoro as float graphs or as a GGUF, with its probes and licences."""
 
 import hashlib
 import json
@@ -14,68 +14,74 @@ from voxkiln.export.kokoro.formats import voice_files, write_audiocpp, write_cri
 from voxkiln.export.kokoro.graph import split_models, weightless_model
 from voxkiln.export.kokoro.licences import licence_files, licences
 from voxkiln.export.kokoro.model_spec import AUDIOCPP_REVISION, given_spec, own_spec
-from voxkiln.export.kokoro.options import GGUF, ExportOptions
+from voxkiln.export.kokoro.options import ExportOptions, GgufOptions
 from voxkiln.export.kokoro.pronunciation import as_json, library_files, library_tables
 from voxkiln.export.kokoro.source import CLONES, FACTS, Source
-from voxkiln.quantize.blocks import Precision
 from voxkiln.runtime.bundle.manifest import Bundle, Licence, Manifest
 from voxkiln.runtime.bundle.origin import STAND_IN
-from voxkiln.runtime.engines.kokoro.package import CONFIG, GRAPH, SAMPLE_RATE, SPLIT, model_name
+from voxkiln.runtime.engines.kokoro.package import CONFIG, GRAPH, MODEL, SAMPLE_RATE, SPLIT, gguf_name
 from voxkiln.runtime.storage import read_json, sha256
 from voxkiln.runtime.text import espeak
 
+Json = dict[str, Any]
+
 
 def export(options: ExportOptions, out: Path, source: Path, published: Path | None = None) -> None:
-    """`published` is the fetch stage's folder."""
-    kokoro, model = Source.open(source), out / model_name(options.format, options.precision)
-    versions = kokoro.versions | {"eSpeak NG": espeak.version()}
-    details: dict[str, Any] = {"languages": kokoro.languages, "front_end": versions}
-    if clones := read_json(source / CLONES):
-        details["clones"] = clones
-    held, facts = licences(()), read_json(source / FACTS)
-    if options.precision not in GGUF:
-        if options.format == "onnx":
-            details |= write_float_graph(model, kokoro, source, published, fast=options.fast)
-        else:
-            for graph, part in zip(SPLIT, split_models(kokoro.config, kokoro.weights), strict=True):
-                (out / graph.file).write_bytes(part.SerializeToString(deterministic=True))
-        _write(out, voice_files(kokoro) | {CONFIG: as_json(kokoro.config.model_dump())})
+    """The float graphs. `source` is the read stage's folder, and `published` is the fetch stage's."""
+    kokoro, details = Source.open(source), {}
+    if options.split:
+        for graph, part in zip(SPLIT, split_models(kokoro.config, kokoro.weights), strict=True):
+            (out / graph.file).write_bytes(part.SerializeToString(deterministic=True))
     else:
-        stored: Precision = "q8_0" if options.precision == "q8_0" else "bf16"
-        onnx.save(weightless_model(kokoro.config), out / GRAPH)
-        if options.format == "crispasr":
-            write_crispasr(model, kokoro, stored)
-        else:
-            given = options.model_spec
-            spec = given_spec(given) if given else own_spec(model.name, options.precision, list(kokoro.voices))
-            details["model_spec"] = {"file": given.name} if given else {"follows_audiocpp": AUDIOCPP_REVISION}
-            paths, tables = library_files(kokoro.languages), library_tables(kokoro.languages)
-            hashes = {name: hashlib.sha256(table).hexdigest() for name, table in tables.items()}
-            facts["dictionaries"] = hashes | {name: sha256(path) for name, path in paths.items()}
-            facts["model_spec"] = read_json(given) if given else json.loads(spec)
-            files = {name: path.read_bytes() for name, path in paths.items()} | tables
-            files["g2p/versions.json"] = as_json(versions)
-            held = licences(files)
-            write_audiocpp(model, kokoro, stored, spec, files | licence_files(held))
+        details = write_float_graph(out / MODEL, kokoro, source, published, fast=options.fast)
+    _write(out, voice_files(kokoro) | {CONFIG: as_json(kokoro.config.model_dump())})
+    _seal(out, kokoro, source, licences(()), details, {}, **options.manifest_fields)
+
+
+def export_gguf(options: GgufOptions, out: Path, source: Path) -> None:
+    kokoro, model, held = Source.open(source), out / gguf_name(options.precision), licences(())
+    details: Json = {}
+    facts: Json = {}
+    onnx.save(weightless_model(kokoro.config), out / GRAPH)
+    if options.format == "crispasr":
+        write_crispasr(model, kokoro, options.precision)
+    else:
+        given = options.model_spec
+        spec = given_spec(given) if given else own_spec(model.name, options.precision, list(kokoro.voices))
+        details["model_spec"] = {"file": given.name} if given else {"follows_audiocpp": AUDIOCPP_REVISION}
+        paths, tables = library_files(kokoro.languages), library_tables(kokoro.languages)
+        hashes = {name: hashlib.sha256(table).hexdigest() for name, table in tables.items()}
+        facts["dictionaries"] = hashes | {name: sha256(path) for name, path in paths.items()}
+        facts["model_spec"] = read_json(given) if given else json.loads(spec)
+        files = {name: path.read_bytes() for name, path in paths.items()} | tables
+        files["g2p/versions.json"] = as_json(_front_end_versions(kokoro))
+        held = licences(files)
+        write_audiocpp(model, kokoro, options.precision, spec, files | licence_files(held))
+    _seal(out, kokoro, source, held, details, facts, format=options.format, precision=options.precision)
+
+
+def _front_end_versions(kokoro: Source) -> dict[str, str]:
+    return kokoro.versions | {"eSpeak NG": espeak.version()}
+
+
+def _seal(
+    out: Path, kokoro: Source, source: Path, held: list[Licence], details: Json, facts: Json, **fields: Any
+) -> None:
     _write(out, licence_files(held))
     shutil.copytree(source / "probes", out / "probes")
-    Bundle.seal(out, _manifest(options, kokoro, held, details).model_copy(update={"source_facts": facts}))
-
-
-def _manifest(options: ExportOptions, kokoro: Source, held: list[Licence], details: dict[str, Any]) -> Manifest:
-    return Manifest(
+    clones = {"clones": cloned} if (cloned := read_json(source / CLONES)) else {}
+    manifest = Manifest(
         family="kokoro",
-        format_version=2 if options.format == "webgpu" else 1,
-        format="float" if options.format == "webgpu" else options.format,
-        # Later stages make the other ONNX precisions from this one.
-        precision=options.precision if options.precision in GGUF else "fp32",
         sample_rate=SAMPLE_RATE,
         weights="real" if (kokoro.origin.base or kokoro.origin).name != STAND_IN else "stand-in",
         source=kokoro.origin.as_json(),
         base_model=kokoro.origin.base.repo if kokoro.origin.base else None,
         licences=held,
-        details=details,
+        details={"languages": kokoro.languages, "front_end": _front_end_versions(kokoro), **clones, **details},
+        source_facts=read_json(source / FACTS) | facts,
+        **fields,
     )
+    Bundle.seal(out, manifest)
 
 
 def _write(folder: Path, files: Mapping[str, bytes]) -> None:

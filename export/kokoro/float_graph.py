@@ -1,4 +1,4 @@
-"""The float graph of `format=onnx`."""
+"""Kokoro as one whole float graph."""
 
 from pathlib import Path
 from typing import Any

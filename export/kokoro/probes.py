@@ -11,7 +11,7 @@ from voxkiln.runtime.engines.kokoro.package import Styles, graph_inputs
 from voxkiln.runtime.engines.kokoro.pieces import symbol_ids
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.kokoro import front_end
-from voxkiln.runtime.verification.reduced import DURATIONS, PREDICTED
+from voxkiln.runtime.verification.durations import DURATIONS, PREDICTED
 
 # Model-written.
 SENTENCES = {

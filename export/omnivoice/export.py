@@ -9,7 +9,7 @@ import onnx_ir as ir
 from voxkiln.convert.graphs import load, serialise
 from voxkiln.convert.rewriter import Rewriter
 from voxkiln.convert.rewrites.one_codebook_table import OneCodebookTable
-from voxkiln.export.backends import webgpu
+from voxkiln.export.backends.webgpu import graphs as webgpu
 from voxkiln.export.lowering import REWRITE_SNR_DB
 from voxkiln.export.omnivoice.backbones import bridge_backbone, lean_backbone, lean_head
 from voxkiln.export.omnivoice.checkpoint import Checkpoint

@@ -5,33 +5,39 @@ from collections.abc import Collection, Iterable
 from importlib import resources
 from typing import Any
 
+from voxkiln.export.page.vendor import FOLDER
 from voxkiln.runtime import Speaker
-from voxkiln.runtime.engines.kokoro.engine import KokoroEngine
-from voxkiln.runtime.engines.kokoro.languages import language_of
-from voxkiln.runtime.engines.kokoro.package import GRAPH_GAIN, MOST_SYMBOLS
-from voxkiln.runtime.engines.vits.engine import ROUNDED_SHARE
-from voxkiln.runtime.engines.vits.layout import config_file
-from voxkiln.runtime.engines.vits.reader import LONGEST_SENTENCE, Reader
-from voxkiln.runtime.engines.vits.voice import read_voice
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.storage import read_json, sha256, write_json
 from voxkiln.runtime.text import espeak, inline, lexicon
-from voxkiln.runtime.text.kokoro import EXTRAS, alphabetic
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.nearest import nearest
 from voxkiln.runtime.text.normaliser import rules
-from voxkiln.runtime.text.phonemizers import Espeak
-from voxkiln.runtime.text.piper_spelling import RESPELLINGS
 from voxkiln.runtime.text.scripts import scripts_of
 
+INDEX, PAGE_JSON = "index.html", f"{FOLDER}/page.json"
 # Latin letters, the IPA, its modifiers and accents, Greek, and punctuation.
 _SYMBOLS = [
     chr(point) for block in (range(0x21, 0x3D0), range(0x1D00, 0x1DC0), range(0x2010, 0x2030)) for point in block
 ]
 
 
-def description(speaker: Speaker) -> dict[str, Any]:
+def has_page(bundle: Bundle) -> bool:
+    return INDEX in bundle.manifest.files
+
+
+def describe_to_the_page(speaker: Speaker, family_fields: dict[str, Any]) -> None:
+    """The page's file already describes its probe. The page's files are then recorded, for `verify` to check."""
+    bundle, file = speaker.bundle, speaker.bundle.folder / PAGE_JSON
+    write_json(file, _common_fields(speaker) | family_fields | read_json(file))
+    names = (name for name in bundle.manifest.files if name.startswith((INDEX, f"{FOLDER}/")))
+    hashes = {name: sha256(bundle.folder / name) for name in names}
+    bundle.resealed(details=bundle.manifest.details | {"side_files": hashes})
+
+
+def _common_fields(speaker: Speaker) -> dict[str, Any]:
     bundle = speaker.bundle
-    family = _kokoro(speaker, speaker.engine) if isinstance(speaker.engine, KokoroEngine) else _vits(speaker)
     return {
         "name": bundle.manifest.release.name or bundle.manifest.source.get("name"),
         "family": bundle.manifest.family,
@@ -46,53 +52,14 @@ def description(speaker: Speaker) -> dict[str, Any]:
             "pause": inline.PAUSE.pattern,
             "bracketed": inline.BRACKETED_WORDS.pattern,
         },
-        # Larger ones stay in digits, for eSpeak.
+        # Larger numbers stay in digits, which eSpeak reads.
         "numbers": {
             how.__name__: [how(str(number), "en") for number in range(100)] for how in (rules.cardinal, rules.ordinal)
         },
-        **family,
     }
 
 
-def _vits(speaker: Speaker) -> dict[str, Any]:
-    voice = read_voice(speaker.bundle.file(config_file(speaker.bundle)))
-    front_end = Reader(voice).front_end
-    if isinstance(front_end, Espeak) and without_region(voice.language) not in (*EXTRAS, "cmn"):
-        language = _language(speaker, voice.language, front_end.language, RESPELLINGS.get(front_end.language, ()), ())
-    else:
-        language = {"absent": f"Its text has to go through {voice.phonemizer} in Python."}
-    trained = voice.trained
-    return {
-        "voices": [
-            {"id": name, "language": voice.language, "speaker": voice.speakers.get(name)} for name in speaker.voices
-        ],
-        "languages": {voice.language: language},
-        "symbols": voice.symbols,
-        "nearest": _nearest(trained, front_end.modifiers),
-        "longest": LONGEST_SENTENCE,
-        "scales": [voice.noise_scale, voice.length_scale, voice.noise_w],
-        "roundedShare": ROUNDED_SHARE,
-    }
-
-
-def _kokoro(speaker: Speaker, engine: KokoroEngine) -> dict[str, Any]:
-    def language(code: str) -> dict[str, Any]:
-        if code in EXTRAS:
-            return {"absent": f"{EXTRAS[code]} needs dictionaries that run only in Python."}
-        return _language(speaker, code, code, alphabetic.respelling(code), alphabetic.typed_respelling(code))
-
-    return {
-        "voices": [{"id": name, "language": language_of(name)} for name in speaker.voices],
-        "languages": {code: language(code) for code in speaker.languages},
-        "symbols": engine.package.vocabulary,
-        "nearest": _nearest(engine.package.vocabulary, ""),
-        "longest": MOST_SYMBOLS,
-        "punctuation": alphabetic.PUNCTUATION.pattern,
-        "gain": float(GRAPH_GAIN),
-    }
-
-
-def _language(
+def language_fields(
     speaker: Speaker, code: str, voice: str, respelling: Iterable[tuple[str, str]], typed: Iterable[tuple[str, str]]
 ) -> dict[str, Any]:
     return {
@@ -115,7 +82,7 @@ def _example(speaker: Speaker, code: str) -> dict[str, str] | None:
         return None
 
 
-def _nearest(known: Collection[str], modifiers: str) -> dict[str, str | None]:
-    """For each symbol that the voice lacks. None is a sound that has nothing near."""
+def nearest_symbols(known: Collection[str], modifiers: str) -> dict[str, str | None]:
+    """The replacement for each symbol that the voice lacks, or None where no sound of the voice is near enough."""
     absent = (symbol for symbol in _SYMBOLS if symbol not in known)
     return {symbol: "" if symbol in modifiers else nearest(symbol, known, ipa=True) for symbol in absent}

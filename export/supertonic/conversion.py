@@ -9,9 +9,9 @@ from voxkiln.export.backends.pulsar2.static import write_static
 from voxkiln.export.supertonic.calibration import calibration_steps, calibration_utterances, least_utterances
 from voxkiln.export.supertonic.options import ConvertOptions
 from voxkiln.export.supertonic.parity import Parity
-from voxkiln.export.supertonic.pass_marks import PassMarks
 from voxkiln.export.supertonic.source import Source
 from voxkiln.export.supertonic.static_graphs import StaticGraphs
+from voxkiln.export.supertonic.tolerances import RewriteTolerances
 from voxkiln.runtime.bundle.calibration import write_calibration
 from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.engines.supertonic.layout import TIME_TABLE
@@ -26,9 +26,9 @@ DETAILS = "details.json"
 
 def convert(options: ConvertOptions, out: Path, source: Path) -> None:
     original, buckets = Source(source), options.sorted_buckets
-    marks = PassMarks.of(original, options.exact_snr_db, options.erf_snr_db)
-    note(f"  the source's own rounding is at {marks.rounding_snr_db:g} dB")
-    graphs = StaticGraphs(original, marks.exact_snr_db, marks.erf_snr_db)
+    tolerances = RewriteTolerances.of(original, options.exact_snr_db, options.erf_snr_db)
+    note(f"  the source's own rounding is at {tolerances.rounding_snr_db:g} dB")
+    graphs = StaticGraphs(original, tolerances.exact_snr_db, tolerances.erf_snr_db)
     # Buckets with equal frames share a vocoder. The one with most tokens has the most varied speech for it.
     vocoder_owners = {bucket.frames: bucket for bucket in buckets}.values()
     checks = []
@@ -45,7 +45,7 @@ def convert(options: ConvertOptions, out: Path, source: Path) -> None:
     # The slow part waits until every graph has passed.
     for bucket in buckets:
         _calibrate(out, original, graphs.feeds(bucket), options, with_vocoder=bucket in vocoder_owners)
-    write_json(out / DETAILS, {"buckets": buckets, **asdict(marks)})
+    write_json(out / DETAILS, {"buckets": buckets, **asdict(tolerances)})
     write_checks(out, [*graphs.checks, *checks])
 
 

@@ -1,17 +1,16 @@
-"""The export stage: gather a bundle, with probes from the source model and the terms that go with the weights."""
+"""Gather a bundle of float graphs, with probes from the source model and the terms that go with the weights."""
 
 import shutil
 from pathlib import Path
 from typing import Any
 
+from voxkiln.export.backends import FloatOptions
 from voxkiln.export.backends.pulsar2.files import write_instructions
-from voxkiln.export.lowering import seal_for_hardware
 from voxkiln.export.supertonic.conversion import DETAILS
-from voxkiln.export.supertonic.options import ExportOptions
-from voxkiln.export.supertonic.pass_marks import PassMarks
 from voxkiln.export.supertonic.source import LICENCE, Source
+from voxkiln.export.supertonic.tolerances import RewriteTolerances
 from voxkiln.export.supertonic.utterances import probes
-from voxkiln.runtime.bundle.manifest import Licence, Manifest
+from voxkiln.runtime.bundle.manifest import Bundle, Licence, Manifest
 from voxkiln.runtime.bundle.origin import ORIGIN, Origin
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.engines.supertonic import layout
@@ -20,7 +19,7 @@ from voxkiln.runtime.storage import files_under, read_json
 from voxkiln.runtime.verification.checks import CHECKS
 
 _TERMS = "OpenRAIL-M, from Supertone. Its limits on use bind every copy and conversion"
-_FOR_WEBGPU = "Some operators of the estimator and the vocoder are written as others, and no weight was retrained. "
+_REWRITTEN = "Some operators of the estimator and the vocoder are written as others, and no weight was retrained. "
 _CHANGES = """\
 The estimator and the vocoder were changed, and no weight was retrained:
 
@@ -36,21 +35,20 @@ The other model files are unchanged.
 """
 
 
-def export(
-    options: ExportOptions, out: Path, source: Path, static: Path | None = None, compiled: Path | None = None
-) -> None:
-    original = Source(source)
+def export(options: FloatOptions, out: Path, source: Path, static: Path | None = None) -> None:
+    """`static` is the convert stage's folder. Without it, the bundle has the source's own dynamic graphs."""
+    original, fields = Source(source), options.manifest_fields
     details: dict[str, Any] = {"voices": original.voices}
     if static is None:
         _copy(source, out, but={ORIGIN})
         groups = {"dynamic": layout.DYNAMIC_PROBES}
-        details["exact_snr_db"] = PassMarks.of(original).exact_snr_db
-        changes = _FOR_WEBGPU if options.format == "webgpu" else "The model files are unchanged. "
+        details["exact_snr_db"] = RewriteTolerances.of(original).exact_snr_db
+        changes = _REWRITTEN if options.split else "The model files are unchanged. "
         changes += "The probes hold outputs of the model.\n"
     else:
         _copy(source, out, but={ORIGIN, layout.ESTIMATOR, layout.VOCODER})
-        for folder in filter(None, (static, compiled)):
-            _copy(folder, out, but={CHECKS, DETAILS})
+        _copy(static, out, but={CHECKS, DETAILS})
+        fields |= {"format": "pulsar2", "format_version": 1}
         details |= read_json(static / DETAILS)
         groups = {str(Bucket(*sizes)): Bucket(*sizes) for sizes in details["buckets"]}
         changes = _CHANGES.format(buckets=", ".join(groups))
@@ -64,16 +62,14 @@ def export(
     (out / "NOTICE").write_text(notice, "utf-8", newline="\n")
     manifest = Manifest(
         family="supertonic",
-        format_version=2 if options.format == "webgpu" else 1,
-        format="float" if options.format == "webgpu" else options.format,
-        precision="fp32",
         sample_rate=original.host.geometry.sample_rate,
         weights="stand-in" if original.stand_in else "real",
         source=Origin.read(source).as_json(),
         licences=[licence],
         details=details,
+        **fields,
     )
-    seal_for_hardware(out, manifest)
+    Bundle.seal(out, manifest)
 
 
 def _licence(source: Source) -> Licence:

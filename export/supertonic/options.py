@@ -1,20 +1,26 @@
 """The options of the Supertonic stages."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, PlainValidator
 
-from voxkiln.export.backends.options import StaticOptions
+from voxkiln.export.backends import FamilyTraits
+from voxkiln.export.backends.pulsar2.options import StaticOptions
 from voxkiln.export.sources import SourceOptions
 from voxkiln.runtime.engines.supertonic.layout import LONGEST, Bucket
 from voxkiln.runtime.options import ExistingPath, ListOf, Options
-from voxkiln.runtime.verification.limits import SMALLEST_APPROXIMATE_SNR_DB, SMALLEST_EXACT_SNR_DB
+from voxkiln.runtime.verification.tolerances import SMALLEST_APPROXIMATE_SNR_DB, SMALLEST_EXACT_SNR_DB
 
 # The language tags take 9 tokens, and the quiet around a piece about 16 frames.
 SMALLEST_BUCKET = 32
-# What the published conversion calls its first bucket.
-PUBLISHED_NAMES = {"st_est_T96_L96": "st_est", "st_voc_L96": "st_voc"}
+TRAITS = FamilyTraits(
+    "supertonic",
+    takes_reduced_precision=False,
+    makes_static_graphs=True,
+    # These are the published conversion's names for the graphs of its first bucket.
+    compiled_names={"st_est_T96_L96": "st_est", "st_voc_L96": "st_voc"},
+)
 
 
 def _bucket(value: object) -> tuple[int, int]:
@@ -38,9 +44,9 @@ class FetchOptions(SourceOptions):
     styles: ExistingPath | None = None
 
 
-class ConvertOptions(StaticOptions):
+class BucketKeys(Options):
     buckets: ListOf[Annotated[tuple[int, int], PlainValidator(_bucket)]] = Field(min_length=1)
-    # None is derived from the source's own rounding.
+    # With None, a tolerance is derived from the source's own rounding.
     exact_snr_db: float | None = Field(None, ge=SMALLEST_EXACT_SNR_DB, le=140)
     erf_snr_db: float | None = Field(None, ge=SMALLEST_APPROXIMATE_SNR_DB, le=100)
 
@@ -49,13 +55,5 @@ class ConvertOptions(StaticOptions):
         return sorted({Bucket(*sizes) for sizes in self.buckets}, key=lambda bucket: (bucket.frames, bucket.tokens))
 
 
-class ExportOptions(Options):
-    format: Literal["pulsar2", "onnx", "webgpu"] = "pulsar2"
-    # Of the activations. None takes the format's own.
-    precision: Literal["u16", "fp32"] | None = None
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.precision not in (None, own := "u16" if self.format == "pulsar2" else "fp32"):
-            raise ValueError(f"format={self.format} comes in precision={own} only")
-        return self
+class ConvertOptions(BucketKeys, StaticOptions):
+    pass

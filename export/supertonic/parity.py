@@ -11,10 +11,10 @@ from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.engines.supertonic.host import Condition, Floats
 from voxkiln.runtime.engines.supertonic.layout import STEPS, Bucket
-from voxkiln.runtime.engines.supertonic.replay import LARGEST_LOG_MEL_DB
 from voxkiln.runtime.engines.supertonic.sampling import Estimator, Vocoder, step_snr_db
 from voxkiln.runtime.errors import CheckFailed
 from voxkiln.runtime.verification.checks import Check
+from voxkiln.runtime.verification.tolerances import TOLERANCES
 
 
 def lengths(bucket: Bucket) -> list[tuple[int, int]]:
@@ -58,7 +58,7 @@ class Parity:
         audio = vocoder(estimator.trajectory(case.latents[0], case.condition)[-1])
         distance = log_mel_distance_db(case.audio, audio, vocoder.geometry.sample_rate)
         name = f"{self._bucket} log-mel after {STEPS} steps"
-        if (check := Check.at_most(name, None, distance, LARGEST_LOG_MEL_DB, "dB from the source")).status == "failed":
+        if (check := TOLERANCES["spectrum", "any"].check(name, None, distance)).status == "failed":
             raise CheckFailed(f"{name} is {distance:.2f} dB from the source, over {check.limit:g}. Use format=onnx.")
         return check
 

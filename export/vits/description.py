@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from voxkiln.runtime.engines.vits.layout import TOKENS
+from voxkiln.runtime.engines.vits.layout import CONFIG, TOKENS
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.storage import write_json
 from voxkiln.runtime.text.phonemizers import kind_of
@@ -29,9 +29,9 @@ def sherpa_metadata(voice: Voice, speakers: int) -> dict[str, str]:
     }
 
 
-def write_description(voice: Voice, size: Architecture, out: Path, model_file: str) -> None:
+def write_description(voice: Voice, size: Architecture, out: Path) -> None:
     write_json(
-        out / f"{model_file}.json",
+        out / CONFIG,
         voice.as_piper_json(embedding_rows=size.symbols, speaker_count=size.speakers, hop_length=size.hop_length),
     )
     # sherpa-onnx exits on a symbol of two characters, and our front end never makes one.

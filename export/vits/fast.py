@@ -9,14 +9,14 @@ import onnx_ir as ir
 from voxkiln.convert.fast_paths import speed_up
 from voxkiln.convert.writers import Builder
 from voxkiln.runtime.bundle.probes import Probe
+from voxkiln.runtime.chain import TILE_MARKS
 from voxkiln.runtime.engines.vits.description import DECODER_GEOMETRY
 from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS
-from voxkiln.runtime.engines.vits.tiles import PARTS
 from voxkiln.train.vits.architecture import Architecture
 
 
 def mark_decoder(model: ir.Model, size: Architecture) -> None:
-    """The first stage reaches far and is cheap, and the rest is the opposite. Apart, their tiles overlap less."""
+    """Mark two stages. The first is cheap and has a wide receptive field, so the costly rest needs less overlap."""
     stages = len(size.upsample_strides)
     parts = {"latents": ("dec.conv_pre", range(1)), "upsampled": ("dec.ups.1", range(1, stages))}
     receptive_fields = {}
@@ -30,12 +30,12 @@ def mark_decoder(model: ir.Model, size: Architecture) -> None:
             cut.shape = ir.Shape([f"{name}_batch", channels, f"{name}_steps"])
             node.replace_input_with(0, cut)
             receptive_fields[name] = receptive_field(size, covered)
-    model.metadata_props[PARTS] = json.dumps(receptive_fields)
+    model.metadata_props[TILE_MARKS] = json.dumps(receptive_fields)
     model.metadata_props[DECODER_GEOMETRY] = json.dumps([size.upsample_strides, size.resblock_dilations])
 
 
 def made_fast(model: ir.Model, probes: Sequence[Probe]) -> tuple[ir.Model, dict[str, int]]:
-    """Proved on the longest and the shortest probe that has no noise."""
+    """The rewrites are proved on the longest and the shortest probe that has no noise."""
     quiet = [probe for probe in probes if NOISE_INPUTS[0] not in probe.inputs]
     longest, *_, shortest = sorted(quiet, key=lambda probe: -probe.outputs["output"].size)
     return speed_up("the voice", model, [longest.inputs, shortest.inputs])

@@ -3,13 +3,14 @@
 from contextlib import suppress
 from pathlib import Path
 
-from voxkiln.export.vits.history import bundle_history
+from voxkiln.export.vits.naming import bundle_history
 from voxkiln.export.vits.options import BaseOptions, FetchOptions
 from voxkiln.runtime import hub
 from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle, download_bundle, find_bundle
 from voxkiln.runtime.bundle.origin import Origin
+from voxkiln.runtime.engines import is_split
 from voxkiln.runtime.engines.vits.catalogue import CATALOGUE, download
-from voxkiln.runtime.engines.vits.layout import is_split, main_graph
+from voxkiln.runtime.engines.vits.layout import main_graph
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import link, read_json, write_json
 from voxkiln.train.importing.earlier_bundle import EarlierBundle, bundle_made_from
@@ -61,7 +62,7 @@ def _locate(options: FetchOptions) -> tuple[Path, Origin]:
 def _local_model(path: Path) -> Path:
     model = path / ONNX if path.is_dir() else path
     if path.is_dir() and find_bundle(path):
-        if is_split(bundle := Bundle.open(path)) and bundle.manifest.family == "vits":
+        if (bundle := Bundle.open(path)).manifest.family == "vits" and is_split(bundle):
             raise InputError(
                 f"{path} was made for one kind of hardware. Give its source, or a bundle with format=onnx."
             )

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Probe, Tensors
 from voxkiln.runtime.engines.vits.engine import graph_inputs
 from voxkiln.runtime.engines.vits.layout import alphabet_probes
@@ -15,7 +16,7 @@ from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS, draw_noise, with_no
 from voxkiln.runtime.engines.vits.reader import text_ids
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.targets.cpu import Cpu
-from voxkiln.runtime.verification.reduced import DURATIONS
+from voxkiln.runtime.verification.durations import DURATIONS
 from voxkiln.train.data.text_probes import probe_texts
 from voxkiln.train.vits.generator import Generator, Spoken
 
@@ -70,5 +71,5 @@ def _clear_of_rounding(generator: Generator, inputs: Tensors) -> tuple[Tensors, 
 
 
 def _original(path: Path) -> Callable[[Tensors], Audio]:
-    shipped, seeded = Cpu().open(path), Cpu().open(with_noise_inputs(path))
+    shipped, seeded = Cpu().open(path), Cpu().open(with_noise_inputs(read_onnx(path), path).SerializeToString())
     return lambda inputs: (seeded if NOISE_INPUTS[0] in inputs else shipped).run(inputs)["output"].reshape(-1)

@@ -8,10 +8,10 @@ from pathlib import Path
 from voxkiln.runtime.bundle.manifest import Licence
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.engines.vits.layout import SHERPA_LEXICON
-from voxkiln.runtime.engines.vits.reader import Reader
+from voxkiln.runtime.engines.vits.reader import VitsReader
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import cache_folder, digest, remembered, sha256
+from voxkiln.runtime.storage import cache_folder, digest, remembered, replacing, sha256
 from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.front_end import Phonemizer
 from voxkiln.runtime.text.language_codes import without_region
@@ -22,25 +22,25 @@ WORD_LIST = Licence(
     covers=f"the choice of words in {SHERPA_LEXICON}",
     terms="CC BY-SA 4.0, from wordfreq by Robyn Speer: https://github.com/rspeer/wordfreq",
 )
-# The commonest words are weak in a phrase, and stressed alone.
+# This many of the commonest words are read inside a phrase, because alone they would be stressed.
 READ_IN_A_PHRASE = 200
 _WITHOUT_SPACES = ("ja", "zh")
 
 
 def has_word_list(voice: Voice) -> bool:
-    """And a way to read it."""
+    """Whether there is a list of the language's words, and the voice's phonemizer can read single words."""
     import wordfreq
 
-    front_end, language = Reader(voice).front_end, without_region(voice.language)
+    front_end, language = VitsReader(voice).front_end, without_region(voice.language)
     readable = front_end.phoneme_type == "espeak" and not front_end.adds_diacritics
     return readable and language in wordfreq.available_languages() and language not in _WITHOUT_SPACES
 
 
-def write_lexicon(voice: Voice, count: int, own: Lexicon | None, out: Path) -> None:
-    """The commonest words of its language, and the user's own."""
+def write_lexicon(voice: Voice, count: int, out: Path) -> None:
+    """The `count` commonest words of the voice's language."""
     import wordfreq
 
-    reader, language = Reader(voice), without_region(voice.language)
+    reader, language = VitsReader(voice), without_region(voice.language)
     # wordfreq writes every run of digits as zeros.
     words = [word for word in wordfreq.top_n_list(language, count) if word[0].isalpha()]
     words += map(str, range(min(count, 101)))
@@ -48,19 +48,29 @@ def write_lexicon(voice: Voice, count: int, own: Lexicon | None, out: Path) -> N
     made_by = [reader.front_end.version, metadata.version("wordfreq"), code]
     key = digest([count, voice.phonemizer, voice.phonemizer_language, voice.language, made_by])
     read = remembered(cache_folder() / "scores" / "words" / f"{key}.json", partial(_read, reader.front_end, words))
+    _write(reader, voice, read, [], out)
+
+
+def add_own_words(voice: Voice, own: Lexicon, out: Path) -> None:
+    """Each of the user's single words replaces its line in the list, or is added."""
+    reader = VitsReader(voice)
     normalise = reader.front_end.normaliser(voice.language, own)
-    for tokens, entry in (own.entries if own else {}).items():
-        if len(tokens) == 1:
-            read[tokens[0]] = "".join(reader.front_end.read(normalise(entry.word)))
+    singles = {tokens[0]: entry.word for tokens, entry in own.entries.items() if len(tokens) == 1}
+    read = {token: "".join(reader.front_end.read(normalise(word))) for token, word in singles.items()}
+    lines = (out / SHERPA_LEXICON).read_text("utf-8").split("\n")[:-1]
+    _write(reader, voice, read, [f"{line}\n" for line in lines if line.partition(" ")[0] not in read], out)
+
+
+def _write(reader: VitsReader, voice: Voice, read: dict[str, str], lines: list[str], out: Path) -> None:
+    """A word is left out if the voice has nothing near one of its sounds."""
     fit = cache(lambda symbol: "" if symbol in reader.front_end.modifiers else nearest(symbol, voice.trained, ipa=True))
-    # A space would end an entry's symbol.
-    fitted = {word: [fit(symbol) for symbol in symbols if symbol != " "] for word, symbols in read.items()}
-    lines = (
-        f"{word} {' '.join(''.join(map(str, parts)))}\n"
-        for word, parts in fitted.items()
-        if any(parts) and None not in parts
-    )
-    (out / SHERPA_LEXICON).write_text("".join(sorted(lines)), "utf-8", newline="\n")
+    for word, symbols in read.items():
+        # A space would end an entry's symbol.
+        parts = [fit(symbol) for symbol in symbols if symbol != " "]
+        if any(parts) and None not in parts:
+            lines.append(f"{word} {' '.join(''.join(map(str, parts)))}\n")
+    with replacing(out / SHERPA_LEXICON) as scratch:
+        scratch.write_text("".join(sorted(lines)), "utf-8", newline="\n")
 
 
 def _read(front_end: Phonemizer, words: list[str]) -> dict[str, str]:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import torch
 
-from voxkiln.export.vits.history import bundle_history
+from voxkiln.export.vits.naming import bundle_history
 from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.speaking import Speaking
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.importing.from_checkpoint import OWN_KEY, checkpoint_voice, load_checkpoint, own_part
 from voxkiln.train.loop.record import TrainingRecord
-from voxkiln.train.speaking import Speaking
 from voxkiln.train.vits.architecture import Architecture
 
 # The fields of a training record that together identify one moment of one run.

@@ -1,83 +1,51 @@
-"""The keys that every recipe has, and the stages that every build ends with."""
+"""The stages that every build ends with: a back end's, the one that names the bundle, scoring and verification."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
 
-from pydantic import field_validator
-
-from voxkiln.eval.options import EvalOptions
-from voxkiln.export.plan import EXPORT, Deferred, Plan, Stage
-from voxkiln.export.speaking import SpeakingKeys
+from voxkiln.export.finalising import Finaliser
+from voxkiln.export.plan import EXPORT, Plan, Stage
+from voxkiln.export.speaking import FinaliseOptions
+from voxkiln.pipeline.recipes._keys import BuildKeys, planned_bundle
 from voxkiln.pipeline.stages import eval as evaluation
 from voxkiln.pipeline.stages import verify
-from voxkiln.pipeline.stages.precision_options import REDUCED, Budget, PrecisionOptions
-from voxkiln.runtime.bundle.history import ReleaseKeys
-from voxkiln.runtime.bundle.manifest import LEXICON, Bundle, Manifest
-from voxkiln.runtime.engines import engine_class, place
+from voxkiln.runtime.bundle.manifest import LEXICON, Bundle
+from voxkiln.runtime.bundle.speaking import Speaking
+from voxkiln.runtime.engines import family_of, place
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.options import ListOf, narrowed
-from voxkiln.train.speaking import Speaking
-
-if TYPE_CHECKING:
-    from voxkiln.pipeline.stages import precision
-else:
-    precision = Deferred("voxkiln.pipeline.stages.precision")
+from voxkiln.runtime.options import narrowed
 
 
-class BuildKeys(SpeakingKeys):
-    family: ClassVar[str]
-    # These say where and how far to build, and so stay out of the manifest.
-    unrecorded: ClassVar[set[str]] = {"out", "until", "require", "eval"}
-    # Formats that other families have and this one cannot, each with the reason and the cure.
-    impossible_formats: ClassVar[dict[str, str]] = {}
+def finished(
+    plan: Plan, keys: BuildKeys, graphs: Path, finalise: Callable[..., None] = Finaliser.run, *, inherits: bool = False
+) -> Path:
+    """Take a family's graphs through the format's back end, if it has one, and then name the bundle.
 
-    out: Path
-    until: str | None
-    require: ListOf[str]
-    eval: EvalOptions
-    release: ReleaseKeys = ReleaseKeys()
-
-    @field_validator("format", mode="before", check_fields=False)
-    @classmethod
-    def _format_is_possible(cls, format: object) -> object:
-        if reason := cls.impossible_formats.get(str(format)):
-            raise ValueError(reason)
-        return format
+    `inherits` says that the family itself has noted the source's history, lexicon and pace beside its graphs.
+    """
+    bundle = keys.backend.add_stages(plan, keys, keys.family, graphs) if keys.backend else graphs
+    options = narrowed(FinaliseOptions, keys if inherits else _with_speaking_of_source(keys))
+    return plan.add(Stage(EXPORT, "export")).runs(finalise, options, bundle=bundle, floats=graphs if inherits else None)
 
 
-def with_speaking_of_source(keys: BuildKeys) -> BuildKeys:
+def _with_speaking_of_source(keys: BuildKeys) -> BuildKeys:
     """Where `source=` is a bundle's folder, its lexicon and its pace stand in for the keys that were not given."""
-    source = dict(keys).get("source")
-    # A VITS voice also comes as a checkpoint or from the hub, so its exporter sees to this.
-    if keys.family == "vits" or not isinstance(source, Path):
+    if not isinstance(source := dict(keys).get("source"), Path):
         return keys
     try:
         bundle = Bundle.open(source if source.is_dir() else source.parent)
     except InputError:
         return keys
-    if bundle.manifest.family != keys.family:
+    if bundle.manifest.family != keys.family.name:
         return keys
     Speaking.of(bundle).tell_what_is_kept(keys.lexicon, keys.speed)
     lexicon = keys.lexicon or (bundle.file(LEXICON) if bundle.manifest.lexicon else None)
     return keys.model_copy(update={"lexicon": lexicon, "speed": keys.speed or bundle.manifest.speed})
 
 
-def export_stage(wanted: str | None) -> Stage:
-    """Where the precision stage follows, that takes the name `export`, so that until=export includes it."""
-    return Stage("float" if wanted in REDUCED else EXPORT, "export")
-
-
-def reduced(plan: Plan, bundle: Path, wanted: str | None, budget: Budget) -> Path:
-    if wanted not in REDUCED:
-        return bundle
-    options = narrowed(PrecisionOptions, budget, precision=wanted)
-    return plan.add(Stage(EXPORT, "export")).runs(precision.run, options, bundle=bundle)
-
-
 def score_and_verify(
     plan: Plan,
     keys: BuildKeys,
-    format: str,
     bundle: Path,
     baseline: Path | None,
     *,
@@ -85,16 +53,15 @@ def score_and_verify(
     prepared: Path | None = None,
     start: Path | None = None,
     full_fit: Path | None = None,
-    commands: dict[str, str] | None = None,
 ) -> None:
-    _check_speaking(keys, format)
-    release = None
+    _check_speed_and_targets(keys)
+    release, commands = None, keys.backend.commands(keys) if keys.backend else {}
     if keys.eval.baseline is not None:
-        # First of all, so that a mistake in it costs no wait.
+        # This stage comes first, so that a mistake in eval.baseline costs no wait.
         plan.stages.insert(0, finding := Stage("release", cache="never", only_for="eval"))
         release = finding.runs(evaluation.find_release, evaluation.ReleaseOptions(baseline=keys.eval.baseline))
     plan.measures = keys.eval.require or ()
-    options = narrowed(evaluation.EvalStageOptions, keys.eval, baseline_name=baseline_name, commands=commands or {})
+    options = narrowed(evaluation.EvalStageOptions, keys.eval, baseline_name=baseline_name, commands=commands)
     scoring = Stage("eval", "eval", ("ja", "similarity", "distillmos"), stale_if=evaluation.can_measure_more)
     plan.add(scoring).runs(
         evaluation.run,
@@ -106,17 +73,14 @@ def score_and_verify(
         start=start,
         full_fit=full_fit,
     )
-    required = verify.VerifyOptions(require=keys.require, commands=commands or {})
+    required = verify.VerifyOptions(require=keys.require, commands=commands)
     plan.add(Stage("verify", cache="passed")).runs(verify.run, required, bundle=bundle)
 
 
-def _check_speaking(keys: BuildKeys, format: str) -> None:
-    """A family and a format say where and how fast a bundle will run, long before there is one."""
-    manifest = Manifest(
-        family=keys.family, format=format, precision="", sample_rate=1, weights="real", source={}, licences=[]
-    )
-    slowest, fastest = engine_class(Bundle(keys.out, manifest)).speeds
+def _check_speed_and_targets(keys: BuildKeys) -> None:
+    bundle = planned_bundle(keys.family, keys.format)
+    slowest, fastest = family_of(bundle).speeds
     if keys.speed and not slowest <= keys.speed <= fastest:
-        raise InputError(f"speed={keys.speed:g} is out of range for {keys.family}. Use {slowest} to {fastest}.")
+        raise InputError(f"speed={keys.speed:g} is out of range for {keys.family.name}. Use {slowest} to {fastest}.")
     for target in filter(None, (*keys.require, keys.eval.target)):
-        place(Bundle(keys.out, manifest), target)
+        place(bundle, target)

@@ -55,7 +55,7 @@ def stages(keys: Keys, plan: Plan) -> None:
         other = plan.add(Stage("fit_in_full", "train")).runs(clone.fit, whole, prepared=prepared, stock=stock)
         full_fit = plan.add(Stage("full_fit", "train")).runs(clone.fitted_baseline, folding, fit=other, stock=stock)
         plan.beside_bundle = _voice_files
-    score_and_verify(plan, keys, keys.format, bundle, baseline, prepared=prepared, start=start, full_fit=full_fit)
+    score_and_verify(plan, keys, bundle, baseline, prepared=prepared, start=start, full_fit=full_fit)
 
 
 def _voice_files(out: Path, bundle: Bundle) -> dict[str, Path]:

@@ -1,12 +1,15 @@
 """Export OmniVoice as graphs for ONNX Runtime on WebGPU."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
+
+from pydantic import NonNegativeInt
 
 from voxkiln.export.omnivoice.bridge_cache import lay_out_for_the_bridge
-from voxkiln.export.omnivoice.options import ExportOptions
-from voxkiln.export.plan import EXPORT, Deferred, Plan, Stage
+from voxkiln.export.omnivoice.options import TRAITS, ExportOptions
+from voxkiln.export.plan import Deferred, Plan, Stage
 from voxkiln.export.sources import SourceOptions
-from voxkiln.pipeline.recipes._shared import BuildKeys, score_and_verify
+from voxkiln.pipeline.recipes._keys import BuildKeys
+from voxkiln.pipeline.recipes._shared import finished, score_and_verify
 from voxkiln.runtime.options import narrowed
 
 if TYPE_CHECKING:
@@ -14,21 +17,20 @@ if TYPE_CHECKING:
 else:
     export, fetch = Deferred("voxkiln.export.omnivoice.export"), Deferred("voxkiln.export.omnivoice.fetch")
 
-# Their arithmetic, and their pass over the whole prompt at every step.
+# The baseline computes as the makers do: in fp32, with a pass over the whole prompt at every step.
 MAKERS_OWN = ExportOptions(precision="fp32", refresh=1)
 
 
-class Keys(BuildKeys, SourceOptions, ExportOptions):
-    family = "omnivoice"
-    impossible_formats: ClassVar[dict[str, str]] = {
-        "pulsar2": "OmniVoice attends over the whole prompt and a cache that grows with it, so it cannot be cut into "
-        "the fixed tiles that the NPU needs. For that target, use a VITS voice or Supertonic"
-    }
+class Keys(BuildKeys, SourceOptions):
+    family = TRAITS
+
+    refresh: NonNegativeInt
 
 
 def stages(keys: Keys, plan: Plan) -> None:
     source = plan.add(Stage("fetch", "export", cache="never")).runs(fetch.fetch, narrowed(SourceOptions, keys))
-    bundle = plan.add(Stage(EXPORT, "export")).runs(export.export, narrowed(ExportOptions, keys), source=source)
+    graphs = plan.add(Stage("graphs", "export")).runs(export.export, narrowed(ExportOptions, keys), source=source)
+    bundle = finished(plan, keys, graphs)
     baseline = plan.add(Stage("baseline", "export")).runs(export.export, MAKERS_OWN, source=source)
     plan.beside_bundle = lay_out_for_the_bridge
-    score_and_verify(plan, keys, keys.format, bundle, baseline)
+    score_and_verify(plan, keys, bundle, baseline)

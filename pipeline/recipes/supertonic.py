@@ -2,16 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from voxkiln.export.plan import EXPORT, Deferred, Plan, Stage
-from voxkiln.export.supertonic.options import (
-    PUBLISHED_NAMES,
-    ConvertOptions,
-    ExportOptions,
-    FetchOptions,
-    StandInOptions,
-)
-from voxkiln.pipeline.recipes._backends import CompilerKeys, compiled, for_webgpu
-from voxkiln.pipeline.recipes._shared import score_and_verify
+from voxkiln.export.backends import FloatOptions
+from voxkiln.export.plan import Deferred, Plan, Stage
+from voxkiln.export.supertonic.options import TRAITS, BucketKeys, ConvertOptions, FetchOptions, StandInOptions
+from voxkiln.pipeline.recipes._keys import BuildKeys
+from voxkiln.pipeline.recipes._shared import finished, score_and_verify
 from voxkiln.runtime.bundle.origin import STAND_IN
 from voxkiln.runtime.options import narrowed
 
@@ -23,28 +18,24 @@ else:
     conversion, export, fetch, release = (Deferred(f"voxkiln.export.supertonic.{m}") for m in _MODULES)
 
 
-class Keys(CompilerKeys, FetchOptions, ConvertOptions, ExportOptions):
-    family = "supertonic"
+class Keys(BuildKeys, FetchOptions, BucketKeys):
+    family = TRAITS
 
     stand_in: StandInOptions
 
 
 def stages(keys: Keys, plan: Plan) -> None:
-    stand_in = static = models = baseline = None
+    stand_in = static = baseline = None
     if keys.source == STAND_IN:
         stand_in = plan.add(Stage(STAND_IN, "export")).runs(release.write_stand_in, keys.stand_in)
     fetching = Stage("fetch", "export", cache="never")
     source = plan.add(fetching).runs(fetch.fetch, narrowed(FetchOptions, keys), stand_in=stand_in)
-    if keys.format == "pulsar2":
+    if keys.graphs == "static":
         shapes = narrowed(ConvertOptions, keys)
         static = plan.add(Stage("convert", "export")).runs(conversion.convert, shapes, source=source)
-        models = compiled(plan, keys, static, PUBLISHED_NAMES)
-    bundle = plan.add(Stage("float" if keys.format == "webgpu" else EXPORT, "export")).runs(
-        export.export, narrowed(ExportOptions, keys), source=source, static=static, compiled=models
-    )
-    if keys.format == "webgpu":
-        bundle = for_webgpu(plan, keys, bundle)
+    options = FloatOptions(split=keys.graphs != "whole")
+    floats = plan.add(Stage("float", "export")).runs(export.export, options, source=source, static=static)
+    bundle = finished(plan, keys, floats)
     if static:
-        dynamic = ExportOptions(format="onnx")
-        baseline = plan.add(Stage("baseline", "export")).runs(export.export, dynamic, source=source)
-    score_and_verify(plan, keys, keys.format, bundle, baseline, commands=keys.commands)
+        baseline = plan.add(Stage("baseline", "export")).runs(export.export, FloatOptions(), source=source)
+    score_and_verify(plan, keys, bundle, baseline)

@@ -3,23 +3,24 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from voxkiln.export.backends.options import Pulsar2Options
 from voxkiln.export.plan import Deferred, Plan, Stage
-from voxkiln.export.speaking import SpeakingKeys
-from voxkiln.export.vits.options import ExportOptions, FetchOptions
-from voxkiln.pipeline.recipes._backends import CompilerKeys, PageKeys, for_pulsar2, for_webgpu
-from voxkiln.pipeline.recipes._shared import export_stage, reduced, score_and_verify
-from voxkiln.pipeline.stages.precision_options import REDUCED, Budget
+from voxkiln.export.speaking import FinaliseOptions
+from voxkiln.export.vits.options import TRAITS, ExportOptions, FetchOptions, VitsExportKeys
+from voxkiln.pipeline.recipes._keys import BuildKeys
+from voxkiln.pipeline.recipes._shared import finished, score_and_verify
 from voxkiln.runtime.options import narrowed
 
 if TYPE_CHECKING:
-    from voxkiln.export.vits import export, fetch
+    from voxkiln.export.vits import export, fetch, finalising
 else:
-    export, fetch = Deferred("voxkiln.export.vits.export"), Deferred("voxkiln.export.vits.fetch")
+    export, fetch, finalising = (Deferred(f"voxkiln.export.vits.{name}") for name in ("export", "fetch", "finalising"))
+
+# A baseline is exported only to be compared with, so it is never refused for the version of its phonemizer.
+PLAIN = ExportOptions(fast=False, allow_phonemizer_change=True)
 
 
-class VoiceKeys(CompilerKeys, ExportOptions, Budget, Pulsar2Options, PageKeys):
-    family = "vits"
+class VoiceKeys(BuildKeys, VitsExportKeys):
+    family = TRAITS
 
 
 class Keys(VoiceKeys, FetchOptions):
@@ -29,18 +30,19 @@ class Keys(VoiceKeys, FetchOptions):
 def stages(keys: Keys, plan: Plan) -> None:
     source = plan.add(Stage("fetch", cache="never")).runs(fetch.fetch, narrowed(FetchOptions, keys))
     bundle, baseline = exported(keys, plan, source), None
-    if keys.precision in REDUCED or keys.format != "onnx":
-        # The export has already been held to the phonemizer's version.
-        plain = ExportOptions(fast=False, lexicon=keys.lexicon, speed=keys.speed, allow_phonemizer_change=True)
-        baseline = plan.add(Stage("baseline", "export")).runs(export.export, plain, source=source)
-    score_and_verify(plan, keys, keys.format, bundle, baseline, commands=keys.commands)
+    if keys.precision != "fp32" or keys.graphs != "whole":
+        baseline = plain_baseline(plan, source, FinaliseOptions(lexicon=keys.lexicon, speed=keys.speed))
+    score_and_verify(plan, keys, bundle, baseline)
 
 
 def exported(keys: VoiceKeys, plan: Plan, source: Path) -> Path:
-    # The exporter sees to these, since it merges them with what the source declared.
-    plan.release, plan.speaking = None, SpeakingKeys()
-    first = export_stage(keys.precision) if keys.format == "onnx" else Stage("float", "export")
-    bundle = plan.add(first).runs(export.export, narrowed(ExportOptions, keys), source=source)
-    if keys.format == "onnx":
-        return reduced(plan, bundle, keys.precision, keys)
-    return (for_webgpu if keys.format == "webgpu" else for_pulsar2)(plan, keys, bundle)
+    options = narrowed(ExportOptions, keys, split=keys.graphs != "whole")
+    floats = plan.add(Stage("float", "export")).runs(export.export, options, source=source)
+    return finished(plan, keys, floats, finalising.VitsFinaliser.run, inherits=True)
+
+
+def plain_baseline(plan: Plan, source: Path, speaking: FinaliseOptions) -> Path:
+    floats = plan.add(Stage("float_baseline", "export")).runs(export.export, PLAIN, source=source)
+    return plan.add(Stage("baseline", "export")).runs(
+        finalising.VitsFinaliser.run, speaking, bundle=floats, floats=floats
+    )

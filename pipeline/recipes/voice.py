@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import model_validator
 
 from voxkiln.export.plan import PRIVATE_KEYS, Deferred, Plan, Stage
-from voxkiln.export.vits.options import BaseOptions, ExportOptions, VoiceSource
+from voxkiln.export.speaking import FinaliseOptions
+from voxkiln.export.vits.options import BaseOptions, VoiceSource
 from voxkiln.pipeline.recipes._shared import score_and_verify
-from voxkiln.pipeline.recipes.vits import VoiceKeys, exported
+from voxkiln.pipeline.recipes.vits import VoiceKeys, exported, plain_baseline
 from voxkiln.pipeline.stages import base, check_base, teach, train
 from voxkiln.pipeline.stages.eval import BASE_VOICE, ForecastOptions, forecast
 from voxkiln.runtime.engines.vits import catalogue
@@ -25,14 +26,10 @@ from voxkiln.train.loop.inheriting import inherit
 from voxkiln.train.options import InheritOptions, Training, require_consent
 
 if TYPE_CHECKING:
-    from voxkiln.export.vits import export, fetch
+    from voxkiln.export.vits import fetch
     from voxkiln.train.corpus import prepare
 else:
-    export, fetch = Deferred("voxkiln.export.vits.export"), Deferred("voxkiln.export.vits.fetch")
-    prepare = Deferred("voxkiln.train.corpus.prepare")
-
-# The base is exported only to be compared with. Training on is the way to another version of its phonemizer.
-PLAIN = ExportOptions(fast=False, allow_phonemizer_change=True)
+    fetch, prepare = Deferred("voxkiln.export.vits.fetch"), Deferred("voxkiln.train.corpus.prepare")
 
 
 class Keys(VoiceKeys, TrainingCorpus, Training, teach.TeacherKeys):
@@ -77,20 +74,17 @@ def stages(keys: Keys, plan: Plan) -> None:
         synthesized=synthesized,
         inherited=inherited,
     )
-    # Before training, so that a base that does not import costs no wait.
-    baseline = start and plan.add(Stage("baseline", "export")).runs(export.export, PLAIN, source=start)
+    # The base is exported before training, so that a base that does not import costs no wait.
+    baseline = start and plain_baseline(plan, start, FinaliseOptions())
 
     options = narrowed(train.TrainStageOptions, keys, checkpoints=checkpoints, check_fit=keys.audio.check_fit)
     training = Stage("train", "train", cache="never", nodes=keys.trainer.nodes)
     trained = plan.add(training).runs(train.run, options, prepared=prepared, base=start)
-    bundle = exported(keys, plan, trained)
-    score_and_verify(
-        plan, keys, keys.format, bundle, baseline, baseline_name=BASE_VOICE, prepared=trained, commands=keys.commands
-    )
+    score_and_verify(plan, keys, exported(keys, plan, trained), baseline, baseline_name=BASE_VOICE, prepared=trained)
 
 
 def _corpus(keys: Keys, plan: Plan) -> Path | None:
-    """The synthetic one, where there are no recordings."""
+    """The folder of the corpus that a teacher speaks, or None if the build has recordings."""
     if keys.data:
         plan.preflight.append(partial(_check_corpus, keys, keys.data))
         return None
@@ -108,7 +102,7 @@ def _check_corpus(keys: Keys, data: Path) -> None:
 
 
 def _obstacle_to_adapting(keys: Keys) -> str | None:
-    """One that the keys alone show. The name of a catalogue voice begins with its language."""
+    """An obstacle that the keys alone show. The name of a catalogue voice begins with its language."""
     if keys.speaker is not None:
         return ONE_SPEAKER
     bases = keys.base_candidates or () if keys.base == "auto" else [keys.base]

@@ -1,7 +1,6 @@
 """Turn a manifest back into the plan that made it, with the same sources."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,17 +8,16 @@ from pydantic import BaseModel, ValidationError
 
 from voxkiln.export.plan import EXPORT, Plan
 from voxkiln.export.release import OWN
-from voxkiln.pipeline.building import plan_build, recipe_named
+from voxkiln.pipeline.building import keys_of, plan_build
+from voxkiln.pipeline.recipes._keys import BuildKeys
 from voxkiln.pipeline.stages.clone_options import FITTED
 from voxkiln.runtime.bundle.manifest import LEXICON, Bundle
 from voxkiln.runtime.bundle.origin import STAND_IN, Origin
 from voxkiln.runtime.errors import InputError, unknown
 
-# What the compiler writes is beyond our control.
-NEVER_REPEATED = "compile"
 # A voice that was trained or cloned is exported again from what that left, and is never fitted again.
 EXPORTED_BY = {"voice": "vits", "clone": "kokoro"}
-# The bundle has its own copy.
+# The bundle has its own copy of this key's file.
 LICENSE_FILE = "release.license_file"
 
 
@@ -48,7 +46,7 @@ class Rebuild:
             raise InputError(f"The manifest in {bundle.folder} does not say how it was made. Build it again.") from None
         self.from_checkpoint = made.name == "voice"
         self._recipe = EXPORTED_BY.get(made.name, made.name)
-        self._kind = recipe_named(self._recipe).Keys
+        self._kind = keys_of(self._recipe)
         # A manifest may be a stranger's, and must never name a program to run or a folder to write to.
         allowed = self._kind.model_fields.keys() - self._kind.unrecorded
         self._keys = {key: value for key, value in made.recorded_keys().items() if key.partition(".")[0] in allowed}
@@ -79,8 +77,8 @@ class Rebuild:
         if wanted := [f"{key}=PATH (its {self._keys[key]})" for key in places if places[key] and key not in given]:
             raise InputError(f"This bundle was made from local files. Add {' and '.join(wanted)}.")
         keys = self._keys | given | {"revision": None if "source" in given else self.origin.revision, "until": EXPORT}
-        plan = plan_build(self._recipe, keys | ({"pulsar2": None} if "pulsar2" in self._kind.model_fields else {}))
-        return replace(plan, stages=[stage for stage in plan.stages if stage.name != NEVER_REPEATED])
+        # No compiler is run, even one that the environment names, since what it writes is beyond our control.
+        return plan_build(self._recipe, keys | dict.fromkeys(self._kind.unrecorded - BuildKeys.unrecorded))
 
     def check_source(self, found: Origin) -> None:
         if self.origin.name == STAND_IN:

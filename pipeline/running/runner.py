@@ -10,10 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from voxkiln.export.plan import EXPORT, PRIVATE_KEYS, Deferred, Plan, Stage
-from voxkiln.export.release import add_release
-from voxkiln.export.speaking import add_speaking
 from voxkiln.pipeline.running.cache import Cache, code_version
-from voxkiln.runtime.bundle.history import History
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import first_line
@@ -82,11 +79,8 @@ class _Job:
             bundle, provenance = Bundle.open(self.folder), self._provenance()
             # A pace that was carried over is recorded as if it had been given, for `verify` and `reproduce`.
             if (keys := provenance["recipe"]["keys"]).get("speed", 1) is None:
-                keys["speed"] = self.plan.speaking.speed or bundle.manifest.speed
-            bundle = bundle.amend(**provenance)
-            if self.plan.release:
-                bundle = add_release(bundle, self.plan.release.over(History()))
-            add_speaking(bundle, self.plan.speaking)
+                keys["speed"] = bundle.manifest.speed
+            bundle.amend(**provenance)
         note(f"  done in {time.monotonic() - started:.1f} s")
         return self.folder
 
@@ -107,8 +101,6 @@ class _Job:
                 "code": code_version(),
                 "versions": self.stage.versions,
                 "provenance": self._provenance() if self.stage.name == EXPORT else None,
-                "release": _as_json(dict(self.plan.release or {}), content) if self.stage.name == EXPORT else None,
-                "speaking": _as_json(dict(self.plan.speaking), content) if self.stage.name == EXPORT else None,
             }
         )
 

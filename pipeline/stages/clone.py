@@ -94,4 +94,4 @@ def _plain_bundle(options: FoldOptions, out: Path, folded: Path) -> None:
     (read := folded / "read").mkdir()
     _gather(options, fetched, folded)
     source.read(Options(), read, fetched)
-    export.export(ExportOptions(format="onnx", fast=False), out, read)
+    export.export(ExportOptions(fast=False), out, read)

@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.text.accuracy import character_errors
-from voxkiln.export.vits.history import binds_speech
+from voxkiln.export.vits.naming import binds_speech
 from voxkiln.runtime import Speaker, Speech, load
 from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.bundle.bare import BareVoice

@@ -9,16 +9,18 @@ MASK = "mask"
 
 @dataclass(frozen=True)
 class GraphSpec:
-    # As in `--target NAME=TARGET`. A graph's buckets share it.
+    # The name in `--target NAME=TARGET`. All buckets of one graph have the same name.
     name: str
-    # The float ONNX graph, inside the bundle.
+    # The path of the float ONNX graph inside the bundle.
     file: str
     role: Literal["host", "device"] = "device"
-    # The one input whose length varies: [1, channels, frames]. A back end that fixes it pads with zeros.
+    # For a graph that can run in tiles: the one input whose length varies, as [1, channels, frames].
     frames_input: str | None = None
-    # Steps of each output for a frame.
+    # How many steps of output one frame of input gives.
     hop: int = 1
     # How many frames to either side can affect a frame's output.
     receptive_field: int = 0
-    # Only a waveform can be listened to, and so only its graph is tried in fp16 arithmetic.
+    # Only a graph that gives a waveform can be judged by its sound, so only such a graph is tried in fp16 arithmetic.
     gives: Literal["waveform", "latent"] = "latent"
+    # Whether the file's metadata may mark a decoder inside it that can run in tiles.
+    may_mark_tiles: bool = False

@@ -12,6 +12,7 @@ from voxkiln.runtime.errors import InputError, ModelFault, damaged
 from voxkiln.runtime.options import first_fault
 from voxkiln.runtime.storage import (
     files_under,
+    hard_link,
     leaves_its_folder,
     read_json,
     remembered_sha256,
@@ -20,12 +21,14 @@ from voxkiln.runtime.storage import (
     write_json,
 )
 
-# Version 2 is a VITS voice in two graphs, or under its own name, and 3 has a lexicon or a pace of its own.
-# The rest are 1, which older releases read.
+# A bundle has the lowest version that can describe it, so that older releases read as many bundles as they can.
+# Version 2 has a model that is split in two, or a file named after its voice. Version 3 has a lexicon or a pace.
 FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 LEXICON = "lexicon.tsv"
 AXMODEL = ".axmodel"
+# The instructions in a bundle whose graphs are meant for a compiler.
+COMPILING = "COMPILING.txt"
 HIGHEST_SAMPLE_RATE = 192_000
 
 
@@ -62,13 +65,13 @@ class Manifest(BaseModel):
     # Every round of training that voxkiln knows of, and the published voice that they began from.
     rounds: list[Round] = []
     base_model: str | None = None
-    # What a speed of 1 means.
+    # The voice's own pace, by which every requested speed is multiplied.
     speed: float = Field(1.0, ge=0.25, le=4)
-    # The digest of the entries that its build was given.
+    # The digest of the bundle's lexicon, if it has one.
     lexicon: str | None = None
     # Whatever else the family's engine needs.
     details: dict[str, Any] = {}
-    # What the source said about itself, for `verify` to hold the files to. Bundles of the first release have none.
+    # What the source said about itself, for `verify` to compare the files with. Bundles of the first release have none.
     source_facts: dict[str, Any] | None = None
     # The stage runner fills these two in.
     recipe: dict[str, Any] = {}
@@ -115,6 +118,17 @@ class Bundle:
         }
         return cls(folder, manifest).amend(files=files)
 
+    def linked_into(self, folder: Path) -> "Bundle":
+        """The same files in another folder, as hard links. To change one there, replace it and never write into it."""
+        for name in self.manifest.files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            hard_link(self.folder / name, folder / name)
+        return Bundle(folder, self.manifest)
+
+    def resealed(self, **changes: object) -> "Bundle":
+        """Record the files that the folder now has, with these changes to the manifest."""
+        return Bundle.seal(self.folder, self.manifest.model_copy(update=changes))
+
     def amend(self, **changes: object) -> "Bundle":
         manifest = self.manifest.model_copy(update=changes)
         write_json(self.folder / MANIFEST, manifest.model_dump(mode="json"))
@@ -133,7 +147,7 @@ class Bundle:
         return path
 
     def check_hashes(self) -> None:
-        """Of all that could change the speech. A file that is absent is told by whatever needs it."""
+        """Check each file that could change the speech. A missing file is reported by whatever needs it."""
         exempt = {licence.file for licence in self.manifest.licences}
         for name, record in self.manifest.files.items():
             if name in exempt or name.startswith("probes/") or not (self.folder / name).is_file():
@@ -151,9 +165,9 @@ class Bundle:
 
     @property
     def label(self) -> str:
-        """What it is, in a few words that never hide a stand-in."""
+        """The family, format and precision in a few words, which always say so if the weights are a stand-in."""
         manifest = self.manifest
-        precision = "fp32, not compiled" if manifest.format == "pulsar2" and not self.compiled else manifest.precision
+        precision = "fp32, not compiled" if COMPILING in manifest.files and not self.compiled else manifest.precision
         label = f"{manifest.family} {manifest.format} {precision}".strip()
         return f"{label} (stand-in: random weights)" if self.stand_in else label
 

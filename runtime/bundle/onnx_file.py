@@ -1,5 +1,6 @@
-"""Read an ONNX file, less any weights that it keeps in other files."""
+"""Read an ONNX file, without any weights that it keeps in other files."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,9 +9,12 @@ from voxkiln.runtime.errors import ModelFault
 if TYPE_CHECKING:
     import onnx
 
+# A change that an engine makes to a stored graph before it is opened. The path is for error messages.
+Edit = Callable[["onnx.ModelProto", Path], "onnx.ModelProto"]
+
 
 def read_onnx(source: Path | bytes) -> "onnx.ModelProto":
-    # It takes as long to import as a sentence does to speak, so nothing on the way to `native` does so at the top.
+    # Importing onnx takes as long as speaking a sentence, so it is imported only where it is needed.
     import onnx
     from google.protobuf.message import DecodeError
 

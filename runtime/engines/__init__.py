@@ -1,33 +1,36 @@
-"""An engine owns a family's host loop. Each module here is one family, and exposes its class as `ENGINE`."""
+"""The host side of each model family. Each module here is one family, and exposes its `FAMILY`.
+
+A family has three parts: a `Reader` for text, an `Engine` for synthesis, and a `Verifier` for its checks.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
 
+from voxkiln.runtime import backends
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
-from voxkiln.runtime.errors import InputError, TargetUnavailable, unknown
-from voxkiln.runtime.native.layer_plan import LAYER_PLAN
-from voxkiln.runtime.placement import PLANS, Placement, TargetPlan
+from voxkiln.runtime.errors import InputError, unknown
+from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.plugins import find_plugin
-from voxkiln.runtime.targets import target_class
 from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.inventory import TextSettings
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.normaliser import Normaliser
-from voxkiln.runtime.verification.checks import Check
+
+if TYPE_CHECKING:
+    from voxkiln.runtime.verification.verifier import Verifier
 
 SettingsT = TypeVar("SettingsT", bound=TextSettings)
 
 
 @dataclass(frozen=True)
 class Request(Generic[SettingsT]):
-    """One normalised passage of a text, and a speed that the model bears. The engine checks voice and language."""
+    """One normalised passage of a text, and how to say it. The family checks the voice and the language."""
 
     text: str
     voice: str | None
@@ -46,7 +49,7 @@ class Request(Generic[SettingsT]):
 
 @dataclass(frozen=True)
 class Line:
-    """Normalised words, and the symbols that the model is fed for them. None where it reads the words itself."""
+    """Normalised words, and the symbols that the model is fed for them, or None if it reads the words itself."""
 
     words: str
     phonemes: str | None = None
@@ -60,146 +63,103 @@ class VoiceFacts:
     gender: Literal["female", "male"] | None = None
 
 
-class Engine(ABC, Generic[SettingsT]):
-    # The family's own synthesis settings, such as steps or noise.
+class Reader(Generic[SettingsT]):
+    """Turns text into what a family's model is fed. It runs no model."""
+
+    # The settings that a request may have, such as steps or noise.
     settings_type: ClassVar[type[TextSettings]] = TextSettings
-    # Graphs that may run on the host without costing the bundle its verdict.
-    fallbacks: ClassVar[tuple[str, ...]] = ()
-    # The slowest and the fastest.
-    speeds: ClassVar[tuple[float, float]] = (0.25, 4.0)
     # What a text may hold besides words, such as <laugh>.
     expression_tags: ClassVar[tuple[str, ...]] = ()
-    # Whether a request's voice may be the path of a recording.
+    # Whether a request's voice may be the path of a recording to clone.
     clones: ClassVar[bool] = False
-    # Whether it may be a mix of the bundle's voices, as in `a+b`.
+    # Whether a request's voice may be a mix of the bundle's voices, as in `a+b`.
     blends: ClassVar[bool] = False
 
-    def __init__(self, bundle: Bundle, placement: Placement) -> None:
-        self.bundle = bundle
-        self.placement = placement
-
-    @classmethod
-    def backend(cls, bundle: Bundle) -> str:
-        """What the bundle was lowered for."""
-        return bundle.manifest.format
-
-    @classmethod
-    def graphs(cls, bundle: Bundle) -> tuple[str, ...]:
-        """The names that `--target GRAPH=NAME` may use."""
-        return ("model",)
-
-    @classmethod
-    def static_graphs(cls, bundle: Bundle) -> Sequence[str]:
-        """The files of a `pulsar2` bundle that are for the compiler."""
-        return ()
-
-    @property
-    @abstractmethod
-    def voices(self) -> Sequence[str]:
-        """The default voice comes first."""
-
-    @property
-    @abstractmethod
-    def languages(self) -> Sequence[str]:
-        """Lower-case codes. The default language comes first."""
-
-    @property
-    def caveat(self) -> str | None:
-        """What a listener should know about how this placement runs the bundle."""
-        return None
+    def __init__(self, model_name: str, voices: Sequence[str], languages: Sequence[str]) -> None:
+        """`model_name` is for error messages. The default voice and language come first, and codes are lower-case."""
+        self.model_name, self.voices, self.languages = model_name, voices, languages
 
     def language_of(self, voice: str | None) -> str:
-        """What a voice speaks unless told otherwise."""
+        """The language that a voice speaks unless it is told otherwise."""
         return self.languages[0]
 
     def about(self, voice: str) -> VoiceFacts:
         return VoiceFacts(voice, self.languages[0] if len(self.languages) == 1 else None)
 
     def normaliser(self, request: Request[SettingsT], lexicon: Lexicon | None) -> Callable[[str], str]:
-        """For a whole text, of which `request` has the start as it was typed."""
+        """The normaliser for one whole text. The request holds the start of that text as it was typed."""
         language = request.language or self.language_of(request.voice)
         return Normaliser(language, lexicon, self.expression_tags, enabled=request.settings.normalise)
 
     def model_symbols(self, phonemes: str) -> str:
-        """What the model is fed for phonemes that a user wrote."""
-        raise inline.no_phonemes(f"The model {self.bundle.manifest.family}", phonemes)
+        """The symbols that the model is fed for phonemes that a user wrote."""
+        raise inline.no_phonemes(self.model_name, phonemes)
+
+    def read(self, request: Request[SettingsT]) -> Iterator[Line]:
+        """What the engine would say. A text that the engine would refuse is refused here too."""
+        for phonemes in inline.PHONEMES.findall(request.text):
+            self.model_symbols(phonemes)
+        yield Line(request.text)
+
+
+class Engine(ABC, Generic[SettingsT]):
+    """Runs a family's graphs to make speech."""
+
+    reader: Reader[SettingsT]
+    # What a listener should know about how this engine runs the bundle.
+    caveat: str | None = None
+
+    def __init__(self, bundle: Bundle, placement: Placement) -> None:
+        self.bundle, self.placement = bundle, placement
 
     def pace(self, speed: float) -> tuple[float, float]:
         """The speed to ask of the model, and how much faster its speech then has to be played."""
         return speed, 1.0
 
-    def read(self, request: Request[SettingsT]) -> Iterator[Line]:
-        """What `stream` would say. It refuses what that would refuse, and runs no model."""
-        for phonemes in inline.PHONEMES.findall(request.text):
-            self.model_symbols(phonemes)
-        yield Line(request.text)
-
     @abstractmethod
     def stream(self, request: Request[SettingsT]) -> Iterator[Audio]:
         """Speech in pieces of about a sentence, or none if there are no words. Equal seeds give equal noise."""
 
-    @classmethod
-    @abstractmethod
-    def required_files(cls, bundle: Bundle) -> Iterable[str]:
-        """Every probe that its bundles must have, and every file that `file_checks` and `checks` cover."""
 
-    @classmethod
-    def file_checks(cls, bundle: Bundle) -> Iterator[Check]:
-        """Hold what no probe would show against the source, or against another copy of the same fact."""
-        yield from ()
-
-    @abstractmethod
-    def checks(self) -> Iterator[Check]:
-        """Replay the bundle's probes on this placement, naming `placement.name` as each check's target."""
-
-    @classmethod
-    @abstractmethod
-    def probed_speech(cls, bundle: Bundle) -> dict[str, Audio]:
-        """What the source model said, by probe. A target that passes the checks says the same."""
+@dataclass(frozen=True)
+class Family:
+    engine: Callable[[Bundle, Placement], Engine[Any]]
+    verifier: Callable[[Bundle], "Verifier[Any]"]
+    # The bundle's graphs, as a back end needs to know them.
+    graph_specs: Callable[[Bundle], Sequence[GraphSpec]]
+    # The names that `--target GRAPH=NAME` may use. They follow from the format alone, so a build can check them early.
+    graph_names: Callable[[Bundle], Sequence[str]]
+    # The graphs that may fall back to the host without costing the bundle its verdict.
+    fallbacks: tuple[str, ...] = ()
+    # The slowest speed and the fastest.
+    speeds: tuple[float, float] = (0.25, 4.0)
+    # Formats that other programs have fixed for this family, and which no back end makes.
+    own_formats: Mapping[str, backends.Descriptor] = field(default_factory=dict)
 
 
-class Lowerable(ABC):
-    """An engine whose bundle of float graphs is all that a back end needs."""
-
-    @property
-    @abstractmethod
-    def specs(self) -> Sequence[GraphSpec]: ...
-
-    @abstractmethod
-    def exercise(self, count: int) -> Iterator[Audio]:
-        """`count` varied utterances, the same on every call. They set the ranges of integer arithmetic.
-
-        Every voice speaks once before any speaks again.
-        """
-
-
-def engine_class(bundle: Bundle) -> type[Engine[Any]]:
-    found: type[Engine[Any]] = find_plugin(__name__, "model family", bundle.manifest.family).ENGINE
+def family_of(bundle: Bundle) -> Family:
+    found: Family = find_plugin(__name__, "model family", bundle.manifest.family).FAMILY
     return found
 
 
-def target_plan(bundle: Bundle) -> TargetPlan:
-    if (backend := engine_class(bundle).backend(bundle)) not in PLANS:
-        raise unknown("format", backend, PLANS)
-    return PLANS[backend]
+def descriptor_of(bundle: Bundle) -> backends.Descriptor:
+    format, own = bundle.manifest.format, family_of(bundle).own_formats
+    return own.get(format) or find_plugin(backends.__name__, "format", format).DESCRIPTOR
 
 
-def fastest_target(bundle: Bundle) -> str | None:
-    """None is the bundle's default."""
-    if LAYER_PLAN in bundle.manifest.files:
-        with suppress(TargetUnavailable), closing(target_class("native")()):
-            return "native"
-    return None
+def is_split(bundle: Bundle) -> bool:
+    """Whether its model is in separate graphs for a host and a device."""
+    return descriptor_of(bundle).graphs != "whole"
 
 
 def place(bundle: Bundle, target: str | None, commands: Mapping[str, str] | None = None) -> Placement:
-    """Check that the bundle can run where it is asked to. Nothing starts yet."""
-    plan, graphs = target_plan(bundle), engine_class(bundle).graphs(bundle)
-    placement = Placement(target or plan.default, plan.default, commands)
+    """Check that the bundle can run where it is asked to. No target is started yet."""
+    descriptor, graphs = descriptor_of(bundle), family_of(bundle).graph_names(bundle)
+    placement = Placement(target or descriptor.default, descriptor.default, commands)
     for graph in placement.by_graph:
         if graph not in graphs:
             raise unknown("graph", graph, graphs)
     for name in placement.names:
-        if name not in plan.supported:
-            raise InputError(f"A {bundle.label} bundle does not run on {name}. Use {' or '.join(plan.supported)}.")
+        if name not in (supported := descriptor.supported):
+            raise InputError(f"A {bundle.label} bundle does not run on {name}. Use {' or '.join(supported)}.")
     return placement

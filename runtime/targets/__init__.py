@@ -1,26 +1,22 @@
 """A target opens and runs graphs. Each module here is one target, and exposes its class as `TARGET`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
 from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.onnx_file import Edit
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import InputError, TargetUnavailable
 from voxkiln.runtime.extras import require_extra
-from voxkiln.runtime.native.layer_plan import LayerBlock
 from voxkiln.runtime.plugins import find_plugin
-
-if TYPE_CHECKING:
-    from onnx import ModelProto
 
 
 class Graph(ABC):
-    # The most frames that it takes at once. None for any number.
+    # The most frames that the graph takes at once, or None if it takes any number.
     longest: int | None = None
 
     @abstractmethod
@@ -32,27 +28,8 @@ class Graph(ABC):
         return self.run(inputs)
 
 
-@dataclass(frozen=True)
-class Cut(Graph):
-    """A bundle's graph in pieces, of which the parts run on a target's own kernels."""
-
-    front: Graph
-    # The front's outputs.
-    cuts: Sequence[str]
-    parts: Sequence[tuple[Graph, LayerBlock]]
-    tail: Graph | None
-    # Of the parts, so that the cores are full.
-    runs_at_once: int = 1
-
-    def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
-        values = self.front.run(inputs)
-        for graph, _ in self.parts:
-            values = graph.run({**inputs, **values})
-        return self.tail.run(values) if self.tail else values
-
-
 class Target(ABC):
-    """Constructing one raises TargetUnavailable, with the cure, where the machine lacks it."""
+    """The constructor raises TargetUnavailable, with the cure, if this machine lacks the target."""
 
     @abstractmethod
     def describe(self) -> str:
@@ -66,7 +43,7 @@ class Target(ABC):
 
 
 class GraphTarget(Target):
-    # Whether it rounds a float graph to integers. Checks take their measures and limits from this.
+    # Whether it rounds a float graph to integers. Verification chooses its tolerances by this.
     quantises: ClassVar[bool] = False
 
     @abstractmethod
@@ -77,8 +54,8 @@ class GraphTarget(Target):
         """Load a bundle's float graph, or the form of it that this target runs."""
         return self.open(bundle.file(file))
 
-    def open_cut(self, bundle: Bundle, edit: "Callable[[ModelProto, Path], ModelProto] | None" = None) -> Cut | None:
-        """None for a target that runs a graph whole. `edit` is applied first, and must always be the same."""
+    def open_on_own_kernels(self, bundle: Bundle, edit: Edit | None) -> Graph | None:
+        """The bundle's model with its heavy layers on this target's own kernels, or None if the target has none."""
         return None
 
     def open_on_host(self, model: Path | bytes) -> Graph:
@@ -97,7 +74,7 @@ class GraphTarget(Target):
 
 
 def version_for_target(name: str, library: str) -> str:
-    """Of a library in the extra that has the target's name."""
+    """The installed version of a library in the install extra that is named after the target."""
     try:
         return require_extra(name, f"Target {name}")[library]
     except InputError as error:

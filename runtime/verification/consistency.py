@@ -9,7 +9,7 @@ from voxkiln.runtime.bundle.probes import is_of_first_release
 from voxkiln.runtime.errors import damaged
 
 SOURCE = "the source"
-# By the place that states it. None is a fact that is absent there.
+# The values of one fact, by the place that states each. None means that the fact is absent there.
 StatedValues = Mapping[str, Any]
 
 
@@ -23,19 +23,19 @@ def disagreements(facts: Mapping[str, StatedValues]) -> Iterator[str]:
 
 
 def source_facts(bundle: Bundle) -> dict[str, Any]:
-    """Empty for a bundle of the first release, and for no other."""
+    """What the source said about itself. Only a bundle of the first release has none."""
     if not bundle.manifest.source_facts and not is_of_first_release(bundle):
         raise damaged(bundle.folder / MANIFEST, "it lacks source_facts")
     return bundle.manifest.source_facts or {}
 
 
 def with_source(facts: Mapping[str, StatedValues], said: Mapping[str, Any]) -> dict[str, StatedValues]:
-    """Where the source's word was recorded, it has one on every fact."""
+    """Adds the source's own value to every fact, if the source's values were recorded."""
     return {fact: {SOURCE: said.get(fact), **copies} if said else copies for fact, copies in facts.items()}
 
 
 def source_hashes(bundle: Bundle) -> dict[str, str]:
-    """Of the files that the fetch stage gathered, taken before any exporter saw them."""
+    """The hashes of the files that the fetch stage gathered, taken before any exporter saw them."""
     return dict(bundle.manifest.source.get("files", {}))
 
 
@@ -45,8 +45,9 @@ def not_the_sources(bundle: Bundle, copied: Iterable[str]) -> Iterator[str]:
 
 
 def asked_for(bundle: Bundle, option: str) -> StatedValues:
-    """The value that its build gave an option, if it gave one."""
-    values = [options.get(option) for options in bundle.manifest.recipe.get("stages", {}).values()]
+    """The value that the bundle's build gave a key, or an option of one of its stages. Empty if it gave none."""
+    recipe = bundle.manifest.recipe
+    values = [options.get(option) for options in (recipe.get("keys") or {}, *recipe.get("stages", {}).values())]
     return next(({"the recipe": value} for value in reversed(values) if value is not None), {})
 
 

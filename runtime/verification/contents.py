@@ -3,21 +3,19 @@
 from collections.abc import Iterator
 
 from voxkiln.runtime.audio.samples import fault_in
-from voxkiln.runtime.bundle.manifest import LEXICON, MANIFEST, Bundle
-from voxkiln.runtime.bundle.probes import is_of_first_release
+from voxkiln.runtime.bundle.manifest import COMPILING, LEXICON, MANIFEST, Bundle
 from voxkiln.runtime.bundle.side_files import side_files
-from voxkiln.runtime.engines import engine_class
+from voxkiln.runtime.engines import descriptor_of, family_of
 from voxkiln.runtime.errors import VoxkilnError
 from voxkiln.runtime.storage import digest, sha256
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.verification.checks import Check
-from voxkiln.runtime.verification.compiler_inputs import compiler_files
 from voxkiln.runtime.verification.consistency import asked_for, disagreements
-from voxkiln.runtime.verification.limits import REDUCTION, SIMULATED
+from voxkiln.runtime.verification.tolerances import REDUCTION
 
 AUDIBLE = "audible"
-# For people to read. No program that speaks opens them.
-_NOTES = ("LICENSE", "LICENCE", "licenses/", "NOTICE", "MODEL_CARD", "COMPILING.txt")
+# These files are for people to read. No program that speaks opens them.
+_NOTES = ("LICENSE", "LICENCE", "licenses/", "NOTICE", "MODEL_CARD", COMPILING)
 
 
 def hashes_check(bundle: Bundle) -> Check:
@@ -27,10 +25,10 @@ def hashes_check(bundle: Bundle) -> Check:
 
 def contents_check(bundle: Bundle) -> Check:
     """A probe that is absent would fail nothing, and a file that no check reads could hold anything."""
-    kind, listed = engine_class(bundle), bundle.manifest.files
-    required = {*kind.required_files(bundle), *side_files(bundle), *([LEXICON] if bundle.manifest.lexicon else [])}
-    if bundle.manifest.format == "pulsar2" and required <= listed.keys():
-        required |= set(compiler_files(bundle, kind.static_graphs(bundle)))
+    verifier, listed = family_of(bundle).verifier(bundle), bundle.manifest.files
+    required = {*verifier.required_files(), *side_files(bundle), *([LEXICON] if bundle.manifest.lexicon else [])}
+    if required <= listed.keys():
+        required |= set(descriptor_of(bundle).required_files(bundle, device_files(bundle)))
     faults = [
         *(f"{name} is missing" for name in sorted(required - listed.keys())),
         *(
@@ -43,29 +41,27 @@ def contents_check(bundle: Bundle) -> Check:
     return Check.without_faults("contents", None, faults, "it has every file and probe of its format, and no other")
 
 
+def device_files(bundle: Bundle) -> list[str]:
+    return [spec.file for spec in family_of(bundle).graph_specs(bundle) if spec.role == "device"]
+
+
 def recipe_check(bundle: Bundle) -> Check:
     manifest = bundle.manifest
     facts = {"format": {MANIFEST: manifest.format, **asked_for(bundle, "format")}}
-    if manifest.format != "pulsar2":
-        facts["precision"] = {MANIFEST: manifest.precision, **asked_for(bundle, "precision")}
-    elif not is_of_first_release(bundle):
-        facts["precision"] = {MANIFEST: manifest.precision, "its files": "u16" if bundle.compiled else "fp32"}
+    facts["precision"] = {MANIFEST: manifest.precision, **descriptor_of(bundle).expected_precision(bundle)}
     if REDUCTION in manifest.details:
         facts["budget"] = {MANIFEST: manifest.details[REDUCTION]["budget_db"], **asked_for(bundle, "budget")}
     keys = manifest.recipe.get("keys") or {}
     facts["speed"] = {MANIFEST: manifest.speed, "the recipe": keys.get("speed", 1.0 if keys else manifest.speed)}
     stored = Lexicon.read(bundle.file(LEXICON)) if manifest.lexicon else None
     facts["the lexicon"] = {MANIFEST: manifest.lexicon, LEXICON: None if stored is None else digest(stored.as_text())}
-    faults = list(disagreements(facts))
-    if bundle.compiled and not manifest.details.get(SIMULATED) and not is_of_first_release(bundle):
-        faults.append("the figures of target u16, which set the compiled graphs' limits, are absent")
-    return Check.without_faults("recipe", None, faults, "it is what its build was asked for")
+    return Check.without_faults("recipe", None, disagreements(facts), "it is what its build was asked for")
 
 
 def audible_check(bundle: Bundle) -> Check:
     """Silence equals silence, so a faithful export of a dead model passes every other check."""
     try:
-        speech = engine_class(bundle).probed_speech(bundle)
+        speech = family_of(bundle).verifier(bundle).probed_speech()
     except VoxkilnError as error:
         return Check(AUDIBLE, None, "failed", reason=str(error))
     faults = (f"{fault} for probe {name}" for name, audio in speech.items() if (fault := fault_in(audio)))

@@ -1,4 +1,4 @@
-"""Lookup tables, such as embeddings. A probe meets every other weight, but only a few of their rows.
+"""Lookup tables, such as embeddings. A probe uses all of every other weight, but only a few rows of a table.
 
 So each row of the source's table is recorded as a few projections, which survive rounding and no real change.
 """
@@ -15,14 +15,13 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Probe, is_of_first_release, probe_file, read_probes
 from voxkiln.runtime.verification.checks import Check
+from voxkiln.runtime.verification.tolerances import TOLERANCES
 
 if TYPE_CHECKING:
     import onnx
 
 TABLES = "tables"
 PROJECTIONS = 4
-# Of a row's size. Eight bits cost about a hundredth.
-LARGEST_ROW_ERROR = 0.1
 _ROWS_AT_ONCE = 4096
 
 
@@ -46,12 +45,12 @@ def table_checks(bundle: Bundle, stored: Iterable[NDArray[Any]]) -> Iterator[Che
             errors[probe.name].append(_row_errors(probe.outputs["projections"], _projections(matrix)))
     for name, candidates in errors.items():
         rows = min(candidates, key=np.median, default=np.array([np.nan]))
-        what = f"error against the source in its worst row, {rows.argmax()}" if candidates else "its distance"
-        yield Check.at_most(f"table of {name}", None, rows.max(), LARGEST_ROW_ERROR, what)
+        remark = f" in its worst row, {rows.argmax()}" if candidates else ""
+        yield TOLERANCES["table", "any"].check(f"table of {name}", None, rows.max(), remark)
 
 
 def matrices_in(path: Path, bundle: Bundle) -> Iterator[NDArray[Any]]:
-    """Those of an ONNX file that have a recorded table's shape, as the graph sees them once they are widened."""
+    """The matrices of an ONNX file that have a recorded table's shape, with int8 ones scaled back to floats."""
     import onnx
 
     shapes = [probe.inputs["shape"].tolist() for probe in read_probes(bundle, TABLES)]
@@ -67,7 +66,7 @@ def matrices_in(path: Path, bundle: Bundle) -> Iterator[NDArray[Any]]:
 
 
 def _mapped(tensor: "onnx.TensorProto", bundle: Bundle) -> NDArray[Any]:
-    """onnx refuses a file that is a link, as each of a download from the hub is."""
+    """Read an external tensor directly, since onnx refuses links, and every file in the hub's cache is a link."""
     import onnx
 
     place = {entry.key: entry.value for entry in tensor.external_data}

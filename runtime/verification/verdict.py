@@ -9,13 +9,17 @@ from typing import Any
 
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.cores import stated_threads
-from voxkiln.runtime.engines import engine_class, place, target_plan
+from voxkiln.runtime.engines import descriptor_of, family_of, place
 from voxkiln.runtime.errors import SetupError, TargetUnavailable, VoxkilnError, first_line
-from voxkiln.runtime.native.layer_plan import LAYER_PLAN
 from voxkiln.runtime.speaker import Speaker
 from voxkiln.runtime.verification.checks import Check, failed
-from voxkiln.runtime.verification.compiler_inputs import calibration_check, config_check
-from voxkiln.runtime.verification.contents import audible_check, contents_check, hashes_check, recipe_check
+from voxkiln.runtime.verification.contents import (
+    audible_check,
+    contents_check,
+    device_files,
+    hashes_check,
+    recipe_check,
+)
 
 NOT_RUN = "not run on its target"
 
@@ -41,7 +45,7 @@ class Verification:
             return "failed"
         tried = dict.fromkeys(check.target for check in self.checks if check.target)
         proven = [target for target in tried if self.ran_on(target) and not unproven_graphs(self.bundle, target)]
-        # It is the same hardware, and the verdict should not depend on whether the install had a compiler.
+        # `native` and `cpu` are the same hardware, and the verdict should not depend on how voxkiln was installed.
         proven = [target for target in proven if target != "native" or "cpu" not in proven]
         return f"verified on {' and '.join(map(self._with_caveats, proven))}" if proven else NOT_RUN
 
@@ -64,7 +68,7 @@ def verify(path: str | Path, targets: Sequence[str] = ()) -> Verification:
 
 def verify_bundle(bundle: Bundle, targets: Sequence[str], commands: Mapping[str, str]) -> Verification:
     stated_threads()
-    wanted = targets or usual_targets(bundle)
+    wanted = targets or descriptor_of(bundle).targets_to_verify(bundle)
     for target in wanted:
         place(bundle, target)
     checks = file_checks(bundle)
@@ -74,19 +78,18 @@ def verify_bundle(bundle: Bundle, targets: Sequence[str], commands: Mapping[str,
     checks += _caught("probes", None, lambda: [audible_check(bundle)])
     for target in wanted:
         checks += _caught("probes", target, partial(_replay, bundle, target, commands))
-    # Some checks that need no target come once from each.
+    # A replay also makes some checks that need no target, and each of those is listed once.
     return Verification(bundle, list(dict.fromkeys(checks)))
 
 
 def file_checks(bundle: Bundle) -> list[Check]:
-    """All that needs no target. Each step relies on those before it."""
+    """Every check that needs no target. Each step relies on those before it, so the first failure ends them."""
     steps: dict[str, Callable[[], Iterable[Check]]] = {
         "hashes": lambda: [hashes_check(bundle)],
         "contents": lambda: [contents_check(bundle), recipe_check(bundle)],
-        "description": lambda: engine_class(bundle).file_checks(bundle),
+        "description": lambda: family_of(bundle).verifier(bundle).file_checks(),
+        "back end's files": lambda: descriptor_of(bundle).file_checks(bundle, device_files(bundle)),
     }
-    if bundle.manifest.format == "pulsar2":
-        steps["compiler configs"] = lambda: [config_check(bundle, engine_class(bundle).static_graphs(bundle))]
     checks: list[Check] = []
     for name, step in steps.items():
         if not failed(checks):
@@ -94,28 +97,20 @@ def file_checks(bundle: Bundle) -> list[Check]:
     return checks
 
 
-def usual_targets(bundle: Bundle) -> list[str]:
-    plan = target_plan(bundle)
-    return list(dict.fromkeys((plan.default, *plan.made_for, *["native"] * (LAYER_PLAN in bundle.manifest.files))))
-
-
 def unproven_graphs(bundle: Bundle, target: str) -> list[str]:
-    """Those that `target` puts where passing proves nothing."""
-    placement, kind = place(bundle, target), engine_class(bundle)
-    graphs = (name for name in kind.graphs(bundle) if name not in kind.fallbacks)
-    return [name for name in graphs if placement.name_for(name) not in target_plan(bundle).proofs]
+    """The graphs that this placement puts on a target where passing proves nothing."""
+    placement, family = place(bundle, target), family_of(bundle)
+    graphs = (name for name in family.graph_names(bundle) if name not in family.fallbacks)
+    return [name for name in graphs if placement.name_for(name) not in descriptor_of(bundle).proofs]
 
 
 def _replay(bundle: Bundle, target: str, commands: Mapping[str, str]) -> Iterator[Check]:
     with Speaker(bundle, target, commands) as speaker:
-        placement = speaker.engine.placement
-        placement.recorded = {} if bundle.manifest.format == "pulsar2" else None
+        placement, replay = speaker.engine.placement, family_of(bundle).verifier(bundle).replay(speaker.engine)
         runtime = placement.describe()
-        for index, check in enumerate(speaker.engine.checks()):
+        for index, check in enumerate(descriptor_of(bundle).observing(bundle, placement, replay)):
             yield replace(check, reason=f"{check.reason} [{runtime}]") if index == 0 else check
-    if placement.recorded:
-        yield calibration_check(bundle, placement.recorded)
-    if set(placement.names) & set(target_plan(bundle).proofs):
+    if set(placement.names) & set(descriptor_of(bundle).proofs):
         for graph in unproven_graphs(bundle, target):
             yield Check(graph, target, "not_run", reason=f"it ran on {placement.name_for(graph)}, which proves nothing")
 

@@ -19,7 +19,7 @@ from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.engines.kokoro.package import SAMPLE_RATE, graph_inputs
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.targets.cpu import Cpu
-from voxkiln.runtime.verification.reduced import DURATIONS
+from voxkiln.runtime.verification.durations import DURATIONS
 
 pytestmark = pytest.mark.acceptance
 PRECISIONS = ["q8_0", "bf16"]
@@ -63,8 +63,8 @@ def test_writing_and_opening_are_quick(tmp_path):
     with load(tmp_path) as speaker:
         assert len([speaker.engine.package.styles(voice) for voice in speaker.voices]) == 54
         # As far as a speaker that is ready: weights dequantised and the graph loaded.
-        assert speaker.engine._weights
-        assert speaker.engine._graph
+        assert speaker.engine.weights
+        assert speaker.engine.chain
     opening = time.monotonic() - started
     print(f"written in {seconds:.1f} s and {gigabytes:.2f} GB; opened in {opening:.2f} s")
     assert seconds < 60

@@ -13,7 +13,7 @@ from voxkiln.export.omnivoice.stand_in import write_stand_in
 from voxkiln.pipeline.output.outcome import check_line
 from voxkiln.runtime import verify
 from voxkiln.runtime.bundle.manifest import Bundle
-from voxkiln.runtime.engines.omnivoice import gates
+from voxkiln.runtime.engines.omnivoice import replay
 
 pytestmark = pytest.mark.acceptance
 
@@ -66,9 +66,9 @@ def test_each_graph_s_shortest_probe_passes_on_webgpu(exports):
     with support.speaker_on("webgpu", exports["lean"][0].folder) as speaker:
         engine = speaker.engine
         checks = [
-            *gates.backbone_checks(engine.backbone, support.probe(speaker, "backbone", "plain"), "fp16", "webgpu"),
-            gates.decoder_check(engine.codec, support.probe(speaker, "decoder", "plain"), "webgpu"),
-            gates.encoder_check(engine.codec, support.probe(speaker, "encoder", "short"), "webgpu"),
+            *replay.backbone_checks(engine.backbone, support.probe(speaker, "backbone", "plain"), "fp16", "webgpu"),
+            replay.decoder_check(engine.codec, support.probe(speaker, "decoder", "plain"), "webgpu"),
+            replay.encoder_check(engine.codec, support.probe(speaker, "encoder", "short"), "webgpu"),
         ]
     print(*map(check_line, checks), sep="\n")
     assert {check.status for check in checks} == {"passed"}

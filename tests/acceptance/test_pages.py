@@ -44,9 +44,9 @@ def error_rate(texts, clips):
     return pooled_rate(word_errors(meant, text, "en") for meant, text in zip(texts, heard, strict=True))
 
 
-def in_python(bundle, texts):
+def in_python(bundle, texts, seed=0):
     with load(bundle) as speaker:
-        return error_rate(texts, [speaker.speak(text, seed=0) for text in texts])
+        return error_rate(texts, [speaker.speak(text, seed=seed) for text in texts])
 
 
 def test_kokoro_in_fp16_is_small_and_faithful(built):
@@ -75,9 +75,11 @@ def test_the_page_speaks_as_well_as_python(built, shared_data, name):
         clips += [spoken(page, text) for text in texts[1:]]
         assert page.locator("#runtime").inner_text() == "Runs on WebAssembly, with fp32 weights and fp32 arithmetic."
         same_ids(page, bundle, prose(shared_data))
-    rates = error_rate(texts, clips), in_python(bundle, texts)
-    print("{}: WER {:.1%} in the page, {:.1%} in Python".format(name, *rates))
-    assert abs(rates[0] - rates[1]) <= 0.02
+    # VITS draws its own noise in the page, so it is compared with the range that Python's noise gives. Kokoro has none.
+    in_the_page = error_rate(texts, clips)
+    rates = [in_python(bundle, texts, seed) for seed in range(8 if name == "vits" else 1)]
+    print(f"{name}: WER {in_the_page:.1%} in the page, and {min(rates):.1%} to {max(rates):.1%} in Python")
+    assert in_the_page <= max(rates) + 0.02
 
 
 def test_the_plain_install_has_wheels_for_aarch64(tmp_path):

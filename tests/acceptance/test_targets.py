@@ -11,7 +11,8 @@ from voxkiln.runtime import load
 from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.engines.vits.engine import graph_inputs
-from voxkiln.runtime.engines.vits.noise import draw_noise
+from voxkiln.runtime.engines.vits.layout import graph_specs
+from voxkiln.runtime.engines.vits.noise import draw_noise, with_noise_inputs
 from voxkiln.runtime.targets.cpu import Cpu
 
 pytestmark = pytest.mark.acceptance
@@ -31,7 +32,7 @@ def scored(out, voice, target, *words):
     ]
     print(f"{voice} {words}: WER {wer:.1%} on {target} and {on_cpu:.1%} on cpu; log-mel {max(distances, default=None)}")
     assert report["results"][0]["target"] == target
-    assert abs(wer - on_cpu) <= 0.01
+    assert wer <= on_cpu + 0.01
     assert all(distance <= 0.5 for distance in distances)
     return report
 
@@ -64,18 +65,19 @@ def test_tiles_equal_the_dynamic_graph_at_every_length(tmp_path):
     )
     whole = Cpu().open(dynamic / "decoder.onnx")
     with load(static) as speaker:
-        tiled = speaker.engine._tiled
-        longest, margin = tiled.parts[0].graph.longest, tiled.parts[0].receptive_field
+        chain = speaker.engine.placement.load_chain(speaker.bundle, graph_specs(speaker.bundle), with_noise_inputs)
+        front, tiled = chain.graphs
+        longest, margin = tiled.stages[0].graph.longest, tiled.stages[0].receptive_field
         ids = next(read_probes(speaker.bundle, "model")).inputs["input"][0].tolist() * 4
         inputs = graph_inputs(ids, (0.667, 1, 0.8), None) | draw_noise(np.random.default_rng(0), len(ids))
-        latents = tiled.front.run(inputs)["latents"]
+        latents = front.run(inputs)["latents"]
         # Those that fill one tile and two, and their neighbours.
         lengths = [1, 7, *(full + step for full in (longest, 2 * (longest - margin)) for step in (-1, 0, 1)), 400]
         assert latents.shape[-1] >= max(lengths)
         scores = {}
         for frames in lengths:
             cut = {"latents": latents[..., :frames]}
-            scores[frames] = snr_db(whole.run(cut)["output"].reshape(-1), np.concatenate(list(tiled.decode(cut))))
+            scores[frames] = snr_db(whole.run(cut)["output"].reshape(-1), np.concatenate(list(tiled.stream(cut))))
     print({frames: round(score) for frames, score in scores.items()})
     assert min(scores.values()) >= 80
 

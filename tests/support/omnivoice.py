@@ -17,8 +17,8 @@ from voxkiln.runtime.audio.files import write_audio
 from voxkiln.runtime.bundle.onnx_file import external_files, read_onnx
 from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.engines import Request
-from voxkiln.runtime.engines.omnivoice.engine import OmniVoiceSettings
 from voxkiln.runtime.engines.omnivoice.prompt import Prompt
+from voxkiln.runtime.engines.omnivoice.reader import OmniVoiceSettings
 from voxkiln.runtime.storage import cache_folder
 from voxkiln.runtime.targets._onnxruntime import Session
 

@@ -60,7 +60,7 @@ class TimbreLoss:
         spectral = sum(map(functional.l1_loss, self._log_mels(spoken, is_recording=False), theirs))
         # Noise has a contrast of its own, which the voice would learn to supply if it were compared without any.
         noisy = spoken + self._room_sound[: len(spoken)]
-        spectral += sum(map(_contrast_gap, self._log_mels(noisy, is_recording=True), theirs))
+        contrast = sum(map(_contrast_gap, self._log_mels(noisy, is_recording=True), theirs))
         embeddings = self._embeddings(spoken, is_recording=False), self._embeddings(recorded, is_recording=True)
         unlike = 1 - (embeddings[0] * embeddings[1]).sum(dim=1).mean()
 
@@ -68,7 +68,8 @@ class TimbreLoss:
         too_loud = (((spectrum.sum(dim=0) + 1e-6).log() - self._quiet).relu() * pauses).mean()
         muffled = ((treble_of(spectrum, self._treble_bands) - stock_treble) * ~pauses).abs().mean()
         guards = QUIET_WEIGHT * too_loud + TREBLE_WEIGHT * muffled + TONE_WEIGHT * _tones(spectrum)
-        return spectral / len(RESOLUTIONS) + TEXTURE_WEIGHT * self._texture_gap(noisy, recorded) + unlike + guards
+        texture = TEXTURE_WEIGHT * self._texture_gap(noisy, recorded)
+        return (spectral + contrast) / len(RESOLUTIONS) + texture + unlike + guards
 
     def _texture_gap(self, spoken: Tensor, recorded: Tensor) -> Tensor:
         """The contrast of what mel bands are too coarse to show."""

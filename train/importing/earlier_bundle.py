@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import BaseModel, ValidationError
 
 from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle
+from voxkiln.runtime.bundle.speaking import Speaking
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.errors import InputError, damaged
 from voxkiln.runtime.options import first_fault, read_as
@@ -14,7 +15,6 @@ from voxkiln.runtime.storage import write_json
 from voxkiln.train.data.text_probes import TextProbes
 from voxkiln.train.importing.files import PUBLISHED_CHECKPOINT, SourceFiles
 from voxkiln.train.loop.record import TrainingRecord
-from voxkiln.train.speaking import Speaking
 
 
 class EarlierBundle(BaseModel):

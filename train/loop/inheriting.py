@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from voxkiln.runtime.bundle.speaking import Speaking
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.text.language_codes import normal_code, without_region
@@ -9,7 +10,6 @@ from voxkiln.train.importing.earlier_bundle import bundle_made_from, source_spea
 from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.loop.checkpoints import Checkpoints
 from voxkiln.train.options import InheritOptions, RunSettings
-from voxkiln.train.speaking import Speaking
 
 
 def inherit(options: InheritOptions, out: Path, base: Path | None = None) -> None:

@@ -5,9 +5,9 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from voxkiln.runtime.bundle.history import History, Round
+from voxkiln.runtime.bundle.speaking import Speaking
 from voxkiln.train.data.fingerprint import CorpusFingerprint
 from voxkiln.train.data.text_probes import TextProbes
-from voxkiln.train.speaking import Speaking
 
 # Below this many steps on the whole voice, do not expect the speaker to have changed, or speech from scratch.
 STEPS_TO_ADAPT, STEPS_FROM_SCRATCH = 5_000, 50_000

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from voxkiln.runtime.bundle.speaking import Speaking
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.data.fingerprint import CorpusFingerprint
 from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.loop.run import Run
-from voxkiln.train.speaking import Speaking
 
 
 def earlier_record(run: Run) -> TrainingRecord | None:

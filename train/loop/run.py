@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxkiln.runtime import Speech
+from voxkiln.runtime.bundle.speaking import Speaking
 from voxkiln.runtime.storage import digest
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.loop.checkpoints import Checkpoints
 from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.options import TrainOptions
-from voxkiln.train.speaking import Speaking
 
 
 @dataclass(frozen=True)

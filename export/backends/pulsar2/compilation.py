@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-from voxkiln.export.backends.options import CompileOptions
 from voxkiln.export.backends.pulsar2.files import (
     COMPILED,
     build_arguments,
@@ -11,24 +10,34 @@ from voxkiln.export.backends.pulsar2.files import (
     graphs_to_compile,
     instructions,
 )
-from voxkiln.runtime.bundle.manifest import AXMODEL
+from voxkiln.export.backends.pulsar2.options import CompileOptions
+from voxkiln.runtime.bundle.manifest import AXMODEL, Bundle
 from voxkiln.runtime.console import note
+from voxkiln.runtime.engines import family_of
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.speaker import Speaker
 from voxkiln.runtime.storage import digest, sha256
 from voxkiln.runtime.targets._axmodel import port_mismatch, read_ports
 from voxkiln.runtime.targets.pulsar2 import Pulsar2Command
 from voxkiln.runtime.verification.checks import Check, write_checks
+from voxkiln.runtime.verification.tolerances import SIMULATED
 
 
 def compile_graphs(options: CompileOptions, out: Path, static: Path) -> None:
-    graphs = graphs_to_compile(static)
+    graphs, bundle = graphs_to_compile(static), Bundle.open(static).linked_into(out)
     if not (options.compiled or options.pulsar2):
+        bundle.resealed()
         write_checks(out, [Check("compile", None, "not_run", reason=f"no compiler was given. {instructions(static)}")])
         return
     for graph in graphs:
         model = _adopted(options, options.compiled, graph) if options.compiled else _compiled(options, static, graph)
         _check_ports(model, static / f"{graph}.onnx")
         shutil.copyfile(model, out / f"{graph}{AXMODEL}")
+    # What each check measures in simulated U16 arithmetic sets that check's tolerance on the card.
+    with Speaker(bundle := bundle.resealed(), "u16") as speaker:
+        checks = family_of(bundle).verifier(bundle).replay(speaker.engine)
+        figures = {check.name: check.value for check in checks if check.target and check.value is not None}
+    bundle.amend(precision="u16", details=bundle.manifest.details | {SIMULATED: figures})
     how = "adopted" if options.compiled else "compiled"
     write_checks(out, [Check("compile", None, "passed", reason=f"{len(graphs)} graphs {how}, with the right inputs")])
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from voxkiln.runtime.bundle.calibration import CALIBRATION, CONFIGS, archive_name, config_name
-from voxkiln.runtime.bundle.manifest import AXMODEL
+from voxkiln.runtime.bundle.manifest import AXMODEL, COMPILING
 
 COMPILED = "compiled"
 
@@ -33,4 +33,4 @@ def instructions(folder: Path) -> str:
 
 
 def write_instructions(folder: Path) -> None:
-    (folder / "COMPILING.txt").write_text(f"{instructions(folder)}\n", "utf-8", newline="\n")
+    (folder / COMPILING).write_text(f"{instructions(folder)}\n", "utf-8", newline="\n")

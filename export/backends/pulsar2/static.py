@@ -1,4 +1,4 @@
-"""The AX650's back end: graphs of one length, in operators that its compiler takes."""
+"""Rewrite float graphs to a fixed length, in the operators that the AX650's compiler takes."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -15,10 +15,10 @@ from voxkiln.convert.rewrites.conv_2d import Conv1dAs2d
 from voxkiln.convert.rewrites.fix_shapes import FixShapes
 from voxkiln.convert.rewrites.mask_padding import MaskPadding
 from voxkiln.convert.rewrites.polyphase_conv import PolyphaseConv
-from voxkiln.export.backends.options import Pulsar2Options
 from voxkiln.export.backends.pulsar2.files import write_instructions
 from voxkiln.export.backends.pulsar2.operators import operator_faults
-from voxkiln.export.lowering import REWRITE_SNR_DB, Backend, FloatGraph, lower, recorded_inputs
+from voxkiln.export.backends.pulsar2.options import Pulsar2Options
+from voxkiln.export.lowering import REWRITE_SNR_DB, FloatGraph, Lowering, lower, recorded_inputs
 from voxkiln.runtime.bundle.calibration import compiler_config, config_name, write_calibration
 from voxkiln.runtime.bundle.graph_spec import MASK, GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
@@ -31,17 +31,17 @@ from voxkiln.runtime.wrappers import Bucketed, padded_to
 
 
 def convert(options: Pulsar2Options, out: Path, bundle: Path) -> None:
-    lower(Pulsar2(options), Bundle.open(bundle), out)
+    lower(Pulsar2Lowering(options), Bundle.open(bundle), out)
 
 
 @dataclass(frozen=True)
-class Pulsar2(Backend):
+class Pulsar2Lowering(Lowering):
     options: Pulsar2Options
     format = "pulsar2"
 
     @property
     def precision(self) -> str:
-        # Until it is compiled.
+        # It becomes u16 when the graphs are compiled.
         return "fp32"
 
     def accept(self, spec: GraphSpec) -> None:
@@ -90,7 +90,7 @@ class Pulsar2(Backend):
 
 
 def write_static(out: Path, name: str, model: ir.Model, allowed: Collection[str]) -> Check:
-    """With its compiler config. Raises CheckFailed if the compiler would refuse it."""
+    """Write a static graph and its compiler config. Raises CheckFailed if the compiler would refuse it."""
     faults = list(operator_faults(model, allowed))
     for fault in faults:
         note(f"    {fault}")

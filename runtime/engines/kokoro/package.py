@@ -3,6 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from voxkiln.runtime.bundle.gguf_file import GgufFile, StoredTensor
 from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.onnx_file import read_onnx
+from voxkiln.runtime.engines import family_of, is_split
 from voxkiln.runtime.engines._styles import style_fault
 from voxkiln.runtime.errors import ModelFault, damaged
 from voxkiln.runtime.storage import read_json
@@ -25,11 +28,11 @@ GRAPH = "graph.onnx"
 # The published graph skips the division by the overlap of its windows, which makes it louder than the makers'
 # PyTorch and the ggml runtimes. Ours matches it, so speech is turned down to their level, where it does not clip.
 GRAPH_GAIN = np.float32(1.5)
-# For a back end. The second takes what the first gives.
+# The model as a back end takes it. The decoder's inputs are the front's outputs.
 SPLIT = (GraphSpec("front", "front.onnx", "host"), GraphSpec("decoder", "decoder.onnx", gives="waveform"))
 # Loaders insist on ALBERT's pooler, which synthesis never uses.
 POOLER = "bert.pooler"
-CONFIG = "config.json"
+MODEL, CONFIG = "model.onnx", "config.json"
 # The weights of which a sentence uses only some rows.
 EMBEDDINGS = {
     "symbols": "text_encoder.embedding.weight",
@@ -64,10 +67,15 @@ def graph_inputs(ids: list[int], styles: Styles, speed: float = 1.0) -> dict[str
     }
 
 
-def model_name(format: str, precision: str) -> str:
-    """The file that takes the symbols."""
-    front = SPLIT[0].file
-    return {"onnx": "model.onnx", "float": front, "webgpu": front}.get(format, f"kokoro-{precision}.gguf")
+def gguf_name(precision: str) -> str:
+    return f"kokoro-{precision}.gguf"
+
+
+def graph_specs(bundle: Bundle) -> tuple[GraphSpec, ...]:
+    if is_split(bundle):
+        return SPLIT
+    is_gguf = bundle.manifest.format in family_of(bundle).own_formats
+    return (GraphSpec("model", GRAPH if is_gguf else MODEL, gives="waveform"),)
 
 
 def pooler_shapes(shapes: Shapes) -> Shapes:
@@ -79,16 +87,15 @@ class Package(ABC):
     vocabulary: dict[str, int]
     voices: list[str]
 
-    def __init__(self, bundle: Bundle) -> None:
-        self.bundle = bundle
-        self.model: Path = bundle.file(model_name(bundle.manifest.format, bundle.manifest.precision))
+    def __init__(self, bundle: Bundle, model_file: str) -> None:
+        self.bundle, self.model = bundle, bundle.file(model_file)
 
     @abstractmethod
     def styles(self, voice: str) -> Styles: ...
 
     @abstractmethod
     def facts(self, config: dict[str, Any] | None) -> dict[str, StatedValues]:
-        """What it says of the model's sizes and vocabulary, beside the source's `config` if that is known."""
+        """The model's sizes and vocabulary as this bundle states them, and as the source's `config` does."""
 
     def voice_file(self, voice: str) -> Path | None:
         """None where the model file holds the voices."""
@@ -100,7 +107,7 @@ class Package(ABC):
 
 class OnnxPackage(Package):
     def __init__(self, bundle: Bundle) -> None:
-        super().__init__(bundle)
+        super().__init__(bundle, graph_specs(bundle)[0].file)
         self._config = read_json(bundle.file(CONFIG))
         self.vocabulary = self._config["vocab"]
         self.voices = self._voice_files()
@@ -115,17 +122,13 @@ class OnnxPackage(Package):
         return styles_from(self.voice_file(voice).read_bytes(), self.voice_file(voice))
 
 
-class SplitPackage(OnnxPackage):
-    """Two graphs in place of one."""
-
-
 class GgufPackage(Package):
     architecture: str
     # By the name that the loader asks for.
     tensors: dict[str, StoredTensor]
 
     def __init__(self, bundle: Bundle) -> None:
-        super().__init__(bundle)
+        super().__init__(bundle, gguf_name(bundle.manifest.precision))
         self.file = GgufFile(self.model)
         if (found := self.file.get("general.architecture", "string")) != self.architecture:
             raise self.file.damaged(f"its architecture is {found}, not {self.architecture}")
@@ -145,17 +148,23 @@ class GgufPackage(Package):
     @abstractmethod
     def metadata_faults(self) -> Iterator[str]: ...
 
-    def tensor_faults(self, shapes: Shapes) -> Iterator[str]:
-        for name, shape in self.stored_shapes(shapes | pooler_shapes(shapes)).items():
+    @cached_property
+    def _shapes(self) -> Shapes:
+        """The shapes of the weights that the weightless graph takes as inputs. Only their names have dots."""
+        inputs = (entry for entry in read_onnx(self.bundle.file(GRAPH)).graph.input if "." in entry.name)
+        return {entry.name: tuple(size.dim_value for size in entry.type.tensor_type.shape.dim) for entry in inputs}
+
+    def tensor_faults(self) -> Iterator[str]:
+        for name, shape in self.stored_shapes(self._shapes | pooler_shapes(self._shapes)).items():
             if name not in self.tensors:
                 yield f"tensor {name} is missing"
             elif self.tensors[name].shape != shape:
                 yield f"tensor {name} is {list(self.tensors[name].shape)}, not {list(shape)}"
 
-    def weights(self, shapes: Shapes) -> Weights:
-        if fault := next(self.tensor_faults(shapes), None):
+    def weights(self) -> Weights:
+        if fault := next(self.tensor_faults(), None):
             raise self.file.damaged(fault)
         try:
-            return {name: self.weight(name) for name in shapes}
+            return {name: self.weight(name) for name in self._shapes}
         except NotImplementedError as error:
             raise self.file.damaged(str(error)) from None

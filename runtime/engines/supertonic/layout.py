@@ -1,11 +1,13 @@
-"""The files of a bundle. The makers' keep their paths, and the static graphs take those that TTSBot loads."""
+"""The files of a bundle. The makers' files keep their paths, and the static graphs have the names that TTSBot loads."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from pydantic import Field
 
+from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle, Details
+from voxkiln.runtime.engines import descriptor_of
 
 CONFIG = "onnx/tts.json"
 INDEXER = "onnx/unicode_indexer.json"
@@ -44,28 +46,41 @@ class Bucket(NamedTuple):
         return f"st_rope_{self}"
 
     def load(self, tokens: int, frames: int) -> float:
-        """How full it would be. More than 1 does not fit."""
+        """How full the bucket would be with this input. More than 1 does not fit."""
         return max(tokens / self.tokens, frames / self.frames)
 
 
 # Dynamic graphs drop words from long text. This is the makers' 300 characters with the language tags, and 30 s.
 DYNAMIC_LIMIT = Bucket(309, 430)
-# Their probes are about this long.
+# The probes of dynamic graphs are about this long.
 DYNAMIC_PROBES = Bucket(96, 96)
 
 
 class SupertonicDetails(Details):
     voices: list[str] = Field(min_length=1)
-    # A static bundle's.
+    # Only a static bundle states these.
     buckets: list[Bucket] = Field([DYNAMIC_LIMIT], min_length=1)
-    # Pass marks for one step's change, and for the waveform: of graphs that only round differently, and of those with
-    # the approximated Erf. The first release recorded only the second, and for a whole latent.
+    # The lowest SNR of one step's change and of the waveform: for graphs that only round differently, and for graphs
+    # with the approximated Erf. The first release recorded only `erf_snr_db`, and measured it on a whole latent.
     exact_snr_db: float | None = None
     erf_snr_db: float | None = None
 
 
 def is_static(bundle: Bundle) -> bool:
-    return bundle.manifest.format == "pulsar2"
+    return descriptor_of(bundle).graphs == "static"
+
+
+def graph_specs(bundle: Bundle) -> list[GraphSpec]:
+    if not is_static(bundle):
+        return [GraphSpec("estimator", ESTIMATOR), GraphSpec("vocoder", VOCODER, gives="waveform")]
+    buckets = SupertonicDetails.of(bundle).buckets
+    specs = [GraphSpec("estimator", f"{bucket.estimator}.onnx") for bucket in buckets]
+    # Buckets with equal frames share a vocoder.
+    return specs + list(dict.fromkeys(GraphSpec("vocoder", f"{bucket.vocoder}.onnx") for bucket in buckets))
+
+
+def voice_file(voice: str) -> str:
+    return f"{VOICES}/{voice}.json"
 
 
 def probe_group(bundle: Bundle, bucket: Bucket) -> str:

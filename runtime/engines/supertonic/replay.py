@@ -1,11 +1,10 @@
 """Replay one recorded utterance of the source model on an estimator and a vocoder.
 
-Each step starts from the source's own latent, since a run of steps magnifies rounding. Its change is compared: the
-latents would look alike even if the estimator gave zeros.
+Each step starts from the source's own latent, since a run of steps magnifies rounding. What is compared is the
+change that a step makes, because the latents themselves would look alike even if the estimator gave zeros.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -19,42 +18,23 @@ from voxkiln.runtime.engines.supertonic.layout import STEPS, SupertonicDetails, 
 from voxkiln.runtime.engines.supertonic.sampling import Estimator, Vocoder, step_snr_db
 from voxkiln.runtime.engines.supertonic.styles import Style
 from voxkiln.runtime.verification.checks import Check
-from voxkiln.runtime.verification.limits import SMALLEST_APPROXIMATE_SNR_DB, SMALLEST_EXACT_SNR_DB, IntegerLimits
+from voxkiln.runtime.verification.tolerances import TOLERANCES, on_a_card
 
-# For graphs that are the source's own, on another machine: at most this, and less for a source that rounds worse.
-OWN_GRAPHS_SNR_DB = 80.0
-# The first release's mark was for the last latent. One step's change is up to this much further from the source's.
+# The first release stated its tolerance for the last latent. One step's change is up to this much further off.
 CHANGE_DB = 10.0
-# Of a whole utterance, from the source's noise.
-LARGEST_LOG_MEL_DB = 1.0
-# A cosine cannot tell speech from the same speech at a whisper.
-LARGEST_LEVEL_ERROR_DB = 1.0
-# A simulator takes long over each step.
+# Only these steps are replayed in integers, because a simulator takes long over each.
 COMPILED_STEPS = {"first": 0, "last": STEPS - 1}
 
 
-@dataclass(frozen=True)
-class Limits:
-    host_db: float
-    float_db: float
-    integers: IntegerLimits
-    # The steps after which a probe has the source's latent.
-    stops: tuple[int, ...]
-
-    @classmethod
-    def of(cls, bundle: Bundle) -> "Limits":
-        details, old = SupertonicDetails.of(bundle), is_of_first_release(bundle)
-        own = float(np.clip(details.exact_snr_db or 0, SMALLEST_EXACT_SNR_DB, OWN_GRAPHS_SNR_DB))
-        approximate = max((details.erf_snr_db or 0) - CHANGE_DB * old, SMALLEST_APPROXIMATE_SNR_DB)
-        stops = (0, 1, STEPS - 1, STEPS) if old else tuple(range(STEPS + 1))
-        return cls(own, approximate if is_static(bundle) else own, IntegerLimits.of(bundle, loosest=True), stops)
-
-
-@dataclass(frozen=True)
 class Replay:
-    probe: Probe
-    target: str
-    limits: Limits
+    def __init__(self, bundle: Bundle, probe: Probe, target: str) -> None:
+        self.bundle, self.probe, self.target = bundle, probe, target
+        details, old = SupertonicDetails.of(bundle), is_of_first_release(bundle)
+        self._exact = TOLERANCES["latent", "fp32"].stated(details.exact_snr_db or 0)
+        approximated = TOLERANCES["latent", "approximated"].stated((details.erf_snr_db or 0) - CHANGE_DB * old)
+        self._float = approximated if is_static(bundle) else self._exact
+        # The steps after which a probe has the source's latent.
+        self._stops = (0, 1, STEPS - 1, STEPS) if old else range(STEPS + 1)
 
     @property
     def condition(self) -> Condition:
@@ -71,45 +51,45 @@ class Replay:
             return
         duration = snr_db(outputs["samples"], np.array(host.samples(ids, style, 1.0)))
         encoding = snr_db(outputs["text_emb"], host.condition(ids, style).text_emb)
-        yield self._snr("duration and text encoding", float(np.minimum(duration, encoding)), self.limits.host_db)
+        yield self._exact.check(self._name("duration and text encoding"), self.target, np.minimum(duration, encoding))
 
     def float_estimator(self, estimator: Estimator) -> Iterator[Check]:
-        latents, spans = {step: self.latent(step) for step in self.limits.stops}, pairwise(self.limits.stops)
-        scores = [step_snr_db(estimator, self.condition, latents, *span) for span in spans]
-        yield self._snr("worst step", float(np.min(scores)), self.limits.float_db)
+        latents = {step: self.latent(step) for step in self._stops}
+        scores = [step_snr_db(estimator, self.condition, latents, *span) for span in pairwise(self._stops)]
+        yield self._float.check(self._name("worst step"), self.target, np.min(scores))
 
     def float_vocoder(self, vocoder: Vocoder) -> Iterator[Check]:
         score = snr_db(self.probe.outputs["audio"], vocoder(self.latent(STEPS)))
-        yield self._snr("vocoder", score, self.limits.float_db)
+        yield self._float.check(self._name("vocoder"), self.target, score)
 
     def float_utterance(self, estimator: Estimator, vocoder: Vocoder) -> Iterator[Check]:
-        audio = vocoder(estimator.trajectory(self.latent(0), self.condition)[-1])
-        yield self._log_mel(f"log-mel after {STEPS} steps", audio, vocoder, LARGEST_LOG_MEL_DB)
+        distance = self._log_mel_db(vocoder(estimator.trajectory(self.latent(0), self.condition)[-1]))
+        yield TOLERANCES["spectrum", "any"].check(self._name(f"log-mel after {STEPS} steps"), self.target, distance)
 
     def quantised_estimator(self, estimator: Estimator) -> Iterator[Check]:
         for label, step in COMPILED_STEPS.items():
-            before, name = self.latent(step), self._name(f"{label} step cosine")
+            before = self.latent(step)
             expected = self.latent(step + 1) - before
             actual = estimator.advance(before, self.condition, step, STEPS) - before
-            limit = self.limits.integers.cosine(name)
-            yield Check.at_least(name, self.target, cosine(expected, actual), limit, "cosine with the source")
+            yield self._on_a_card("latent", f"{label} step cosine", cosine(expected, actual))
             yield self._level(f"{label} step", expected, actual)
 
     def quantised_vocoder(self, vocoder: Vocoder) -> Iterator[Check]:
-        audio, part = vocoder(self.latent(STEPS)), "vocoder log-mel"
-        yield self._log_mel(part, audio, vocoder, self.limits.integers.log_mel_db(self._name(part)))
+        audio = vocoder(self.latent(STEPS))
+        yield self._on_a_card("waveform", "vocoder log-mel", self._log_mel_db(audio))
         yield self._level("vocoder", self.probe.outputs["audio"], audio)
 
-    def _log_mel(self, part: str, audio: Audio, vocoder: Vocoder, limit: float) -> Check:
-        distance = log_mel_distance_db(self.probe.outputs["audio"], audio, vocoder.geometry.sample_rate)
-        return Check.at_most(self._name(part), self.target, distance, limit, "dB from the source")
+    def _log_mel_db(self, audio: Audio) -> float:
+        return log_mel_distance_db(self.probe.outputs["audio"], audio, self.bundle.manifest.sample_rate)
+
+    def _on_a_card(self, output: str, part: str, value: float) -> Check:
+        name = self._name(part)
+        return on_a_card(self.bundle, output, name, loosest_by_default=True).check(name, self.target, value)
 
     def _level(self, part: str, expected: Floats, actual: Floats) -> Check:
-        level = level_gap_db(expected, actual)
-        return Check.at_most(self._name(f"{part} level"), self.target, level, LARGEST_LEVEL_ERROR_DB, "level error, dB")
-
-    def _snr(self, part: str, value: float, limit: float) -> Check:
-        return Check.at_least(self._name(part), self.target, value, limit, "SNR against the source, dB")
+        """A cosine cannot tell speech from the same speech at a whisper, so the level is checked too."""
+        gap = level_gap_db(expected, actual)
+        return TOLERANCES["sampler's level", "u16"].check(self._name(f"{part} level"), self.target, gap)
 
     def _name(self, part: str) -> str:
         return f"probe {self.probe.name}: {part}"

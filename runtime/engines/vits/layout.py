@@ -1,4 +1,4 @@
-"""The files of a VITS bundle. `onnx` has Piper's one graph, and every other format two."""
+"""The files of a VITS bundle. Its model is either Piper's one graph, or split into a front and a decoder."""
 
 from collections.abc import Mapping
 
@@ -6,13 +6,14 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle, Details
+from voxkiln.runtime.engines import is_split
 
 MODEL, CONFIG, TOKENS = "model.onnx", "model.onnx.json", "tokens.txt"
 SHERPA_LEXICON = "lexicon.txt"
-# The weights that have a row for each.
+# The embedding tables, by what each of their rows stands for.
 EMBEDDINGS = {"symbols": "enc_p.emb.weight", "speakers": "emb_g.weight"}
 IDS_PER_ALPHABET_PROBE = 64
-# It takes Piper's inputs, and gives the decoder's.
+# The front takes Piper's inputs, and gives the decoder's inputs.
 FRONT = GraphSpec("front", "front.onnx", "host")
 DECODER = "decoder.onnx"
 LATENTS, SPEAKER = "latents", "speaker_embedding"
@@ -24,12 +25,8 @@ class _Details(Details):
 
 
 class _Naming(Details):
-    # A released voice is named as Piper's are.
+    # A voice with a release.name has its file named as Piper's voices are.
     model_file: str = MODEL
-
-
-def is_split(bundle: Bundle) -> bool:
-    return bundle.manifest.format != "onnx"
 
 
 def main_graph(bundle: Bundle) -> str:
@@ -48,6 +45,11 @@ def alphabet_probes(symbols: Mapping[str, int]) -> dict[str, list[int]]:
     return {f"symbols-{start}": ids[start : start + IDS_PER_ALPHABET_PROBE] for start in starts}
 
 
-def decoder_spec(bundle: Bundle) -> GraphSpec:
-    details = _Details.of(bundle)
-    return GraphSpec("decoder", DECODER, "device", LATENTS, details.hop_length, details.receptive_field, "waveform")
+def graph_specs(bundle: Bundle) -> list[GraphSpec]:
+    if not is_split(bundle):
+        return [GraphSpec("model", main_graph(bundle), gives="waveform", may_mark_tiles=True)]
+    sizes = _Details.of(bundle)
+    return [
+        FRONT,
+        GraphSpec("decoder", DECODER, "device", LATENTS, sizes.hop_length, sizes.receptive_field, "waveform"),
+    ]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.errors import ModelFault
 
 if TYPE_CHECKING:
@@ -25,11 +24,7 @@ def draw_noise(generator: np.random.Generator, id_count: int) -> dict[str, NDArr
     }
 
 
-def with_noise_inputs(path: Path) -> bytes:
-    return bytes(seeded(read_onnx(path), path).SerializeToString())
-
-
-def seeded(model: "onnx.ModelProto", path: Path) -> "onnx.ModelProto":
+def with_noise_inputs(model: "onnx.ModelProto", path: Path) -> "onnx.ModelProto":
     """Each random [batch, channels, time] tensor is instead read from a flat pool, one frame after another.
 
     The frame count is not known before the run, so the pool cannot have the tensor's shape. Reading by

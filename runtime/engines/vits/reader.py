@@ -1,28 +1,43 @@
-"""Text to the ids that a VITS voice is fed, and the check that they are still the ones it was exported with."""
+"""Turn text into the ids that a VITS voice is fed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
-from voxkiln.runtime.bundle.probes import Probe
+from pydantic import Field
+
+from voxkiln.runtime.engines import Line, Reader, Request
 from voxkiln.runtime.engines.vits.voice import Voice
+from voxkiln.runtime.errors import unknown
 from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
+from voxkiln.runtime.text.language_codes import without_region
+from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.phoonnx_trained import WithDiacritics
 from voxkiln.runtime.text.scripts import own_script_only, script_of, scripts_of
 from voxkiln.runtime.text.splitting import split_to_fit
-from voxkiln.runtime.verification.checks import Check
 
 # Attention is quadratic in the length, and voices are trained on clips well under this.
 LONGEST_SENTENCE = 400
+MOST_NOISE = 2.0
+
+
+class VitsSettings(ReadingSettings):
+    noise_scale: float | None = Field(None, ge=0, le=MOST_NOISE)
+    noise_w: float | None = Field(None, ge=0, le=2)
+    sentence_pause: float = Field(0.2, ge=0, le=10)
 
 
 def text_ids(voice: Voice, text: str) -> list[list[int]]:
     return [voice.ids(sentence) for sentence in voice.front_end().sentences(text)]
 
 
-class Reader:
+class VitsReader(Reader[VitsSettings]):
+    settings_type = VitsSettings
+
     def __init__(self, voice: Voice) -> None:
+        ids = voice.speakers
+        names = sorted(ids, key=lambda name: (ids[name] != voice.default_speaker, ids[name]))
+        super().__init__("VITS", names or ["default"], [voice.language])
         self._voice = voice
         self.front_end = voice.front_end()
         # Piper adds vowel marks to Arabic, in training too. A voice of ours records the phonemizer that trained it.
@@ -36,6 +51,15 @@ class Reader:
             self._scripts = {script_of(symbol[0]) for symbol in self._trained if symbol}
         elif self.front_end.phoneme_type == "espeak":
             self._scripts = scripts_of(voice.phonemizer_language)
+
+    def normaliser(self, request: Request[VitsSettings], lexicon: Lexicon | None) -> Callable[[str], str]:
+        if request.language and without_region(request.language) != without_region(self._voice.language):
+            raise unknown("language", request.language, self.languages)
+        return self.front_end.normaliser(self._voice.language, lexicon, request.settings.normalise)
+
+    def read(self, request: Request[VitsSettings]) -> Iterator[Line]:
+        if sentences := self.sentences(request.text, request.settings):
+            yield Line(request.text, " ".join(sentences))
 
     def model_symbols(self, phonemes: str) -> str:
         return inline.require_known(self.front_end.model_symbols(phonemes), self._trained, phonemes)
@@ -56,17 +80,3 @@ class Reader:
             for sentence in self.sentences(text, settings)
             for piece in split_to_fit(sentence, lambda piece: len(piece) <= LONGEST_SENTENCE)
         ]
-
-    def check(self, details: dict[str, Any], probes: Iterable[Probe]) -> Check:
-        then, now = details.get("phonemizer"), self.front_end.version
-        versions = now if then in (None, now) else f"{now} here, {then} at export"
-        recorded = details["text_probes"]
-        faults = [
-            f"{text[:40]!r} now gives other ids: the symbols or the phonemizer changed since export ({versions})"
-            for text, ids in recorded.items()
-            if text_ids(self._voice, text) != ids
-        ]
-        spoken = (probe for probe in probes if probe.name in ("short", "sentence"))
-        known = [ids[:1] for ids in recorded.values()]
-        faults += [f"probe {probe.name} has no text" for probe in spoken if probe.inputs["input"].tolist() not in known]
-        return Check.without_faults("front end", None, faults, f"the probe texts give the recorded ids ({versions})")

@@ -1,6 +1,7 @@
 """The Erf and 1×K rewrites on real weights: a Piper voice, which was not written with them in mind."""
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.support import ROOT
@@ -24,7 +25,10 @@ VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 @pytest.mark.acceptance
 def test_word_error_rate_stays_within_a_point(whisper, count):
     folder = hub.download("rhasspy/piper-voices", [VOICE, f"{VOICE}.json"], cure="Check the connection.").folder
-    voice, original = read_voice(folder / f"{VOICE}.json"), load(with_noise_inputs(folder / VOICE))
+    voice, original = (
+        read_voice(folder / f"{VOICE}.json"),
+        load(with_noise_inputs(onnx.load(folder / VOICE), VOICE).SerializeToString()),
+    )
     texts = (ROOT / "configs/sentences/en.txt").read_text("utf-8").splitlines()[:count]
     scales, generator = (voice.noise_scale, voice.length_scale, voice.noise_w), np.random.default_rng(0)
     sentences = [text_ids(voice, text)[0] for text in texts]

@@ -5,8 +5,8 @@ import onnx
 import pytest
 
 from tests.support import build, damaged_copy
-from voxkiln.pipeline.stages.precision import run
-from voxkiln.pipeline.stages.precision_options import PrecisionOptions
+from voxkiln.export.backends.onnx import PrecisionOptions
+from voxkiln.export.backends.onnx.precision import reduce
 from voxkiln.runtime import load, verify
 from voxkiln.runtime.verification.checks import failed
 
@@ -46,7 +46,7 @@ def test_damage_fails_its_gate(reduced, tmp_path, weight, change, gate):
 
 
 def test_a_voice_in_fp16_verifies_streams_and_is_no_base_for_training(tiny_voice, tmp_path, voxkiln):
-    run(PrecisionOptions(precision="fp16", budget=0.5), out := tmp_path / "half", tiny_voice)
+    reduce(PrecisionOptions(precision="fp16", budget=0.5), out := tmp_path / "half", tiny_voice)
     assert (out / "model.onnx").stat().st_size < 0.8 * (tiny_voice / "model.onnx").stat().st_size
     assert verify(out).verdict == "verified on cpu"
     with load(out) as speaker:

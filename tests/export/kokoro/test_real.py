@@ -15,10 +15,10 @@ from voxkiln.runtime.bundle.gguf_file import GgufFile
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import read_probes
-from voxkiln.runtime.engines.kokoro import gates
 from voxkiln.runtime.engines.kokoro.audiocpp import AudioCppPackage
 from voxkiln.runtime.engines.kokoro.languages import PUBLISHED_VOICES
 from voxkiln.runtime.engines.kokoro.package import GRAPH_GAIN
+from voxkiln.runtime.engines.kokoro.verifier import program_checks
 from voxkiln.runtime.storage import read_json
 from voxkiln.train.kokoro.config import VOCABULARY
 
@@ -73,6 +73,6 @@ def test_ggml_speaks_and_the_same_gates_catch_its_buzz(voxkiln, british, tmp_pat
     text, expected = str(probe.inputs["text"]), probe.outputs["waveform"] / GRAPH_GAIN
     with load(british, "ggml") as healthy, load(buzzing, "ggml") as damaged:
         speech, buzz = healthy.speak(text), damaged.speak(text)
-    assert {check.status for check in gates.program_checks("", "ggml", expected, speech.samples)} == {"passed"}
-    assert [check.status for check in gates.program_checks("", "ggml", expected, buzz.samples)][-1] == "failed"
+    assert {check.status for check in program_checks("", "ggml", expected, speech.samples)} == {"passed"}
+    assert [check.status for check in program_checks("", "ggml", expected, buzz.samples)][-1] == "failed"
     assert word_errors(text, Whisper("base").transcribe(speech, "en"), "en").edits == 0

@@ -9,9 +9,9 @@ from tests.support import build, damaged_copy
 from tests.support.supertonic import change_graph
 from voxkiln.convert.rewrites import tanh_erf
 from voxkiln.export.supertonic.parity import Parity
-from voxkiln.export.supertonic.pass_marks import PassMarks
 from voxkiln.export.supertonic.source import Source
 from voxkiln.export.supertonic.static_graphs import StaticGraphs
+from voxkiln.export.supertonic.tolerances import RewriteTolerances
 from voxkiln.runtime import verify
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.supertonic.layout import Bucket
@@ -42,7 +42,7 @@ def test_it_converts_and_passes_at_eight_steps_under_limits_of_its_own(static, s
     checks, marks = verify(static, ["cpu"]).checks, Bundle.open(static).manifest.details
     assert {check.status for check in checks} == {"passed"}
     assert sum("log-mel after 8 steps" in check.name for check in checks) == 2
-    assert marks["exact_snr_db"] < PassMarks.of(Source(supertonic_source)).exact_snr_db - 5
+    assert marks["exact_snr_db"] < RewriteTolerances.of(Source(supertonic_source)).exact_snr_db - 5
 
 
 def drop_the_fill(model):
@@ -72,7 +72,7 @@ def test_a_real_defect_fails_even_the_loosest_limit(static, tmp_path, defect):
 def test_a_wrong_erf_fails_the_derived_limit(source, monkeypatch):
     monkeypatch.setattr(tanh_erf, "SLOPE", 0.4)
     original, bucket = Source(source), Bucket(32, 32)
-    marks, parity = PassMarks.of(original), Parity(original, bucket)
+    marks, parity = RewriteTolerances.of(original), Parity(original, bucket)
     with pytest.raises(CheckFailed, match="tanh_erf changed"):
         StaticGraphs(original, marks.exact_snr_db, marks.erf_snr_db).vocoder(bucket, parity)
 

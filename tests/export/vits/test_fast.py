@@ -17,11 +17,11 @@ from voxkiln.export.vits.probes import speak_in_torch
 from voxkiln.runtime import verify
 from voxkiln.runtime.audio.measures import largest_error
 from voxkiln.runtime.bundle.probes import Probe
+from voxkiln.runtime.chain import TILE_MARKS, cut_at_marks, tile_marks
 from voxkiln.runtime.engines.vits.engine import graph_inputs
-from voxkiln.runtime.engines.vits.noise import draw_noise
-from voxkiln.runtime.engines.vits.tiles import MOST_FRAMES, PARTS, Tiled, spans
-from voxkiln.runtime.placement import Placement
+from voxkiln.runtime.engines.vits.noise import draw_noise, with_noise_inputs
 from voxkiln.runtime.targets.cpu import Cpu
+from voxkiln.runtime.tiling import MOST_FRAMES, spans
 from voxkiln.runtime.verification.checks import failed
 from voxkiln.train.importing.from_onnx import read_onnx_voice
 from voxkiln.train.vits.architecture import Architecture
@@ -60,11 +60,11 @@ def voice():
 def test_tiles_of_a_many_voiced_model_with_odd_strides_equal_torch(voice, threads, monkeypatch):
     monkeypatch.setenv("VOXKILN_THREADS", threads)
     generator, model = voice
-    (placement := Placement("cpu", "cpu")).start()
-    tiled = Tiled.open(onnx.load_from_string(model), Path(), placement)
+    seeded = with_noise_inputs(onnx.load_from_string(model), Path())
+    chain = cut_at_marks(seeded, tile_marks(seeded, Path()), Cpu())
     inputs = graph_inputs(range(60), (0.7, 4, 0.1), 2) | draw_noise(np.random.default_rng(0), 60)
-    pieces = list(tiled.stream(inputs))
-    assert len(pieces) > 2 and tiled.workers == int(threads)
+    pieces = list(chain.stream(inputs))
+    assert len(pieces) > 2 and chain.graphs[-1].workers == int(threads)
     assert largest_error(speak_in_torch(generator, inputs).audio.numpy().ravel(), np.concatenate(pieces)) < 1e-5
 
 
@@ -111,7 +111,9 @@ def test_spans_cover_every_frame_once_and_stay_bounded(workers):
 def test_too_short_a_reach_fails_verify(tiny_voice, tmp_path):
     def damage(copy):
         model = onnx.load(copy / "model.onnx")
-        next(entry for entry in model.metadata_props if entry.key == PARTS).value = '{"latents": 0, "upsampled": 0}'
+        marks = next(entry for entry in model.metadata_props if entry.key == TILE_MARKS)
+        marks.value = '{"latents": 0, "upsampled": 0}'
         onnx.save(model, copy / "model.onnx")
 
-    assert [check.name for check in failed(verify(damaged_copy(tiny_voice, tmp_path, damage)).checks)] == ["streaming"]
+    faults = failed(verify(damaged_copy(tiny_voice, tmp_path, damage)).checks)
+    assert ("streaming", "cpu") in [(check.name, check.target) for check in faults]

@@ -21,8 +21,8 @@ from voxkiln.runtime import verify
 from voxkiln.runtime.audio.measures import log_mel_distance_db, snr_db
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines.vits.engine import graph_inputs
-from voxkiln.runtime.engines.vits.tiles import full_spans
 from voxkiln.runtime.targets.cpu import Cpu
+from voxkiln.runtime.tiling import full_spans
 from voxkiln.runtime.verification.checks import failed
 from voxkiln.runtime.verification.verdict import NOT_RUN
 from voxkiln.train.vits.generator import Generator

@@ -15,7 +15,7 @@ from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.eval.text.accuracy import pooled_rate, word_errors
 from voxkiln.runtime import Speech, load
 from voxkiln.runtime.audio.files import read_audio
-from voxkiln.runtime.engines.vits.reader import Reader, text_ids
+from voxkiln.runtime.engines.vits.reader import VitsReader, text_ids
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.train.data.spectra import Spectra
@@ -72,7 +72,7 @@ def test_ids_equal_pipers(peer_python, ljspeech_voice, shared_data, tmp_path, ac
 
 
 def fed_ids(voice, sentences):
-    reader = Reader(voice)
+    reader = VitsReader(voice)
     normalise = reader.front_end.normaliser(voice.language, None)
     return [reader.pieces(normalise(line), ReadingSettings()) for line in sentences.read_text("utf-8").splitlines()]
 

@@ -10,14 +10,14 @@ import pytest
 
 from tests.support.serve import SPEECH, serve_command, serving, until
 from voxkiln.runtime.engines import VoiceFacts
-from voxkiln.runtime.engines.kokoro.engine import KokoroEngine
 from voxkiln.runtime.engines.kokoro.languages import PUBLISHED_VOICES
+from voxkiln.runtime.engines.kokoro.reader import KokoroReader
 from voxkiln.runtime.serve.encoding import FORMATS, Encoder
 from voxkiln.runtime.serve.hosts import origin_of
 from voxkiln.runtime.serve.openai_voices import OPENAI_VOICES, voice_for
 from voxkiln.runtime.serve.server import SECONDS_TO_FINISH
 
-KOKORO = {voice: KokoroEngine.about(None, voice) for voice in PUBLISHED_VOICES}
+KOKORO = {voice: KokoroReader.about(None, voice) for voice in PUBLISHED_VOICES}
 
 
 def test_openais_names_get_distinct_fitting_voices():

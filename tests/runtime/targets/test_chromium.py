@@ -14,8 +14,9 @@ from voxkiln.runtime import InputError, TargetUnavailable, load
 from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.probes import read_probes
-from voxkiln.runtime.engines.omnivoice import engine, gates
+from voxkiln.runtime.engines.omnivoice import replay, verifier
 from voxkiln.runtime.engines.omnivoice.backbones import BridgeBackbone
+from voxkiln.runtime.engines.omnivoice.engine import OmniVoiceEngine
 from voxkiln.runtime.errors import CheckFailed
 from voxkiln.runtime.targets.chromium import Chromium
 
@@ -64,8 +65,8 @@ def target(speaker):
 def test_the_decoder_and_the_encoder_pass_on_webgpu(speaker):
     codec = speaker.engine.codec
     checks = [
-        gates.decoder_check(codec, support.probe(speaker, "decoder", "plain"), "chromium"),
-        gates.encoder_check(codec, support.probe(speaker, "encoder", "short"), "chromium"),
+        replay.decoder_check(codec, support.probe(speaker, "decoder", "plain"), "chromium"),
+        replay.encoder_check(codec, support.probe(speaker, "encoder", "short"), "chromium"),
     ]
     assert [check.status for check in checks] == ["passed", "passed"], checks
     assert codec.notice is None
@@ -82,7 +83,7 @@ def test_an_fp32_utterance_is_the_cpu_s(speaker):
 @pytest.mark.real
 def test_the_bridge_s_backbone_passes_in_fp32(speaker):
     backbone = BridgeBackbone(Bundle.open(support.bundle("bridge", "fp32")), speaker.engine.placement)
-    checks = gates.backbone_checks(backbone, support.probe(speaker, "backbone", "plain"), "fp32", "chromium")
+    checks = replay.backbone_checks(backbone, support.probe(speaker, "backbone", "plain"), "fp32", "chromium")
     assert [check.status for check in checks] == ["passed"] * 4
 
 
@@ -90,9 +91,10 @@ def test_the_bridge_s_backbone_passes_in_fp32(speaker):
 def test_an_fp16_backbone_is_not_run_without_shader_f16(speaker, target, monkeypatch):
     # The codec's graphs are the same in both precisions, and have their own test.
     monkeypatch.setattr(
-        engine, "read_probes", lambda bundle, group: read_probes(bundle, group) if group == "backbone" else []
+        verifier, "read_probes", lambda bundle, group: read_probes(bundle, group) if group == "backbone" else []
     )
-    checks = engine.OmniVoiceEngine(Bundle.open(support.bundle()), speaker.engine.placement).checks()
+    bundle = Bundle.open(support.bundle())
+    checks = verifier.OmniVoiceVerifier(bundle).replay(OmniVoiceEngine(bundle, speaker.engine.placement))
     assert {check.status for check in checks} == {"not_run" if "without shader-f16" in target.describe() else "passed"}
 
 

@@ -12,7 +12,7 @@ from voxkiln.export.omnivoice.transformer import Transformer
 from voxkiln.quantize.fp16 import to_fp16
 from voxkiln.runtime import verify
 from voxkiln.runtime.audio.samples import fault_in
-from voxkiln.runtime.engines.omnivoice.gates import backbone_checks
+from voxkiln.runtime.engines.omnivoice.replay import backbone_checks
 from voxkiln.runtime.errors import CheckFailed
 
 

@@ -9,7 +9,7 @@ import pytest
 from tests.support import damaged_copy
 from voxkiln.export.vits.description import write_description
 from voxkiln.runtime import InputError, verify
-from voxkiln.runtime.engines.vits.reader import Reader
+from voxkiln.runtime.engines.vits.reader import VitsReader
 from voxkiln.runtime.engines.vits.voice import Voice, read_voice
 from voxkiln.runtime.text import espeak, phonemizers, phoonnx
 from voxkiln.runtime.text.inventory import ReadingSettings
@@ -130,7 +130,7 @@ def test_another_language_keeps_shared_symbols_adds_new_ones_and_avoids_the_untr
     (tmp_path / "voice.json").write_text(
         json.dumps(voice.as_piper_json(embedding_rows=99, speaker_count=1, hop_length=1))
     )
-    reader = Reader(read_voice(tmp_path / "voice.json"))
+    reader = VitsReader(read_voice(tmp_path / "voice.json"))
     assert reader.pieces("Etxe ona?", ReadingSettings()) == reader.pieces("Etxe ona.", ReadingSettings())
 
 
@@ -142,7 +142,7 @@ def test_tokens_txt_leaves_out_symbols_that_would_stop_sherpa_onnx(tmp_path):
 
 
 def test_a_dollar_sign_in_the_text_does_not_end_the_sentence(tmp_path):
-    reader = Reader(voice_for(prepared(tmp_path, "a$b", "a", name="graphemes"), None, {}))
+    reader = VitsReader(voice_for(prepared(tmp_path, "a$b", "a", name="graphemes"), None, {}))
     skipping = ReadingSettings(unknown_characters="skip")
     assert reader.pieces("a$b", skipping) == reader.pieces("ab", skipping)
     with pytest.raises(InputError, match=r"'a\$b'"):

@@ -13,7 +13,7 @@ from tests.support.vits import QUICK, tones
 from voxkiln.runtime import InputError, load, verify
 from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.audio.stretching import sped_up
-from voxkiln.runtime.engines.vits.reader import Reader
+from voxkiln.runtime.engines.vits.reader import VitsReader
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.text.inventory import ReadingSettings
 
@@ -22,7 +22,7 @@ IPA = "_^$ .,?!abdefhijklmnopqstuvwzæðŋɐɑɒɔəɚɛɜɡɪɹɾʃʊʌʒʔʰʲ
 
 def reader(language="en-us", symbols=IPA, **fields):
     ids = {symbol: index for index, symbol in enumerate(symbols)}
-    return Reader(Voice(sample_rate=1, language=language, phonemizer_language=language, symbols=ids, **fields))
+    return VitsReader(Voice(sample_rate=1, language=language, phonemizer_language=language, symbols=ids, **fields))
 
 
 def vits_reads(text, language="en-us", skip="refuse", **fields):

@@ -37,7 +37,7 @@ def test_a_voice_and_a_language_each_choose_the_other(kokoro_stand_in):
         spanish = speaker.speak("Hola.", voice="ef_random").samples
         assert np.array_equal(spanish, speaker.speak("Hola.", language="es_MX").samples)
         assert not np.array_equal(spanish, speaker.speak("Hola.", voice="ef_random", language="en").samples)
-        assert speaker.engine.language_of("ef_random") == "es"
+        assert speaker.reader.language_of("ef_random") == "es"
 
 
 def test_a_copied_gguf_bundle_speaks_and_verifies_without_any_extra(kokoro_stand_in, tmp_path):

@@ -14,7 +14,7 @@ from voxkiln.export.kokoro.model_spec import own_spec
 from voxkiln.runtime import extras
 from voxkiln.runtime.bundle.gguf_file import Field
 from voxkiln.runtime.bundle.manifest import Bundle
-from voxkiln.runtime.engines.kokoro import gates
+from voxkiln.runtime.engines.kokoro.verifier import program_checks
 from voxkiln.runtime.storage import sha256
 from voxkiln.runtime.targets.audiocpp import AudioCpp
 
@@ -149,7 +149,7 @@ def tune(notes, seconds_each=0.2):
     ],
 )
 def test_another_runtime_may_differ_in_timing_but_not_in_sound(take, failing):
-    checks = gates.program_checks("x", "ggml", tune([150, 400, 900, 250]), take)
+    checks = program_checks("x", "ggml", tune([150, 400, 900, 250]), take)
     assert [check.name for check in checks if check.status == "failed"] == failing
 
 

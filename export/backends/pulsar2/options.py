@@ -1,6 +1,6 @@
-"""The options of the back ends' stages."""
+"""The keys of format=pulsar2, and the options of its stages."""
 
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
@@ -10,27 +10,32 @@ from voxkiln.runtime.storage import digest
 from voxkiln.runtime.targets.pulsar2 import Pulsar2Command
 
 
-class WebGpuOptions(Options):
-    precision: Literal["fp32", "fp16"]
-    # In dB of log-mel distance from the source.
-    budget: float
-
-
 class StaticOptions(Options):
     calibration_utterances: int = Field(32, ge=1, le=256)
     allow_operators: ListOf[str] = ()
 
 
 class Pulsar2Options(StaticOptions):
-    tile_frames: int = Field(ge=48, le=1024)
+    tile_frames: int = Field(128, ge=48, le=1024)
+
+
+class CompilerKeys(Options):
+    pulsar2: str | None = None
+    compiled: ExistingPath | None = None
+
+    @model_validator(mode="after")
+    def _something_is_compiled(self) -> Self:
+        if self.compiled and dict(self)["format"] != "pulsar2":
+            raise ValueError("compiled= needs format=pulsar2")
+        return self
 
 
 class CompileOptions(Options):
     pulsar2: str | None = None
     compiled: ExistingPath | None = None
-    # By graph: another name that compiled= may hold it under.
+    # For each graph, another name that its file may have in the compiled= folder.
     other_names: dict[str, str] = Field(default_factory=dict, exclude=True)
-    # Logs and finished graphs outlive a failure here. It is no input, so it stays out of the cache key.
+    # The folder in which logs and finished graphs outlive a failure. It is no input, so it stays out of the cache key.
     work: str = Field(exclude=True)
 
     @field_validator("compiled")

@@ -1,4 +1,4 @@
-"""The back end for ONNX Runtime on WebGPU, natively or in a browser."""
+"""Rewrite float graphs for WebGPU, and choose the layers that may compute in fp16."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,8 +10,8 @@ import onnx_ir as ir
 from voxkiln.convert.rewriter import Rewriter
 from voxkiln.convert.rewrites.polyphase_conv import PolyphaseConv
 from voxkiln.convert.rewrites.sum_as_add import SumAsAdd
-from voxkiln.export.backends.options import WebGpuOptions
-from voxkiln.export.lowering import REWRITE_SNR_DB, Backend, FloatGraph, lower
+from voxkiln.export.backends.webgpu import WebGpuOptions
+from voxkiln.export.lowering import REWRITE_SNR_DB, FloatGraph, Lowering, lower
 from voxkiln.quantize.fp16_layers import compute_in_fp16, harmless_in_fp16
 from voxkiln.quantize.layers import find_layers
 from voxkiln.quantize.mixed import layer_record, uniform
@@ -20,7 +20,7 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.verification.checks import Check
-from voxkiln.runtime.verification.limits import REDUCTION
+from voxkiln.runtime.verification.tolerances import REDUCTION
 
 # A browser fetches and caches each file whole.
 SHARD_BYTES = 256 << 20
@@ -30,11 +30,11 @@ SIMULATED_FRAMES = 48
 
 
 def convert(options: WebGpuOptions, out: Path, bundle: Path) -> None:
-    lower(WebGpu(options), Bundle.open(bundle), out)
+    lower(WebGpuLowering(options), Bundle.open(bundle), out)
 
 
 @dataclass(frozen=True)
-class WebGpu(Backend):
+class WebGpuLowering(Lowering):
     options: WebGpuOptions
     format = "webgpu"
     _layers: list[dict[str, Any]] = field(default_factory=list)
@@ -54,9 +54,9 @@ class WebGpu(Backend):
             rewrite(work := Rewriter(graph.spec.name, model, graph.samples[:2]))
             yield from (outcome.check() for outcome in work.outcomes if outcome.matches)
             model = work.model
-        save(self._halved(graph, model) if self.precision == "fp16" else model, out / graph.spec.file, None)
+        save(self._in_fp16(graph, model) if self.precision == "fp16" else model, out / graph.spec.file, None)
 
-    def _halved(self, graph: FloatGraph, model: ir.Model) -> ir.Model:
+    def _in_fp16(self, graph: FloatGraph, model: ir.Model) -> ir.Model:
         chosen: list[str] = []
         damage: dict[str, float] = {}
         if graph.spec.role == "device" and graph.spec.gives == "waveform":
@@ -80,7 +80,7 @@ class WebGpu(Backend):
 
 
 def rewrite(work: Rewriter) -> None:
-    """What every graph for the device needs. Some releases of the runtime get ConvTranspose wrong."""
+    """The rewrites that every device graph needs. Some releases of the runtime get ConvTranspose wrong."""
     if refusals := work.apply(PolyphaseConv(), expected=False, smallest_snr_db=REWRITE_SNR_DB).refusals:
         raise InputError(f"{work.label} cannot be made safe for WebGPU: {refusals[0]}.")
     if any(node.op_type == SumAsAdd.op_type for node in work.model.graph):
@@ -88,7 +88,7 @@ def rewrite(work: Rewriter) -> None:
 
 
 def save(model: ir.Model, path: Path, shard_bytes: int | None) -> list[str]:
-    """Weights go in files of at most `shard_bytes`, whose names are returned, or with None in the graph's own."""
+    """Returns the names of the weight files, each of at most `shard_bytes`. With None, the graph holds its weights."""
     before = {*path.parent.iterdir(), path}
     if shard_bytes is None:
         ir.save(model, path)

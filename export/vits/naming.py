@@ -17,7 +17,7 @@ LOW_SAMPLE_RATE = 16_000
 
 
 def binds_speech(licence: Licence) -> bool:
-    """Those of a page's libraries and of a word list do not."""
+    """Whether a licence binds the voice's speech. Those of a page's libraries and of a word list do not."""
     return not licence.covers.startswith(("the page's ", WORD_LIST.covers))
 
 
@@ -38,28 +38,28 @@ def bundle_history(bundle: Bundle) -> History:
     return history
 
 
-def model_file(release: Release, voice: Voice, size: Architecture) -> str:
-    """As in eu_ES-kiln-medium.onnx."""
+def model_file(release: Release, voice: Voice, quality: str) -> str:
+    """The name that Piper would give it, such as eu_ES-kiln-medium.onnx."""
     if release.name is None:
         return MODEL
-    name = f"{piper_code(voice.language).replace('-', '_')}-{release.name}-{quality(voice, size)}.onnx"
+    name = f"{piper_code(voice.language).replace('-', '_')}-{release.name}-{quality}.onnx"
     if "/" in name or leaves_its_folder(name):
         raise InputError(f"The language {voice.language!r} cannot be part of a file name. Mend the voice's JSON.")
     return name
 
 
-def quality(voice: Voice, size: Architecture) -> str:
+def quality_of(voice: Voice, size: Architecture) -> str:
     """Piper's word for the size."""
     if size.hidden_channels < Architecture().hidden_channels:
         return "x_low"
     return "high" if size.paired_resblocks else "low" if voice.sample_rate <= LOW_SAMPLE_RATE else "medium"
 
 
-def with_release(voice: Voice, release: Release, size: Architecture) -> Voice:
+def with_release(voice: Voice, release: Release, quality: str) -> Voice:
     """Piper's own voices have their name under `dataset`, and programs that list voices show it."""
     fields = dict(voice.other_fields)
     if release.name:
-        fields |= {"dataset": release.name, "audio": fields.get("audio", {}) | {"quality": quality(voice, size)}}
+        fields |= {"dataset": release.name, "audio": fields.get("audio", {}) | {"quality": quality}}
     if declared := release.model_dump(exclude_none=True):
         fields["release"] = declared
     return voice.model_copy(update={"other_fields": fields})

@@ -1,4 +1,4 @@
-"""Limits for a conversion, from how far float32 rounding alone moves the model that is being converted.
+"""Tolerances for a conversion, from how far float32 rounding alone moves the model that is being converted.
 
 Trained weights magnify rounding more than random ones do, so no fixed figure suits both.
 """
@@ -13,24 +13,26 @@ from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.engines.supertonic.host import Condition, Floats
 from voxkiln.runtime.engines.supertonic.layout import STEPS, Bucket
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.verification.limits import SMALLEST_APPROXIMATE_SNR_DB, SMALLEST_EXACT_SNR_DB
+from voxkiln.runtime.verification.tolerances import SMALLEST_APPROXIMATE_SNR_DB, SMALLEST_EXACT_SNR_DB
 
 MEASURED_ON = Bucket(tokens=48, frames=40)
 # An exact rewrite may err ten times as much as the source's rounding. The approximated Erf is about 50 dB coarser than
 # float32, and gets the same room.
 EXACT_MARGIN_DB, ERF_MARGIN_DB = 20, 70
-# More would only fail on another processor's rounding.
+# A tighter tolerance than these would only fail on another processor's rounding.
 HIGHEST_EXACT_DB, HIGHEST_ERF_DB = 100, 60
 
 
 @dataclass(frozen=True)
-class PassMarks:
+class RewriteTolerances:
     rounding_snr_db: float
     exact_snr_db: float
     erf_snr_db: float
 
     @classmethod
-    def of(cls, source: Source, exact_snr_db: float | None = None, erf_snr_db: float | None = None) -> "PassMarks":
+    def of(
+        cls, source: Source, exact_snr_db: float | None = None, erf_snr_db: float | None = None
+    ) -> "RewriteTolerances":
         noise = float(np.floor(rounding_snr_db(source)))
         exact = np.clip(noise - EXACT_MARGIN_DB, SMALLEST_EXACT_SNR_DB, HIGHEST_EXACT_DB)
         erf = np.clip(noise - ERF_MARGIN_DB, SMALLEST_APPROXIMATE_SNR_DB, HIGHEST_ERF_DB)
@@ -38,7 +40,7 @@ class PassMarks:
 
 
 def rounding_snr_db(source: Source) -> float:
-    """The worst of each step and the vocoder. With every input moved by its last bit, each layer rounds anew."""
+    """The lowest SNR of any step or the vocoder. With every input moved by its last bit, each layer rounds anew."""
     generator = np.random.default_rng(0)
 
     def nudged(values: Floats) -> Floats:

@@ -1,0 +1,6 @@
+defaults:
+  - /build
+
+out: out/toy
+format: onnx
+precision: null
