@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from voxkiln.runtime.audio.files import READABLE_SUFFIXES
+from voxkiln.runtime.blending import blend
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines import VoiceFacts
-from voxkiln.runtime.engines._styles import blend
 from voxkiln.runtime.errors import InputError, ModelFault, unknown
 from voxkiln.runtime.serve.errors import ApiError
 from voxkiln.runtime.serve.openai_voices import OPENAI_VOICES, voice_for

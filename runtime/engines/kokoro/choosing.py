@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from voxkiln.runtime.engines._styles import blend
+from voxkiln.runtime.blending import blend
 from voxkiln.runtime.engines.kokoro.languages import PUBLISHED_VOICES, language_of, languages_meant, languages_of
 from voxkiln.runtime.errors import InputError
 

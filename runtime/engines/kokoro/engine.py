@@ -7,10 +7,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.blending import mixed
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.chain import Chain
 from voxkiln.runtime.engines import Engine, Request
-from voxkiln.runtime.engines._styles import mixed
 from voxkiln.runtime.engines.kokoro.choosing import choose
 from voxkiln.runtime.engines.kokoro.package import (
     GRAPH_GAIN,

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from voxkiln.runtime.blending import style_fault
 from voxkiln.runtime.bundle.gguf_file import GgufFile, StoredTensor
 from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.engines import family_of, is_split
-from voxkiln.runtime.engines._styles import style_fault
 from voxkiln.runtime.errors import ModelFault, damaged
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.verification.consistency import SOURCE, StatedValues

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from voxkiln.runtime.audio.samples import Audio, silence
+from voxkiln.runtime.blending import blend, mixed
 from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines import Engine, Request
-from voxkiln.runtime.engines._styles import blend, mixed
 from voxkiln.runtime.engines.supertonic import layout
 from voxkiln.runtime.engines.supertonic.host import Host
 from voxkiln.runtime.engines.supertonic.languages import choose_language

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from voxkiln.runtime.engines._styles import style_fault
+from voxkiln.runtime.blending import style_fault
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import read_json
 
