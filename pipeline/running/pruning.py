@@ -53,7 +53,9 @@ def _entry(kind: str, path: Path) -> CacheEntry:
         return CacheEntry(kind, path, status.st_size, _days_since(max(status.st_atime, status.st_mtime)), None, False)
     facts = entry_facts(path)
     # Links are not followed: what they lead to is not the cache's.
-    size = sum(inner.lstat().st_size for inner in path.rglob("*") if not inner.is_dir())
+    # Stages share their unchanged files as hard links, so each counts only its share of such a file.
+    files = (inner.lstat() for inner in path.rglob("*") if not inner.is_dir())
+    size = sum(file.st_size // file.st_nlink for file in files)
     used = (path / ENTRY if facts else path).stat().st_mtime
     outdated = kind == "stages" and facts.get("code") != code_version()
     return CacheEntry(kind, path, size, _days_since(used), facts.get("stage"), outdated)
