@@ -12,7 +12,7 @@ from voxkiln.runtime.storage import sha256
 
 
 def unpack(package: str, expected_sha256: str, files: Mapping[str, Path], cure: str) -> None:
-    """`files` says where each of the package's files goes."""
+    """`files` maps a name inside the package to the path to write. `cure` ends every error message."""
     npm = shutil.which("npm")
     if npm is None:
         raise InputError(f"Fetching {package} needs npm, which comes with Node.js. Install it.\n{cure}")

@@ -1,4 +1,4 @@
-"""How a history becomes part of a bundle and is read back from one."""
+"""Write a voice's history (its name, licences and training) into a bundle, and read the history back."""
 
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ OWN, LICENSE = "this release", "LICENSE"
 
 
 def released_fields(history: History, folder: Path) -> dict[str, Any]:
-    """Writes the licence files, and returns the manifest's fields. Their `licences` add to the exporter's own."""
+    """Write the licence files, and return the manifest's fields. Add their `licences` to the exporter's list."""
     licences, own = [], history.own_terms(OWN)
     if history.has_terms:
         licences.append(_written(own, folder))
@@ -32,7 +32,7 @@ def released_fields(history: History, folder: Path) -> dict[str, Any]:
 
 
 def history_in(bundle: Bundle, licences: list[Licence]) -> History:
-    """`licences` are those that `released_fields` gave."""
+    """`licences` is the list that `released_fields` returned for this bundle."""
 
     def text(licence: Licence) -> str | None:
         return decode(bundle.file(licence.file).read_bytes(), licence.file) if licence.file else None
@@ -54,7 +54,7 @@ def history_in(bundle: Bundle, licences: list[Licence]) -> History:
 def _written(terms: Terms, folder: Path) -> Licence:
     if terms.text is None:
         return Licence(covers=terms.covers, terms=terms.terms)
-    # The name may come from a stranger's checkpoint. At the top, LICENSE would pass for the release's own.
+    # The file name may come from an untrusted checkpoint. A top-level LICENSE is reserved for this release's terms.
     name = "MODEL_CARD" if terms.file == "MODEL_CARD" else LICENSE
     if (folder / name).exists() or (name == LICENSE and terms.covers != OWN):
         name = f"licenses/{digest(terms.text)[:8]}/{name}"

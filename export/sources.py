@@ -24,11 +24,11 @@ class SourceOptions(Options):
         return self
 
     def on_the_hub(self, cure: str) -> tuple[str, str | None]:
-        """The repository and the revision, of a source that is neither a path nor the stand-in."""
+        """The repository and the revision. Call this only for a source that is neither a path nor the stand-in."""
         if (found := hub.location(str(self.source))) is None:
             owner = str(self.source).partition("/")[0]
             if hub.REPO_ID.match(str(self.source)) and owner != "out" and Path(owner).exists():
-                cure = f"The folder {owner} makes it a path. For the hub's, run this in another folder."
+                cure = f"The folder {owner} exists here, so this was read as a path. To use the hub, run elsewhere."
             raise InputError(f"source={self.source} does not exist here, and is not a hub id or stand-in.\n{cure}")
         return found[0], self.revision or found[1]
 

@@ -18,7 +18,7 @@ def trace(
     *,
     weights_as_inputs: bool = False,
 ) -> onnx.ModelProto:
-    """With the TorchScript exporter. The newer one cannot size a tensor by predicted durations."""
+    """Uses the TorchScript exporter, since the dynamo exporter cannot size a tensor by predicted durations."""
     traced = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(

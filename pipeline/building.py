@@ -43,13 +43,13 @@ def compose_recipe(name: str, given: Mapping[str, object], config_dir: Path | No
 
 
 def plan_build(name: str, given: Mapping[str, object], config_dir: Path | None = None) -> Plan:
-    """Refuses bad keys, and touches nothing."""
+    """Check the keys and list the stages, without writing anything."""
     config = compose_recipe(name, given, config_dir)
     if name == "voice" and config["data"] is None and config["teacher"] is None and "experiment" not in given:
         note("No data= was given, so this is the demo.")
         config = compose_recipe(name, {"experiment": "demo", **given}, config_dir)
     if given.get("data") and given.get("teacher"):
-        raise InputError("data= gives recordings, and teacher= speaks a corpus in their place. Leave one out.")
+        raise InputError("data= gives recordings, and teacher= synthesises a corpus instead. Leave one out.")
     keys = parse(keys_of(name), config)
     recorded = dict(leaves(keys.model_dump(exclude=keys.unrecorded)))
     plan = Plan(name, keys.out.expanduser(), require=keys.require, keys=recorded, config=as_yaml(config))
@@ -72,7 +72,7 @@ def run_build(plan: Plan) -> Outcome:
             with cache.workspace() as workspace:
                 run_stages(replace(plan, stages=plan.stages[: index + 1]), cache, workspace)
             return Outcome("This machine's part is done. The first machine writes the bundle.")
-    # The lock is in `out`, since builds with different caches also share its checkpoints.
+    # The lock is in `out`, since builds with different caches still share that folder's checkpoints.
     with locked(plan.out / ".lock", f"another build into {plan.out}"), cache.workspace() as workspace:
         with replacing(plan.out / SAVED_CONFIG) as scratch:
             scratch.write_text(plan.config, "utf-8")

@@ -92,11 +92,11 @@ def run_eval(names: Sequence[str], given: Mapping[str, object]) -> Outcome:
 
 
 def _keys(given: Mapping[str, object]) -> Keys:
-    # Everything here is about eval, so its keys may go without their prefix.
+    # This command only evaluates, so a key such as `eval.count` may be typed as `count`.
     typed = {f"eval.{key}" if key in EvalOptions.model_fields else key: value for key, value in leaves(given)}
     if not typed.get(EXPERIMENT):
         return parse(Keys, compose("eval", Keys, typed))
-    # A build's experiment serves too. The keys that only a build has are passed over.
+    # A build's experiment file is accepted too, and the keys that only a build has are ignored.
     of_builds = {key for name in choices("recipe") for key in keys_of(name).model_fields}
     config = compose("eval", Keys, typed, ignored=of_builds - Keys.model_fields.keys())
     if "out" not in typed and config["out"] and find_bundle(Path(config["out"]).expanduser()):
@@ -125,7 +125,7 @@ def _system_clips(folder: Path, keys: Keys) -> list[tuple[str, Path]]:
 
 
 def _speaks(name: str, folder: Path, metadata: MetadataOptions) -> bool:
-    """False for a corpus. Anything else is opened now, so that a mistake costs no wait."""
+    """True for a bundle or a bare voice, and False for a corpus. A bundle is opened now, to fail early."""
     if folder.is_dir() and not find_bundle(folder):
         if find_metadata(folder, metadata.file):
             return False

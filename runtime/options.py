@@ -56,14 +56,14 @@ PathOrName = Annotated[str | Path, BeforeValidator(_path_if_present)]
 
 
 def first_fault(error: ValidationError) -> str:
-    """Where a file's content first departs from its model, and how."""
+    """Where a file's content first breaks its schema, and how."""
     fault = error.errors()[0]
     key = ".".join(map(str, fault["loc"])) or "the top level"
     return f"at {key}, {fault['msg'].removeprefix('Value error, ')}"
 
 
 def read_as(kind: type[ModelT], path: Path, what: str) -> ModelT:
-    """A JSON file. `what` completes "PATH is not"."""
+    """Read a JSON file as `kind`. `what` completes the error message "PATH is not WHAT"."""
     try:
         return kind.model_validate(read_json(path))
     except ValidationError as error:
@@ -71,7 +71,7 @@ def read_as(kind: type[ModelT], path: Path, what: str) -> ModelT:
 
 
 def narrowed(kind: type[OptionsT], options: Options, **more: object) -> OptionsT:
-    """Those of `options` that `kind` has too."""
+    """Build a `kind` from the fields that it shares with `options`, and from `more`."""
     return parse(kind, {name: value for name, value in options if name in kind.model_fields} | more)
 
 
@@ -93,7 +93,7 @@ def parse(kind: type[OptionsT], values: Mapping[str, Any], key_for: Callable[[st
 
 
 def _key_at(values: object, place: tuple[int | str, ...]) -> str:
-    """pydantic's path goes on into lists and the members of a union, which are no part of a key."""
+    """The dotted key of an error. pydantic's path also names list items and union members, which are dropped."""
     names = []
     for name in place:
         if not isinstance(values, Mapping):

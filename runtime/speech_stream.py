@@ -17,7 +17,7 @@ from voxkiln.runtime.text.passages import blocks, passages
 
 
 class SpeechStream:
-    """It consumes its text, so call either `lines` or `audio`, and only once."""
+    """A stream consumes its text, so call either `lines` or `audio`, and only once."""
 
     def __init__(self, engine: Engine[Any], request: Request[Any], text: Iterable[str], lexicon: Lexicon) -> None:
         texts = filter(str.strip, blocks(text))

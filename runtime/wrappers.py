@@ -29,7 +29,7 @@ class Bucketed(Graph):
 
 
 def padded_to(frames: int, name: str, inputs: Tensors) -> Tensors:
-    """With zeros after the input `name`, and the mask that says where they begin."""
+    """Pad the input `name` with zeros, and add the mask that says where the padding begins."""
     padding = [(0, 0), (0, 0), (0, frames - inputs[name].shape[-1])]
     mask = np.ones((1, 1, inputs[name].shape[-1]), np.float32)
     return {**inputs, name: np.pad(inputs[name], padding), MASK: np.pad(mask, padding)}

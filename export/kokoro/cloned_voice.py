@@ -1,4 +1,4 @@
-"""What a cloned voice says of itself, in a JSON file beside its voice file."""
+"""How a voice was cloned, as recorded in a JSON file beside its voice file."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -18,25 +18,25 @@ class ClonedVoice(BaseModel):
     clips: int
     corpus_seconds: float
     steps: int
-    # The report warns where one of these has to score the voice too.
+    # The report warns if a model from the loss also scores the voice, since that score is biased.
     models_in_the_loss: list[str]
     # The stock model that was fitted.
     base: Origin
-    # Of the checkpoint that a full fit's voice file needs. With other weights it would be another voice.
+    # The hash of the checkpoint that a full fit's voice file needs. Other weights would give another voice.
     model_sha256: str | None = None
 
     def details(self) -> dict[str, Any]:
-        """For a manifest."""
+        """The fields that go into a manifest's details."""
         return self.model_dump(exclude={"base", "model_sha256"})
 
 
 def is_clones_json(file: Path) -> bool:
-    """Other programs keep JSON files of their own beside a voice."""
+    """Whether a clone wrote this file. Other programs also keep JSON files beside a voice."""
     with suppress(InputError):
         return isinstance(content := read_json(file), dict) and "models_in_the_loss" in content
     return False
 
 
 def cloned_voices(folder: Path) -> dict[str, ClonedVoice]:
-    """By name, for a fetch stage's folder of voices."""
+    """The cloned voices in a fetch stage's folder of voices, by name."""
     return {file.stem: read_as(ClonedVoice, file.resolve(), "a cloned voice") for file in sorted(folder.glob("*.json"))}

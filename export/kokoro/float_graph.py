@@ -20,10 +20,10 @@ from voxkiln.runtime.engines.kokoro.package import graph_inputs
 def write_float_graph(
     path: Path, kokoro: Source, folder: Path, published: Path | None, *, fast: bool
 ) -> dict[str, Any]:
-    """Returns what the manifest's details gain. `folder` is the read stage's.
+    """Returns the entries to add to the manifest's details. `folder` is the read stage's output.
 
-    The source's own graph is kept where there is one. Ours rounds the pitch differently in its last bit, and that
-    adds up to another phase: the same speech to the ear, but 26 dB by subtraction.
+    The source's graph is kept if it has one. Our graph rounds the pitch's last bit differently, and the error
+    accumulates in the phase: the speech sounds the same, but its SNR against the source is only 26 dB.
     """
     if published and (published / ONNX).exists():
         model = load(published / ONNX)

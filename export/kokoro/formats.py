@@ -1,4 +1,4 @@
-"""Write Kokoro in the two GGUF layouts. Their readers, in the engine, say what each loader requires."""
+"""Write Kokoro in the two GGUF layouts. The readers in runtime/engines/kokoro say what each loader requires."""
 
 from collections.abc import Mapping
 from itertools import accumulate
@@ -26,7 +26,7 @@ def write_audiocpp(path: Path, source: Source, precision: Precision, spec: str, 
         "general.name": Field("string", f"Kokoro {precision}"),
         "kokoro.languages": Field("string[]", source.languages),
         "kokoro.voices": Field("string[]", sorted(source.voices)),
-        # Its first Kokoro loader reads these, and later ones the three `audiocpp.tensor_` keys.
+        # audio.cpp's first Kokoro loader reads these keys. Later loaders read the three `audiocpp.tensor_` keys.
         "kokoro.tensor_names": Field("string[]", list(shapes)),
         **{f"kokoro.tensor_shape.{name}": Field("int64[]", shape) for name, shape in shapes.items()},
         "audiocpp.tensor_names": Field("string[]", [f"kokoro/{name}" for name in shapes]),
@@ -70,7 +70,7 @@ def voice_files(source: Source) -> dict[str, bytes]:
 
 
 def unfolded(weights: Weights) -> Weights:
-    """As the makers' checkpoint has them: with ALBERT's pooler, and two tensors for each kernel under weight norm."""
+    """The weights as in the makers' checkpoint: with ALBERT's pooler, and two tensors per weight-normed kernel."""
     found: Weights = {}
     for name, values in _with_pooler(weights).items():
         if audiocpp.is_weight_normed(name, values.shape):
@@ -95,7 +95,7 @@ def _own_files(source: Source) -> dict[str, bytes]:
 
 def _crispasr_type(name: str, shape: tuple[int, ...], precision: Precision) -> GGMLQuantizationType:
     usual = storage_type(shape, precision)
-    # Beside Q8_0 matrices the kernels are F16, which is the same size as BF16 and finer.
+    # Beside Q8_0 matrices the kernels are F16, which is the same size as BF16 and more precise.
     return F16 if crispasr.needs_f16(name, shape) or (usual == BF16 and precision == "q8_0") else usual
 
 

@@ -1,4 +1,4 @@
-"""The terms of everything that a bundle holds."""
+"""The licences of everything that a Kokoro bundle holds."""
 
 from collections.abc import Collection
 from importlib import metadata
@@ -6,7 +6,7 @@ from importlib import metadata
 from voxkiln.runtime.bundle.manifest import Licence
 
 APACHE, NOTICE = "licenses/Apache-2.0.txt", "licenses/NOTICE.txt"
-# By the start of the embedded files' names.
+# Each key is a prefix of the names of the embedded files that the licence covers.
 _EMBEDDED = {
     "espeak-ng-data/": Licence(
         covers="the embedded eSpeak NG data",
@@ -20,7 +20,7 @@ _EMBEDDED = {
         file="licenses/MIT.txt",
     ),
 }
-# Each text comes from an installed package that is under it.
+# Each licence text is copied from an installed package that has that licence.
 _TEXTS = {
     APACHE: ("voxkiln", "LICENSE"),
     "licenses/UniDic.txt": ("unidic-lite", "LICENSE.unidic"),
@@ -38,7 +38,7 @@ def licence_files(held: Collection[Licence]) -> dict[str, bytes]:
     files = {NOTICE: "".join(f"For {licence.covers}: {licence.terms}.\n" for licence in held).encode()}
     for name in {licence.file for licence in held if licence.file}:
         package, file = _TEXTS[name]
-        # A checkout has a second record of its package, which holds no licence.
+        # In a source checkout a package has a second metadata folder, which holds no licence, so all are searched.
         records = metadata.distributions(name=package)
         texts = (record.read_text(place) for record in records for place in (f"licenses/{file}", file))
         files[name] = next(filter(None, texts), f"See {file} in the {package} package.\n").encode()

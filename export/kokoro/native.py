@@ -23,7 +23,7 @@ from voxkiln.train.kokoro.config import GENERATOR, Config
 
 
 def stored_names(model: ir.Model, weights: Weights) -> dict[str, str]:
-    """By content, since tracing named many tensors after the nodes that gave them."""
+    """Each decoder weight's name in the graph. Weights are matched by content, since tracing renames many."""
 
     def mark(array: NDArray[Any]) -> tuple[object, ...]:
         return array.shape, hashlib.sha256(array.tobytes()).digest()
@@ -35,7 +35,7 @@ def stored_names(model: ir.Model, weights: Weights) -> dict[str, str]:
 
 
 def cuts_in(model: ir.Model, weights: Weights) -> tuple[str, str, str]:
-    """In a graph that is not yet rewritten: the decoder's input, the excitation, and the last layer's output."""
+    """The names of the decoder's input, the excitation and the last layer's output, before any rewrite."""
     names = stored_names(model, weights)
     layers = ("decoder.encode.conv1x1", f"{GENERATOR}.noise_convs.1", f"{GENERATOR}.conv_post")
     first, excited, last = (model.graph.initializers[names[f"{layer}.weight"]].consumers()[0] for layer in layers)
@@ -46,7 +46,7 @@ def cuts_in(model: ir.Model, weights: Weights) -> tuple[str, str, str]:
 
 
 def layer_plan_of(file: str, config: Config, cuts: Sequence[str], names: dict[str, str]) -> LayerPlan:
-    """`names` are those of the rewritten graph, which has dropped the biases that a norm would take out."""
+    """`names` come from the rewritten graph, which lacks the biases that a following norm would cancel."""
     (features, excitation, result), b, width = cuts, _Layers(names, config.style_dim), config.hidden_dim
     shortcut = b.conv(b.part.add(Join(slices=[(features, 0, width, 1)])), "decoder.asr_res.0")
     x = b.residual_block(features, "decoder.encode")

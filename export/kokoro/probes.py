@@ -1,4 +1,4 @@
-"""Record what the source model says for one sentence in each language, and a longer one in American English."""
+"""Record what the source model says for one sentence in each language, and a longer American sentence."""
 
 from collections.abc import Callable, Iterator, Mapping
 
@@ -13,7 +13,7 @@ from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.kokoro import front_end
 from voxkiln.runtime.verification.durations import DURATIONS, PREDICTED
 
-# Model-written.
+# A language model wrote these sentences.
 SENTENCES = {
     "en-us": ("The kettle is almost ready.", "When the rain finally stopped, we walked down to the harbor."),
     "en-gb": ("Shall we take the early train?",),

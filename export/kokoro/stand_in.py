@@ -1,4 +1,4 @@
-"""Random weights in Kokoro's architecture, with narrow layers. They exercise everything and say nothing."""
+"""Random weights in Kokoro's architecture, with narrow layers. They test the pipeline, but give no speech."""
 
 import math
 import zlib
@@ -24,11 +24,11 @@ def random_weights(shapes: Shapes) -> Weights:
         values = _generator(name).normal(0, 0.5 / math.sqrt(math.prod(shape[1:])) if len(shape) > 1 else 0.1, shape)
         is_gain = ".alpha" in name or name.endswith("gamma") or (len(shape) == 1 and name.endswith("weight"))
         weights[name] = (values + is_gain).astype(np.float32)
-    # A steady pitch, since an untrained decoder turns the least drift in phase into another spectrum.
+    # Keep the pitch steady, since an untrained decoder turns any drift in phase into a different spectrum.
     weights["predictor.F0_proj.weight"] *= 0
     weights["predictor.F0_proj.bias"] += 150
     weights["decoder.F0_conv.weight"] /= 150
-    # A level that does not clip.
+    # Lower the level, so that the output does not clip.
     weights["decoder.generator.conv_post.bias"] -= 1
     return weights
 

@@ -20,16 +20,16 @@ from voxkiln.runtime.storage import write_json
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.verification.checks import write_checks
 
-# What the manifest's details gain from this stage.
+# This file holds the entries that the stage adds to the manifest's details.
 DETAILS = "details.json"
 
 
 def convert(options: ConvertOptions, out: Path, source: Path) -> None:
     original, buckets = Source(source), options.sorted_buckets
     tolerances = RewriteTolerances.of(original, options.exact_snr_db, options.erf_snr_db)
-    note(f"  the source's own rounding is at {tolerances.rounding_snr_db:g} dB")
+    note(f"  the source's own rounding error gives an SNR of {tolerances.rounding_snr_db:g} dB")
     graphs = StaticGraphs(original, tolerances.exact_snr_db, tolerances.erf_snr_db)
-    # Buckets with equal frames share a vocoder. The one with most tokens has the most varied speech for it.
+    # Buckets with equal frames share a vocoder. The bucket with most tokens calibrates it, on the most varied speech.
     vocoder_owners = {bucket.frames: bucket for bucket in buckets}.values()
     checks = []
     for bucket in buckets:
@@ -42,7 +42,7 @@ def convert(options: ConvertOptions, out: Path, source: Path) -> None:
             checks.append(parity.utterance(sampler, Vocoder(vocoder, original.host.geometry, bucket.frames)))
         (out / f"{bucket.rotary}.onnx").write_bytes(graphs.rotary(bucket))
     np.save(out / TIME_TABLE, graphs.time_table)
-    # The slow part waits until every graph has passed.
+    # Calibration is slow, so it starts only after every graph has passed.
     for bucket in buckets:
         _calibrate(out, original, graphs.feeds(bucket), options, with_vocoder=bucket in vocoder_owners)
     write_json(out / DETAILS, {"buckets": buckets, **asdict(tolerances)})

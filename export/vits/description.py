@@ -1,4 +1,4 @@
-"""What tells a runtime how to feed a VITS graph: its JSON, its tokens, its metadata and its text probes."""
+"""Write what a runtime needs to feed a VITS graph: the JSON, the tokens, the metadata and the text probes."""
 
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from voxkiln.train.vits.architecture import Architecture
 
 
 def with_speaker_names(voice: Voice, count: int) -> Voice:
-    """The engine sends a speaker id exactly when the JSON names speakers."""
+    """Name the speakers only if there are several, since the engine sends an id whenever the JSON has names."""
     speakers = (voice.speakers or {str(index): index for index in range(count)}) if count > 1 else {}
     return voice.model_copy(update={"speakers": speakers})
 
@@ -34,7 +34,7 @@ def write_description(voice: Voice, size: Architecture, out: Path) -> None:
         out / CONFIG,
         voice.as_piper_json(embedding_rows=size.symbols, speaker_count=size.speakers, hop_length=size.hop_length),
     )
-    # sherpa-onnx exits on a symbol of two characters, and our front end never makes one.
+    # sherpa-onnx exits on a symbol of two characters, and our front end never makes such a symbol.
     tokens = "".join(f"{symbol} {index}\n" for symbol, index in voice.symbols.items() if len(symbol) == 1)
     (out / TOKENS).write_text(tokens, encoding="utf-8", newline="\n")
 

@@ -16,7 +16,7 @@ from voxkiln.train.vits.architecture import Architecture
 
 
 def mark_decoder(model: ir.Model, size: Architecture) -> None:
-    """Mark two stages. The first is cheap and has a wide receptive field, so the costly rest needs less overlap."""
+    """Mark two parts to tile. The first is cheap and has a wide receptive field, so the second needs less overlap."""
     stages = len(size.upsample_strides)
     parts = {"latents": ("dec.conv_pre", range(1)), "upsampled": ("dec.ups.1", range(1, stages))}
     receptive_fields = {}
@@ -42,7 +42,7 @@ def made_fast(model: ir.Model, probes: Sequence[Probe]) -> tuple[ir.Model, dict[
 
 
 def receptive_field(size: Architecture, stages: range) -> int:
-    """How many frames to either side can affect a frame of what these stages give, counted back from their end."""
+    """How many frames to either side can affect one frame of these stages' output, traced back from the last stage."""
     blocks = zip(size.resblock_kernels, size.resblock_dilations, strict=True)
     block = max(kernel // 2 * (sum(dilations) + size.paired_resblocks * len(dilations)) for kernel, dilations in blocks)
     # The decoder begins and ends with a convolution of seven taps.

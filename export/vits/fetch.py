@@ -35,7 +35,7 @@ def fetch(options: FetchOptions, out: Path) -> None:
     if isinstance(options, BaseOptions) and options.base_speaker is not None:
         files.speaker_file.write_text(options.base_speaker, "utf-8")
     origin.seal(out, main)
-    # After the seal, since `reproduce` must accept a checkpoint that has moved away from its bundle.
+    # Saved after the seal and so not hashed, since `reproduce` must accept a checkpoint moved from its bundle.
     if bundle:
         EarlierBundle.of(bundle).save(files)
 
@@ -50,7 +50,7 @@ def _locate(options: FetchOptions) -> tuple[Path, Origin]:
         snapshot = download_bundle(repo, options.revision or revision)
         origin = Origin(name=repo, repo=repo, revision=snapshot.revision)
         if isinstance(options, BaseOptions):
-            # With its discriminators and its posterior encoder, it is the better start.
+            # A checkpoint is a better base than ONNX, since it has the discriminators and the posterior encoder.
             found = hub.download_matching(repo, [PUBLISHED_CHECKPOINT], revision=snapshot.revision, cure="Try again.")
             if (checkpoint := found.folder / PUBLISHED_CHECKPOINT).is_file():
                 return checkpoint, origin
@@ -73,7 +73,7 @@ def _local_model(path: Path) -> Path:
 
 
 def _bundle_around(model: Path) -> Bundle | None:
-    """Other programs have files called manifest.json too."""
+    """The bundle that lists this model, if any. Another program's manifest.json is ignored."""
     with suppress(InputError):
         if (model.with_name(MANIFEST)).is_file() and model.name in (bundle := Bundle.open(model.parent)).manifest.files:
             return bundle
@@ -89,6 +89,6 @@ def _json_beside(model: Path) -> Path | None:
 
 
 def _is_summary(path: Path) -> bool:
-    """What a voxkiln run keeps beside its checkpoint. It describes no voice, and holds a time stamp."""
+    """Whether this is the summary beside a voxkiln checkpoint, which describes no voice and holds a time stamp."""
     content = read_json(path)
     return isinstance(content, dict) and content.keys() >= Summary.model_fields.keys()

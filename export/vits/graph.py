@@ -9,7 +9,7 @@ from voxkiln.export.tracing import trace
 from voxkiln.train.vits.generator import Generator
 
 OPSET = 17
-# Left out so that every weight keeps its name and value, and the file can be trained again.
+# These passes are skipped, so that every weight keeps its name and value and the file can be trained again.
 WEIGHT_CHANGING_PASSES = (
     "eliminate_duplicate_initializer",
     "fuse_matmul_into_conv",
@@ -38,7 +38,7 @@ def to_onnx(generator: Generator, metadata: dict[str, str]) -> onnx.ModelProto:
         example["sid"] = torch.tensor([0])
     axes = {name: {0: "batch"} for name in example if name != "scales"}
     axes |= {"input": {0: "batch", 1: "ids"}, "output": {0: "batch", 3: "samples"}}
-    # Unless they are inputs, equal weights are merged under one name.
+    # The tracer merges equal weights under one name, unless they are graph inputs.
     model = trace(_PiperInterface(generator), example, "output", axes, OPSET, weights_as_inputs=True)
     _restore_names(model.graph)
     real_inputs = [value for value in model.graph.input if value.name in example]

@@ -14,7 +14,7 @@ LEAKY = Activation(slope=LEAK)
 
 
 def layer_plan_of(model: ir.Model, file: str, size: Architecture) -> LayerPlan:
-    """`model` is not yet rewritten."""
+    """`model` is the graph before any rewrite."""
     first = model.graph.initializers[f"flow.flows.{COUPLINGS[0]}.pre.weight"].consumers()[0]
     cut, stages = sources(first.inputs[0], "Split")[0].name or "", range(len(size.upsample_strides))
     parts, x = [_flow(cut, size)], "latents"

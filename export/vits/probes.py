@@ -1,4 +1,4 @@
-"""Record what the source model says for a few inputs: the ONNX file itself where there is one, else torch."""
+"""Record what the source model says for a few inputs. An ONNX source is run itself, and a checkpoint in torch."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -34,7 +34,7 @@ def record_probes(generator: Generator, voice: Voice, source_graph: Path | None)
         )
         for index, (name, ids) in enumerate(sequences.items())
     }
-    # At zero noise the prior's spread never shows.
+    # Only a probe with noise tests the prior's standard deviation.
     usual_scales = np.array([voice.noise_scale, voice.length_scale, voice.noise_w], np.float32)
     noise = draw_noise(np.random.default_rng(0), len(sequences["short"]))
     cases["with-noise"] = cases["short"] | {"scales": usual_scales} | noise
@@ -61,7 +61,7 @@ def speak_in_torch(generator: Generator, inputs: Tensors) -> Spoken:
 
 
 def _clear_of_rounding(generator: Generator, inputs: Tensors) -> tuple[Tensors, Spoken]:
-    """Slow the speech by a hair until no duration lies on the edge between two frame counts."""
+    """Slow the speech slightly until no duration lies on the edge between two frame counts."""
     for _ in range(20):
         spoken = speak_in_torch(generator, inputs)
         if (spoken.durations - spoken.durations.round().clamp(min=1)).abs().min() > ROUNDING_MARGIN:

@@ -5,12 +5,12 @@ import onnx_ir as ir
 from voxkiln.convert.rewrites.cut_to_host import CutToHost
 from voxkiln.runtime.engines.vits.layout import LATENTS, SPEAKER
 
-# The layers that read what the decoder is given. Only a voice of several speakers has the second.
+# The weights of the layers that read the decoder's inputs. Only a multi-speaker voice has `dec.cond`.
 _FIRST_LAYERS = {LATENTS: "dec.conv_pre.weight", SPEAKER: "dec.cond.weight"}
 
 
 def split(model: ir.Model) -> tuple[ir.Model, ir.Model]:
-    """The front and the decoder."""
+    """Returns the front graph and the decoder graph."""
     decoder = model.clone()
     decoder.metadata_props.clear()
     weights = {name: decoder.graph.initializers.get(layer) for name, layer in _FIRST_LAYERS.items()}

@@ -24,7 +24,7 @@ _BLOCK = 1 << 20
 
 
 def first_difference(old: Path, new: Path) -> str:
-    """Of two files that are known to differ."""
+    """The first node, tensor, field or byte that differs. The two files must not be equal."""
     readers: dict[str, Callable[[Path, Path], str | None]] = {".onnx": _in_graph, ".gguf": _in_gguf}
     try:
         found = readers.get(new.suffix, _in_external_data)(old, new)
@@ -34,7 +34,7 @@ def first_difference(old: Path, new: Path) -> str:
 
 
 def worst_array(old: Path, new: Path) -> tuple[float, str]:
-    """The lowest SNR among two archives' arrays, and that array's name. NaN where they cannot be alike."""
+    """The lowest SNR among two archives' arrays, and that array's name. NaN if a pair cannot be compared."""
     worst = (EXACT_DB, "every array")
     for (name, first), (other, second) in zip_longest(_arrays(old), _arrays(new), fillvalue=("", np.empty(0))):
         if name == other and np.array_equal(first, second):
@@ -76,7 +76,7 @@ def _in_graph(old: Path, new: Path) -> str | None:
 def _in_gguf(old: Path, new: Path) -> str | None:
     first, second = GgufFile(old), GgufFile(new)
     found = _first_unequal("tensor", first.tensors, second.tensors, lambda a, b: np.array_equal(a.content, b.content))
-    # A loader with a limit on names numbers its tensors, and lists what they are called in a field.
+    # audio.cpp's layout numbers its tensors, since names are limited in length, and lists the real names in a field.
     prefix, _, number = (found or "").removeprefix("tensor ").rpartition(".")
     if (names := second.fields.get(f"{prefix}.tensor_names")) and number in map(str, range(len(names.value))):
         return f"{found} ({names.value[int(number)]})"
@@ -84,7 +84,7 @@ def _in_gguf(old: Path, new: Path) -> str | None:
 
 
 def _in_external_data(old: Path, new: Path) -> str | None:
-    """The tensor that lies there, if a graph beside the file keeps its weights in it."""
+    """The tensor at the first differing byte, if this file holds the weights of a graph beside it."""
     offset = _first_offset(old, new)
     for graph in sorted(new.parent.glob("*.onnx")):
         for tensor in read_onnx(graph).graph.initializer:

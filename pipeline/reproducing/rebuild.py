@@ -15,7 +15,7 @@ from voxkiln.runtime.bundle.manifest import LEXICON, Bundle
 from voxkiln.runtime.bundle.origin import STAND_IN, Origin
 from voxkiln.runtime.errors import InputError, unknown
 
-# A voice that was trained or cloned is exported again from what that left, and is never fitted again.
+# A trained or cloned voice is exported again from its checkpoint or fitted files. Training is never repeated.
 EXPORTED_BY = {"voice": "vits", "clone": "kokoro"}
 # The bundle has its own copy of this key's file.
 LICENSE_FILE = "release.license_file"
@@ -29,7 +29,7 @@ class Provenance(BaseModel):
     keys: dict[str, Any] | None = None
 
     def recorded_keys(self) -> dict[str, Any]:
-        """In a manifest without them, each option of an export's stages has the name of its key."""
+        """An older manifest has no `keys`, so its stages' options are used, which have the same names."""
         return self.keys or {
             f"stand_in.{name}" if stage == STAND_IN else name: value
             for stage, options in self.stages.items()
@@ -47,7 +47,7 @@ class Rebuild:
         self.from_checkpoint = made.name == "voice"
         self._recipe = EXPORTED_BY.get(made.name, made.name)
         self._kind = keys_of(self._recipe)
-        # A manifest may be a stranger's, and must never name a program to run or a folder to write to.
+        # A manifest is untrusted, so it must never name a program to run or a folder to write to.
         allowed = self._kind.model_fields.keys() - self._kind.unrecorded
         self._keys = {key: value for key, value in made.recorded_keys().items() if key.partition(".")[0] in allowed}
         if self._keys.get(LICENSE_FILE):
@@ -74,7 +74,7 @@ class Rebuild:
             if not Path(path).expanduser().exists():
                 raise InputError(f"{key}={path} does not exist. Check the path.")
         given = {key: str(path) for key, path in self._usual_places.items() if path.exists()} | dict(paths)
-        if wanted := [f"{key}=PATH (its {self._keys[key]})" for key in places if places[key] and key not in given]:
+        if wanted := [f"{key}=PATH (it was {self._keys[key]})" for key in places if places[key] and key not in given]:
             raise InputError(f"This bundle was made from local files. Add {' and '.join(wanted)}.")
         keys = self._keys | given | {"revision": None if "source" in given else self.origin.revision, "until": EXPORT}
         # No compiler is run, even one that the environment names, since what it writes is beyond our control.
@@ -90,7 +90,7 @@ class Rebuild:
             raise InputError(f"{found.name} is not what the bundle was made from: {name} must have SHA-256 {expected}.")
 
     def _places(self) -> dict[str, bool]:
-        """For each key that takes a path and was set, whether it was given one."""
+        """For each key that takes a path and was set, whether its value was a local path and not a name."""
         published = self.origin.repo is not None or self.origin.name == STAND_IN
         fields = self._kind.model_fields
         types = {key: _types_in(fields[key].annotation) for key in fields if self._keys.get(key) is not None}

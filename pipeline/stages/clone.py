@@ -29,7 +29,7 @@ def fit(options: FitOptions, out: Path, prepared: Path, stock: Path) -> None:
 
 
 def fold(options: FoldOptions, out: Path, fit: Path, stock: Path) -> None:
-    """Lay the fit out as Kokoro's makers lay out a model: a checkpoint, its config, and a folder of voices."""
+    """Save the fit in the layout of Kokoro's makers: a checkpoint, its config, and a folder of voices."""
     fitted, model_sha256 = Clone.open(fit), None
     if fitted.offsets:
         config = read_config(stock / CONFIG)
@@ -48,12 +48,12 @@ def fold(options: FoldOptions, out: Path, fit: Path, stock: Path) -> None:
 
 
 def keep(options: KeepOptions, out: Path, folded: Path) -> None:
-    """Give the user a copy, from which `build kokoro` makes any format, and gather that source for the exporter."""
+    """Copy the fitted files to the user's folder, for `build kokoro` to use later, and gather them for export."""
     kept = options.folder.expanduser()
     wanted, present = ({n: remembered_sha256(p) for n, p in files_under(each).items()} for each in (folded, kept))
     if present != wanted:
         if present:
-            # Its recordings may be gone by now, so an earlier fit is never overwritten.
+            # An earlier fit is never overwritten, since its recordings may be gone by now.
             set_aside(kept)
         for name in wanted:
             with replacing(kept / name) as scratch:

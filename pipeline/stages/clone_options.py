@@ -1,4 +1,4 @@
-"""The options of the stages in clone.py, which loads torch."""
+"""The options of the stages in clone.py. They are kept apart because that module loads torch."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ FITTED = "fitted"
 class FoldOptions(SourceOptions):
     """`source` is the stock model."""
 
-    # What the voice is called after its language and sex, as in af_anna.
+    # The part of the voice's name that follows its language and sex: `anna` in af_anna.
     name: str | None = None
 
 

@@ -18,7 +18,7 @@ LONGEST_HOP = 8192
 
 @dataclass(frozen=True)
 class BareVoice(Bundle):
-    """Stands where a bundle would, with a manifest that exists only in memory. It has no hashes and no probes."""
+    """A voice with a bundle's interface. Its manifest exists only in memory, and it has no hashes or probes."""
 
     paths: dict[str, Path]
 

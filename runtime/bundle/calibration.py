@@ -1,6 +1,6 @@
 """What Pulsar2 needs beside a static graph: a config, and real inputs.
 
-The inputs are in its `Numpy` format, a tar for each, paired by member name. Unlike `NumpyObject`, it holds no pickle.
+Each input is one tar in Pulsar2's `Numpy` format, which holds no pickle. Members of the same name form a sample.
 """
 
 import io

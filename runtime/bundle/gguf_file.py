@@ -1,7 +1,7 @@
 """Read a GGUF file without copying it.
 
 The `gguf` package's reader makes an object of every array element, which takes minutes on a file that embeds
-other files as a byte array. Its constants and its dequantisation are used as they are.
+other files as a byte array. Only that package's constants and dequantisation are used here.
 """
 
 import math
@@ -48,7 +48,7 @@ class StoredTensor:
     content: NDArray[np.uint8]
 
     def values(self) -> NDArray[np.float32]:
-        # As one row: the library loops over rows in Python, and a kernel has a million of them.
+        # Dequantised as one row, since the library loops over rows in Python and a kernel has a million rows.
         return np.asarray(dequantize(self.content, self.type), np.float32).reshape(self.shape)
 
 

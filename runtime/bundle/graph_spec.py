@@ -1,4 +1,4 @@
-"""What a family says about one of its graphs. It is derived from a bundle, so no manifest holds it."""
+"""A family's description of one of its graphs. It is derived from a bundle, and not stored in the manifest."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -31,16 +31,16 @@ class Release(Options):
 class Terms(BaseModel):
     covers: str
     terms: str
-    # The licence itself, so that a checkpoint needs no file beside it.
+    # The full text of the licence, so that a checkpoint needs no file beside it.
     text: str | None = None
-    # What that is called in a bundle, unless the name is taken.
+    # The name of the licence's file in a bundle, unless that name is taken.
     file: str = "LICENSE"
 
 
 class Round(BaseModel):
     """Training on one corpus, or adapting to it."""
 
-    # What it started from, unless that is the round before or nothing.
+    # The model that this round started from. None if it continued the previous round or started from scratch.
     base: str | None = None
     steps: int
     adapted: bool = False
@@ -56,21 +56,21 @@ class Round(BaseModel):
 class History(BaseModel):
     release: Release = Release()
     license_text: str | None = None
-    # Of the voices that it was made from, oldest first.
+    # The terms of the voices that this voice was made from, oldest first.
     inherited: list[Terms] = []
     rounds: list[Round] = []
-    # The nearest of those voices that is on the hub, as OWNER/NAME.
+    # The most recent ancestor that is on the hub, as OWNER/NAME.
     base_model: str | None = None
 
     def declared(self, release: Release, license_text: str | None) -> Self:
-        """What is not declared stays, but for the text of another licence."""
+        """Apply the fields that `release` sets, and keep the rest. A change of licence drops the old licence's text."""
         given = release.model_dump(include=set(Release.model_fields), exclude_none=True)
         relicensed = self.release.license is not None and release.license not in (None, self.release.license)
         text = license_text or (None if relicensed else self.license_text)
         return self.model_copy(update={"release": self.release.model_copy(update=given), "license_text": text})
 
     def handed_on(self, name: str) -> Self:
-        """To whatever is made of these weights, which their terms go on binding. `name` is for a voice without one."""
+        """The history of a derived voice, which inherits these terms. `name` is used if this voice has no name."""
         terms = self.own_terms(self.release.name or name)
         if not self.has_terms or terms in self.inherited:
             return self

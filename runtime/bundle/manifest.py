@@ -62,7 +62,7 @@ class Manifest(BaseModel):
     source: dict[str, Any]
     licences: list[Licence]
     release: Release = Release()
-    # Every round of training that voxkiln knows of, and the published voice that they began from.
+    # Every round of training that voxkiln knows of, and the published voice that the training began from.
     rounds: list[Round] = []
     base_model: str | None = None
     # The voice's own pace, by which every requested speed is multiplied.
@@ -71,9 +71,9 @@ class Manifest(BaseModel):
     lexicon: str | None = None
     # Whatever else the family's engine needs.
     details: dict[str, Any] = {}
-    # What the source said about itself, for `verify` to compare the files with. Bundles of the first release have none.
+    # What the source said about itself, for `verify` to compare the files with. The first release wrote no facts.
     source_facts: dict[str, Any] | None = None
-    # The stage runner fills these two in.
+    # The stage runner fills in `recipe` and `versions`.
     recipe: dict[str, Any] = {}
     versions: dict[str, str] = {}
     files: dict[InnerPath, FileRecord] = {}
@@ -119,7 +119,7 @@ class Bundle:
         return cls(folder, manifest).amend(files=files)
 
     def linked_into(self, folder: Path) -> "Bundle":
-        """The same files in another folder, as hard links. To change one there, replace it and never write into it."""
+        """The same files in another folder, as hard links. Replace a linked file to change it; never write into it."""
         for name in self.manifest.files:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             hard_link(self.folder / name, folder / name)
@@ -188,10 +188,10 @@ def find_bundle(path: Path) -> Path | None:
 
 
 def download_bundle(repo: str, revision: str | None) -> hub.Snapshot:
-    """The manifest, then the files that it lists, all from one commit."""
+    """Download the manifest and then the files that it lists, all from one commit."""
     cure = f"{repo} is not a folder here either. Check the name and the connection."
     snapshot = hub.download(repo, [MANIFEST], revision=revision, cure=cure)
     files = Bundle.open(snapshot.folder).manifest.files
     if missing := [name for name in files if not (snapshot.folder / name).is_file()]:
-        hub.download(repo, missing, revision=snapshot.revision, cure="Run it again to go on from there.")
+        hub.download(repo, missing, revision=snapshot.revision, cure="Run again to resume the download.")
     return snapshot

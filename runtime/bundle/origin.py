@@ -14,16 +14,16 @@ STAND_IN = "stand-in"
 class Origin(BaseModel):
     # A hub id, a catalogue name, `stand-in`, or the last part of a local path.
     name: str
-    # Both are absent for a local source.
+    # A local source has neither a repository nor a revision.
     repo: str | None = None
     revision: str | None = None
-    # Of the main model file.
+    # The hash of the main model file.
     sha256: str | None = None
     # The hash of each file that was gathered, by its name in the fetch stage's folder.
     files: dict[str, str] = {}
     # Where the voices came from, if they can come from elsewhere than the model.
     voices: str | None = None
-    # The same for a codec.
+    # Where the codec came from, if the family has a separate codec.
     codec: str | None = None
     # What a trained voice started from.
     base: "Origin | None" = None

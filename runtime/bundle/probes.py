@@ -16,9 +16,9 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import InputError, damaged
 
 Tensors = Mapping[str, NDArray[Any]]
-# Of one probe, unpacked.
+# The most that one probe may hold once it is unpacked.
 LARGEST_BYTES = 256_000_000
-# The first release's probes have no such array.
+# Each probe stores its version as an array. Probes from voxkiln's first release lack that array.
 VERSION_KEY, VERSION = "version", 2
 
 
@@ -42,7 +42,7 @@ def probe_file(group: str, name: str) -> str:
 
 
 def is_of_first_release(bundle: Bundle) -> bool:
-    """Such a bundle lacks what some checks need. Every probe of a later one says otherwise, as its manifest does."""
+    """Whether voxkiln's first release wrote the bundle. Some checks then skip it, so manifest and probes must agree."""
     manifest = bundle.manifest
     if manifest.source_facts is not None or manifest.format_version > 1 or "keys" in manifest.recipe:
         return False
@@ -65,7 +65,7 @@ def read_probes(bundle: Bundle, group: str) -> Iterator[Probe]:
 
 
 def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
-    """An .npz file. `np.load` would set aside whatever size a few bytes of header declare."""
+    """Read an .npz file with a size limit. `np.load` would allocate whatever size a header declares."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
@@ -76,7 +76,7 @@ def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
 
 
 def read_array(stream: IO[bytes]) -> NDArray[Any]:
-    """One .npy file. Raises ValueError."""
+    """Read one .npy file. Raises ValueError if it is malformed or too large."""
     with stream:
         read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
         shape, _, dtype = read_header(stream)

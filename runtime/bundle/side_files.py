@@ -1,6 +1,6 @@
-"""Files that `cpu` does not read: a bundle's web page, sherpa-onnx's word list, and the record for `native`.
+"""Files that `cpu` does not read: a bundle's web page, sherpa-onnx's word list, and the layer plan for `native`.
 
-`verify` holds each file to the hash that it had when its exporter wrote it.
+`verify` compares each file's hash with the hash that its exporter recorded.
 """
 
 from voxkiln.runtime.bundle.manifest import Bundle, Details

@@ -1,4 +1,4 @@
-"""A voice's lexicon and pace, in the form in which they pass from a bundle or a checkpoint to the next one."""
+"""A voice's lexicon and pace, which carry over from a bundle or a checkpoint to whatever is built from it."""
 
 from pathlib import Path
 from typing import Self
@@ -11,7 +11,7 @@ from voxkiln.runtime.text.lexicon import Lexicon
 
 
 class Speaking(BaseModel, frozen=True):
-    # The text of its lexicon file, which is empty if it has none.
+    # The text of the lexicon file, or empty if the voice has no lexicon.
     lexicon: str = ""
     speed: float = Field(1.0, ge=0.25, le=4)
 

@@ -34,7 +34,7 @@ class Check:
 
     @classmethod
     def without_faults(cls, name: str, target: str | None, faults: Iterable[str], otherwise: str) -> "Check":
-        """Failed with `faults` as the reason if there are any."""
+        """A check that fails if there are any `faults`, and lists them. If it passes, its reason is `otherwise`."""
         found = list(faults)
         more = f"; and {len(found) - 5} more" if len(found) > 5 else ""
         reason = "; ".join(found[:5]) + more if found else otherwise

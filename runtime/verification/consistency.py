@@ -1,4 +1,4 @@
-"""A fact that is stated in several places, the source among them, has to be the same in each."""
+"""Check that a fact has the same value in every place that states it, including the source."""
 
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -45,7 +45,7 @@ def not_the_sources(bundle: Bundle, copied: Iterable[str]) -> Iterator[str]:
 
 
 def asked_for(bundle: Bundle, option: str) -> StatedValues:
-    """The value that the bundle's build gave a key, or an option of one of its stages. Empty if it gave none."""
+    """The value that the bundle's build gave a key, or an option of one of its stages. Empty if the key was not set."""
     recipe = bundle.manifest.recipe
     values = [options.get(option) for options in (recipe.get("keys") or {}, *recipe.get("stages", {}).values())]
     return next(({"the recipe": value} for value in reversed(values) if value is not None), {})

@@ -24,7 +24,7 @@ def hashes_check(bundle: Bundle) -> Check:
 
 
 def contents_check(bundle: Bundle) -> Check:
-    """A probe that is absent would fail nothing, and a file that no check reads could hold anything."""
+    """Require exactly the expected files. A missing probe would fail nothing, and an extra file is never checked."""
     verifier, listed = family_of(bundle).verifier(bundle), bundle.manifest.files
     required = {*verifier.required_files(), *side_files(bundle), *([LEXICON] if bundle.manifest.lexicon else [])}
     if required <= listed.keys():

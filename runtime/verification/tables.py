@@ -1,6 +1,6 @@
-"""Lookup tables, such as embeddings. A probe uses all of every other weight, but only a few rows of a table.
+"""Check lookup tables, such as embeddings. A probe tests other weights in full, but only a few rows of a table.
 
-So each row of the source's table is recorded as a few projections, which survive rounding and no real change.
+So each row of the source's table is recorded as a few projections. Rounding barely moves them, but damage does.
 """
 
 import hashlib

@@ -1,4 +1,4 @@
-"""Prove a bundle from its own files: what they say first, then its probes on each target."""
+"""Verify a bundle from its own files: check the files first, then replay its probes on each target."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -30,7 +30,7 @@ class Verification:
     checks: list[Check]
 
     def ran_on(self, target: str) -> bool:
-        """Whether every check ran there, but for those that the verdict names beside it."""
+        """Whether every check ran on `target`, apart from the checks that the verdict lists as caveats."""
         ran = any(check.target == target and check.status != "not_run" for check in self.checks)
         return ran and not any(self._left_out(target))
 
@@ -62,7 +62,7 @@ class Verification:
 
 
 def verify(path: str | Path, targets: Sequence[str] = ()) -> Verification:
-    """Check a bundle on `targets`, or on those it was made for. A missing target is `not_run`."""
+    """Check a bundle on `targets`, or on the targets that it was made for. A missing target is `not_run`."""
     return verify_bundle(Bundle.open(path), [targets] if isinstance(targets, str) else targets, {})
 
 
@@ -78,12 +78,12 @@ def verify_bundle(bundle: Bundle, targets: Sequence[str], commands: Mapping[str,
     checks += _caught("probes", None, lambda: [audible_check(bundle)])
     for target in wanted:
         checks += _caught("probes", target, partial(_replay, bundle, target, commands))
-    # A replay also makes some checks that need no target, and each of those is listed once.
+    # A replay also makes some checks that need no target, so duplicates are removed.
     return Verification(bundle, list(dict.fromkeys(checks)))
 
 
 def file_checks(bundle: Bundle) -> list[Check]:
-    """Every check that needs no target. Each step relies on those before it, so the first failure ends them."""
+    """Every check that needs no target. Each step relies on the earlier steps, so none runs after a failure."""
     steps: dict[str, Callable[[], Iterable[Check]]] = {
         "hashes": lambda: [hashes_check(bundle)],
         "contents": lambda: [contents_check(bundle), recipe_check(bundle)],
@@ -116,7 +116,7 @@ def _replay(bundle: Bundle, target: str, commands: Mapping[str, str]) -> Iterato
 
 
 def _caught(name: str, target: str | None, checks: Callable[[], Iterable[Check]]) -> Iterator[Check]:
-    """The checks, ending with whatever stopped them."""
+    """Yield the checks. An error that stops them becomes a last check, which is failed or not run."""
     try:
         yield from checks()
     except TargetUnavailable as error:
@@ -125,7 +125,7 @@ def _caught(name: str, target: str | None, checks: Callable[[], Iterable[Check]]
         raise
     except VoxkilnError as error:
         yield Check(name, target, "failed", reason=str(error))
-    except Exception as error:  # Any file may hold anything, and none of it may pass for lack of a check.
+    except Exception as error:  # A malformed file can raise anything, and must fail verification.
         if os.environ.get("VOXKILN_TRACEBACK"):
             raise
         yield Check(name, target, "failed", reason=f"a file is malformed ({type(error).__name__}: {first_line(error)})")

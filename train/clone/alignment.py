@@ -1,4 +1,4 @@
-"""How long each symbol lasts in a recording. Kokoro says the same text, and time warping carries its symbols over."""
+"""Find each symbol's duration in a recording, by dynamic time warping against Kokoro's speech of the same text."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -13,7 +13,7 @@ from voxkiln.train.clone.room import Room
 from voxkiln.train.clone.spectra import SIZE, mel_bank
 
 BANDS, CEPSTRA = 40, 14
-# What it costs to move on by none, one, or more of Kokoro's steps in one step of the recording.
+# The cost of advancing 0, 1, 2, 3 or 4 of Kokoro's steps during one step of the recording.
 MOVE_COSTS = np.array([0.08, 0, 0.15, 0.5, 0.9], np.float32)[:, None]
 # Kokoro's silence at either end may be longer than the recording's, so this many of its steps can be passed over.
 FREE_STEPS = 12
@@ -21,7 +21,7 @@ FREE_STEPS = 12
 
 @dataclass(frozen=True)
 class Alignment:
-    # For each symbol, in frames of the recording.
+    # Each symbol's duration, in frames of the recording.
     durations: Tensor
     # For each step of the recording, the step of Kokoro's speech that says the same.
     path: Tensor
@@ -30,18 +30,18 @@ class Alignment:
 
 
 def align(recorded: Tensor, spoken: Tensor, durations: Tensor, room: Room) -> Alignment | None:
-    """Both are power spectra, and `durations` are those of the second. None if the text is far too long to fit."""
+    """Align two power spectra. `durations` belong to `spoken`. None if the text is far too long for the recording."""
     frames, bank = recorded.shape[1] // 2, mel_bank(SIZE, BANDS, 60, min(7000, room.bandwidth_hz))
     if frames < len(durations) or spoken.shape[1] > (len(MOVE_COSTS) - 1) * (recorded.shape[1] - 1):
         return None
-    # Both get the same floor, so that the room's noise matches Kokoro's silence.
+    # Both spectra get the same floor, so that the room's noise matches Kokoro's silence.
     floor = bank @ room.noise() + 1e-5
     theirs, ours = torch.maximum(bank @ recorded, 1.5 * floor) + floor / 2, bank @ spoken + 2 * floor
     path, cost = _warp((1 - _features(theirs) @ _features(ours).T).numpy())
 
     steps = np.arange(len(path))
     ends = np.interp(2 * durations.cumsum(0).numpy() - 0.5, path + 1e-6 * steps, steps + 0.5) / 2
-    # Each symbol needs a frame. Where some have none, their ends are spread evenly to either side.
+    # Each symbol needs a frame. A symbol that got no frame takes time equally from both sides.
     fewest = np.arange(1, len(ends) + 1)
     spare = ends.round() - fewest
     spare = (np.maximum.accumulate(spare) + np.minimum.accumulate(spare[::-1])[::-1]) / 2
@@ -51,7 +51,7 @@ def align(recorded: Tensor, spoken: Tensor, durations: Tensor, room: Room) -> Al
 
 
 def _features(mel: Tensor) -> Tensor:
-    """For each step, a unit vector of cepstra and their slopes, less the mean that tells one voice from another."""
+    """For each step, a unit vector of cepstra and their slopes, with the speaker's mean subtracted."""
     cepstra = _cosines() @ mel.log()
     cepstra = (cepstra - cepstra.mean(dim=1, keepdim=True)) / (cepstra.std(dim=1, keepdim=True) + 1e-6).sqrt()
     cepstra[0] *= 0.7

@@ -13,7 +13,7 @@ from voxkiln.runtime.audio.samples import Audio, fault_in
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError
 
-# What a recording of 20 s holds at the least, once the pauses between its sentences are cut.
+# The least speech that a 20 s recording holds, once the pauses between its sentences are cut.
 FEWEST_SECONDS = 15
 # A clip shorter than this is a word or two, which says little about a voice.
 WHOLE_SENTENCE_SECONDS = 3
@@ -21,14 +21,14 @@ WHOLE_SENTENCE_SECONDS = 3
 CLEAR_DB = 45
 # Speakers are told apart on windows of this length, spread over all the speech.
 WINDOW_SECONDS, MOST_WINDOWS = 3, 120
-# Two groups of windows are two people if the smaller has this share, and their means are less alike than this.
+# Two groups of windows count as two people if the smaller has this share, and their similarity is below this.
 SECOND_SPEAKER_SHARE, SAME_SPEAKER_COSINE = 0.15, 0.78
 
 
 @dataclass(frozen=True)
 class Candidate:
     seconds: float
-    # Gives the samples and their rate. Hours of them need not be in memory at once.
+    # Gives the samples and their rate. Reading on demand keeps hours of audio out of memory.
     read: Callable[[], tuple[Audio, int]]
 
 
@@ -50,7 +50,7 @@ def require_one_speaker(candidates: Sequence[Candidate], source: Path) -> None:
 
 
 def second_speaker(candidates: Sequence[Candidate]) -> tuple[float, float]:
-    """The speech is split into its two least alike groups. Gives the smaller one's share, and how alike they are."""
+    """Split the speech into its two least similar groups. Returns the smaller group's share, and their similarity."""
     places = [
         (candidate, start)
         for candidate in candidates
@@ -74,13 +74,13 @@ def second_speaker(candidates: Sequence[Candidate]) -> tuple[float, float]:
 
 
 def _likeness(first: NDArray[np.float64], second: NDArray[np.float64]) -> float:
-    """The mean cosine between two groups, as a share of that within them, so that a group's size does not matter."""
+    """The mean cosine between two groups, divided by the mean within them, so that group size does not matter."""
     within = [(group @ group.T)[np.triu_indices(len(group), 1)].mean() for group in (first, second)]
     return float((first @ second.T).mean() / np.sqrt(within[0] * within[1]))
 
 
 def clearest(candidates: Sequence[Candidate], seconds: float) -> list[int]:
-    """The places, in order, of the clearest clips that together last at most about that long."""
+    """The indices, in order, of the clearest clips that together last about `seconds` at most."""
     if sum(candidate.seconds for candidate in candidates) <= seconds:
         return list(range(len(candidates)))
     clarity = [_clarity_db(candidate) for candidate in progress(candidates, "choosing clips", len(candidates))]
@@ -94,7 +94,7 @@ def clearest(candidates: Sequence[Candidate], seconds: float) -> list[int]:
 
 
 def _clarity_db(candidate: Candidate) -> float:
-    """How far its speech is above its noise, less a penalty for clipping and for being only a word or two."""
+    """How far a clip's speech is above its noise, less a penalty for clipping and for being only a word or two."""
     audio, rate = candidate.read()
     frame = rate // 50
     level = 10 * np.log10(audio[: len(audio) // frame * frame].reshape(-1, frame).var(axis=1) + 1e-12)

@@ -25,7 +25,7 @@ from voxkiln.train.kokoro.model import Kokoro
 FEMALE_FROM_HZ = 160
 # The row of a voice that a sentence of ordinary length uses.
 TYPICAL_ROW = 100
-# About how much the stock voices differ in one value, for a source that has too few voices to show it.
+# The typical standard deviation of a style value across the stock voices, used if the source has too few voices.
 USUAL_SPREAD, FEWEST_FOR_A_SPREAD = 0.15, 8
 
 
@@ -34,7 +34,7 @@ def clone(
 ) -> Clone:
     """`identity` names the stock model, so that a fit resumes only on the weights that it began with."""
     started = time.monotonic()
-    # Sums that are split among threads round differently, so all of the fit keeps torch to one thread a task.
+    # Sums that are split among threads round differently, so the fit gives torch one thread per task.
     with core_pool():
         recordings = read_recordings(data)
         by_pitch: Sex = "female" if recordings.pitch[1] >= FEMALE_FROM_HZ else "male"
@@ -67,7 +67,7 @@ def clone(
 
 
 def model_for(options: FitOptions, config: Config, weights: Weights) -> Kokoro:
-    """On a GPU if there is one. The decoder computes in bfloat16 where the hardware does, which is twice as fast."""
+    """Load Kokoro, on a GPU if there is one. The decoder uses bfloat16 where supported, which is twice as fast."""
     if options.device == "cuda" and not torch.cuda.is_available():
         raise InputError("clone.device=cuda, but torch finds no GPU. Install a CUDA build, or leave the key out.")
     on_gpu = options.device != "cpu" and torch.cuda.is_available()
@@ -87,6 +87,6 @@ def _starting_styles(voices: Mapping[str, Styles], prefix: str) -> Styles:
 
 
 def _spread(voices: Mapping[str, Styles]) -> Styles:
-    """How much the stock voices differ in each value of a style, which is the unit that the fit moves it in."""
+    """Each style value's standard deviation across the stock voices. The fit moves the value in this unit."""
     rows = np.stack([voices[name][TYPICAL_ROW] for name in sorted(voices)])
     return np.asarray(rows.std(axis=0) if len(rows) >= FEWEST_FOR_A_SPREAD else np.full_like(rows[0], USUAL_SPREAD))

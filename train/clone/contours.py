@@ -18,16 +18,16 @@ SIZE, ENERGY_WINDOW = 2048, 1200
 SILENT_ENERGY = -9.0
 LOWEST_HZ, HIGHEST_HZ, CANDIDATES_PER_OCTAVE = 55, 520, 96
 PERIODS_IN_A_WINDOW = 3.2
-# Only the harmonics below this are listened to, since the higher ones are blurred by the least change of pitch.
+# Only harmonics below this frequency are used, since any change of pitch blurs the higher harmonics.
 HARMONICS_BELOW_HZ = 2500
 # A step is voiced where its autocorrelation is higher than this. Changing between the two states has a cost too.
 VOICED_ABOVE, VOICING_COST = 0.42, 0.3
-# Every multiple of the period correlates as well as the period does, so each octave up gets this much more.
+# Every multiple of the period correlates as well as the period does, so each octave up adds this to the score.
 OCTAVE_BONUS = 0.03
 
 
 def energy_of(audio: Tensor, room: Room) -> Tensor:
-    """StyleTTS 2's measure, which Kokoro was trained on."""
+    """StyleTTS 2's measure of energy, which Kokoro was trained on."""
     speech = power(audio, SIZE, window=ENERGY_WINDOW) - room.noise(SIZE, ENERGY_WINDOW)
     energy: Tensor = ((_energy_bank() @ speech).clamp(min=0) + 1e-5).norm(dim=0).log() + 0.3
     return energy
@@ -40,9 +40,9 @@ def _energy_bank() -> Tensor:
 
 
 def pitch_of(audio: Tensor, room: Room, lowest_hz: float = LOWEST_HZ, highest_hz: float = HIGHEST_HZ) -> Tensor:
-    """In hertz, or 0 where a step is not voiced: the best path through autocorrelations, as Boersma (1993) finds it.
+    """The pitch in hertz, or 0 at unvoiced steps. It is the best path through autocorrelations (Boersma, 1993).
 
-    librosa's pYIN was tried, and takes whole vowels for unvoiced.
+    librosa's pYIN is not used, because it marks whole vowels as unvoiced.
     """
     window = min(SIZE, round(PERIODS_IN_A_WINDOW * SAMPLE_RATE / lowest_hz))
     octaves = torch.arange(round(CANDIDATES_PER_OCTAVE * math.log2(highest_hz / lowest_hz))) / CANDIDATES_PER_OCTAVE

@@ -1,4 +1,4 @@
-"""Gradient descent with a core for each example, which stops by the held-out loss and resumes where it was killed."""
+"""Gradient descent with one core per example. It stops early on the held-out loss, and resumes if interrupted."""
 
 import copy
 import random
@@ -19,13 +19,13 @@ from voxkiln.runtime.storage import replacing
 ExampleT = TypeVar("ExampleT")
 Values = dict[str, Tensor]
 
-# It does not follow the number of cores, so that a seed gives the same voice on any number of them.
+# The batch size is fixed, so that a seed gives the same voice on any number of cores.
 BATCH = 2
 WARM_UP_STEPS, CHECK_EVERY = 5, 25
-# A few seconds of held-out speech give a noisy loss, and a voice goes on growing more alike while that loss is level.
-# So the latest values are kept whose loss is within this ratio of the least, and the fit ends after a few that are not.
+# The held-out loss is noisy, and speaker similarity keeps rising while that loss is flat. So the fit keeps the latest
+# values whose loss is within this ratio of the lowest, and stops after PATIENCE checks in a row that are not.
 TOLERANCE, PATIENCE = 1.04, 3
-# What is checked and kept is a running average of the values, which the noise of a small batch cancels out of.
+# The fit checks and keeps a running average of the values, which smooths out the noise of small batches.
 AVERAGE_DECAY = 0.9
 
 
@@ -42,7 +42,7 @@ class Problem(Generic[ExampleT]):
 
 
 class Progress:
-    """The state of each descent of one fit, in one file."""
+    """Saves the state of a fit's descents (prosody, then timbre) in one file, so that the fit can resume."""
 
     def __init__(self, file: Path, identity: str) -> None:
         self._file, self._identity = file, identity
@@ -111,7 +111,7 @@ def descend(problem: Problem[ExampleT], seed: int, saved: Progress) -> tuple[Val
     if not state["best_step"]:
         raise CheckFailed(f"The fit of the {problem.name} gave no finite loss. Check that source= speaks.")
     kept = f"kept step {state['best_step']} of {counted(state['step'], 'step')}"
-    note(f"  {problem.name}: {kept}, with a least held-out loss of {state['best_loss']:.3f}")
+    note(f"  {problem.name}: {kept}, and the lowest held-out loss was {state['best_loss']:.3f}")
     return state["best"], state["best_step"]
 
 

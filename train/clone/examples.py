@@ -24,11 +24,11 @@ from voxkiln.train.kokoro.model import Kokoro
 
 # The level at which Kokoro's stock voices speak.
 RMS = 0.055
-# Kokoro starts and ends a sentence with silence, and its norms count on that. These are samples.
+# Kokoro starts and ends a sentence with silence, and its instance norms expect that. Lengths are in samples.
 SILENCE_BEFORE, SILENCE_AFTER = 4800, 6000
 # The speaker's range of pitch is measured on this much of each of a few clips.
 RANGE_CLIPS, RANGE_SAMPLES = 12, 5 * SAMPLE_RATE
-# A clip is left out if its alignment costs this many times the median, or more than any right text does.
+# A clip is left out if its alignment cost is over this multiple of the median, or over the most for a correct text.
 MISFIT_RATIO, MISFIT_COST = 1.45, 0.6
 
 
@@ -45,7 +45,7 @@ class Recordings:
 class Example:
     clip: Clip
     ids: Tensor
-    # ALBERT's reading, which no fit changes.
+    # ALBERT's output, which no fit changes.
     context: Tensor
     audio: Tensor
     durations: Tensor
@@ -63,7 +63,7 @@ class Example:
 
 def read_recordings(data: Prepared) -> Recordings:
     audio = [torch.from_numpy(read_audio(data.folder / clip.audio)[0]) for clip in data.clips]
-    # Each is moved only half of the way to the common level, since speakers do say some sentences more softly.
+    # Each clip is moved only half of the way to the common level, since speakers do say some sentences more softly.
     levels = torch.stack([each.std() for each in audio])
     audio = [each * RMS / (level * levels.median()).sqrt() for each, level in zip(audio, levels, strict=True)]
     room = Room.of(audio)
@@ -79,7 +79,7 @@ def read_recordings(data: Prepared) -> Recordings:
 
 
 def aligned_examples(recordings: Recordings, model: Kokoro, styles: Tensor) -> list[Example | None]:
-    """None for a clip whose text is too long for it."""
+    """One example per clip, or None where the text is too long for the recording."""
     room, (low, _, high) = recordings.room, recordings.pitch
     bands = treble_bands(room.bandwidth_hz)
 
@@ -104,7 +104,7 @@ def aligned_examples(recordings: Recordings, model: Kokoro, styles: Tensor) -> l
 
 
 def fitting_their_texts(clips: Sequence[Clip], examples: Sequence[Example | None], *, stand_in: bool) -> list[Example]:
-    """Those whose transcript is what was said. A stand-in says nothing, so its alignments cannot judge that."""
+    """The examples whose transcript matches the audio. A stand-in gives no speech, so it skips the absolute limit."""
     costs = [example.alignment_cost for example in examples if example]
     limit = min(MISFIT_RATIO * statistics.median(costs or [0]), float("inf") if stand_in else MISFIT_COST)
     kept = [example for example in examples if example and example.alignment_cost <= limit]

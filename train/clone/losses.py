@@ -1,7 +1,7 @@
 """How far a crop of the decoder's speech is from the same crop of a recording.
 
 The room's noise is added to the decoder's spectrum before the two are compared, so the voice gains nothing by
-learning it. What a recording cannot show, in its pauses and above its bandwidth, is held by terms of its own.
+learning that noise. Separate terms constrain what a recording cannot show: its pauses, and sound above its bandwidth.
 """
 
 import torch
@@ -17,7 +17,7 @@ from voxkiln.train.clone.spectra import SIZE, frequencies, mel_bank, power
 RESOLUTIONS = (1024, 240, 80), (512, 120, 48), (2048, 480, 160)
 # The noise is overestimated a little, since whatever part of it is missed would be learnt.
 NOISE_MARGIN = 1.5
-# More than any crop holds.
+# The room's noise is generated once, longer than any crop.
 ROOM_SOUND_SAMPLES = 4 * SAMPLE_RATE
 # A pause may have this share of the room's power.
 QUIET_SHARE = 0.01
@@ -29,7 +29,7 @@ TEXTURE_MARGIN = 5
 # The upsampling layers whistle at multiples of their rates. Above this, no voice holds a steady tone.
 TONES_FROM_HZ = 2500
 TREBLE_BANDS = 3
-# Resemblyzer's own analysis, 25 ms every 10 ms, at this rate. Its state is read once it has heard 0.3 s.
+# Resemblyzer's analysis (25 ms windows every 10 ms) at 24 kHz. Its LSTM's state is read from 0.3 s on, every 0.1 s.
 SPEAKER_SIZE, SPEAKER_HOP, SPEAKER_FIRST, SPEAKER_EVERY = 600, 240, 30, 10
 
 
@@ -58,7 +58,7 @@ class TimbreLoss:
         """`pauses` and `stock_treble` have a column for each step."""
         theirs = self._log_mels(recorded, is_recording=True)
         spectral = sum(map(functional.l1_loss, self._log_mels(spoken, is_recording=False), theirs))
-        # Noise has a contrast of its own, which the voice would learn to supply if it were compared without any.
+        # Add the room's noise first, or the voice would learn to imitate the contrast of the recording's noise.
         noisy = spoken + self._room_sound[: len(spoken)]
         contrast = sum(map(_contrast_gap, self._log_mels(noisy, is_recording=True), theirs))
         embeddings = self._embeddings(spoken, is_recording=False), self._embeddings(recorded, is_recording=True)
@@ -72,7 +72,7 @@ class TimbreLoss:
         return (spectral + contrast) / len(RESOLUTIONS) + texture + unlike + guards
 
     def _texture_gap(self, spoken: Tensor, recorded: Tensor) -> Tensor:
-        """The contrast of what mel bands are too coarse to show."""
+        """The difference in contrast on linear spectra, which show detail that mel bands are too coarse for."""
         gaps = []
         for size, hop, floor in self._textures:
             ours, theirs = (
@@ -82,7 +82,7 @@ class TimbreLoss:
         return torch.stack(gaps).mean()
 
     def _log_mels(self, audio: Tensor, *, is_recording: bool) -> list[Tensor]:
-        """Of the amplitude, without the columns at either end, which hear the padding."""
+        """Log-mel amplitudes at each resolution, without the columns at either end, which overlap the padding."""
         return [
             _in_the_room(bank @ power(audio, size, hop), floor, is_recording).log()[:, 2:-1] / 2
             for bank, floor, (size, hop, _) in zip(self._banks, self._floors, RESOLUTIONS, strict=True)
@@ -101,7 +101,7 @@ def _in_the_room(mel: Tensor, noise: Tensor, is_recording: bool) -> Tensor:
 def _contrast_gap(ours: Tensor, theirs: Tensor) -> Tensor:
     """Each band should differ from the next band, and from its next moment, as much as the recording's does.
 
-    A distance between frames is least for a blur of all that might have been said, and a blur sounds muffled.
+    A frame-wise distance alone is lowest for an average of all plausible speech, which sounds muffled.
     """
 
     def contrast(log_mel: Tensor) -> Tensor:
@@ -132,8 +132,8 @@ def treble_of(spectrum: Tensor, bands: Tensor) -> Tensor:
 
 
 def prosody_loss(predicted: tuple[Tensor, Tensor, Tensor], recorded: tuple[Tensor, Tensor, Tensor]) -> Tensor:
-    """Each is the durations, the pitch and the energy of a whole clip."""
-    # The silence at either end is how the clip was cut, and not how its speaker talks.
+    """Each argument holds the durations, the pitch and the energy of a whole clip."""
+    # The silence at either end is left out, since it depends on how the clip was cut and not on the speaker.
     durations, their_durations = (side[0][1:-3].float() for side in (predicted, recorded))
     (_, pitch, energy), (_, their_pitch, their_energy) = predicted, recorded
     loss = (

@@ -14,9 +14,9 @@ from voxkiln.train.corpus.options import MetadataOptions
 class FitSettings(Options):
     # `style` changes no weight, so that its voice file works in any stock Kokoro.
     fit: Literal["full", "style"] = "full"
-    # The most that are taken. The fit stops sooner once the held-out clips no longer gain.
+    # The most steps to take. The fit stops sooner once the held-out loss stops improving.
     steps: PositiveInt = 300
-    # It chooses the starting voice and the second letter of the name. `auto` goes by the pitch.
+    # The sex chooses the starting voice and the second letter of the name. `auto` goes by the pitch.
     sex: Literal["auto", "female", "male"] = "auto"
     seed: NonNegativeInt = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -35,7 +35,7 @@ class RecordingKeys(Options):
     language: str
     lexicon: ExistingPath | None = None
     metadata: MetadataOptions = MetadataOptions()
-    # The recogniser that writes or checks the text of such recordings, as `voxkiln segment` has it.
+    # The recogniser that transcribes such recordings or checks their text, as in `voxkiln segment`.
     whisper: str | None = "auto"
 
     @field_validator("language")
@@ -56,5 +56,5 @@ class PrepareOptions(RecordingKeys):
 
 
 class FitOptions(FitSettings):
-    # Where an interrupted fit keeps its state. It changes nothing in the result.
+    # Where an interrupted fit keeps its state. The folder does not affect the result.
     checkpoints: Path = Field(exclude=True)

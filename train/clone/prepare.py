@@ -1,4 +1,4 @@
-"""A clone's prepare stage: a corpus or plain recordings in, and the clearest few minutes of them out."""
+"""A clone's prepare stage: choose the clearest few minutes of a corpus, or of plain recordings."""
 
 import tempfile
 from collections.abc import Callable, Sequence
@@ -79,7 +79,7 @@ def prepare(options: PrepareOptions, out: Path) -> None:
 
 
 def _segmented(options: PrepareOptions, scratch: Path) -> Path:
-    """A corpus made of the recordings. What can be refused by listening is refused before Whisper is downloaded."""
+    """Make a corpus of the recordings. Checks on the audio alone run first, before Whisper is downloaded."""
     files = audio_in(options.data, videos=True) if options.data.is_dir() else [options.data]
     if not files:
         raise InputError(f"{options.data} holds neither recordings nor a metadata.csv. Give a recording or a corpus.")
@@ -118,10 +118,10 @@ def _accepted(folder: Path, options: PrepareOptions) -> list[Accepted]:
     corpus = read_corpus(folder, options.metadata if folder == options.data else None)
     if len(speakers := sorted({row.speaker for row in corpus.rows if row.speaker})) > 1:
         raise InputError(
-            f"{corpus.metadata} names {len(speakers)} speakers, and a clone is of one.\n"
+            f"{corpus.metadata} names {len(speakers)} speakers, but a clone has only one speaker.\n"
             f"Add metadata.speakers={speakers[0]} to choose one, or use `voxkiln build voice` for them all."
         )
-    # A text that does not fit its recording is found later and more surely, by aligning the two.
+    # A text that does not fit its recording is found later and more reliably, by aligning the two.
     screening = screen(corpus, ClipRules(sample_rate=SAMPLE_RATE, check_fit=False), _transcript_reader(options))
     for rejection in screening.rejected[:REJECTIONS_SHOWN]:
         warn(f"rejected {rejection}")

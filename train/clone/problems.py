@@ -1,6 +1,6 @@
 """What a clone fits, and on which examples: first the prosody, and then the timbre.
 
-The prosody never runs the decoder. For the timbre the decoder is given the recording's own durations, pitch and
+The prosody fit never runs the decoder. For the timbre the decoder is given the recording's own durations, pitch and
 energy, so that its speech can be compared with the recording frame by frame, with no discriminator.
 """
 
@@ -31,13 +31,13 @@ TIMBRE_RATE, NORM_RATE, SYMBOL_RATE, KERNEL_RATE, TIMBRE_PULL = 0.2, 8e-3, 1e-2,
 PROSODY_RATE, PROSODY_PULL = 0.15, 0.05
 # The rank of the change to each kernel of the decoder's first part.
 RANK = 16
-# In frames. The decoder's first part also hears this much context on either side of a crop.
+# A crop's length, and the context that the decoder's first part gets on either side of it, in frames.
 CROP, CONTEXT = 64, 40
 HELD_OUT_CROPS = 6
-# The share of the predicted energy in that which the decoder is fitted on.
+# The decoder is fitted on a mix of recorded and predicted energy. This is the predicted share.
 PREDICTED_SHARE = 0.2
 PROSODY_STEPS = 40
-# A style with no weights to fit takes this share of the steps.
+# A fit of the style alone takes this share of the steps.
 STYLE_SHARE = 1 / 3
 
 
@@ -50,7 +50,7 @@ class Crop:
 
 
 def _crop_at(example: Example, first: int) -> Crop:
-    """It is moved to lie within the clip."""
+    """The crop that starts at frame `first`, shifted if needed to lie within the clip."""
     first = max(0, min(first, example.frames - CROP))
     return Crop(example, first, min(example.frames, first + CROP))
 
@@ -66,7 +66,7 @@ class Fitting:
         self.examples = [example for example in examples if not example.clip.held_out]
         self._held_out = [example for example in examples if example.clip.held_out]
         if not self._held_out:
-            # Their texts did not fit, so another clip has to say when to stop.
+            # No held-out clip matched its text, so the shortest training clip is held out instead.
             self._held_out = sorted(self.examples, key=lambda example: example.frames)[:1]
             self.examples = [example for example in self.examples if example is not self._held_out[0]]
         if not self.examples:
@@ -78,7 +78,7 @@ class Fitting:
         return Problem("prosody", start, rates, steps, self._draw_example, self._prosody_loss, self._held_out)
 
     def lean_on(self, prosody: Values) -> None:
-        """The voice will be fed predicted contours, so those that it learns from are moved towards them."""
+        """Move the examples' pitch and energy towards the predicted contours, which the voice is fed at synthesis."""
 
         @torch.no_grad()
         def leaning(example: Example) -> Example:
@@ -107,7 +107,7 @@ class Fitting:
         return Problem("timbre", start, rates, steps, self._draw_crop, self._timbre_loss, held_out)
 
     def result(self, values: Values) -> tuple[Styles, Weights]:
-        """Every row of the voice moves alike, which keeps how the stock voices change with a sentence's length."""
+        """The styles and the weight offsets. All style rows get one offset, so they still vary with sentence length."""
         styles = self._styles + self._style_offset(values)
         offsets = self._model.moved_by(values).layers.folded_offsets()
         return styles.cpu().numpy(), {name: offset.cpu().contiguous().numpy() for name, offset in offsets.items()}
@@ -122,7 +122,7 @@ class Fitting:
         return torch.zeros_like(weights[name] if name in weights else self._spread[: self._model.config.style_dim])
 
     def _low_rank_factors(self) -> Values:
-        """One of each pair is zero, so that the fit starts from the stock model."""
+        """One factor of each pair is zero, so that the fit starts from the stock model."""
         factors = {}
         for name, kernel in self._model.layers.weights.items():
             if name.startswith(("decoder.encode.", "decoder.decode.")) and name.endswith(

@@ -20,7 +20,7 @@ Sex = Literal["female", "male"]
 class Facts(BaseModel):
     language: str
     sex: Sex
-    # Those that the fit learnt from.
+    # The number of clips that the fit learnt from, and their total length.
     clips: int
     corpus_seconds: float
     steps: int

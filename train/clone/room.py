@@ -10,13 +10,13 @@ from torch.nn import functional
 
 from voxkiln.train.clone.spectra import SIZE, STEP, frequencies, mel_bank, power
 
-# The noise is measured in this share of the steps, which are the quietest.
+# The noise is measured on the quietest steps, which make up this share of all steps.
 QUIET_SHARE = 0.04
 # A step is part of a pause if its bands are on average less than this many times the noise, for this many steps.
 PAUSE_RATIO, PAUSE_STEPS = 3, 7
 # The bandwidth ends where the speech's spectrum has fallen this far below its level at 2 to 4 kHz.
 CUT_OFF_DB = 35
-# A resampler's filter starts to fall this much earlier.
+# A resampler's filter starts to roll off at this fraction of that cut-off.
 ROLL_OFF = 0.94
 LOWEST_BANDWIDTH_HZ, HIGHEST_BANDWIDTH_HZ = 3000, 11_000
 
@@ -37,7 +37,7 @@ class Room:
         return cls(windows[quietest], _bandwidth(spectrum.mean(dim=1)))
 
     def noise(self, size: int = SIZE, window: int | None = None) -> Tensor:
-        """[bins, 1] of its mean power, as `power` gives it with the same arguments."""
+        """The noise's mean power spectrum, [bins, 1], on the scale that `power` gives for the same arguments."""
         length = window or size
         middle = self.quiet.narrow(1, (self.quiet.shape[1] - length) // 2, length)
         spectra: Tensor = torch.fft.rfft(middle * torch.hann_window(length), size).abs().square()

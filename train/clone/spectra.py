@@ -10,7 +10,7 @@ from voxkiln.runtime.engines.kokoro.package import SAMPLE_RATE
 
 # A duration counts frames. Pitch and energy have a value for each step, which is half a frame.
 FRAME, STEP = 600, 300
-# The size of the transform that serves where no other is called for.
+# The default FFT size.
 SIZE = 1024
 
 

@@ -55,7 +55,7 @@ class Config(BaseModel):
     dim_in: PositiveInt = 64
     max_conv_dim: PositiveInt = 512
     dropout: float = 0.2
-    # Fixed in the makers' code. Only a stand-in has another width.
+    # Fixed in the makers' code. Only a stand-in has a different width.
     decoder_dim: PositiveInt = 1024
     plbert: Albert = Albert()
     istftnet: Generator = Generator()

@@ -1,6 +1,6 @@
 """Kokoro's decoder, which the first half of a style steers: from aligned text, pitch and energy to samples.
 
-It follows the published ONNX file, which has no noise in its excitation. Its level is that at which a bundle speaks.
+It follows the published ONNX file, which has no noise in its excitation. Its output is as loud as a bundle's speech.
 """
 
 import math

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# An offset whose name is a convolution's with these endings is a low-rank change to the middle tap of its kernel.
+# Offsets named LAYER.down and LAYER.up are the factors of a low-rank change to the middle tap of a layer's kernel.
 DOWN, UP = ".down", ".up"
 
 
@@ -89,7 +89,7 @@ class Layers:
         return functional.linear(x, self[f"{name}.weight"], self[f"{name}.bias"])
 
     def conv(self, name: str, x: Tensor, dilation: int = 1, input_divisor: Tensor | None = None) -> Tensor:
-        """It keeps the length. `input_divisor` is folded into the kernel, and so must be the same at each call."""
+        """Keeps the length. `input_divisor` is folded into the cached kernel, so it must be the same at each call."""
         if (name, x.dtype) not in self._kernels:
             kernel = self.weights[f"{name}.weight"] / (1 if input_divisor is None else input_divisor[:, None])
             forward, mirrored = (
@@ -124,12 +124,12 @@ class Layers:
         return states
 
     def scale_and_shift(self, name: str, style: Tensor) -> tuple[Tensor, Tensor]:
-        """What an adaptive norm takes from the style."""
+        """The scale and the shift of an adaptive norm, computed from the style."""
         scale, shift = self.linear(f"{name}.fc", style).chunk(2)
         return 1 + scale, shift
 
     def residual_block(self, name: str, x: Tensor, style: Tensor) -> Tensor:
-        """It doubles the length if it has a `pool` layer."""
+        """The block doubles the length if it has a `pool` layer."""
         y = functional.leaky_relu(_instance_norm(x, *self.scale_and_shift(f"{name}.norm1", style)), 0.2)
         if f"{name}.pool.weight" in self.weights:
             x, y = x.repeat_interleave(2, dim=0), self._doubled(f"{name}.pool", y)
@@ -141,7 +141,7 @@ class Layers:
         return (x + y) / math.sqrt(2)
 
     def _doubled(self, name: str, x: Tensor) -> Tensor:
-        """A depthwise transposed convolution of three taps and stride two, which torch's own is slow at."""
+        """A depthwise transposed convolution of three taps and stride two. torch's own version of this is slow."""
         first, middle, last = self[f"{name}.weight"][:, 0].T.to(x.dtype)
         between = x * last + functional.pad(x[1:], (0, 0, 0, 1)) * first
         return torch.stack([x * middle, between], dim=1).flatten(0, 1) + self[f"{name}.bias"].to(x.dtype)

@@ -20,7 +20,7 @@ class Kokoro:
     config: Config
     layers: Layers
     device: torch.device
-    # What the decoder computes in. All that decides a duration or a pitch stays in float32.
+    # The type that the decoder computes in. Durations and pitch are always predicted in float32.
     dtype: torch.dtype
 
     @classmethod
@@ -36,7 +36,7 @@ class Kokoro:
         return text.context_of(self.layers, self.config, ids)
 
     def prosody(self, context: Tensor, style: Tensor, durations: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        """The durations before rounding, the pitch and the energy. The last two follow `durations` if given."""
+        """The unrounded durations, the pitch and the energy. Pitch and energy follow `durations`, if given."""
         style = style[self.config.style_dim :]
         styled = prosody.styled_context(self.layers, self.config, context, style)
         predicted = prosody.predict_durations(self.layers, styled)
@@ -47,7 +47,7 @@ class Kokoro:
         return text.encoding_of(self.layers, self.config, ids).repeat_interleave(durations, dim=0)
 
     def decode(self, frames: Tensor, pitch: Tensor, energy: Tensor, style: Tensor, only: slice = slice(None)) -> Tensor:
-        """Samples for the values of the pitch that `only` selects. The rest are context for the cheap first part."""
+        """Samples for the pitch steps that `only` selects. The other steps are context for the decoder's first part."""
         style, sizes = style[: self.config.style_dim], self.config.istftnet
         x = decoder.decode_frames(self.layers, frames.to(self.dtype), pitch, energy, style)[only]
         return decoder.generate(self.layers, sizes, x, decoder.excitation_of(self.layers, sizes, pitch[only]), style)

@@ -1,4 +1,4 @@
-"""Kokoro's two readings of a sentence's symbols: ALBERT's for the prosody, and a small encoder's for the decoder."""
+"""Kokoro's two text encoders: ALBERT for the prosody, and a small convolutional encoder for the decoder."""
 
 import torch
 from torch import Tensor

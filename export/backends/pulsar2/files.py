@@ -9,7 +9,7 @@ COMPILED = "compiled"
 
 
 def graphs_to_compile(folder: Path) -> list[str]:
-    """The smallest first, so that a compiler that does not work shows it sooner."""
+    """The smallest graph comes first, so that a broken compiler fails early."""
     graphs = (path.stem for path in (folder / CONFIGS).glob("[!.]*.json"))
     return sorted(graphs, key=lambda graph: ((folder / f"{graph}.onnx").stat().st_size, graph))
 

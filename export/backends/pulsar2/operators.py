@@ -16,13 +16,13 @@ LISTED = frozenset(
     Softplus SpaceToDepth SpatialTransformer Split Sqrt Squeeze Sub Swish Tanh Tile TopK Transpose Unsqueeze Where
     Xor""".split()  # noqa: SIM905
 )
-# Listed, and reported by users not to work.
+# Operators that are on the list, but that users report as broken.
 _FAULTY = {"Erf": "compiles to wrong values"} | dict.fromkeys(
     ("InverseSigmoid", "RotaryEmbedding", "Swish", "Xor"), "fails to build"
 )
 _CASTS = [ir.DataType[name] for name in ("UINT8", "INT8", "UINT16", "INT16", "UINT32", "INT32", "FLOAT")]
 _NO_AUTO_PAD = ("auto_pad", "NOTSET", ["NOTSET"])
-# An attribute, its value when absent, and the values allowed. Each item of a list has to be among them.
+# An attribute, its value when absent, and the values allowed. Every item of a list value must be allowed.
 _LIMITS: dict[str, list[tuple[str, object, Collection[object]]]] = {
     **{f"Arg{kind}": [("select_last_index", 0, [0])] for kind in ("Max", "Min")},
     **{f"Reduce{kind}": [("noop_with_empty_axes", 0, [0])] for kind in ("L2", "Max", "Mean", "Min", "Sum")},
@@ -44,7 +44,7 @@ _UNAVAILABLE_INPUTS = {"Pad": {3: "axes"}, "LSTM": {4: "sequence_lens", 7: "P"}}
 
 
 def operator_faults(model: ir.Model, allowed: Collection[str] = ()) -> Iterator[str]:
-    """One line for each thing that the compiler would refuse. `allowed` operators are not looked at."""
+    """One line for each thing that the compiler would refuse. Operators in `allowed` are skipped."""
     for value in (*model.graph.inputs, *model.graph.outputs):
         if value.shape is None or not value.shape.is_static():
             yield f"{value.name} has no fixed shape"

@@ -11,7 +11,7 @@ from voxkiln.runtime.engines.kokoro.verifier import GgufVerifier, KokoroVerifier
 from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.targets._speech_program import SpeechProgram
 
-# Two other programs have fixed a GGUF layout each, and run the whole model themselves.
+# audio.cpp and CrispASR each define a GGUF layout, and run the whole model themselves.
 _GGUF: dict[str, type[GgufPackage]] = {"audiocpp": AudioCppPackage, "crispasr": CrispAsrPackage}
 _PROGRAMS = {"audiocpp": Descriptor(("audiocpp",), graphs="whole"), "crispasr": Descriptor(("ggml",), graphs="whole")}
 

@@ -36,7 +36,7 @@ def is_weight_normed(name: str, shape: tuple[int, ...]) -> bool:
 
 
 def norms(kernel: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Over all axes but the first, as PyTorch's weight norm takes them."""
+    """The L2 norms over all axes but the first, as in PyTorch's weight norm."""
     return np.asarray(np.sqrt(np.square(kernel, dtype=np.float64).sum((1, 2), keepdims=True) + 1e-12), np.float32)
 
 
@@ -132,7 +132,7 @@ class AudioCppPackage(GgufPackage):
                 yield f"{key} does not match the file's content"
         if self._spec.get("family") != ARCHITECTURE:
             yield f"the model spec is not for {ARCHITECTURE}"
-        # One given by model_spec= lists the voices of its own makers' file.
+        # A spec that came from model_spec= lists the voices of another file, so its lists are not compared.
         if "file" not in self.bundle.manifest.details["model_spec"]:
             offered = self._spec["languages"], self._spec["ui"]["builtin_voices"], self._spec["ui"]["default_voice"]
             if offered != (languages_of(self.voices), sorted(self.voices), defaults_first(self.voices)[0]):
@@ -154,7 +154,7 @@ class AudioCppPackage(GgufPackage):
             or (offsets[0], offsets[-1]) != (0, len(content))
         ):
             raise self.file.damaged("the offsets of its embedded files do not match their data")
-        # audio.cpp unpacks these to disk.
+        # audio.cpp unpacks the embedded files to disk, so their names must be safe paths.
         if len(set(names)) < len(names) or any(leaves_its_folder(name) or ":" in name for name in names):
             raise self.file.damaged("an embedded file's name is repeated or is not a relative path")
         return {name: content[start:end] for name, (start, end) in zip(names, pairwise(offsets), strict=True)}

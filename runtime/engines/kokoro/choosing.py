@@ -8,7 +8,7 @@ from voxkiln.runtime.errors import InputError
 
 
 def choose(voices: Sequence[str], voice: str | None, code: str | None) -> tuple[dict[str, float], str]:
-    """Each voice's share, and the language. Each defaults to suit the other, and a blend's first voice counts."""
+    """Each voice's share, and the language. A missing voice or language follows the other (a blend's first voice)."""
     languages = languages_of(voices)
 
     def left_out(subject: str, field: str) -> InputError:

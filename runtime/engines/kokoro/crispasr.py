@@ -22,9 +22,9 @@ from voxkiln.runtime.engines.kokoro.package import (
 from voxkiln.runtime.verification.consistency import SOURCE, StatedValues
 
 ARCHITECTURE, VOICE_ARCHITECTURE, VOICE_TENSOR = "kokoro", "kokoro-voice", "voice.pack"
-# Read as raw F16 whatever its type says. Any other type loads, and turns all speech into a steady buzz.
+# CrispASR reads this tensor as raw F16 whatever its type. Any other type loads, and turns all speech into a buzz.
 HARMONIC_MIX = "dec.gen.m_source.weight"
-# Under `kokoro.`.
+# The GGUF keys that hold one size each, without their prefix `kokoro.`.
 SIZE_KEYS = (
     *("dim_in", "hidden_dim", "style_dim", "max_conv_dim", "max_dur", "n_token", "n_mels", "n_layer"),
     *("text_encoder_kernel_size", "sample_rate", "vocab_size"),
@@ -32,9 +32,9 @@ SIZE_KEYS = (
     *(f"plbert.{key}" for key in ("embedding_size", "hidden_size", "num_hidden_layers", "num_attention_heads")),
     *(f"plbert.{key}" for key in ("intermediate_size", "max_position_embeddings", "vocab_size")),
 )
-# Under `kokoro.istft.`.
+# The GGUF keys that hold lists, without their prefix `kokoro.istft.`.
 LIST_KEYS = ("upsample_rates", "upsample_kernel_sizes", "resblock_kernel_sizes", "resblock_dilation_sizes")
-# Applied in order.
+# These patterns, applied in order, turn the makers' tensor names into CrispASR's.
 _RENAMES = (
     (r"embeddings\.word_embeddings", "embd.tok"),
     (r"embeddings\.position_embeddings", "embd.pos"),
@@ -76,7 +76,7 @@ def _duration_layer(match: re.Match[str]) -> str:
 
 
 def _in_config(config: dict[str, Any], key: str) -> Any:
-    """The value of a key under `kokoro.`, in the makers' terms."""
+    """The value that the makers' config.json gives for a GGUF key. `key` lacks the prefix `kokoro.`."""
     generator, (section, _, name) = config["istftnet"], key.rpartition(".")
     if name in (
         derived := {
@@ -93,7 +93,7 @@ def _in_config(config: dict[str, Any], key: str) -> Any:
 
 
 def needs_f16(name: str, shape: tuple[int, ...]) -> bool:
-    """Its transposed and pointwise convolutions have no BF16 kernel."""
+    """CrispASR has no BF16 kernel for transposed and pointwise convolutions."""
     convolution = len(shape) == 3 and name.endswith(".weight")
     return name == HARMONIC_MIX or (convolution and (1 in shape or name.startswith("dec.gen.ups.")))
 

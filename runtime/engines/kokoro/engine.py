@@ -57,7 +57,7 @@ class GraphEngine(KokoroEngine):
 
 
 class DequantisedEngine(GraphEngine):
-    """Feeds a GGUF's tensors, as floats, to the bundle's weightless graph. That proves the weights, but is not ggml."""
+    """Feeds a GGUF's tensors, as floats, to the bundle's weightless graph. This tests the weights, but not ggml."""
 
     package: GgufPackage
     caveat = "dequantised weights, not ggml"

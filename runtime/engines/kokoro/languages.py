@@ -59,7 +59,7 @@ def languages_meant(code: str) -> list[str]:
     code = normal_code(code)
     if code in LANGUAGES.values():
         return [code]
-    family = without_region(code).replace("cmn", "zh")
-    if found := [language for language in LANGUAGES.values() if without_region(language) == family]:
+    base_code = without_region(code).replace("cmn", "zh")
+    if found := [language for language in LANGUAGES.values() if without_region(language) == base_code]:
         return found
     raise unknown("language", code, LANGUAGES.values())

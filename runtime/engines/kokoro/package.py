@@ -23,17 +23,17 @@ from voxkiln.runtime.verification.consistency import SOURCE, StatedValues
 SAMPLE_RATE = 24_000
 # A voice has one style row for each length of input.
 MOST_SYMBOLS, STYLE_WIDTH = 510, 256
-# The weightless graph of a GGUF bundle. It optionally takes durations, and also gives those that it predicted.
+# The weightless graph of a GGUF bundle. It may be given durations, and also outputs the predicted durations.
 GRAPH = "graph.onnx"
 # The published graph skips the division by the overlap of its windows, which makes it louder than the makers'
-# PyTorch and the ggml runtimes. Ours matches it, so speech is turned down to their level, where it does not clip.
+# PyTorch and the ggml runtimes. Our graph does the same, so speech is divided by this gain, to avoid clipping.
 GRAPH_GAIN = np.float32(1.5)
 # The model as a back end takes it. The decoder's inputs are the front's outputs.
 SPLIT = (GraphSpec("front", "front.onnx", "host"), GraphSpec("decoder", "decoder.onnx", gives="waveform"))
 # Loaders insist on ALBERT's pooler, which synthesis never uses.
 POOLER = "bert.pooler"
 MODEL, CONFIG = "model.onnx", "config.json"
-# The weights of which a sentence uses only some rows.
+# The embedding tables. A sentence uses only some of their rows.
 EMBEDDINGS = {
     "symbols": "text_encoder.embedding.weight",
     "albert-symbols": "bert.embeddings.word_embeddings.weight",
@@ -124,7 +124,7 @@ class OnnxPackage(Package):
 
 class GgufPackage(Package):
     architecture: str
-    # By the name that the loader asks for.
+    # Keyed by the name that the loader asks for.
     tensors: dict[str, StoredTensor]
 
     def __init__(self, bundle: Bundle) -> None:
@@ -150,7 +150,7 @@ class GgufPackage(Package):
 
     @cached_property
     def _shapes(self) -> Shapes:
-        """The shapes of the weights that the weightless graph takes as inputs. Only their names have dots."""
+        """The shapes of the weights that the weightless graph takes as inputs. No other input has a dot in its name."""
         inputs = (entry for entry in read_onnx(self.bundle.file(GRAPH)).graph.input if "." in entry.name)
         return {entry.name: tuple(size.dim_value for size in entry.type.tensor_type.shape.dim) for entry in inputs}
 

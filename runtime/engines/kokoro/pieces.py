@@ -20,7 +20,7 @@ def symbol_ids(symbols: str, vocabulary: Mapping[str, int]) -> list[int]:
 def pieces(
     text: str, front_end: Callable[[str], str], inventory: Inventory, limit: int, settings: ReadingSettings
 ) -> Iterator[Line]:
-    """Sentences, with those of more than `limit` symbols split at clause ends, or failing that between words."""
+    """Yield sentences. A sentence of over `limit` symbols is split at clause ends, or failing that between words."""
 
     @lru_cache(maxsize=1)
     def read(part: str) -> str:
@@ -29,7 +29,7 @@ def pieces(
     def fits(part: str) -> bool:
         return len(part) <= CHARACTERS_PER_SYMBOL * limit and len(read(part)) <= limit
 
-    # Each word of phonemes in brackets of its own, so that no cut falls inside a pair.
+    # Give each word of inline phonemes its own [[ ]], so that no split falls between a pair of brackets.
     text = inline.PHONEMES.sub(lambda block: re.sub(r"[^\s.,;:!?]+", r"[[\g<0>]]", block[1].strip()), text)
     for sentence in _sentences(text):
         for part in split_to_fit(sentence, fits):

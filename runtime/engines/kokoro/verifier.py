@@ -47,7 +47,7 @@ FEW_SYMBOLS = 9
 
 
 class KokoroVerifier(ChainVerifier[KokoroEngine]):
-    """What is checked alike in every format."""
+    """The checks that all formats share."""
 
     rounds_durations = True
 
@@ -183,7 +183,7 @@ def program_checks(name: str, target: str, expected: Audio, actual: Audio) -> It
 
 
 def _voice_faults(package: Package, recorded: dict[str, str] | None) -> Iterator[str]:
-    """A `.bin` file holds just the values, so the source's hash of one is a hash of the voice in any format."""
+    """A `.bin` file holds only the values, so its hash in the source identifies the voice in any format."""
     hashes = {}
     for voice in package.voices:
         try:
@@ -211,7 +211,7 @@ def _type_faults(package: GgufPackage) -> Iterator[str]:
 
 
 def _ending_with_its_error(faults: Iterable[str]) -> Iterator[str]:
-    """The faults, ending with the one that stopped the search."""
+    """Yield the faults, and then the message of any error that stopped the search for them."""
     try:
         yield from faults
     except InputError as error:

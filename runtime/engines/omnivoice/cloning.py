@@ -1,4 +1,4 @@
-"""Turn a recording into a voice. Its codes, and a transcript that had to be recognised, are kept on disk."""
+"""Turn a recording into a voice. Its codes and any recognised transcript are cached on disk."""
 
 import hashlib
 from collections.abc import Callable
@@ -54,7 +54,7 @@ def clone(path: Path, transcript: str | None, codec: Codec) -> Voice:
 def read_reference(path: Path) -> tuple[Audio, float]:
     """The recording as the encoder should hear it, and its RMS before that."""
     if (seconds := seconds_in(path)) > LONGEST_FILE_SECONDS:
-        raise InputError(f"{path.name} lasts {seconds:.0f} s, and a reference may last {LONGEST_SECONDS}. {ADVICE}")
+        raise InputError(f"{path.name} lasts {seconds:.0f} s, and a reference may last {LONGEST_SECONDS} s. {ADVICE}")
     audio, rate = read_audio(path)
     if fault := fault_in(audio):
         raise InputError(f"{path.name} cannot be cloned: {fault}. {ADVICE}")
@@ -62,17 +62,17 @@ def read_reference(path: Path) -> tuple[Audio, float]:
     level = float(np.sqrt(np.mean(np.square(audio))))
     if 0 < level < LEVEL:
         audio = audio * LEVEL / level
-    # The makers' trimming goes through 16 bits, and the finer codebooks notice.
+    # The makers' trimming rounds to 16 bits. That changes the finer codebooks' codes, so the same is done here.
     audio = np.trunc((audio * 32768).clip(-32768, 32767)) / 32768
     audio = shorten_pauses(audio, pause_ms=200, lead_ms=100, trail_ms=200)
     if not SHORTEST_SECONDS <= (seconds := len(audio) / SAMPLE_RATE) <= LONGEST_SECONDS:
         limits = f"{SHORTEST_SECONDS} to {LONGEST_SECONDS}"
-        raise InputError(f"{path.name} has {seconds:.1f} s of sound, and a reference needs {limits}. {ADVICE}")
+        raise InputError(f"{path.name} has {seconds:.1f} s of sound, and a reference needs {limits} s. {ADVICE}")
     return audio, level
 
 
 def _transcribe(path: Path, audio: Audio) -> str:
-    """A recogniser needs torch, which the runtime lacks, so one is found through an entry point."""
+    """A recogniser needs torch, which the runtime lacks, so it is found through an entry point."""
     try:
         for entry in metadata.entry_points(group="voxkiln.transcribers"):
             return str(entry.load()(Speech(audio, SAMPLE_RATE), None))

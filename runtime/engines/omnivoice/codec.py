@@ -19,7 +19,7 @@ class Codec:
         self._placement = placement
         self._files = file_names(bundle.manifest.format, bundle.manifest.precision)
         self._encoder: Graph | None = None
-        # Says so if the encoder had to leave its target.
+        # A message for the user, set if the encoder fell back to the CPU.
         self.notice: str | None = None
 
     @property
@@ -30,7 +30,7 @@ class Codec:
         return self._decoder.run({"audio_codes": codes[None]})["audio_values"].reshape(-1)
 
     def encode(self, audio: Audio) -> Codes:
-        """It runs once for a voice and is the largest graph to fit on a GPU, so it may fall back."""
+        """The encoder may fall back to the CPU: it runs once per voice, and is the hardest graph to fit on a GPU."""
         model, inputs = graph_path(self._bundle, self._files.encoder), {"input_values": audio[None, None]}
         try:
             self._encoder = self._encoder or self._placement.open("encoder", model)

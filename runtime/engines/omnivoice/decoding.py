@@ -1,4 +1,4 @@
-"""Start from masks, and at each step fix the cells that the model is surest of."""
+"""Start with every (codebook, frame) cell masked, and at each step fill in the cells that the model is surest of."""
 
 import math
 from abc import ABC, abstractmethod
@@ -38,7 +38,7 @@ class Backbone(ABC):
 
     @abstractmethod
     def cached(self, cache: Cache, target: Codes) -> Any:
-        """The conditional pass over the target alone. The prompt still sees the target that the cache was made with."""
+        """The conditional pass over the target alone. The prompt's cached keys and values reflect an earlier target."""
 
     @abstractmethod
     def unconditional(self, target: Codes) -> Any: ...
@@ -61,7 +61,7 @@ class Sampling:
 
 
 def guided_log_probabilities(conditional: Floats, unconditional: Floats, guidance: float) -> Floats:
-    """Without the mask id, which is last. It keeps its share of the probability, as in the makers' code."""
+    """Leaves out the mask id, which is last. That id still counts in the softmax, as in the makers' code."""
     logits = conditional + np.float32(guidance) * (conditional - unconditional)
     logits -= logits.max(axis=-1, keepdims=True)
     return np.asarray(logits[..., :-1] - np.log(np.exp(logits).sum(axis=-1, keepdims=True)))
@@ -75,7 +75,7 @@ def guided_choice(conditional: Floats, unconditional: Floats, guidance: float) -
 
 def schedule(cells: int, steps: int, t_shift: float) -> list[int]:
     """How many cells each step fixes: few at first, when `t_shift` is below 1."""
-    # Rounded as torch rounds them, from both ends in float32, since a count is the ceiling of a difference.
+    # Match torch.linspace, which works from both ends in float32, since the ceiling below magnifies any rounding.
     index, stride = np.arange(steps + 1), float(np.float32(1) / np.float32(steps))
     even = np.where(index < (steps + 1) // 2, index * stride, 1 - (steps - index) * stride).astype(np.float32)
     times = t_shift * even / (1 + (t_shift - 1) * even)

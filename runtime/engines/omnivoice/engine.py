@@ -50,7 +50,7 @@ class OmniVoiceEngine(Engine[OmniVoiceSettings]):
         for index, (codes, level) in enumerate(self.codes(request)):
             audio = shorten_pauses(self.codec.decode(codes), pause_ms=500, lead_ms=100, trail_ms=100)
             peak = float(np.abs(audio).max(initial=SILENCE))
-            # The first sound sets the gain for all, so that the level does not jump between pieces.
+            # The first audible piece sets the gain for all pieces, so that the level does not jump between them.
             if gain is None and len(audio):
                 gain = request.carried["gain"] = PEAK / peak if level is None else min(1.0, level / LEVEL)
             audio = fade(audio * min(gain or 1.0, 1 / peak))
@@ -83,7 +83,7 @@ class OmniVoiceEngine(Engine[OmniVoiceSettings]):
                 )
             codes = generate(self.backbone, prompt, frames, sampling, request.noise)
             yield codes, voice.level
-            # The model would pick a new voice for every piece.
+            # The first piece becomes the reference, or the model would pick a new voice for every piece.
             if not voice.frames:
                 voice = Voice(codes, piece)
             request.carried["voice"] = voice

@@ -16,7 +16,7 @@ SAMPLE_RATE, HOP_LENGTH, FRAME_RATE = 24000, 960, 25
 POSITIONS = 4096
 TOKENIZER, HEAD, TEXT_TABLE = "tokenizer.json", "head.onnx", "text_embeddings.npy"
 TOKENIZER_CONFIG, BRIDGE_CONFIG = "tokenizer_config.json", "omnivoice-config.json"
-# The weights of which a prompt uses only some rows.
+# The embedding tables. A prompt uses only some of their rows.
 EMBEDDINGS = {"text": "llm.embed_tokens.weight", "codes": "audio_embeddings.weight"}
 # A value inside the lean head, which only verification reads.
 HEAD_LOGITS = "logits"
@@ -47,7 +47,7 @@ def file_names(format: str, precision: str) -> FileNames:
 
 
 def graph_files(bundle: Bundle, name: str) -> list[str]:
-    """A graph's own file, then those of its weights."""
+    """A graph's own file, then the files that hold its weights."""
     stem = name.removesuffix(".onnx")
     return [name, *(file for file in bundle.manifest.files if file.startswith(stem) and file.endswith("_data"))]
 

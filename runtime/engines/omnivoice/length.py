@@ -8,7 +8,7 @@ from voxkiln.runtime.engines.omnivoice.layout import FRAME_RATE
 from voxkiln.runtime.engines.omnivoice.prompt import Voice
 from voxkiln.runtime.text.splitting import split_to_fit
 
-# A text is spoken whole up to the first length, and otherwise in pieces of at most the second.
+# A text of up to 30 s is spoken whole. A longer text is spoken in pieces of at most 15 s.
 LONGEST_WHOLE, LONGEST_PIECE = 30 * FRAME_RATE, 15 * FRAME_RATE
 # Estimates below this are too short in practice, and are stretched towards it.
 SHORT = 2 * FRAME_RATE
@@ -68,7 +68,7 @@ def weight(text: str) -> float:
 
 
 def frames_for(text: str, voice: Voice, speed: float) -> int:
-    """At the pace of the voice's recording, or else at the makers' default."""
+    """How many frames the text takes at the pace of the voice's recording, or else at the makers' default pace."""
     pace = weight(voice.transcript) / voice.frames if voice.frames else weight("Nice to meet you.") / FRAME_RATE
     frames = weight(text) / pace
     if frames < SHORT:

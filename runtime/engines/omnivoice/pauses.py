@@ -14,7 +14,7 @@ FADE_SAMPLES = 100 * MILLISECOND
 
 
 def shorten_pauses(audio: Audio, *, pause_ms: int, lead_ms: int, trail_ms: int) -> Audio:
-    """Keep `pause_ms` of silence on each side of a sound, and less at the two ends. All silence gives nothing."""
+    """Keep `pause_ms` of silence on each side of a sound, and less at the two ends. Pure silence becomes empty."""
     length = round(len(audio) / MILLISECOND)
     rows = np.pad(audio, (0, MILLISECOND))[: length * MILLISECOND].reshape(length, MILLISECOND)
     energy = np.square(rows, dtype=np.float64).mean(axis=1)
@@ -34,7 +34,7 @@ def fade(audio: Audio) -> Audio:
 
 
 def _silences(energy: NDArray[np.float64], shortest: int) -> list[tuple[int, int]]:
-    """The spans, in milliseconds, that are covered by quiet windows of `shortest`."""
+    """The spans, in milliseconds, that are covered by quiet windows of `shortest` milliseconds."""
     last = len(energy) - shortest
     if last < 0:
         return []

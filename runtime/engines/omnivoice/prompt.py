@@ -23,7 +23,7 @@ TAGS = (
 )
 _TAG = re.compile(f"({'|'.join(map(re.escape, TAGS))})")
 _SPACE_BESIDE_HAN = re.compile(f"(?<={HAN.pattern}) | (?={HAN.pattern})")
-# Where eSpeak's code, or the usual one, is not the model's.
+# The model's codes for languages that eSpeak or common use writes differently.
 _ALIASES = {"cmn": "zh", "ar": "arb", "ne": "npi", "or": "ory", "tl": "fil"}
 
 
@@ -33,7 +33,7 @@ class Voice:
 
     codes: Codes
     transcript: str = ""
-    # The recording's RMS before it was raised.
+    # The recording's RMS before any gain was applied.
     level: float | None = None
 
     @property
@@ -61,8 +61,8 @@ def languages() -> list[str]:
 def language_code(language: str | None) -> str | None:
     if language is None:
         return None
-    family = without_region(language)
-    code = _ALIASES.get(family, family)
+    base_code = without_region(language)
+    code = _ALIASES.get(base_code, base_code)
     if code not in languages():
         raise InputError(
             f"Unknown language {language!r}. Give one of OmniVoice's {len(languages())} ISO 639 codes, "
@@ -85,7 +85,7 @@ class Prompter:
         self._markers = {marker: self._tokenizer.token_to_id(f"<|{marker}|>") for marker in MARKERS}
         if None in self._markers.values() or self._tokenizer.get_vocab_size() > vocabulary:
             raise ModelFault(f"{tokenizer} does not belong to this model. Use the one from the same checkpoint.")
-        # A marker that someone types is text.
+        # A marker that a user types is tokenised as plain text.
         self._tokenizer.encode_special_tokens = True
 
     def prompt(

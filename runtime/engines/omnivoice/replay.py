@@ -19,7 +19,7 @@ GUIDANCE = 2.0
 def logit_error(expected: Floats, actual: Floats) -> float:
     """The mean absolute error over the vocabulary, in the worst cell. NaN if the shapes differ.
 
-    What a cell's logits share is left out, since the softmax ignores it.
+    Each cell's mean error is subtracted, since the softmax ignores a constant offset.
     """
     if expected.shape != actual.shape:
         return np.nan

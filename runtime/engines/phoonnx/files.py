@@ -1,4 +1,4 @@
-"""What lies beside such a voice's graph, and what of its JSON phoonnx gets to see."""
+"""The files beside a phoonnx voice's graph, and the keys of its JSON that phoonnx may see."""
 
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ MIMIC3_SYMBOLS, TOKENS, VOCABULARY, TOKENIZER = SIDE_FILES = (
     "tokenizer_config.json",
 )
 VITS_ENGINES = (None, "phoonnx", "piper", "mimic3", "coqui", "transformers")
-# With these a stranger's JSON could have phoonnx open other files, or download some.
+# With these keys, an untrusted JSON could make phoonnx open or download other files.
 _POINTERS = ("engine_params", "phonemizer_model", "diacritizer_model", "streaming")
 
 

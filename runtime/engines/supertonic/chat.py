@@ -28,7 +28,7 @@ _JAPANESE_LAUGH = re.compile(r"(?<![A-Za-zｗＷ])[wWｗＷ]{2,}(?![A-Za-z])|(?<
 
 
 def without_markup(text: str) -> str:
-    """The words alone, from which to detect the language."""
+    """The text without markup, for detecting its language."""
     return _replace_markup(text, "", "")
 
 

@@ -50,7 +50,7 @@ class Geometry:
 
 @dataclass(frozen=True)
 class Condition:
-    """What the estimator is told, the same at every step."""
+    """The estimator's inputs that stay the same at every step."""
 
     text_emb: Floats
     style_ttl: Floats
@@ -75,7 +75,7 @@ class Host:
         return self._open(self._file(layout.TEXT_ENCODER))
 
     def samples(self, ids: Sequence[int], style: Style, speed: float) -> int:
-        """How long the speech will be. The arithmetic is in float32, as the makers' is."""
+        """The speech's length in samples. The arithmetic is in float32, as the makers' is."""
         seconds = self._duration_predictor.run(_text_inputs(ids) | {"style_dp": style.dp})["duration"].reshape(-1)
         samples = (seconds / speed * self.geometry.sample_rate)[0]
         if not np.isfinite(samples) or samples < 1:
@@ -86,7 +86,7 @@ class Host:
         return Condition(self._text_encoder.run(_text_inputs(ids) | {"style_ttl": style.ttl})["text_emb"], style.ttl)
 
     def load(self, buckets: Sequence[Bucket], language: str, style: Style, speed: float) -> Load:
-        """How full a text makes the bucket that has most room for it."""
+        """A function that says how full a text makes the bucket with most room for it."""
         most_tokens = max(bucket.tokens for bucket in buckets)
 
         def measure(text: str) -> float:

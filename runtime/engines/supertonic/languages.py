@@ -8,7 +8,7 @@ LANGUAGES = (
     *("en", "ko", "ja", "ar", "bg", "cs", "da", "de", "el", "es", "et", "fi", "fr", "hi", "hr", "hu"),
     *("id", "it", "lt", "lv", "nl", "pl", "pt", "ro", "ru", "sk", "sl", "sv", "tr", "uk", "vi"),
 )
-# The model's own tag for "not told".
+# The model's own tag for an unspecified language.
 UNSPECIFIED = "na"
 _COUNTRY_CODES = {"kr": "ko", "jp": "ja"}
 

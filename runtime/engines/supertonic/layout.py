@@ -58,10 +58,10 @@ DYNAMIC_PROBES = Bucket(96, 96)
 
 class SupertonicDetails(Details):
     voices: list[str] = Field(min_length=1)
-    # Only a static bundle states these.
+    # Only a static bundle lists its buckets.
     buckets: list[Bucket] = Field([DYNAMIC_LIMIT], min_length=1)
-    # The lowest SNR of one step's change and of the waveform: for graphs that only round differently, and for graphs
-    # with the approximated Erf. The first release recorded only `erf_snr_db`, and measured it on a whole latent.
+    # The tolerances, as SNRs of one step's change and of the waveform: for graphs that only round differently, and
+    # for graphs that approximate Erf. The first release recorded only `erf_snr_db`, measured on a whole latent.
     exact_snr_db: float | None = None
     erf_snr_db: float | None = None
 

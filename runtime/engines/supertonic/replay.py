@@ -20,9 +20,9 @@ from voxkiln.runtime.engines.supertonic.styles import Style
 from voxkiln.runtime.verification.checks import Check
 from voxkiln.runtime.verification.tolerances import TOLERANCES, on_a_card
 
-# The first release stated its tolerance for the last latent. One step's change is up to this much further off.
+# The first release stated its tolerance for the last latent. The SNR of one step's change is up to this much lower.
 CHANGE_DB = 10.0
-# Only these steps are replayed in integers, because a simulator takes long over each.
+# Only these steps are replayed in integers, because a simulator is slow.
 COMPILED_STEPS = {"first": 0, "last": STEPS - 1}
 
 

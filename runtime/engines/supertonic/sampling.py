@@ -81,7 +81,7 @@ class Estimator(ABC):
 def step_snr_db(
     estimator: Estimator, condition: Condition, latents: Mapping[int, Floats], start: int, end: int
 ) -> float:
-    """Of the change from one of the source's latents to a later one. They are listed by the steps done."""
+    """The SNR of the change from step `start` to step `end`. `latents` are the source's, keyed by the steps done."""
     latent = latents[start]
     for step in range(start, end):
         latent = estimator.advance(latent, condition, step, STEPS)
@@ -103,7 +103,7 @@ class StaticEstimator(Estimator):
 
     def advance(self, latent: Floats, condition: Condition, step: int, steps: int) -> Floats:
         velocity = _only(self.graph.run(self.feeds(latent, condition, step)))
-        # On the host, so that the latent is not quantised again at every step.
+        # The Euler update runs on the host, so that the latent is not quantised again at every step.
         return latent + velocity[..., : latent.shape[-1]] / np.float32(steps)
 
 
@@ -120,5 +120,5 @@ class Vocoder:
 
 
 def _only(outputs: Tensors) -> Floats:
-    """By position, since a model that was compiled elsewhere may name its output otherwise."""
+    """The graph's one output. It is taken by position, since a model compiled elsewhere may give it another name."""
     return next(iter(outputs.values()))

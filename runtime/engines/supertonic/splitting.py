@@ -25,7 +25,7 @@ _WORD_END = re.compile(rf"\s+|[{_PARTICLES}](?=[\u3400-\u9fff\u30a0-\u30ff])")
 _KOREAN_CONNECTIVES = ("는데", "은데", "인데", "지만", "니까", "으니", "면서", "어서", "아서", "해서", "고", "면", "며")
 _GOOD_ENDINGS = (*_KOREAN_CONNECTIVES, *_PARTICLES, *".,!?~)\"'")
 _TAG_EDGE = re.compile(rf"{EXPRESSION_TAG.pattern}|.(?={EXPRESSION_TAG.pattern})")
-# In units of one more piece.
+# On this scale, one more piece costs 1.
 _COST_OF_A_POOR_ENDING = 0.35
 
 
@@ -50,7 +50,7 @@ def _fitting_parts(text: str, load: Load, breaks: Sequence[re.Pattern[str]]) -> 
 
 
 def _packed(parts: Iterable[str], load: Load) -> Iterator[str]:
-    """A bucket takes as long however full it is, and the model reads better with context."""
+    """Join parts while they fit: a bucket takes the same time however full it is, and context helps the model."""
     piece = ""
     for part in parts:
         if piece and load(piece + part) > 1:

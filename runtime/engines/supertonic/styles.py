@@ -18,13 +18,13 @@ MAKERS_VOICES = [f"{sex}{number}" for sex in "FM" for number in range(1, 6)]
 
 @dataclass(frozen=True)
 class Style:
-    # For the text encoder and the estimator, and for the duration predictor.
+    # `ttl` is for the text encoder and the estimator, and `dp` is for the duration predictor.
     ttl: NDArray[np.float32]
     dp: NDArray[np.float32]
 
 
 def in_order(voices: Iterable[str]) -> list[str]:
-    """The makers' come first, so that adding a voice does not change the default."""
+    """The makers' voices come first, so that adding a voice does not change the default."""
     return sorted(voices, key=lambda name: (name not in MAKERS_VOICES, name))
 
 

@@ -26,7 +26,7 @@ _VARIATION_SELECTORS = range(0xFE00, 0xFE10)
 
 
 def normalise(text: str) -> str:
-    """The order matters, since the ids have to equal the makers'."""
+    """The makers' normalisation. The order of its steps matters, since the ids have to equal theirs."""
     text = _EMOJI.sub("", unicodedata.normalize("NFKD", text)).translate(_SYMBOLS)
     text = text.replace("e.g.,", "for example, ").replace("i.e.,", "that is, ")
     text = " ".join(_REPEATED_QUOTE.sub(r"\1", _SPACE_BEFORE_MARK.sub(r"\1", text)).split())

@@ -1,4 +1,4 @@
-"""Check a Supertonic bundle's files, which but for the static graphs are the source's own, and replay its probes."""
+"""Check a Supertonic bundle's files and replay its probes. Only the static graphs differ from the source's files."""
 
 from collections.abc import Iterator
 from itertools import cycle, islice

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 DECODER_GEOMETRY = "decoder_geometry"
 # How much slower than the voice's default a probe may be, to keep its durations clear of rounding.
 MOST_SLOWING = 1.07
-# With any of these keys, piper-tts or phoonnx feeds a voice otherwise.
+# With any of these keys, piper-tts or phoonnx would feed a voice differently from voxkiln.
 _OTHER_READINGS = ("phoneme_map", "vowel_clusters")
 _GRAPH, _METADATA, _PROBES = "the graph", "the graph's metadata", "the probes"
 
@@ -40,7 +40,7 @@ def stated_facts(voice: Voice, speaker_count: int) -> dict[str, Any]:
 
 
 def lexicon_metadata(voice: Voice) -> dict[str, str]:
-    """With these, sherpa-onnx puts blanks between the symbols of lexicon.txt, and keeps the voice's marks."""
+    """This metadata makes sherpa-onnx put blanks between the symbols of lexicon.txt, and keep punctuation."""
     return {"add_blank": "1", "punctuation": " ".join(mark for mark in ",.?!;:" if mark in voice.symbols)}
 
 
@@ -59,7 +59,7 @@ class Description:
         self._probes: dict[str, Probe] = {probe.name: probe for probe in read_probes(bundle, "model")}
         rows = {tensor.name: tensor.dims[0] for tensor in model.graph.initializer if tensor.dims}
         self._symbol_rows, self._speaker_rows = rows[EMBEDDINGS["symbols"]], rows.get(EMBEDDINGS["speakers"], 1)
-        # The length of the speech for each frame that the source model chose.
+        # The hop length, measured as the probe's samples divided by the frames that the source model predicted.
         outputs = self._probes["short"].outputs
         self._hop = outputs["output"].size / outputs[DURATIONS].sum() if DURATIONS in outputs else None
 

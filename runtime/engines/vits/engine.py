@@ -60,7 +60,7 @@ class VitsEngine(Engine[VitsSettings]):
             voice.length_scale / request.speed,
             voice.noise_w if settings.noise_w is None else settings.noise_w,
         )
-        # A bare voice from elsewhere may draw its noise in a way that cannot be seeded, so only a seed edits it.
+        # A bare voice may draw its noise in a way that cannot be seeded, so its graph is edited only if a seed is set.
         seeded = request.seed is not None or not self.bundle.manifest.details.get("bare")
         for index, ids in enumerate(self.reader.pieces(request.text, settings)):
             chain = self.placement.load_chain(self.bundle, self._specs, with_noise_inputs if seeded else None)

@@ -35,7 +35,7 @@ def with_noise_inputs(model: "onnx.ModelProto", path: Path) -> "onnx.ModelProto"
     graph = model.graph
     draws = sum(node.op_type == "RandomNormalLike" for node in graph.node)
     if draws != len(NOISE_INPUTS):
-        raise ModelFault(f"{path} draws noise {draws} times where a VITS voice does so twice.")
+        raise ModelFault(f"{path} has {draws} random-noise nodes, where a VITS voice has 2.")
     pools = iter(NOISE_INPUTS)
     nodes: list[onnx.NodeProto] = []
     for node in graph.node:

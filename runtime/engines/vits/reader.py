@@ -16,7 +16,7 @@ from voxkiln.runtime.text.phoonnx_trained import WithDiacritics
 from voxkiln.runtime.text.scripts import own_script_only, script_of, scripts_of
 from voxkiln.runtime.text.splitting import split_to_fit
 
-# Attention is quadratic in the length, and voices are trained on clips well under this.
+# Attention is quadratic in the length, and training clips have far fewer symbols than this.
 LONGEST_SENTENCE = 400
 MOST_NOISE = 2.0
 

@@ -85,10 +85,10 @@ class VitsVerifier(ChainVerifier[VitsEngine]):
         yield Check.without_faults("front end", None, faults, f"the probe texts give the recorded ids ({versions})")
 
     def sample_speech(self, engine: VitsEngine, count: int) -> Iterator[Audio]:
-        """The probes' ids in a new order, which needs no text in the voice's language, and gives none away."""
+        """Speak the probes' ids in a new order, which needs no text in the voice's language and reveals none."""
         voice, generator = engine.voice, np.random.default_rng(0)
         speakers = cycle(generator.permutation(sorted(voice.speakers.values())).tolist() or [None])
-        # Some utterances have the most noise that can be asked for, which leaves room for all speech that is not drawn.
+        # Some utterances use the most noise allowed, so that calibrated ranges also cover speech outside this sample.
         noises = cycle((voice.noise_scale, MOST_NOISE, voice.noise_scale, 1.0))
         for ids in islice(_shuffled_runs([probe.inputs["input"][0] for probe in self._probes], generator), count):
             inputs = graph_inputs(ids, (next(noises), voice.length_scale, voice.noise_w), next(speakers))

@@ -133,7 +133,10 @@ def test_kokoro_reads_whole_phrases_and_blends_voices(kokoro_stand_in):
         names = (first, f"{first}(1)+{second}(0)", f"{first}(2)+{second}(1)", f"{first}+{second}+{first}")
         alone, same, blended, again = (speaker.speak("Hi", voice=name).samples for name in names)
         assert np.array_equal(alone, same) and np.array_equal(blended, again) and not np.array_equal(alone, blended)
-        for voice, message in ((f"{first}+nobody", "Unknown voice 'nobody'"), (f"{first}(x)", "no voice or blend")):
+        for voice, message in (
+            (f"{first}+nobody", "Unknown voice 'nobody'"),
+            (f"{first}(x)", "not a voice or a blend"),
+        ):
             with pytest.raises(InputError, match=message):
                 speaker.speak("Hi", voice=voice)
 
