@@ -24,7 +24,7 @@ BATCH = 2
 WARM_UP_STEPS, CHECK_EVERY = 5, 25
 # The held-out loss is noisy, and speaker similarity keeps rising while that loss is flat. So the fit keeps the latest
 # values whose loss is within this ratio of the lowest, and stops after PATIENCE checks in a row that are not.
-TOLERANCE, PATIENCE = 1.04, 3
+ALLOWED_RISE, PATIENCE = 1.04, 3
 # The fit checks and keeps a running average of the values, which smooths out the noise of small batches.
 AVERAGE_DECAY = 0.9
 
@@ -101,7 +101,7 @@ def descend(problem: Problem[ExampleT], seed: int, saved: Progress) -> tuple[Val
             state["step"] = step + 1
             if state["step"] % CHECK_EVERY == 0 or state["step"] == problem.steps:
                 losses = list(pool.map(partial(_checked, problem, state["average"]), problem.held_out))
-                if (loss := sum(losses) / len(losses)) < TOLERANCE * state["best_loss"]:
+                if (loss := sum(losses) / len(losses)) < ALLOWED_RISE * state["best_loss"]:
                     least = min(loss, state["best_loss"])
                     state |= {"best_step": state["step"], "best_loss": least, "best": state["average"]}
                 current = {name: value.detach().clone() for name, value in values.items()}
