@@ -37,12 +37,11 @@ class Finaliser:
     inherited: dict[str, Any]
 
     @classmethod
-    def run(cls, options: FinaliseOptions, out: Path, bundle: Path, floats: Path | None = None) -> None:
-        """`floats` is the folder of the float graphs, for a family that leaves an INHERITED file there."""
+    def run(cls, options: FinaliseOptions, out: Path, bundle: Path, graphs: Path) -> None:
+        """`bundle` is the back end's result, and `graphs` is the family's, which may have an INHERITED file."""
         made = Bundle.open(bundle).linked_into(out)
-        finaliser = cls(
-            read_json(floats / INHERITED) if floats else {"history": {"base_model": made.manifest.base_model}}
-        )
+        nothing = {"history": {"base_model": made.manifest.base_model}}
+        finaliser = cls(read_json(graphs / INHERITED) if (graphs / INHERITED).exists() else nothing)
         earlier = Inherited.model_validate(finaliser.inherited)
         earlier.speaking.tell_what_is_kept(options.lexicon, options.speed)
 
@@ -70,3 +69,7 @@ class Finaliser:
     def page_fields(self, speaker: Speaker) -> dict[str, Any]:
         """The voices, languages and symbols, as the family's script in the web page reads them."""
         raise NotImplementedError(f"The web page cannot speak a {speaker.bundle.label} bundle.")
+
+
+def check_lexicon(options: FinaliseOptions, _: Path, bundle: Path) -> None:
+    Speaker(Bundle.open(bundle), lexicon=Lexicon.read(options.lexicon) if options.lexicon else None).close()

@@ -53,7 +53,7 @@ def plan_build(name: str, given: Mapping[str, object], config_dir: Path | None =
     keys = parse(keys_of(name), config)
     recorded = dict(leaves(keys.model_dump(exclude=keys.unrecorded)))
     plan = Plan(name, keys.out.expanduser(), require=keys.require, keys=recorded, config=as_yaml(config))
-    recipe_named(name).stages(keys, plan)
+    recipe_named(name).stages(keys.with_speaking_of_source(), plan)
     return plan.until(keys.until)
 
 

@@ -86,7 +86,7 @@ class Placement:
         graphs = [*first.graphs] if isinstance(first, Chain) else [first]
         for spec in specs[1:]:
             graph = self.load(bundle, spec)
-            graphs.append(graph if spec.frames_input else Selecting(graph, [*read_ports(bundle.file(spec.file))[0]]))
+            graphs.append(graph if spec.frames_input else Selecting(graph, spec.inputs))
         return Chain(graphs)
 
     def _opened(self, bundle: Bundle, spec: GraphSpec, edit: Edit | None) -> Graph:
@@ -98,10 +98,13 @@ class Placement:
             return graph
         if edit or spec.may_mark_tiles:
             model = edit(read_onnx(path), path) if edit else read_onnx(path)
-            if marks := tile_marks(model, path):
+            if spec.may_mark_tiles and (marks := tile_marks(model, path)):
                 return cut_at_marks(model, marks, target)
-            if edit:
-                return target.open(model.SerializeToString())
+            content = model.SerializeToString() if edit else None
+            # The parsed model is as large as the file, and would otherwise stay in memory while the graph loads.
+            del model
+            if content:
+                return target.open(content)
         return target.open_bundled(bundle, spec.file)
 
     def quantises(self, graph: str) -> bool:

@@ -28,8 +28,8 @@ class FamilyTraits:
     takes_reduced_precision: bool = True
     # Why its graphs cannot have a fixed length, and what to use instead, or None if they can.
     why_not_static: str | None = None
-    # Whether it makes graphs of fixed length by itself, and other names that their compiled files may have.
-    makes_static_graphs: bool = False
+    # The one format for which it makes graphs of fixed length by itself, and other names for their compiled files.
+    own_static_format: str | None = None
     compiled_names: Mapping[str, str] = field(default_factory=dict)
     # Whether its finaliser can describe a bundle to the web page.
     has_page: bool = False

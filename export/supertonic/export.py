@@ -7,6 +7,7 @@ from typing import Any
 from voxkiln.export.backends import FloatOptions
 from voxkiln.export.backends.pulsar2.files import write_instructions
 from voxkiln.export.supertonic.conversion import DETAILS
+from voxkiln.export.supertonic.options import TRAITS
 from voxkiln.export.supertonic.source import LICENCE, Source
 from voxkiln.export.supertonic.tolerances import RewriteTolerances
 from voxkiln.export.supertonic.utterances import probes
@@ -48,7 +49,7 @@ def export(options: FloatOptions, out: Path, source: Path, static: Path | None =
     else:
         _copy(source, out, but={ORIGIN, layout.ESTIMATOR, layout.VOCODER})
         _copy(static, out, but={CHECKS, DETAILS})
-        fields |= {"format": "pulsar2", "format_version": 1}
+        fields |= {"format": TRAITS.own_static_format, "format_version": 1}
         details |= read_json(static / DETAILS)
         groups = {str(Bucket(*sizes)): Bucket(*sizes) for sizes in details["buckets"]}
         changes = _CHANGES.format(buckets=", ".join(groups))

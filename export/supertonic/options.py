@@ -17,7 +17,8 @@ SMALLEST_BUCKET = 32
 TRAITS = FamilyTraits(
     "supertonic",
     takes_reduced_precision=False,
-    makes_static_graphs=True,
+    own_static_format="pulsar2",
+    why_not_static="Supertonic's graphs of fixed length are made only for format=pulsar2",
     # These are the published conversion's names for the graphs of its first bucket.
     compiled_names={"st_est_T96_L96": "st_est", "st_voc_L96": "st_voc"},
 )

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Self, cast
 
 from pydantic import create_model, model_validator
 
 from voxkiln.eval.options import EvalOptions
 from voxkiln.export.backends import Backend, FamilyTraits, backends
 from voxkiln.export.speaking import FinaliseOptions
-from voxkiln.runtime.bundle.manifest import Bundle, Manifest
+from voxkiln.runtime.bundle.manifest import LEXICON, Bundle, Manifest
+from voxkiln.runtime.bundle.speaking import Speaking
 from voxkiln.runtime.engines import descriptor_of
-from voxkiln.runtime.errors import InputError, unknown
+from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import ListOf
 
 # Other common spellings of a precision, in lower case.
@@ -50,7 +51,22 @@ class BuildKeys(FinaliseOptions):
             return cls.family.own_formats[format]
         if format in backends() and _is_refused(cls.family, format):
             raise InputError(f"format={format}: {cls.family.why_not_static}.")
-        raise unknown("format", format, [*cls.family.own_formats, *offered])
+        possible = ", ".join([*cls.family.own_formats, *offered])
+        raise InputError(f"format={format} is not a format of {cls.family.name}. Use one of: {possible}.")
+
+    def with_speaking_of_source(self) -> Self:
+        """Where `source=` is a bundle's folder, its lexicon and its pace stand in for the keys that were not given."""
+        if not isinstance(source := dict(self).get("source"), Path):
+            return self
+        try:
+            bundle = Bundle.open(source if source.is_dir() else source.parent)
+        except InputError:
+            return self
+        if bundle.manifest.family != self.family.name:
+            return self
+        Speaking.of(bundle).tell_what_is_kept(self.lexicon, self.speed)
+        lexicon = self.lexicon or (bundle.file(LEXICON) if bundle.manifest.lexicon else None)
+        return self.model_copy(update={"lexicon": lexicon, "speed": self.speed or bundle.manifest.speed})
 
     @property
     def backend(self) -> Backend | None:
@@ -87,4 +103,6 @@ def _combined(keys: type[BuildKeys], offered: tuple[Backend, ...]) -> type[Build
 
 
 def _is_refused(family: FamilyTraits, format: str) -> bool:
-    return bool(family.why_not_static) and descriptor_of(planned_bundle(family, format)).graphs == "static"
+    if not family.why_not_static or format == family.own_static_format:
+        return False
+    return descriptor_of(planned_bundle(family, format)).graphs == "static"

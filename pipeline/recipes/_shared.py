@@ -3,44 +3,26 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from voxkiln.export.finalising import Finaliser
+from voxkiln.export.finalising import Finaliser, check_lexicon
 from voxkiln.export.plan import EXPORT, Plan, Stage
 from voxkiln.export.speaking import FinaliseOptions
 from voxkiln.pipeline.recipes._keys import BuildKeys, planned_bundle
 from voxkiln.pipeline.stages import eval as evaluation
 from voxkiln.pipeline.stages import verify
-from voxkiln.runtime.bundle.manifest import LEXICON, Bundle
-from voxkiln.runtime.bundle.speaking import Speaking
 from voxkiln.runtime.engines import family_of, place
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import narrowed
 
 
-def finished(
-    plan: Plan, keys: BuildKeys, graphs: Path, finalise: Callable[..., None] = Finaliser.run, *, inherits: bool = False
-) -> Path:
-    """Take a family's graphs through the format's back end, if it has one, and then name the bundle.
-
-    `inherits` says that the family itself has noted the source's history, lexicon and pace beside its graphs.
-    """
-    bundle = keys.backend.add_stages(plan, keys, keys.family, graphs) if keys.backend else graphs
-    options = narrowed(FinaliseOptions, keys if inherits else _with_speaking_of_source(keys))
-    return plan.add(Stage(EXPORT, "export")).runs(finalise, options, bundle=bundle, floats=graphs if inherits else None)
-
-
-def _with_speaking_of_source(keys: BuildKeys) -> BuildKeys:
-    """Where `source=` is a bundle's folder, its lexicon and its pace stand in for the keys that were not given."""
-    if not isinstance(source := dict(keys).get("source"), Path):
-        return keys
-    try:
-        bundle = Bundle.open(source if source.is_dir() else source.parent)
-    except InputError:
-        return keys
-    if bundle.manifest.family != keys.family.name:
-        return keys
-    Speaking.of(bundle).tell_what_is_kept(keys.lexicon, keys.speed)
-    lexicon = keys.lexicon or (bundle.file(LEXICON) if bundle.manifest.lexicon else None)
-    return keys.model_copy(update={"lexicon": lexicon, "speed": keys.speed or bundle.manifest.speed})
+def finished(plan: Plan, keys: BuildKeys, graphs: Path, finalise: Callable[..., None] = Finaliser.run) -> Path:
+    """Take a family's graphs through the format's back end, if it has one, and then name the bundle."""
+    options, bundle = narrowed(FinaliseOptions, keys), graphs
+    if keys.backend:
+        if keys.lexicon:
+            # A back end may take hours, so a phoneme that the voice lacks is found first.
+            plan.add(Stage("check_lexicon")).runs(check_lexicon, options, bundle=graphs)
+        bundle = keys.backend.add_stages(plan, keys, keys.family, graphs)
+    return plan.add(Stage(EXPORT, "export")).runs(finalise, options, bundle=bundle, graphs=graphs)
 
 
 def score_and_verify(

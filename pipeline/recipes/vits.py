@@ -1,7 +1,7 @@
 """Export an existing VITS checkpoint or published voice."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from voxkiln.export.plan import Deferred, Plan, Stage
 from voxkiln.export.speaking import FinaliseOptions
@@ -22,6 +22,10 @@ PLAIN = ExportOptions(fast=False, allow_phonemizer_change=True)
 class VoiceKeys(BuildKeys, VitsExportKeys):
     family = TRAITS
 
+    def with_speaking_of_source(self) -> Self:
+        """A voice may also come as a checkpoint or from the hub, so its exporter finds what the source had."""
+        return self
+
 
 class Keys(VoiceKeys, FetchOptions):
     pass
@@ -38,11 +42,11 @@ def stages(keys: Keys, plan: Plan) -> None:
 def exported(keys: VoiceKeys, plan: Plan, source: Path) -> Path:
     options = narrowed(ExportOptions, keys, split=keys.graphs != "whole")
     floats = plan.add(Stage("float", "export")).runs(export.export, options, source=source)
-    return finished(plan, keys, floats, finalising.VitsFinaliser.run, inherits=True)
+    return finished(plan, keys, floats, finalising.VitsFinaliser.run)
 
 
 def plain_baseline(plan: Plan, source: Path, speaking: FinaliseOptions) -> Path:
     floats = plan.add(Stage("float_baseline", "export")).runs(export.export, PLAIN, source=source)
     return plan.add(Stage("baseline", "export")).runs(
-        finalising.VitsFinaliser.run, speaking, bundle=floats, floats=floats
+        finalising.VitsFinaliser.run, speaking, bundle=floats, graphs=floats
     )

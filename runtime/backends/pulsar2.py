@@ -46,7 +46,8 @@ class Pulsar2(Descriptor):
         recorded: dict[str, list[Tensors]] = {}
         placement.recorded = recorded
         yield from replay
-        faults = (fault for file, inputs in recorded.items() for fault in _calibration_faults(bundle, file, inputs))
+        faults = [fault for file, inputs in recorded.items() for fault in _calibration_faults(bundle, file, inputs)]
+        faults += [] if recorded else ["the probes ran no device graph"]
         yield Check.without_faults("calibration", None, faults, "it spans what the probes feed each graph")
 
 

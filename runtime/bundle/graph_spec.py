@@ -22,5 +22,7 @@ class GraphSpec:
     receptive_field: int = 0
     # Only a graph that gives a waveform can be judged by its sound, so only such a graph is tried in fp16 arithmetic.
     gives: Literal["waveform", "latent"] = "latent"
+    # For a graph that follows another in a chain and cannot run in tiles: the names of its inputs.
+    inputs: tuple[str, ...] = ()
     # Whether the file's metadata may mark a decoder inside it that can run in tiles.
     may_mark_tiles: bool = False

@@ -77,7 +77,7 @@ class ChainVerifier(Verifier[EngineT]):
         return (self.speak(engine, case) for case in islice(cycle(self.cases()), count))
 
     def replay(self, engine: EngineT) -> Iterator[Check]:
-        if self.bundle.manifest.precision not in ("fp32", "u16"):
+        if self.bundle.manifest.precision in ("fp16", "int8", "auto"):
             yield from self.spectral_checks(engine, lambda _: budget_of(self.bundle))
         elif engine.placement.quantises(self.specs[-1].name):
             yield from self.spectral_checks(engine, lambda name: on_a_card(self.bundle, "waveform", f"{name} log-mel"))
@@ -86,8 +86,10 @@ class ChainVerifier(Verifier[EngineT]):
         if self.specs[-1].frames_input or self.specs[-1].may_mark_tiles:
             yield from self._seam_checks(engine)
 
-    def chain(self, engine: EngineT) -> Chain:
-        return engine.placement.load_chain(self.bundle, self.specs, self.edit)
+    def chain(self, engine: EngineT, edit: Edit | None = None) -> Chain:
+        """A whole graph is not cut at its tile marks here, since other programs run it whole."""
+        specs = [replace(spec, may_mark_tiles=False) for spec in self.specs]
+        return engine.placement.load_chain(self.bundle, specs, edit or self.edit)
 
     def speak(self, engine: EngineT, case: ReferenceCase) -> Audio:
         return np.concatenate(list(self.chain(engine).stream(case.inputs)))
@@ -102,7 +104,7 @@ class ChainVerifier(Verifier[EngineT]):
 
     def spectral_checks(self, engine: EngineT, tolerance_of: Callable[[str], Tolerance]) -> Iterator[Check]:
         """`tolerance_of` gives the tolerance of the log-mel distance, by the name of a case."""
-        chain = engine.placement.load_chain(self.bundle, self.specs, self.at_given_durations)
+        chain = self.chain(engine, self.at_given_durations)
         for case in self.cases():
             outputs = chain.run(case.inputs_with_durations)
             yield from case.spectral_checks(outputs, engine.placement.name, tolerance_of(case.name))
@@ -116,7 +118,12 @@ class ChainVerifier(Verifier[EngineT]):
         # A device's rounding would hide a seam, so a graph that was made for a device is checked on the host.
         specs = [replace(spec, role="host") if spec.frames_input else spec for spec in self.specs]
         chain = engine.placement.load_chain(self.bundle, specs, self.edit)
-        if isinstance(decoder := chain.graphs[-1], Tiled):
-            longest = max(self.cases(), key=lambda case: case.audio.size)
+        if not isinstance(decoder := chain.graphs[-1], Tiled):
+            return
+        longest = max(self.cases(), key=lambda case: case.audio.size)
+        if len(self.chain(engine).graphs) == 1:
+            error = largest_error(self.speak(engine, longest), np.concatenate(list(chain.stream(longest.inputs))))
+        else:
+            # Here the decoder only ever runs in tiles, so one tile is compared with the same frames in two.
             error = largest_error(*decoder.whole_and_halved(chain.values_for_the_last(longest.inputs)))
-            yield TOLERANCES["seams", "any"].check("streaming", engine.placement.name, error)
+        yield TOLERANCES["seams", "any"].check("streaming", engine.placement.name, error)

@@ -214,7 +214,7 @@ def test_another_systems_files_are_scored_as_a_system(voxkiln, tiny_voice, tiny_
 
 
 @pytest.mark.parametrize(
-    ("precision", "hardware", "target"), [("fp16", True, "webgpu"), ("fp16", False, None), ("fp32", True, None)]
+    ("precision", "hardware", "target"), [("fp16", True, "webgpu"), ("fp16", False, None), ("fp32", True, "cpu")]
 )
 def test_fp16_is_scored_on_a_hardware_adapter_which_is_faked_here(tiny_voice, monkeypatch, precision, hardware, target):
     monkeypatch.setattr(WebGpu, "__init__", lambda _: None)

@@ -138,9 +138,8 @@ class ScriptedSpeaker:
 
     sample_rate, target, label = 24000, "cpu", "fake"
     voices, languages = ("only",), ("en",)
-    engine = SimpleNamespace(
-        settings_type=Options, speeds=(0.25, 4), blends=False, about=VoiceFacts, clones=False, expression_tags=()
-    )
+    speeds = (0.25, 4)
+    reader = SimpleNamespace(settings_type=Options, blends=False, about=VoiceFacts, clones=False, expression_tags=())
     bundle = SimpleNamespace(manifest=SimpleNamespace(family="fake", weights="stand-in"))
 
     def __init__(self):

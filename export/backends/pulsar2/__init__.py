@@ -22,11 +22,11 @@ class Pulsar2(Backend):
         return ("u16",)
 
     def keys(self, family: FamilyTraits) -> list[type[Options]]:
-        return [CompilerKeys, StaticOptions if family.makes_static_graphs else Pulsar2Options]
+        return [CompilerKeys, StaticOptions if family.own_static_format else Pulsar2Options]
 
     def add_stages(self, plan: Plan, keys: Options, family: FamilyTraits, floats: Path) -> Path:
         static = floats
-        if not family.makes_static_graphs:
+        if not family.own_static_format:
             static = plan.add(Stage("convert", "export")).runs(convert, narrowed(Pulsar2Options, keys), bundle=floats)
         options = narrowed(CompileOptions, keys, work=str(plan.out / "pulsar2"), other_names=family.compiled_names)
         return plan.add(Stage("compile")).runs(compile_graphs, options, static=static)

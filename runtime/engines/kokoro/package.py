@@ -29,7 +29,10 @@ GRAPH = "graph.onnx"
 # PyTorch and the ggml runtimes. Our graph does the same, so speech is divided by this gain, to avoid clipping.
 GRAPH_GAIN = np.float32(1.5)
 # The model as a back end takes it. The decoder's inputs are the front's outputs.
-SPLIT = (GraphSpec("front", "front.onnx", "host"), GraphSpec("decoder", "decoder.onnx", gives="waveform"))
+SPLIT = (
+    GraphSpec("front", "front.onnx", "host"),
+    GraphSpec("decoder", "decoder.onnx", gives="waveform", inputs=("timbre", "text", "pitch", "energy", "excitation")),
+)
 # Loaders insist on ALBERT's pooler, which synthesis never uses.
 POOLER = "bert.pooler"
 MODEL, CONFIG = "model.onnx", "config.json"

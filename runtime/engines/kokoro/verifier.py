@@ -115,7 +115,10 @@ class OnnxVerifier(KokoroVerifier):
         yield from self.model_checks(matrices_in(self.package.model, self.bundle))
 
     def replay(self, engine: KokoroEngine) -> Iterator[Check]:
-        yield from self.spectral_checks(engine, lambda _: SPECTRUM) if is_split(self.bundle) else super().replay(engine)
+        if is_split(self.bundle) and self.bundle.manifest.precision == "fp32":
+            yield from self.spectral_checks(engine, lambda _: SPECTRUM)
+        else:
+            yield from super().replay(engine)
         yield from self.front_end_checks()
 
     def float_checks(self, engine: KokoroEngine, case: ReferenceCase) -> Iterator[Check]:

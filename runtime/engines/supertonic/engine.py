@@ -1,6 +1,7 @@
 """One host loop for the dynamic graphs, the static ones, and those compiled for a card."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from voxkiln.runtime.bundle.graph_spec import GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines import Engine, Request
 from voxkiln.runtime.engines.supertonic import layout
-from voxkiln.runtime.engines.supertonic.host import Host
+from voxkiln.runtime.engines.supertonic.host import Floats, Host
 from voxkiln.runtime.engines.supertonic.languages import choose_language
 from voxkiln.runtime.engines.supertonic.layout import STEPS, Bucket, SupertonicDetails, smallest_bucket
 from voxkiln.runtime.engines.supertonic.reader import SupertonicReader, SupertonicSettings
@@ -56,7 +57,10 @@ class SupertonicEngine(Engine[SupertonicSettings]):
             frames = geometry.frames(samples)
             bucket = smallest_bucket(self.buckets, len(ids), frames)
             if bucket is None:
-                raise InputError(f"{piece!r} alone takes {len(ids)} tokens and {frames} frames, which no bucket holds.")
+                size = f"{len(ids)} tokens and {frames} frames"
+                raise InputError(
+                    f"{piece!r} alone takes {size}, which no bucket holds. Shorten it, or build larger buckets=."
+                )
             noise, condition = geometry.noise(request.noise, frames), self.host.condition(ids, style)
             latent = self.estimator(bucket).trajectory(noise, condition, settings.steps)[-1]
             audio = self.vocoder(bucket)(latent)[:samples]
@@ -77,12 +81,16 @@ class SupertonicEngine(Engine[SupertonicSettings]):
         if not self._static:
             return DynamicEstimator(self._open("estimator", layout.ESTIMATOR))
         rotary = self.placement.load(self.bundle, GraphSpec("rotary", f"{bucket.rotary}.onnx", "host"))
-        feeds = BucketFeeds(bucket, rotary, np.load(self.bundle.file(layout.TIME_TABLE), allow_pickle=False))
+        feeds = BucketFeeds(bucket, rotary, self._time_table)
         return StaticEstimator(self._open("estimator", f"{bucket.estimator}.onnx"), feeds)
 
     def vocoder(self, bucket: Bucket) -> Vocoder:
         file, frames = (f"{bucket.vocoder}.onnx", bucket.frames) if self._static else (layout.VOCODER, None)
         return Vocoder(self._open("vocoder", file), self.host.geometry, frames)
+
+    @cached_property
+    def _time_table(self) -> Floats:
+        return np.asarray(np.load(self.bundle.file(layout.TIME_TABLE), allow_pickle=False))
 
     def _open(self, graph: str, file: str) -> Graph:
         return self.placement.load(self.bundle, GraphSpec(graph, file))

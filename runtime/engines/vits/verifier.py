@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Probe, probe_file, read_probes
-from voxkiln.runtime.engines import is_split
 from voxkiln.runtime.engines.vits.description import Description
 from voxkiln.runtime.engines.vits.engine import VitsEngine, graph_inputs
 from voxkiln.runtime.engines.vits.layout import EMBEDDINGS, TOKENS, alphabet_probes, config_file, main_graph
@@ -62,9 +61,9 @@ class VitsVerifier(ChainVerifier[VitsEngine]):
         return cases
 
     def speak(self, engine: VitsEngine, case: ReferenceCase) -> Audio:
-        if case.name != "probe short" or is_split(self.bundle):
+        if case.name != "probe short" or len(self.chain(engine).graphs) > 1:
             return super().speak(engine, case)
-        # Other programs run the file as it is stored, with no edit and no tiles, so one probe runs that way.
+        # Other programs run the file as it is stored, and not with its noise as an input, so one probe runs that way.
         stored = engine.placement.open("model", self.bundle.file(main_graph(self.bundle)))
         inputs = {name: value for name, value in case.inputs.items() if name not in NOISE_INPUTS}
         return stored.run(inputs)["output"].reshape(-1)

@@ -8,6 +8,7 @@ from tests.support import build, damaged_copy
 from voxkiln.export.backends.onnx import PrecisionOptions
 from voxkiln.export.backends.onnx.precision import reduce
 from voxkiln.runtime import load, verify
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.verification.checks import failed
 
 
@@ -48,9 +49,17 @@ def test_damage_fails_its_gate(reduced, tmp_path, weight, change, gate):
 def test_a_voice_in_fp16_verifies_streams_and_is_no_base_for_training(tiny_voice, tmp_path, voxkiln):
     reduce(PrecisionOptions(precision="fp16", budget=0.5), out := tmp_path / "half", tiny_voice)
     assert (out / "model.onnx").stat().st_size < 0.8 * (tiny_voice / "model.onnx").stat().st_size
+    # No build recorded this step, so the record of the float build goes.
+    Bundle.open(out).amend(recipe={})
     assert verify(out).verdict == "verified on cpu"
     with load(out) as speaker:
         assert np.abs(speaker.speak("Hi, you.").samples).max() > 0
     outcome = voxkiln("build", "vits", f"source={out / 'model.onnx'}", f"out={tmp_path / 'again'}")
     assert outcome.code == 2
     assert "Use the float voice" in outcome.err
+
+
+def test_kokoro_for_webgpu_is_held_to_its_own_budget(tmp_path):
+    keys = ("source=stand-in", "languages=en-us", "format=webgpu", "precision=fp16", "budget=0.7", "page=false")
+    checks = verify(build("kokoro", tmp_path, *keys, "until=export"), ["cpu"]).checks
+    assert {check.limit for check in checks if "log-mel" in check.name} == {0.7}

@@ -33,3 +33,10 @@ def test_its_keys_and_precisions_are_checked(build_with_toys):
     build_with_toys("toy", "format=toychip", "chip_compression=10").refused("chip_compression=10")
     build_with_toys("toy", "format=toychip", "precision=fp16").refused("does not come in precision=fp16", "Use fp32")
     build_with_toys("toy", "format=toychip", "require=[webgpu]").refused("Use cpu or toychip")
+
+
+def test_a_bad_lexicon_is_refused_before_the_back_end_works(build_with_toys, tmp_path):
+    (tmp_path / "words.tsv").write_text("kiln\t[[kɪln]]\n")
+    outcome = build_with_toys("toy", "format=toychip", f"lexicon={tmp_path / 'words.tsv'}")
+    outcome.refused("words.tsv, line 1")
+    assert "convert:" not in outcome.err

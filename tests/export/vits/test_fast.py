@@ -115,5 +115,4 @@ def test_too_short_a_reach_fails_verify(tiny_voice, tmp_path):
         marks.value = '{"latents": 0, "upsampled": 0}'
         onnx.save(model, copy / "model.onnx")
 
-    faults = failed(verify(damaged_copy(tiny_voice, tmp_path, damage)).checks)
-    assert ("streaming", "cpu") in [(check.name, check.target) for check in faults]
+    assert [check.name for check in failed(verify(damaged_copy(tiny_voice, tmp_path, damage)).checks)] == ["streaming"]

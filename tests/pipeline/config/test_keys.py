@@ -84,9 +84,14 @@ def test_an_unknown_recipe_lists_the_known(voxkiln):
     voxkiln("build", "tacotron").refused("tacotron", "voice")
 
 
+def required_keys(recipe):
+    """Only a clone has no defaults to build from."""
+    return {"data": __file__, "language": "en-us"} if recipe == "clone" else {}
+
+
 @pytest.mark.parametrize("recipe", choices("recipe"))
-def test_every_recipe_plans_with_no_keys(recipe):
-    stages = plan_build(recipe, {}).stages
+def test_every_recipe_plans_with_its_defaults(recipe):
+    stages = plan_build(recipe, required_keys(recipe)).stages
     assert [stage.name for stage in stages[-2:]] == ["eval", "verify"]
 
 
@@ -120,7 +125,7 @@ def test_a_missing_extra_is_named(voxkiln, monkeypatch):
 def test_planning_does_not_import_torch(recipe):
     program = (
         "import sys, voxkiln.pipeline.commands.build as build;"
-        f"build.plan_build({recipe!r}, {{}});"
+        f"build.plan_build({recipe!r}, {required_keys(recipe)!r});"
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

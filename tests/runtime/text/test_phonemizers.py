@@ -136,7 +136,7 @@ def test_another_language_keeps_shared_symbols_adds_new_ones_and_avoids_the_untr
 
 def test_tokens_txt_leaves_out_symbols_that_would_stop_sherpa_onnx(tmp_path):
     voice = Voice(sample_rate=1, language="en", phonemizer_language="en", symbols=FIRST_SYMBOLS | {"zh": 40, "a": 41})
-    write_description(voice, SimpleNamespace(symbols=42, speakers=1, hop_length=256), tmp_path, "model.onnx")
+    write_description(voice, SimpleNamespace(symbols=42, speakers=1, hop_length=256), tmp_path)
     assert (tmp_path / "tokens.txt").read_text() == "_ 0\n^ 1\n$ 2\n  3\na 41\n"
     assert read_voice(tmp_path / "model.onnx.json").symbols["zh"] == 40
 
