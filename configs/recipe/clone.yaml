@@ -21,7 +21,7 @@ metadata: # for a corpus; null is worked out from the file
 format: onnx # or audiocpp, crispasr, webgpu
 clone:
   fit: full # style changes no weight, and gives a voice file for any stock Kokoro, which is less alike
-  steps: 300 # the most that the fit takes; it stops sooner once the held-out clips no longer gain
+  steps: 120 # the most that the fit takes; it stops sooner once the held-out clips no longer gain
   max_minutes: 5 # of longer recordings, the clearest clips are used
   sex: auto # female or male, for the starting voice and the voice's name; auto goes by the pitch
   check_speakers: true # refuse recordings that sound like more than one person

@@ -18,6 +18,7 @@ from voxkiln.train.clone.examples import aligned_examples, fitting_their_texts, 
 from voxkiln.train.clone.options import FitOptions
 from voxkiln.train.clone.problems import Fitting
 from voxkiln.train.clone.result import Clone, Facts, Sex, voice_prefix
+from voxkiln.train.clone.short_utterances import TEACHER, ShortRows
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.kokoro.config import Config
 from voxkiln.train.kokoro.model import Kokoro
@@ -52,6 +53,10 @@ def clone(
         fitting.lean_on(prosody)
         timbre, steps = descend(fitting.timbre(options.steps), options.seed, saved)
         fitted, offsets = fitting.result(prosody | timbre)
+        if data.language.startswith("en") and TEACHER in voices:
+            rows = ShortRows(model, torch.tensor(voices[TEACHER], device=model.device), spread)
+            if problem := rows.problem(symbols, recordings.pitch[1], options.steps):
+                fitted = rows.blended_into(fitted, descend(problem, options.seed, saved)[0])
     saved.discard()
     arithmetic = str(model.dtype).removeprefix("torch.")
     note(f"  the fit took {duration(time.monotonic() - started)}, in {arithmetic} on {model.device.type}")
@@ -63,7 +68,7 @@ def clone(
         steps=steps,
         models_in_the_loss=[SpeakerEncoder.name],
     )
-    return Clone(facts, fitted, start, offsets)
+    return Clone(facts, fitted.cpu().numpy(), start, offsets)
 
 
 def model_for(options: FitOptions, config: Config, weights: Weights) -> Kokoro:

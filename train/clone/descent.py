@@ -21,7 +21,7 @@ Values = dict[str, Tensor]
 
 # The batch size is fixed, so that a seed gives the same voice on any number of cores.
 BATCH = 2
-WARM_UP_STEPS, CHECK_EVERY = 5, 25
+WARM_UP_STEPS, CHECK_EVERY = 5, 30
 # The held-out loss is noisy, and speaker similarity keeps rising while that loss is flat. So the fit keeps the latest
 # values whose loss is within this ratio of the lowest, and stops after PATIENCE checks in a row that are not.
 ALLOWED_RISE, PATIENCE = 1.04, 3

@@ -21,7 +21,7 @@ NOISE_MARGIN = 1.5
 ROOM_SOUND_SAMPLES = 4 * SAMPLE_RATE
 # A pause may have this share of the room's power.
 QUIET_SHARE = 0.01
-QUIET_WEIGHT, TREBLE_WEIGHT, TONE_WEIGHT, TEXTURE_WEIGHT = 0.1, 0.1, 1.0, 1.0
+QUIET_WEIGHT, TREBLE_WEIGHT, TONE_WEIGHT, TEXTURE_WEIGHT, SPEAKER_WEIGHT = 0.1, 0.1, 1.0, 1.0, 4.0
 # The size and the hop of plain spectra: one that resolves harmonics, and one that resolves the pulses of the glottis.
 TEXTURES = (1024, 240), (96, 24)
 # A single bin of noise swings far above its mean, and that must not pass for texture.
@@ -31,6 +31,9 @@ TONES_FROM_HZ = 2500
 TREBLE_BANDS = 3
 # Resemblyzer's analysis (25 ms windows every 10 ms) at 24 kHz. Its LSTM's state is read from 0.3 s on, every 0.1 s.
 SPEAKER_SIZE, SPEAKER_HOP, SPEAKER_FIRST, SPEAKER_EVERY = 600, 240, 30, 10
+
+# The durations, the pitch and the energy of a whole utterance.
+Prosody = tuple[Tensor, Tensor, Tensor]
 
 
 class TimbreLoss:
@@ -69,7 +72,7 @@ class TimbreLoss:
         muffled = ((treble_of(spectrum, self._treble_bands) - stock_treble) * ~pauses).abs().mean()
         guards = QUIET_WEIGHT * too_loud + TREBLE_WEIGHT * muffled + TONE_WEIGHT * _tones(spectrum)
         texture = TEXTURE_WEIGHT * self._texture_gap(noisy, recorded)
-        return (spectral + contrast) / len(RESOLUTIONS) + texture + unlike + guards
+        return (spectral + contrast) / len(RESOLUTIONS) + texture + SPEAKER_WEIGHT * unlike + guards
 
     def _texture_gap(self, spoken: Tensor, recorded: Tensor) -> Tensor:
         """The difference in contrast on linear spectra, which show detail that mel bands are too coarse for."""
@@ -131,10 +134,9 @@ def treble_of(spectrum: Tensor, bands: Tensor) -> Tensor:
     return levels[1:] - levels[0]
 
 
-def prosody_loss(predicted: tuple[Tensor, Tensor, Tensor], recorded: tuple[Tensor, Tensor, Tensor]) -> Tensor:
-    """Each argument holds the durations, the pitch and the energy of a whole clip."""
-    # The silence at either end is left out, since it depends on how the clip was cut and not on the speaker.
-    durations, their_durations = (side[0][1:-3].float() for side in (predicted, recorded))
+def prosody_loss(predicted: Prosody, recorded: Prosody, timed: slice = slice(1, -3)) -> Tensor:
+    """`timed` selects the symbols whose durations count. A clip's ends show only how it was cut, so they do not."""
+    durations, their_durations = (side[0][timed].float() for side in (predicted, recorded))
     (_, pitch, energy), (_, their_pitch, their_energy) = predicted, recorded
     loss = (
         0.5 * functional.l1_loss(durations, their_durations) + 5 * (durations.sum() / their_durations.sum()).log().abs()

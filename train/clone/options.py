@@ -15,7 +15,7 @@ class FitSettings(Options):
     # `style` changes no weight, so that its voice file works in any stock Kokoro.
     fit: Literal["full", "style"] = "full"
     # The most steps to take. The fit stops sooner once the held-out loss stops improving.
-    steps: PositiveInt = 300
+    steps: PositiveInt = 120
     # The sex chooses the starting voice and the second letter of the name. `auto` goes by the pitch.
     sex: Literal["auto", "female", "male"] = "auto"
     seed: NonNegativeInt = 0

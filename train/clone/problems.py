@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from voxkiln.eval.side_by_side import side_by_side
-from voxkiln.runtime.engines.kokoro.package import Styles, Weights
+from voxkiln.runtime.engines.kokoro.package import Weights
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.clone.descent import Problem, Values
 from voxkiln.train.clone.examples import Example
@@ -106,11 +106,11 @@ class Fitting:
         steps = steps if self._whole else max(1, round(STYLE_SHARE * steps))
         return Problem("timbre", start, rates, steps, self._draw_crop, self._timbre_loss, held_out)
 
-    def result(self, values: Values) -> tuple[Styles, Weights]:
+    def result(self, values: Values) -> tuple[Tensor, Weights]:
         """The styles and the weight offsets. All style rows get one offset, so they still vary with sentence length."""
         styles = self._styles + self._style_offset(values)
         offsets = self._model.moved_by(values).layers.folded_offsets()
-        return styles.cpu().numpy(), {name: offset.cpu().contiguous().numpy() for name, offset in offsets.items()}
+        return styles, {name: offset.cpu().contiguous().numpy() for name, offset in offsets.items()}
 
     def _norm_biases(self) -> list[str]:
         return [
