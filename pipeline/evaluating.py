@@ -154,5 +154,5 @@ def _clips(folder: Path, metadata: MetadataOptions, options: EvalOptions) -> lis
     for rejection in rejected:
         warn(f"left out {corpus.metadata}, {rejection}")
     if not clips:
-        raise InputError(f"{corpus.metadata} has no usable rows.")
+        raise InputError(f"{corpus.metadata} has no usable rows. Mend the rows that are listed above.")
     return clips[: options.count]
