@@ -17,6 +17,8 @@ FILE = "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx"
 # A model cannot pool statistics over fewer frames than these samples give.
 FEWEST_SAMPLES = RATE // 4
 _CURE = f"Give a copy of {FILE} with eval.speaker_model=FILE."
+# Where the makers' filter bank ends.
+HIGHEST_HZ = RATE / 2
 
 
 def locate(source: str | Path) -> Path:
@@ -62,7 +64,7 @@ def filter_banks(audio: Audio) -> Audio:
     from transformers import audio_utils
 
     bank = audio_utils.mel_filter_bank(
-        257, BANDS, 20, RATE / 2, RATE, mel_scale="kaldi", triangularize_in_mel_space=True
+        257, BANDS, 20, HIGHEST_HZ, RATE, mel_scale="kaldi", triangularize_in_mel_space=True
     )
     banks = audio_utils.spectrogram(
         audio,

@@ -54,6 +54,17 @@ class Judge:
         keys = f"data={data or speaker.data}", f"language={speaker.language}", "npm_voices=true"
         return self.built("clone", label or name, *keys)
 
+    def adapted(self, name):
+        corpus = self.speaker(name).data
+        if not (corpus / "metadata.csv").exists():
+            recordings, corpus = corpus, corpus.with_name("corpus")
+            assert corpus.exists() or main(["segment", str(recordings), "language=en-us", f"out={corpus}"]) == 0
+        # LJ Speech's own voice was trained on her, so she is adapted to from another.
+        base = "en_US-ljspeech-medium" if name in ("1998", "3331", "asterisk-en") else "en_US-john-medium"
+        base = "en_US-kristin-medium" if name == "ljspeech" else base
+        keys = f"data={corpus}", "language=en-us", "mode=adapt", f"base={base}", "sherpa_words=0", "eval.whisper=null"
+        return self.built("voice", f"{name}-adapt", *keys)
+
     def stock(self):
         return self.built("kokoro", "stock", "format=onnx", "npm_voices=true", "languages=en,it")
 
@@ -135,15 +146,7 @@ def test_the_mean_likeness_of_the_seven(judge):
 
 @pytest.mark.parametrize("name", ENGLISH)
 def test_a_clone_is_more_alike_than_an_adapted_voice(judge, name):
-    corpus = judge.speaker(name).data
-    if not (corpus / "metadata.csv").exists():
-        recordings, corpus = corpus, corpus.with_name("corpus")
-        assert corpus.exists() or main(["segment", str(recordings), "language=en-us", f"out={corpus}"]) == 0
-    # LJ Speech's own voice was trained on her, so she is adapted to from another.
-    base = "en_US-ljspeech-medium" if name in ("1998", "3331", "asterisk-en") else "en_US-john-medium"
-    base = "en_US-kristin-medium" if name == "ljspeech" else base
-    keys = f"data={corpus}", "language=en-us", "mode=adapt", f"base={base}", "sherpa_words=0", "eval.whisper=null"
-    adapted = judge.figures(name, f"{name}-adapt", judge.built("voice", f"{name}-adapt", *keys))
+    adapted = judge.figures(name, f"{name}-adapt", judge.adapted(name))
     assert judge.figures(name, name, judge.clone(name))["share"] > adapted["share"]
 
 

@@ -103,7 +103,7 @@ print(json.dumps(list(extractor.compute(stream))))
 
 
 @pytest.mark.real
-def test_campplus_agrees_with_sherpa_onnx_and_tells_readers_apart(shared_data, peer_python, tmp_path):
+def test_campplus_agrees_with_sherpa_onnx_and_tells_readers_apart(shared_data, peer_python, tmp_path, monkeypatch):
     model = campplus.CamPlusPlus(campplus_file())
     files = [file for reader in ("1688", "2033") for file in sorted((shared_data / "readers" / reader).glob("*"))[:2]]
     first, same, other, _ = (np.array(model.score(Speech(*read_audio(file)))) for file in files)
@@ -111,5 +111,6 @@ def test_campplus_agrees_with_sherpa_onnx_and_tells_readers_apart(shared_data, p
     np.save(tmp_path / "clip.npy", read_audio(files[0])[0])
     command = [peer_python("vits"), "-c", IN_SHERPA, campplus_file(), tmp_path / "clip.npy"]
     theirs = np.array(json.loads(subprocess.run(command, check=True, capture_output=True).stdout))
-    # sherpa-onnx's own filter bank ends 400 Hz lower than the makers', which ours follows.
-    assert first @ theirs / np.linalg.norm(theirs) > 0.95
+    # sherpa-onnx's own filter bank ends 400 Hz lower than the makers', so ours is given the same end here.
+    monkeypatch.setattr(campplus, "HIGHEST_HZ", 7600)
+    assert np.array(model.score(Speech(*read_audio(files[0])))) @ theirs / np.linalg.norm(theirs) > 0.99

@@ -18,7 +18,7 @@ from voxkiln.train.clone.examples import aligned_examples, fitting_their_texts, 
 from voxkiln.train.clone.options import FitOptions
 from voxkiln.train.clone.problems import Fitting
 from voxkiln.train.clone.result import Clone, Facts, Sex, voice_prefix
-from voxkiln.train.clone.short_utterances import TEACHER, ShortRows
+from voxkiln.train.clone.short_utterances import TEACHER, ShortUtterances
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.kokoro.config import Config
 from voxkiln.train.kokoro.model import Kokoro
@@ -54,9 +54,11 @@ def clone(
         timbre, steps = descend(fitting.timbre(options.steps), options.seed, saved)
         fitted, offsets = fitting.result(prosody | timbre)
         if data.language.startswith("en") and TEACHER in voices:
-            rows = ShortRows(model, torch.tensor(voices[TEACHER], device=model.device), spread)
-            if problem := rows.problem(symbols, recordings.pitch[1], options.steps):
-                fitted = rows.blended_into(fitted, descend(problem, options.seed, saved)[0])
+            teacher = torch.tensor(voices[TEACHER], device=model.device)
+            if (short := ShortUtterances(model, teacher, spread, symbols, recordings.pitch[1])).phrases:
+                problems = short.prosody(options.steps), short.timbre(options.steps, model.moved_by(timbre), fitted)
+                first, second = (descend(problem, options.seed, saved)[0] for problem in problems)
+                fitted = short.blended_into(fitted, first | second)
     saved.discard()
     arithmetic = str(model.dtype).removeprefix("torch.")
     note(f"  the fit took {duration(time.monotonic() - started)}, in {arithmetic} on {model.device.type}")

@@ -70,7 +70,7 @@ class TimbreLoss:
         spectrum = power(spoken)
         too_loud = (((spectrum.sum(dim=0) + 1e-6).log() - self._quiet).relu() * pauses).mean()
         muffled = ((treble_of(spectrum, self._treble_bands) - stock_treble) * ~pauses).abs().mean()
-        guards = QUIET_WEIGHT * too_loud + TREBLE_WEIGHT * muffled + TONE_WEIGHT * _tones(spectrum)
+        guards = QUIET_WEIGHT * too_loud + TREBLE_WEIGHT * muffled + TONE_WEIGHT * steady_tones(spectrum)
         texture = TEXTURE_WEIGHT * self._texture_gap(noisy, recorded)
         return (spectral + contrast) / len(RESOLUTIONS) + texture + SPEAKER_WEIGHT * unlike + guards
 
@@ -113,7 +113,7 @@ def _contrast_gap(ours: Tensor, theirs: Tensor) -> Tensor:
     return 2 * functional.l1_loss(contrast(ours), contrast(theirs))
 
 
-def _tones(spectrum: Tensor) -> Tensor:
+def steady_tones(spectrum: Tensor) -> Tensor:
     """How far single bins stand above their neighbours all through the crop."""
     level = (spectrum[round(TONES_FROM_HZ * SIZE / SAMPLE_RATE) :] + 1e-5).log().mean(dim=1)
     around = functional.avg_pool1d(level[None], 11, 1)[0]

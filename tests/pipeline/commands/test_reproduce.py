@@ -83,13 +83,15 @@ def test_the_place_of_a_difference_in_each_format(supertonic_source, tmp_path):
     assert worst_array(*sorted(tmp_path.glob("calibration/*/x.tar"))) == (pytest.approx(60), "0001.npy")
 
 
-def test_a_manifest_pins_its_revision_and_cannot_name_code_to_run(supertonic_adopted):
+def test_a_manifest_pins_its_revision_and_cannot_name_code_to_run(supertonic_adopted, monkeypatch):
+    monkeypatch.setenv("VOXKILN_PULSAR2", "echo")
     bundle = Bundle.open(supertonic_adopted)
     hostile = {"_target_": "builtins.print", "pulsar2": "echo", "experiment": "/etc/passwd", "eval.whisper": "/etc"}
     bundle.manifest.recipe["keys"] |= {"source": "ann/model", "revision": "main", **hostile}
     bundle.manifest.source |= {"repo": "ann/model", "revision": "c" * 40}
     recipe = Rebuild(bundle).plan({})
-    assert [stage.name for stage in recipe.stages] == ["fetch", "convert", "export"]
+    assert [stage.name for stage in recipe.stages] == ["fetch", "convert", "float", "compile", "export"]
+    assert recipe.stages[3].options.pulsar2 is None
     assert recipe.stages[0].options.revision == "c" * 40
     assert recipe.stages[1].options.buckets == ((40, 40), (80, 64))
 

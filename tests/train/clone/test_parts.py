@@ -1,5 +1,7 @@
 """The parts of a fit, on signals whose answers are known."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -17,7 +19,7 @@ from voxkiln.train.clone.contours import pitch_of
 from voxkiln.train.clone.descent import Problem, Progress, descend
 from voxkiln.train.clone.losses import TimbreLoss, treble_bands, treble_of
 from voxkiln.train.clone.room import Room
-from voxkiln.train.clone.short_utterances import ShortRows
+from voxkiln.train.clone.short_utterances import ShortUtterances
 from voxkiln.train.clone.spectra import power
 from voxkiln.train.kokoro import decoder
 from voxkiln.train.kokoro.layers import DOWN, UP
@@ -166,13 +168,14 @@ def test_a_descent_stops_when_the_held_out_loss_rises_and_keeps_its_best(tmp_pat
     assert len(calls) < descent.BATCH * (step + (descent.PATIENCE + 1) * descent.CHECK_EVERY)
 
 
-def test_short_utterances_change_only_the_prosody_of_the_short_rows(weights, tmp_path):
+def test_short_utterances_change_only_the_short_rows(weights, tmp_path):
     own, teacher = (torch.from_numpy(random_styles(name)) for name in ("af_test", "af_other"))
     weights = weights | {"predictor.F0_proj.bias": np.array([200], np.float32)}
-    rows = ShortRows(Kokoro.of(NARROW, weights, CPU), teacher, torch.full((256,), 0.15))
-    assert rows.problem(["həlˈoʊ."], 120, 2) is None
-    problem = rows.problem(["ðə kˈɪln ɪz wˈɔɹm, ænd wiː ʃˈæl fˈaɪɚ ɪt tənˈaɪt."], 120, 2)
-    assert torch.cat([each.pitch for each in problem.held_out]).median() == pytest.approx(120, rel=0.1)
-    values, _ = descend(problem, 0, Progress(tmp_path / "state.pt", "test"))
-    changed, half = rows.blended_into(own, values) != own, NARROW.style_dim
-    assert changed[:45, half:].all() and not changed[45:].any() and not changed[:, :half].any()
+    taught = partial(ShortUtterances, Kokoro.of(NARROW, weights, CPU), teacher, torch.full((256,), 0.15), hertz=120)
+    assert taught(["həlˈoʊ."]).phrases == []
+    short = taught(["ðə kˈɪln ɪz wˈɔɹm, ænd wiː ʃˈæl fˈaɪɚ."])
+    assert torch.cat([each.pitch for each in short.phrases]).median() == pytest.approx(120, rel=0.1)
+    problems = short.prosody(2), short.timbre(2, Kokoro.of(NARROW, weights, CPU), own)
+    first, second = (descend(problem, 0, Progress(tmp_path / "state.pt", "test"))[0] for problem in problems)
+    changed = short.blended_into(own, first | second) != own
+    assert changed[:45].all() and not changed[45:].any()
