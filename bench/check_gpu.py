@@ -1,4 +1,4 @@
-"""`python -m bench.check_gpu [key=value ...]`: all that needs a GPU, in minutes, with no download, as one JSON file."""
+"""`python -m bench.check_gpu [key=value ...]`: all that needs a GPU, in minutes, as one JSON file."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -32,6 +32,10 @@ class Keys(Options):
     # The same code on the CPU, at the smallest sizes. Its figures say nothing about a GPU.
     rehearse: bool = False
     piper_trainer: ExistingPath | None = None
+    # For the run from a base. Without them, the voice that was just trained is the base, and eSpeak the speaker.
+    base: str | None = None
+    data: ExistingPath | None = None
+    language: str = "en-us"
 
 
 @dataclass(frozen=True)
@@ -62,11 +66,11 @@ class Checks:
             speech.save(wavs / f"{number}.wav")
         (wavs.parent / "metadata.csv").write_text("".join(f"{n}|{text}\n" for n, text in enumerate(texts)), "utf-8")
 
-    def train(self, precision: str, steps: int, *keys: str) -> Figures:
+    def train(self, precision: str, steps: int, *keys: str, data: Path | None = None, name: str = "") -> Figures:
         settings = f"device={self.scale.device}", f"precision={precision}", f"max_steps={steps}"
-        corpus = f"data={self.folder / 'corpus'}", "language=en-us", "held_out=1", "eval.whisper=null"
+        corpus = f"data={data or self.folder / 'corpus'}", "language=en-us", "held_out=1", "eval.whisper=null"
         trainer = (f"trainer.{key}" for key in (*settings, f"segment_frames={self.scale.segment_frames}"))
-        out = self.folder / precision
+        out = self.folder / (name or precision)
         said = _voxkiln(
             "build", "voice", f"out={out}", f"model={self.scale.model}", "until=train", *corpus, *trainer, *keys
         )
@@ -83,6 +87,13 @@ class Checks:
             raise CheckFailed("The run started over.")
         return figures
 
+    def train_from_base(self, keys: Keys) -> Figures:
+        """An ONNX base takes a path of its own: a posterior is fitted, and the voice is frozen and then thawed."""
+        base = keys.base or self.exported("onnx")
+        speech = [f"language={keys.language}"] if keys.data else []
+        figures = self.train("auto", 2 * self.scale.steps, f"base={base}", *speech, data=keys.data, name="from-base")
+        return figures | {"base": keys.base or "the voice just trained", "speech": str(keys.data or "eSpeak's")}
+
     def speed(self, side: Side) -> Figures:
         """Each side has the card to itself, and its own default precision."""
         if isinstance(side.python, Absent):
@@ -95,10 +106,15 @@ class Checks:
             "busy_share": timing.amount / timing.median,
         }
 
-    def target(self, format: str, target: str, *keys: str) -> Figures:
+    def exported(self, format: str, *keys: str) -> Path:
         source, out = self.folder / "fp16" / "checkpoints" / "last.ckpt", self.folder / format
-        _voxkiln("build", "vits", f"source={source}", f"format={format}", f"out={out}", "until=export", *keys)
-        figures: Figures = json.loads(_voxkiln("verify", str(out / "bundle"), "--target", target, "--json").stdout)
+        words = f"source={source}", f"format={format}", f"out={out}", "until=export", "sherpa_words=0"
+        _voxkiln("build", "vits", *words, *keys)
+        return out / "bundle"
+
+    def target(self, format: str, target: str, *keys: str) -> Figures:
+        bundle = self.exported(format, *keys)
+        figures: Figures = json.loads(_voxkiln("verify", str(bundle), "--target", target, "--json").stdout)
         return figures
 
 
@@ -128,7 +144,8 @@ def run(keys: Keys) -> int:
     scale, results = REHEARSAL if keys.rehearse else GPU, dict[str, Figures]()
     device = "the CPU, as a rehearsal" if keys.rehearse else torch.cuda.get_device_name(0)
     loop = {"device": scale.device, "batch_size": scale.batch_size, "steps": scale.timed_steps, "profiled": True}
-    piper, ours = sides(keys.piper_trainer, **loop)
+    # No batch has the shape of an earlier one: not in the warm-up, the profiled round or any timed round.
+    piper, ours = sides(keys.piper_trainer, shapes=(scale.rounds + 2) * scale.timed_steps, **loop)
     with tempfile.TemporaryDirectory() as folder:
         (checks := Checks(scale, Path(folder))).write_corpus()
         for name, check in {
@@ -141,12 +158,19 @@ def run(keys: Keys) -> int:
             f"{scale.device} target": partial(checks.target, "onnx", scale.device),
             # The page's libraries would be a download.
             "webgpu target": partial(checks.target, "webgpu", "webgpu", "page=false"),
+            "training from a base": partial(checks.train_from_base, keys),
         }.items():
             results[name] = _outcome(name, check)
             write_json(keys.out, {"device": device, "torch": torch.__version__, "checks": results})
     print(keys.out)
-    statuses = {result["status"] for result in results.values()}
-    return CheckFailed.exit_code if "failed" in statuses else 0
+    return exit_code(results, scale.device)
+
+
+def exit_code(results: Mapping[str, Figures], device: str) -> int:
+    """The peer and WebGPU are optional, but a run that never tried the device's own target has not passed."""
+    if any(result["status"] == "failed" for result in results.values()):
+        return CheckFailed.exit_code
+    return 0 if results[f"{device} target"]["status"] == "passed" else TargetUnavailable.exit_code
 
 
 def main(words: Sequence[str]) -> int:

@@ -4,6 +4,7 @@ eval:
   speaker_model: ${oc.env:VOXKILN_SPEAKER_MODEL,csukuangfj/speaker-embedding-models} # CAM++: a hub id or an ONNX file; null uses Resemblyzer
   dnsmos: true
   distill_mos: true # a second predictor of naturalness, wherever the distillmos extra is installed
+  device: auto # for Whisper and UTMOS: a GPU if there is one; or cpu, cuda
   sentences: standard # hard, chat, long, short, a text file, LJSpeech metadata or a Seed-TTS list
   count: 20 # how many of them to score; null for all
   short: true # also have each voice say a dozen short utterances, which get an error rate of their own

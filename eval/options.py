@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from voxkiln.eval.devices import DeviceChoice
 from voxkiln.eval.text.sentences import BUILT_IN_SETS
 from voxkiln.runtime import hub
 from voxkiln.runtime.audio.files import READABLE_SUFFIXES
@@ -58,6 +59,8 @@ class EvalOptions(Options):
     speaker_model: Annotated[PathOrName | None, BeforeValidator(_none_if_blank)] = SPEAKER_MODEL_REPO
     dnsmos: bool = True
     distill_mos: bool = True
+    # Where Whisper and UTMOS run.
+    device: DeviceChoice = "auto"
     sentences: PathOrName = "standard"
     count: PositiveInt | None = 20
     # Whether each voice also says a dozen short utterances.

@@ -13,6 +13,7 @@ from pydantic import (
     PositiveInt,
 )
 
+from voxkiln.eval.devices import DeviceChoice
 from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.consent import require_allowed
 from voxkiln.runtime.options import ExistingPath, ListOf, Options
@@ -40,7 +41,7 @@ class TrainerOptions(Options):
 
     max_steps: PositiveInt | None = None
     max_time: Seconds | None = None
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: DeviceChoice = "auto"
     # Processes on each machine, and machines. Every process takes a batch of its own.
     devices: int = Field(1, ge=1, le=64)
     nodes: PositiveInt = 1

@@ -52,10 +52,12 @@ def train(options: TrainOptions, out: Path, data: Prepared, base: Path | None, s
     ):
         note(f"  {why}")
     else:
+        # Where other processes train, this one must hold no memory on their cards.
+        own = scorer if trainer.nodes * trainer.devices == 1 else scorer.on_the_cpu()
         if data.split(held_out=True):
-            note(f"  checkpoints are scored by {scorer.name}")
+            note(f"  checkpoints are scored by {own.name}")
         if record is None:
-            scorer.check_transcripts(data)
+            own.check_transcripts(data)
         try:
             run_ranks(partial(_fit, run), trainer.nodes, trainer.devices)
         except KeyboardInterrupt:

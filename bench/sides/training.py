@@ -16,22 +16,25 @@ from torch.profiler import ProfilerActivity, profile
 RATE, HOP, FFT = 22_050, 256, 1024
 # About LJ Speech's lengths and pace.
 SECONDS, IDS_PER_SECOND = (8.0, 7.0, 6.0, 5.0), 34
+# Its multiples' fractions never repeat, and any few in a row are evenly spread.
+GOLDEN_RATIO = 1.618034
 # Runs the steps, and gives the seconds for which they keep the device busy, if that was asked for.
 Work = Callable[[], float | None]
 
 
-def piper(threads: int, batch_size: int = len(SECONDS), **loop: Any) -> Work:
+def piper(threads: int, batch_size: int = len(SECONDS), shapes: int = 1, **loop: Any) -> Work:
     from piper.train.vits.dataset import Batch
     from piper.train.vits.lightning import VitsModel
 
-    ids, id_counts, audio, frames = clips(batch_size)
-    # Piper's trainer reads these from its cache, so they are not its step's work.
-    spectrogram = torch.stft(audio[:, 0], FFT, HOP, window=torch.hann_window(FFT), return_complex=True).abs()
-    batch = Batch(ids, id_counts, spectrogram[:, :, :-1].contiguous(), frames, audio, frames * HOP)
-    return _stepper(VitsModel(batch_size=batch_size, mos_metric=None), batch, **loop)
+    batches = []
+    for ids, id_counts, audio, frames in clips(batch_size, shapes):
+        # Piper's trainer reads these from its cache, so they are not its step's work.
+        spectrogram = torch.stft(audio[:, 0], FFT, HOP, window=torch.hann_window(FFT), return_complex=True).abs()
+        batches.append(Batch(ids, id_counts, spectrogram[:, :, :-1].contiguous(), frames, audio, frames * HOP))
+    return _stepper(VitsModel(batch_size=batch_size, mos_metric=None), batches, **loop)
 
 
-def ours(threads: int, batch_size: int = len(SECONDS), **loop: Any) -> Work:
+def ours(threads: int, batch_size: int = len(SECONDS), shapes: int = 1, **loop: Any) -> Work:
     from voxkiln.runtime.engines.vits.voice import Voice
     from voxkiln.train.data.batches import Batch
     from voxkiln.train.loop.defaults import settings_for
@@ -44,17 +47,22 @@ def ours(threads: int, batch_size: int = len(SECONDS), **loop: Any) -> Work:
 
     voice = Voice(sample_rate=RATE, language="en", phonemizer_language="en", symbols={})
     record = TrainingRecord(identity="", base=None, synthetic=None, clips=len(SECONDS), corpus_seconds=sum(SECONDS))
-    settings = settings_for(TrainerOptions(device=loop.get("device", "cpu")), record)
+    settings = settings_for(TrainerOptions(device=loop.get("device", "cpu")), record, int(SECONDS[0] * RATE / HOP))
     module = VitsModule(Generator(Architecture()), Discriminators(1), voice, settings, record, 1)
-    ids, id_counts, audio, frames = clips(batch_size)
-    tensors = ids, id_counts, audio, frames, torch.zeros_like(frames)
-    return _stepper(module, Batch(*(map(Tensor.pin_memory, tensors) if settings.device == "cuda" else tensors)), **loop)
+    batches = [Batch(*tensors, torch.zeros_like(tensors[-1])) for tensors in clips(batch_size, shapes)]
+    return _stepper(module, [batch.for_a_gpu() for batch in batches] if settings.device == "cuda" else batches, **loop)
 
 
-def clips(count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Ids and their counts, and audio and its frame counts, padded to the longest."""
+def clips(count: int, shapes: int) -> list[tuple[Tensor, Tensor, Tensor, Tensor]]:
+    """So many batches, each of another length, as a corpus's are. The shortest is half as long as the longest."""
     torch.manual_seed(0)
     seconds = torch.tensor(list(itertools.islice(itertools.cycle(SECONDS), count)))
+    return [_batch_of(seconds * (1 - number * GOLDEN_RATIO % 1 / 2)) for number in range(shapes)]
+
+
+def _batch_of(seconds: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Ids and their counts, and audio and its frame counts, padded to the longest."""
+    count = len(seconds)
     id_counts, frames = (seconds * IDS_PER_SECOND).long(), (seconds * RATE / HOP).long()
     ids = torch.randint(1, 150, (count, int(id_counts[0]))) * (torch.arange(int(id_counts[0])) < id_counts[:, None])
     samples = torch.arange(int(frames[0]) * HOP)
@@ -97,7 +105,7 @@ class _Gate(lightning.Callback):
 
 
 def _stepper(
-    module: lightning.LightningModule, batch: Any, device: str = "cpu", steps: int = 1, profiled: bool = False
+    module: lightning.LightningModule, batches: list[Any], device: str = "cpu", steps: int = 1, profiled: bool = False
 ) -> Work:
     """Lightning owns its loop, so it runs in a thread."""
     gate = _Gate(steps, profiled=profiled)
@@ -110,7 +118,7 @@ def _stepper(
             trainer = lightning.Trainer(
                 accelerator=device, devices=1, max_epochs=1, limit_val_batches=0, callbacks=gate, **quiet
             )
-            trainer.fit(module, itertools.repeat(batch))
+            trainer.fit(module, itertools.cycle(batches))
         except BaseException as error:
             gate.done.put(error)
 

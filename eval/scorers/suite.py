@@ -44,7 +44,8 @@ class Scorers:
 
     @cached_property
     def whisper(self) -> Whisper | str:
-        return "eval.whisper is null" if self.options.whisper is None else Whisper(self.options.whisper)
+        model = self.options.whisper
+        return "eval.whisper is null" if model is None else Whisper(model, self.options.device)
 
     @cached_property
     def utmos(self) -> utmos.Utmos | str:
@@ -52,7 +53,7 @@ class Scorers:
         if source is None:
             return "eval.utmos is null"
         try:
-            return utmos.Utmos(utmos.locate(source))
+            return utmos.Utmos(utmos.locate(source), self.options.device)
         except InputError as error:
             # Only the default may be missing or unusable. What the user asked for by name has to work.
             if source != UTMOS_REPO:

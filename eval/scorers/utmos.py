@@ -4,6 +4,7 @@ import pickle
 import warnings
 from pathlib import Path
 
+from voxkiln.eval.devices import DeviceChoice, torch_device
 from voxkiln.eval.options import UTMOS_REPO, UTMOS_REVISION
 from voxkiln.runtime import Speech, hub
 from voxkiln.runtime.audio.samples import resample
@@ -28,7 +29,7 @@ def locate(source: str | Path) -> Path:
 
 
 class Utmos:
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, device: DeviceChoice = "auto") -> None:
         import torch
         from utmos_pytorch.utmos_torch import UTMOSModel
 
@@ -45,7 +46,7 @@ class Utmos:
                 raise InputError(f"{file} lacks a finite tensor {name} of shape {list(wanted.shape)}. Use {WEIGHTS}.")
         # What is left over belongs to wav2vec's pre-training, which scoring never uses.
         self._model.load_state_dict(state, strict=False)
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._device = torch_device(device, "eval.device")
         self._model.to(self._device).eval()
         self.description = f"utmos22_strong from {file.name}, sha256 {sha256(file)[:16]}"
 

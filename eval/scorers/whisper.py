@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from voxkiln.eval.devices import DeviceChoice, torch_device
 from voxkiln.eval.options import WHISPER_SIZES
 from voxkiln.eval.scorers.listening import RATE, pieces, token_limit, without_faint_tail
 from voxkiln.eval.text.languages import base_language
@@ -21,8 +22,9 @@ WINDOW_SECONDS = 30
 
 
 class Whisper:
-    def __init__(self, model: str | Path) -> None:
+    def __init__(self, model: str | Path, device: DeviceChoice = "auto") -> None:
         self.name, self._folder = _locate(model)
+        self._device_choice = device
         self._loading = threading.Lock()
         # OpenAI's models load lazily, since cached scores need none. Any other model may be broken, so load it now.
         if model not in WHISPER_SIZES:
@@ -39,9 +41,10 @@ class Whisper:
 
     @cached_property
     def _device(self) -> str:
-        import torch
+        # This is read before any worker thread starts, and `core_pool` only sets up a torch that is already loaded.
+        import torch  # noqa: F401
 
-        return "cuda" if torch.cuda.is_available() else "cpu"
+        return torch_device(self._device_choice, "eval.device")
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:

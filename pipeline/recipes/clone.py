@@ -35,7 +35,7 @@ def stages(keys: Keys, plan: Plan) -> None:
     # First, so that recordings that cannot be cloned cost no download.
     prepared = plan.add(Stage("prepare", "train", ("eval", "similarity"))).runs(
         prepare.prepare,
-        narrowed(PrepareOptions, keys, **keys.clone.model_dump(include={"max_minutes", "check_speakers"})),
+        narrowed(PrepareOptions, keys, **keys.clone.model_dump(include={"max_minutes", "check_speakers", "device"})),
     )
     stock = plan.add(Stage("fetch_stock", cache="never")).runs(fetch.fetch_every_voice, narrowed(StockOptions, keys))
     plan.add(Stage("forecast", "eval", only_for="eval")).runs(forecast, narrowed(ForecastOptions, keys))

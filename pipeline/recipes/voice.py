@@ -91,7 +91,8 @@ def _corpus(keys: Keys, plan: Plan) -> Path | None:
     if keys.teacher is None:
         raise InputError("data is required: add data=FOLDER, or teacher=BUNDLE.")
     plan.preflight.append(partial(teach.texts_for, keys.sentences, keys.language))
-    options = narrowed(teach.TeachOptions, keys, whisper=keys.eval.whisper if keys.teacher_check else None)
+    whisper = keys.eval.whisper if keys.teacher_check else None
+    options = narrowed(teach.TeachOptions, keys, whisper=whisper, device=keys.eval.device)
     return plan.add(Stage("synthesize", "train", ("eval",))).runs(teach.run, options)
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
+from voxkiln.eval.devices import DeviceChoice
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.text.accuracy import character_errors
@@ -48,6 +49,7 @@ class TeachOptions(TeacherKeys):
     language: str
     revision: str | None
     whisper: PathOrName | None
+    device: DeviceChoice = Field("auto", exclude=True)
 
 
 def run(options: TeachOptions, out: Path) -> None:
@@ -120,7 +122,7 @@ def _terms(bundle: Bundle, name: str) -> Iterator[Terms]:
 def _misheard(texts: dict[int, str], out: Path, options: TeachOptions) -> Iterator[tuple[int, str]]:
     if not options.teacher_check:
         return
-    scorers, language = Scorers(EvalOptions(whisper=options.whisper)), options.language
+    scorers, language = Scorers(EvalOptions(whisper=options.whisper, device=options.device)), options.language
     if isinstance(whisper := scorers.recogniser_for(language), str):
         warn(f"the teacher's clips are not checked: {whisper}")
         return

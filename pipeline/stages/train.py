@@ -1,7 +1,7 @@
 """The train stage: the trainer, with eval's scorers to rank its checkpoints."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -40,6 +40,9 @@ class PenaltyScorer:
     @property
     def name(self) -> str:
         return f"signal measures and {self._whisper.name}" if self._whisper else "signal measures"
+
+    def on_the_cpu(self) -> "PenaltyScorer":
+        return replace(self, options=self.options.model_copy(update={"device": "cpu"}))
 
     def check_transcripts(self, data: Prepared) -> None:
         if not self.check_fit or data.synthetic or data.phonemizer == "phonemes" or not (whisper := self._whisper):

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from voxkiln.eval.devices import torch_device
 from voxkiln.eval.scorers.speaker import SpeakerEncoder
 from voxkiln.eval.side_by_side import core_pool
 from voxkiln.runtime.console import duration, note
 from voxkiln.runtime.engines.kokoro.package import Styles, Weights
-from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import digest, sha256
 from voxkiln.train.clone.descent import Progress, descend
 from voxkiln.train.clone.examples import aligned_examples, fitting_their_texts, read_recordings
@@ -75,13 +75,9 @@ def clone(
 
 def model_for(options: FitOptions, config: Config, weights: Weights) -> Kokoro:
     """Load Kokoro, on a GPU if there is one. The decoder uses bfloat16 where supported, which is twice as fast."""
-    if options.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("clone.device=cuda, but torch finds no GPU. Install a CUDA build, or leave the key out.")
-    on_gpu = options.device != "cpu" and torch.cuda.is_available()
-    has_bf16 = torch.cuda.is_bf16_supported(False) if on_gpu else torch.cpu._is_avx512_bf16_supported()
-    return Kokoro.of(
-        config, weights, torch.device("cuda" if on_gpu else "cpu"), torch.bfloat16 if has_bf16 else torch.float32
-    )
+    device = torch.device(torch_device(options.device, "clone.device"))
+    has_bf16 = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    return Kokoro.of(config, weights, device, torch.bfloat16 if has_bf16 else torch.float32)
 
 
 def _starting_styles(voices: Mapping[str, Styles], prefix: str) -> Styles:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
+from voxkiln.eval.devices import DeviceChoice
 from voxkiln.runtime.engines.kokoro.languages import LANGUAGES, languages_meant
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import ExistingPath, Options
@@ -19,7 +20,7 @@ class FitSettings(Options):
     # The sex chooses the starting voice and the second letter of the name. `auto` goes by the pitch.
     sex: Literal["auto", "female", "male"] = "auto"
     seed: NonNegativeInt = 0
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: DeviceChoice = "auto"
 
 
 class CloneSettings(FitSettings):
@@ -53,6 +54,7 @@ class RecordingKeys(Options):
 class PrepareOptions(RecordingKeys):
     max_minutes: float
     check_speakers: bool
+    device: DeviceChoice = Field("auto", exclude=True)
 
 
 class FitOptions(FitSettings):

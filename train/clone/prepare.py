@@ -100,6 +100,7 @@ def _segmented(options: PrepareOptions, scratch: Path) -> Path:
         text=options.text,
         encoding=options.metadata.encoding,
         whisper=options.whisper,
+        device=options.device,
     )
     result = segment(files, keys, scratch, choose=worth_hearing)
     if not result.clips:

@@ -22,6 +22,8 @@ from voxkiln.train.distributed.ranks import Rank
 # Clips are sorted by length within runs of this many batches, so padding is small and batches still vary.
 BATCHES_PER_BUCKET = 8
 BATCHES_AHEAD = 4
+# cuDNN plans each convolution anew for every shape, so a GPU's batches are padded to this many lengths in an octave.
+LENGTHS_PER_OCTAVE = 4
 
 
 class Batch(NamedTuple):
@@ -32,6 +34,20 @@ class Batch(NamedTuple):
     audio: Tensor
     frame_counts: Tensor
     speakers: Tensor
+
+    def for_a_gpu(self) -> "Batch":
+        """Padded to one of a few shapes, and pinned, so that copying it there does not wait for the step before."""
+        symbols, frames, samples = self.ids.shape[1], int(self.frame_counts.max()), self.audio.shape[2]
+        padded = self._replace(
+            ids=functional.pad(self.ids, (0, padded_length(symbols) - symbols)),
+            audio=functional.pad(self.audio, (0, samples // frames * padded_length(frames) - samples)),
+        )
+        return Batch(*(tensor.pin_memory() for tensor in padded))
+
+
+def padded_length(length: int) -> int:
+    step = max(16, (1 << length.bit_length() - 1) // LENGTHS_PER_OCTAVE)
+    return -(-length // step) * step
 
 
 class Clips:
@@ -106,17 +122,14 @@ def share_of(batches: Iterable[list[int]], rank: Rank) -> Iterator[list[int]]:
 
 
 def load_batches(clips: Clips, order: Iterable[list[int]], gpu: int | None) -> Iterator[Batch]:
-    """Reads ahead in threads: worker processes would die of the SIGTERM that asks for a save.
-
-    For a `gpu` the memory is pinned, so that copying a batch there does not wait for the step before.
-    """
+    """Reads ahead in threads: worker processes would die of the SIGTERM that asks for a save."""
 
     def load(numbers: list[int]) -> Batch:
         if gpu is None:
             return clips[numbers]
         # A new thread would otherwise open a context on the first card.
         with torch.cuda.device(gpu):
-            return Batch(*(tensor.pin_memory() for tensor in clips[numbers]))
+            return clips[numbers].for_a_gpu()
 
     with ThreadPoolExecutor(BATCHES_AHEAD) as pool:
         waiting: deque[Future[Batch]] = deque()

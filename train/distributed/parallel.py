@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
+from lightning import Trainer
 from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor, distributed
 
@@ -26,14 +27,18 @@ class AveragingStrategy(DDPStrategy):
         for parameter in self.model.parameters():
             distributed.broadcast(parameter.data, src=0)
 
+    def setup(self, trainer: Trainer) -> None:
+        super().setup(trainer)
+        # Before each step, Lightning would share a flag for SIGTERM on the device and wait for it there. The
+        # supervisor already shares that flag, on the CPU.
+        trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
+
 
 @contextmanager
 def joined(rank: Rank, device: str) -> Iterator[None]:
     if rank.count == 1:
         yield
         return
-    if device == "cuda":
-        torch.cuda.set_device(rank.device)
     if rank.nodes > 1 and rank.device == 0:
         note(f"  machine {rank.node} is waiting until all {rank.nodes} have joined")
     backend = "cpu:gloo,cuda:nccl" if device == "cuda" else "gloo"

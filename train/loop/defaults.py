@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 import torch
 
+from voxkiln.eval.devices import torch_device
 from voxkiln.runtime.errors import InputError
+from voxkiln.train.data.batches import padded_length
+from voxkiln.train.distributed.parallel import largest
 from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.options import TrainerOptions
 
@@ -18,6 +21,11 @@ CPU_SECONDS = 1800
 GPU_STEPS_FROM_SCRATCH, GPU_STEPS_FROM_BASE = 300_000, 30_000
 GPU_LOG_STEPS = 50
 GIB = 1 << 30
+GPU_BATCH_SIZES = (32, 16, 8, 4, 2)
+# What a step of the medium model takes on a card: in any case, for each clip's decoded segment, and for each frame.
+FIXED_BYTES, SEGMENT_BYTES, FRAME_BYTES = 3 * GIB, 200 << 20, 400 << 10
+# The rest is left for Whisper, for larger models and for the allocator's waste.
+USABLE_SHARE = 0.7
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -37,22 +45,27 @@ class Settings:
 
 
 def device_for(options: TrainerOptions) -> str:
-    if options.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("trainer.device=cuda, but torch finds no GPU. Install a CUDA build, or leave the key out.")
-    return "cuda" if options.device != "cpu" and torch.cuda.is_available() else "cpu"
+    return torch_device(options.device, "trainer.device")
 
 
-def settings_for(options: TrainerOptions, record: TrainingRecord) -> Settings:
+def take_card(options: TrainerOptions, number: int) -> None:
+    """Make a card this process's own, before anything opens a context on the first one."""
+    if options.device != "cpu" and torch.cuda.is_available():
+        if options.devices > (found := torch.cuda.device_count()):
+            raise InputError(f"trainer.devices={options.devices}, but torch finds only {found}. Lower it.")
+        torch.cuda.set_device(number)
+
+
+def settings_for(options: TrainerOptions, record: TrainingRecord, longest_frames: int = 1) -> Settings:
+    """`longest_frames` is the longest clip's. Every process gets the settings that suit the weakest card."""
     from_base, on_gpu = record.base is not None, device_for(options) == "cuda"
     max_steps, max_time = options.max_steps, options.max_time
     precision = options.precision
     if precision == "auto":
-        precision = "fp32" if not on_gpu else "bf16" if torch.cuda.is_bf16_supported(False) else "fp16"
+        lacks_bf16 = on_gpu and any(largest(not torch.cuda.is_bf16_supported(False)))
+        precision = "fp32" if not on_gpu else "fp16" if lacks_bf16 else "bf16"
     if on_gpu:
-        if options.devices > (found := torch.cuda.device_count()):
-            raise InputError(f"trainer.devices={options.devices}, but torch finds only {found}. Lower it.")
-        memory = device_memory("cuda")
-        batch_size = 32 if memory > 22 * GIB else 16 if memory > 11 * GIB else 8
+        batch_size = _largest_batch(-largest(-device_memory("cuda"))[0], longest_frames)
         if not (max_steps or max_time):
             max_steps = GPU_STEPS_FROM_BASE if from_base else GPU_STEPS_FROM_SCRATCH
     else:
@@ -65,7 +78,7 @@ def settings_for(options: TrainerOptions, record: TrainingRecord) -> Settings:
     return Settings(
         options,
         device="cuda" if on_gpu else "cpu",
-        device_name=torch.cuda.get_device_name(0) if on_gpu else "the CPU",
+        device_name=torch.cuda.get_device_name() if on_gpu else "the CPU",
         dtype=DTYPES[precision],
         batch_size=options.batch_size or batch_size,
         learning_rate=options.learning_rate or (CPU_FINE_TUNING_RATE if from_base and not on_gpu else USUAL_RATE),
@@ -76,7 +89,12 @@ def settings_for(options: TrainerOptions, record: TrainingRecord) -> Settings:
     )
 
 
+def _largest_batch(memory: float, frames: int) -> int:
+    clip_bytes = SEGMENT_BYTES + FRAME_BYTES * padded_length(frames)
+    return next((size for size in GPU_BATCH_SIZES if FIXED_BYTES + size * clip_bytes <= USABLE_SHARE * memory), 1)
+
+
 def device_memory(device: str) -> int:
     if device == "cuda":
-        return int(torch.cuda.get_device_properties(0).total_memory)
+        return int(torch.cuda.get_device_properties().total_memory)
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else sys.maxsize

@@ -22,7 +22,7 @@ from voxkiln.train.importing.source import read_source_record
 from voxkiln.train.loop import starting_point
 from voxkiln.train.loop.checkpoint_io import SafeCheckpointIO
 from voxkiln.train.loop.checkpoints import Checkpoints
-from voxkiln.train.loop.defaults import Settings, device_for, device_memory, settings_for
+from voxkiln.train.loop.defaults import Settings, device_for, device_memory, settings_for, take_card
 from voxkiln.train.loop.module import VitsModule
 from voxkiln.train.loop.plugins import callbacks_for, logger_for
 from voxkiln.train.loop.posterior_fit import fit_posterior
@@ -36,6 +36,7 @@ POSTERIOR_TIME_SHARE = 0.15
 
 def fit(run: Run, rank: Rank, stop: Flag) -> None:
     """One process's part in the run. Only the first process prints messages and writes files."""
+    take_card(run.options.trainer, rank.device)
     with joined(rank, device_for(run.options.trainer)), ExitStack() as stack:
         if rank.number:
             stack.enter_context(redirect_stderr(stack.enter_context(Path(os.devnull).open("w", encoding="utf-8"))))
@@ -59,7 +60,7 @@ def _fit(run: Run, rank: Rank, stop: Flag) -> None:
         start = starting_point.from_base(run.keeping_split_of(read_source_record(run.base)))
     else:
         start = starting_point.from_scratch(run, memory)
-    record, settings = start.record, settings_for(options.trainer, start.record)
+    record = start.record
     run = run.keeping_split_of(record)
     data = run.data
     if not (all_equal(int(run.identity[:12], 16)) and all_equal(record.steps)):
@@ -68,6 +69,7 @@ def _fit(run: Run, rank: Rank, stop: Flag) -> None:
     hop, frames = start.generator.size.hop_length, options.trainer.segment_frames
     clips, held_out = (Clips(data, start.voice, hop, frames, held_out=choice) for choice in (False, True))
     lengths = [clip.samples for clip in clips.clips]
+    settings = settings_for(options.trainer, record, max(lengths) // hop)
     batches = BucketedBatches(lengths, settings.batch_size * rank.count, options.trainer.seed, record.steps)
     networks = start.generator, start.discriminators
     module = VitsModule(*networks, start.voice, settings, record, batches.per_epoch, rank.number)

@@ -54,7 +54,8 @@ class VitsModule(lightning.LightningModule):
         self.steps_per_epoch = steps_per_epoch
         self.protected = bool(record.absent_speakers) and settings.options.protect_speakers
         self.weights = WEIGHTS | {"spectral": settings.spectral_weight}
-        self._seed = settings.options.seed * 1_000_000_007 + (rank_number << 32)
+        # A CPU's generator keeps only the low 32 bits of a seed, so the ranks must be far apart in those.
+        self._seed = settings.options.seed * 1_000_000_007 + rank_number * 0x9E3779B9
         # Lightning's own scaler would rescale between the two optimisers, which share one pass here.
         self._scaler = torch.amp.GradScaler(settings.device, FIRST_LOSS_SCALE, enabled=settings.dtype == torch.float16)
         # The last step's losses, still on the device.

@@ -36,6 +36,9 @@ class CheckpointScorer(Protocol):
     def name(self) -> str:
         """Raises InputError if a scoring model cannot be loaded."""
 
+    def on_the_cpu(self) -> "CheckpointScorer":
+        """The same scorer, which leaves every GPU alone."""
+
     def check_transcripts(self, data: Prepared) -> None:
         """Raise InputError if the recordings say other rows' texts."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+from voxkiln.eval.devices import DeviceChoice
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.scorers.whisper import Whisper
@@ -40,6 +41,8 @@ class SegmentOptions(Options):
     whisper: str | None = "auto"
     # The language that eSpeak reads the text in, for one that it lacks.
     espeak: str | None = None
+    # Where Whisper runs.
+    device: DeviceChoice = "auto"
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ def segment(
         raise InputError(f"{options.text} has the times of one recording. Segment each with its own subtitles.")
     voice = _espeak_voice(options, needed=bool(words) and not timed) if words else None
     size = ("base" if words else "small") if options.whisper == "auto" else options.whisper
-    scorers = Scorers(parse(EvalOptions, {"whisper": size}))
+    scorers = Scorers(parse(EvalOptions, {"whisper": size, "device": options.device}))
     whisper = scorers.recogniser_for(options.language) if size else "whisper= is null"
     if isinstance(whisper, str) and not words:
         raise InputError(f"Nothing can transcribe the audio: {whisper}. Add text=FILE, with its script or subtitles.")

@@ -63,10 +63,15 @@ class Decoder(nn.Module):
 
     def later_stages(self, x: Tensor) -> Tensor:
         """What `first_stage` gives, to [batch, 1, frames * hop]."""
-        for stage in range(1, len(self.ups)):
+        stages = range(1, len(self.ups))
+        for stage in stages[:-1]:
             x = self._stage(stage, x)
-        # Published voices were trained with the default slope here, not LEAK.
-        return torch.tanh(self.conv_post(leaky_relu(x, 0.01)))
+        # At the sample rate, the rounding of 16-bit arithmetic would be heard as noise.
+        with torch.autocast(x.device.type, enabled=False):
+            x = x.to(self.conv_post.weight.dtype)
+            x = self._stage(stages[-1], x) if stages else x
+            # Published voices were trained with the default slope here, not LEAK.
+            return torch.tanh(self.conv_post(leaky_relu(x, 0.01)))
 
     def _stage(self, stage: int, x: Tensor) -> Tensor:
         x, count = self.ups[stage](leaky_relu(x, LEAK)), self.blocks_per_stage
