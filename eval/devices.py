@@ -2,12 +2,10 @@
 
 import warnings
 from functools import cache
-from typing import Literal
 
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.errors import InputError, first_line
-
-DeviceChoice = Literal["auto", "cpu", "cuda"]
+from voxkiln.runtime.options import DeviceChoice
 
 
 def torch_device(choice: DeviceChoice, key: str) -> str:

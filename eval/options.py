@@ -15,12 +15,11 @@ from pydantic import (
     model_validator,
 )
 
-from voxkiln.eval.devices import DeviceChoice
 from voxkiln.eval.text.sentences import BUILT_IN_SETS
 from voxkiln.runtime import hub
 from voxkiln.runtime.audio.files import READABLE_SUFFIXES
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.options import ListOf, Options, PathOrName
+from voxkiln.runtime.options import DeviceChoice, ListOf, Options, PathOrName
 from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.text.language_codes import normal_code
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -16,6 +16,9 @@ class Options(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
+
+# Where a torch model runs. `auto` is a GPU if there is one.
+DeviceChoice = Literal["auto", "cpu", "cuda"]
 
 _LIST_ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)')\s*(?=,|$)|([^,]+)""")
 

@@ -13,10 +13,9 @@ from pydantic import (
     PositiveInt,
 )
 
-from voxkiln.eval.devices import DeviceChoice
 from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.consent import require_allowed
-from voxkiln.runtime.options import ExistingPath, ListOf, Options
+from voxkiln.runtime.options import DeviceChoice, ExistingPath, ListOf, Options
 from voxkiln.train.vits.architecture import Architecture
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}

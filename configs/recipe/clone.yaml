@@ -27,6 +27,3 @@ clone:
   check_speakers: true # refuse recordings that sound like more than one person
   seed: 0
   device: auto # a GPU if there is one; or cpu, cuda
-
-eval:
-  device: ${clone.device}

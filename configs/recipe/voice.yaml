@@ -37,5 +37,4 @@ teacher_clips: null # speak only this many
 teacher_check: true # drop the clips that eval.whisper hears otherwise
 
 eval:
-  device: ${trainer.device}
   gate: null # against eval.baseline alone: a new speaker may be harder to recognise than the base, and not broken

@@ -4,11 +4,12 @@ import pickle
 import warnings
 from pathlib import Path
 
-from voxkiln.eval.devices import DeviceChoice, torch_device
+from voxkiln.eval.devices import torch_device
 from voxkiln.eval.options import UTMOS_REPO, UTMOS_REVISION
 from voxkiln.runtime import Speech, hub
 from voxkiln.runtime.audio.samples import resample
 from voxkiln.runtime.errors import InputError, first_line
+from voxkiln.runtime.options import DeviceChoice
 from voxkiln.runtime.storage import sha256
 
 RATE = 16_000

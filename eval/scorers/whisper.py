@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from voxkiln.eval.devices import DeviceChoice, torch_device
+from voxkiln.eval.devices import torch_device
 from voxkiln.eval.options import WHISPER_SIZES
 from voxkiln.eval.scorers.listening import RATE, pieces, token_limit, without_faint_tail
 from voxkiln.eval.text.languages import base_language
@@ -16,6 +16,7 @@ from voxkiln.runtime import Speech, hub
 from voxkiln.runtime.audio.samples import Audio, resample
 from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.extras import require_extra
+from voxkiln.runtime.options import DeviceChoice
 from voxkiln.runtime.storage import digest, read_json, sha256
 
 WINDOW_SECONDS = 30

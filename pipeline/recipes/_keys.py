@@ -14,7 +14,7 @@ from voxkiln.runtime.bundle.manifest import LEXICON, Bundle, Manifest
 from voxkiln.runtime.bundle.speaking import Speaking
 from voxkiln.runtime.engines import descriptor_of
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.options import ListOf
+from voxkiln.runtime.options import DeviceChoice, ListOf
 
 # Other common spellings of a precision, in lower case.
 _SPELLINGS = {"q8": "q8_0", "f32": "fp32"}
@@ -53,6 +53,11 @@ class BuildKeys(FinaliseOptions):
             raise InputError(f"format={format}: {cls.family.why_not_static}.")
         possible = ", ".join([*cls.family.own_formats, *offered])
         raise InputError(f"format={format} is not a format of {cls.family.name}. Use one of: {possible}.")
+
+    def scoring_on(self, device: DeviceChoice) -> Self:
+        """The scorers run where the voice is made, unless `eval.device` names a device."""
+        scoring = self.eval.model_copy(update={"device": device}) if self.eval.device == "auto" else self.eval
+        return self.model_copy(update={"eval": scoring})
 
     def with_speaking_of_source(self) -> Self:
         """Where `source=` is a bundle's folder, its lexicon and its pace stand in for the keys that were not given."""

@@ -31,6 +31,7 @@ class Keys(KokoroKeys, RecordingKeys):
 
 
 def stages(keys: Keys, plan: Plan) -> None:
+    keys = keys.scoring_on(keys.clone.device)
     plan.preflight.append(partial(require_extra, "similarity", "A clone"))
     # First, so that recordings that cannot be cloned cost no download.
     prepared = plan.add(Stage("prepare", "train", ("eval", "similarity"))).runs(

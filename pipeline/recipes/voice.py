@@ -49,6 +49,7 @@ class Keys(VoiceKeys, TrainingCorpus, Training, teach.TeacherKeys):
 
 
 def stages(keys: Keys, plan: Plan) -> None:
+    keys = keys.scoring_on(keys.trainer.device)
     if keys.mode == "adapt" and keys.base is None:
         raise InputError("mode=adapt moves an existing voice. Add base=auto, or base=VOICE.")
     if keys.base_speaker is not None and keys.base in (None, "auto"):

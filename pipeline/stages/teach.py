@@ -6,7 +6,6 @@ from pathlib import Path
 
 from pydantic import Field, PositiveInt
 
-from voxkiln.eval.devices import DeviceChoice
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.text.accuracy import character_errors
@@ -20,7 +19,7 @@ from voxkiln.runtime.console import note, progress, warn
 from voxkiln.runtime.engines.vits import catalogue
 from voxkiln.runtime.engines.vits.layout import MODEL
 from voxkiln.runtime.errors import InputError, Unspeakable, first_line
-from voxkiln.runtime.options import ExistingPath, Options, PathOrName
+from voxkiln.runtime.options import DeviceChoice, ExistingPath, Options, PathOrName
 from voxkiln.runtime.storage import write_json
 from voxkiln.runtime.text.files import read_lines
 from voxkiln.runtime.text.language_codes import without_region

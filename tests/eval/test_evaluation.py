@@ -199,7 +199,7 @@ def test_a_scorer_that_could_not_be_downloaded_is_used_once_it_can_be(voxkiln, t
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: tmp_path / "weights")
     fake = SimpleNamespace(description="fake UTMOS", score=lambda _: 3.5)
-    monkeypatch.setattr("voxkiln.eval.scorers.utmos.Utmos", lambda _: fake)
+    monkeypatch.setattr("voxkiln.eval.scorers.utmos.Utmos", lambda *_: fake)
     voxkiln(*words)
     assert json.loads((tmp_path / "report.json").read_text())["results"][0]["utmos"] == 3.5
 

@@ -90,10 +90,14 @@ class VitsModule(lightning.LightningModule):
             rate = untrained_rate
         return rate * self.settings.options.lr_decay ** (record.steps // self.steps_per_epoch)
 
+    def seed_the_step(self) -> None:
+        """A step's noise follows from its number, so a resumed run draws what an unbroken one would."""
+        torch.manual_seed((self._seed + self.record.steps) % 2**64)
+
     def training_step(self, batch: Batch) -> None:
         """Nothing here reads a value back from the device, so the host can queue the next step meanwhile."""
         record = self.record
-        torch.manual_seed((self._seed + record.steps) % 2**64)
+        self.seed_the_step()
         for parameter in self._voice_parameters:
             parameter.requires_grad_(not (record.frozen or self.protected))
         # A frozen text encoder learns nothing from dropout, which would only blur the alignment.

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from voxkiln.eval.devices import DeviceChoice
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.scorers.whisper import Whisper
@@ -14,7 +13,7 @@ from voxkiln.eval.text.accuracy import character_errors
 from voxkiln.runtime import Speech
 from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.options import ExistingPath, Options, parse
+from voxkiln.runtime.options import DeviceChoice, ExistingPath, Options, parse
 from voxkiln.runtime.text import espeak
 from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.train.segmenting import cutting

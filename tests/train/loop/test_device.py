@@ -72,6 +72,14 @@ def test_a_step_makes_no_host_synchronisation(watched, tmp_path, precision):
     assert Checkpoints(tmp_path / "checkpoints").summary().record.steps == 5
 
 
+@pytest.mark.real
+def test_two_processes_share_no_flag_on_the_device(watched, tmp_path, monkeypatch):
+    """Marked real for its time. Lightning's own loop would broadcast one before each step, and wait for it."""
+    monkeypatch.setenv("VOXKILN_CALLBACKS", watcher := "tests.support.callbacks.ForbidBroadcasts")
+    watched("trainer.devices=2", f"callbacks={watcher}")
+    assert Checkpoints(tmp_path / "checkpoints").summary().record.steps == 5
+
+
 @pytest.mark.parametrize(
     "planted",
     [
