@@ -23,7 +23,7 @@ clone:
   fit: full # style changes no weight, and gives a voice file for any stock Kokoro, which is less alike
   steps: 120 # the most that the fit takes; it stops sooner once the held-out clips no longer gain
   max_minutes: 5 # of longer recordings, the clearest clips are used
-  sex: auto # female or male, for the starting voice and the voice's name; auto goes by the pitch
+  sex: auto # female or male, for the starting voice and the voice's name; auto goes by the sound
   check_speakers: true # refuse recordings that sound like more than one person
   seed: 0
   device: auto # a GPU if there is one; or cpu, cuda

@@ -1,6 +1,6 @@
 """Clones of seven real speakers with default settings, each judged against three recordings that it was not given.
 
-The tests hold what docs/cloning.md promises. That page also lists the aims that clones do not yet reach.
+A gate that is not reached is an expected failure, with its threshold unchanged. docs/cloning.md gives the figures.
 VOXKILN_TEST_CLONES=FOLDER keeps the builds and their figures there, so that a run can be stopped and taken up again.
 """
 
@@ -36,6 +36,8 @@ pytestmark = pytest.mark.acceptance
 
 ENGLISH = [name for name in SPEAKERS if name != "asterisk-it"]
 NOISE_DB = 20
+GATES = ("likeness", "naturalness", "sentences", "short utterances")
+NOT_REACHED = set()
 
 
 class Judge:
@@ -45,6 +47,9 @@ class Judge:
         self.models = {"share": CamPlusPlus(campplus_file(rectified=True)), "makers": CamPlusPlus(campplus_file())}
         self.speaker = cache(lambda name: recorded_speaker(name, shared_data, folder / "speakers" / name))
         self.references = cache(self._references)
+        self.recorded_naturalness = cache(
+            lambda name: self.naturalness(Speech(*read_audio(file)) for file in self.speaker(name).withheld)
+        )
 
     def built(self, recipe, label, *keys):
         out = self.folder / label
@@ -127,21 +132,29 @@ def judge(shared_data, tmp_path_factory):
     return Judge(shared_data, Path(os.environ.get("VOXKILN_TEST_CLONES") or tmp_path_factory.mktemp("clones")))
 
 
-@pytest.mark.parametrize("name", SPEAKERS)
-def test_a_clone_sounds_like_its_speaker_and_says_the_words(judge, name):
+def missed(*names):
+    return pytest.mark.xfail(names in NOT_REACHED, reason="docs/cloning.md lists this aim as not reached", strict=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "gate"), [pytest.param(name, gate, marks=missed(name, gate)) for name in SPEAKERS for gate in GATES]
+)
+def test_a_clone_sounds_like_its_speaker_and_says_the_words(judge, name, gate):
     ours, stock = judge.figures(name, name, judge.clone(name)), judge.nearest_stock_voice(name)
-    recorded = judge.naturalness(Speech(*read_audio(file)) for file in judge.speaker(name).withheld)
+    recorded = judge.recorded_naturalness(name)
     print(name, f"recordings: Distill-MOS {recorded:.2f}, own similarity", judge.references(name)[1])
-    aims = {
+    met = {
         "likeness": ours["share"] >= 0.85,
         "naturalness": ours["mos"] >= min(4.2, recorded),
         "sentences": ours["wer"] <= stock["wer"] + 0.01,
         "short utterances": ours["words"] <= stock["words"] + 0.05,
     }
-    print(name, "misses these aims, as docs/cloning.md records:", [aim for aim in aims if not aims[aim]])
-    assert ours["share"] > stock["share"] + 0.2
-    assert ours["wer"] <= stock["wer"] + EvalOptions().max_loss
-    assert aims["short utterances"] or name not in ENGLISH
+    assert met[gate]
+
+
+@missed("mean")
+def test_the_mean_likeness_of_the_seven(judge):
+    assert np.mean([judge.figures(name, name, judge.clone(name))["share"] for name in SPEAKERS]) >= 0.92
 
 
 @pytest.mark.parametrize("name", ENGLISH)
@@ -183,8 +196,9 @@ def test_a_clone_does_not_learn_the_rooms_noise(judge):
     pauses = [np.convolve(np.square(middle), np.ones(2400) / 2400, "valid").min() for middle in middles]
     below_the_speech = 10 * np.log10(np.concatenate(clips).var() / np.mean(pauses))
     print(f"the clone's pauses are {below_the_speech:.1f} dB below its speech, and the recordings' {NOISE_DB}")
-    share = judge.figures("ljspeech", "ljspeech-noisy", bundle)["share"]
-    assert below_the_speech - NOISE_DB >= 15 and share > judge.nearest_stock_voice("ljspeech")["share"]
+    lost = judge.figures("ljspeech", "ljspeech", judge.clone("ljspeech"))["share"]
+    lost -= judge.figures("ljspeech", "ljspeech-noisy", bundle)["share"]
+    assert below_the_speech - NOISE_DB >= 15 and lost < 0.10
 
 
 def test_one_clone_is_verified_on_ggml_and_webgpu(judge, voxkiln):

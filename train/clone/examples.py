@@ -16,6 +16,7 @@ from voxkiln.runtime.engines.kokoro.pieces import symbol_ids
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.clone.alignment import align
 from voxkiln.train.clone.contours import SILENT_ENERGY, energy_of, pitch_of
+from voxkiln.train.clone.denoising import Denoiser
 from voxkiln.train.clone.losses import treble_bands, treble_of
 from voxkiln.train.clone.room import Room
 from voxkiln.train.clone.spectra import FRAME, power
@@ -37,6 +38,7 @@ class Recordings:
     clips: list[Clip]
     audio: list[Tensor]
     room: Room
+    denoiser: Denoiser
     # The lower quartile, the median and the upper quartile, in hertz.
     pitch: tuple[float, float, float]
 
@@ -47,6 +49,7 @@ class Example:
     ids: Tensor
     # ALBERT's output, which no fit changes.
     context: Tensor
+    # Denoised.
     audio: Tensor
     durations: Tensor
     # These four have a value for each step.
@@ -75,7 +78,7 @@ def read_recordings(data: Prepared) -> Recordings:
     note(
         f"  the speaker's median pitch is {middle:.0f} Hz, and the recordings reach {room.bandwidth_hz / 1000:.1f} kHz"
     )
-    return Recordings(data.clips, audio, room, (low, middle, high))
+    return Recordings(data.clips, audio, room, Denoiser(room, some), (low, middle, high))
 
 
 def aligned_examples(recordings: Recordings, model: Kokoro, styles: Tensor) -> list[Example | None]:
@@ -92,10 +95,10 @@ def aligned_examples(recordings: Recordings, model: Kokoro, styles: Tensor) -> l
         spectrum = power((spoken * RMS / spoken.std()).cpu())
         if (found := align(power(audio), spectrum, durations.cpu(), room)) is None:
             return None
-        pauses = room.pauses(audio)
+        pauses, treble = room.pauses(audio), treble_of(spectrum[:, found.path], bands)
         pitch = pitch_of(audio, room, max(50, 0.6 * low), 2.2 * high).masked_fill(pauses, 0)
         energy = energy_of(audio, room).masked_fill(pauses, SILENT_ENERGY)
-        measured = audio, found.durations, pitch, energy, pauses, treble_of(spectrum[:, found.path], bands)
+        measured = recordings.denoiser(audio), found.durations, pitch, energy, pauses, treble
         audio, durations, pitch, energy, pauses, treble = (each.to(model.device) for each in measured)
         return Example(clip, ids, context, audio, durations, pitch, energy, pauses, treble, found.cost)
 

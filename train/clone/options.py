@@ -16,7 +16,7 @@ class FitSettings(Options):
     fit: Literal["full", "style"] = "full"
     # The most steps to take. The fit stops sooner once the held-out loss stops improving.
     steps: PositiveInt = 120
-    # The sex chooses the starting voice and the second letter of the name. `auto` goes by the pitch.
+    # The sex chooses the starting voice and the second letter of the name. `auto` goes by the sound.
     sex: Literal["auto", "female", "male"] = "auto"
     seed: NonNegativeInt = 0
     device: DeviceChoice = "auto"

@@ -2,7 +2,7 @@
 
 A voice has a row of style for each length of input, and most stock voices' rows for short input are poor: "nine" ends
 in a hiss, and is heard as "nines". A decoder that is fitted only on sentences also adds a murmur before such a word.
-So one stock voice that says short phrases cleanly teaches both their prosody and their rise and fall in level.
+So a stock voice that says short phrases cleanly teaches both their prosody and their rise and fall in level.
 Only the rows for short input are changed by that.
 """
 
@@ -22,8 +22,8 @@ from voxkiln.train.clone.losses import prosody_loss, steady_tones
 from voxkiln.train.clone.spectra import SIZE, mel_bank, power
 from voxkiln.train.kokoro.model import Kokoro, whole_frames
 
-# It speaks English, so a clone in another language keeps the rows of that language's own voices.
-TEACHER = "af_heart"
+# It says the words of other languages badly, so there the starting voice teaches.
+ENGLISH_TEACHER = "af_heart"
 PROSODY, TIMBRE = "prosody of short phrases", "timbre of short phrases"
 PHRASES, HELD_OUT, SYMBOLS = 16, 3, range(4, 15)
 PROSODY_STEPS, PROSODY_RATE, TIMBRE_STEPS, TIMBRE_RATE, PULL = 40, 0.1, 20, 0.25, 0.05

@@ -16,6 +16,7 @@ from voxkiln.train.clone import descent
 from voxkiln.train.clone.alignment import align
 from voxkiln.train.clone.choosing import Candidate, clearest
 from voxkiln.train.clone.contours import pitch_of
+from voxkiln.train.clone.denoising import Denoiser
 from voxkiln.train.clone.descent import Problem, Progress, descend
 from voxkiln.train.clone.losses import TimbreLoss, treble_bands, treble_of
 from voxkiln.train.clone.room import Room
@@ -103,6 +104,19 @@ def test_a_rooms_noise_pauses_and_bandwidth_are_measured():
     assert room.noise().sum() / power(noise).mean(dim=1).sum() == pytest.approx(1, abs=0.2)
     pauses = room.pauses(clean + noise)
     assert pauses[:15].all() and not pauses[power(clean).sum(dim=0) > 10 * room.noise().sum()].any()
+
+
+def test_noise_is_taken_out_only_where_it_hides_much_of_the_speech():
+    clean = speech()
+    noise = hiss(len(clean), 0.1 * clean.std())
+    denoiser = Denoiser(room := Room.of([clean + noise]), [clean + noise])
+    hidden = power(clean) < 0.01 * room.noise()
+    left = power(denoiser(clean + noise))[hidden].median() / power(noise)[hidden].median()
+    assert left < 0.02 and denoiser.room.noise().median() < 0.01 * room.noise().median()
+    assert snr_db(clean.numpy(), denoiser(clean + noise).numpy()) > snr_db(clean.numpy(), (clean + noise).numpy())
+
+    quiet = clean + noise / 1000
+    assert snr_db(quiet.numpy(), Denoiser(Room.of([quiet]), [quiet])(quiet).numpy()) > 70
 
 
 def test_the_loss_prefers_a_voice_without_the_room_and_with_its_treble():
