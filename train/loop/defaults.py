@@ -22,8 +22,9 @@ GPU_STEPS_FROM_SCRATCH, GPU_STEPS_FROM_BASE = 300_000, 30_000
 GPU_LOG_STEPS = 50
 GIB = 1 << 30
 GPU_BATCH_SIZES = (32, 16, 8, 4, 2)
-# What a step of the medium model takes on a card: in any case, for each clip's decoded segment, and for each frame.
-FIXED_BYTES, SEGMENT_BYTES, FRAME_BYTES = 3 * GIB, 200 << 20, 400 << 10
+# The memory of the medium model's step: a fixed part, a part for each clip's decoded segment, and one for each frame.
+# They are rounded up from the tensors that a bf16 step on a CPU keeps for its backward pass.
+FIXED_BYTES, SEGMENT_BYTES, FRAME_BYTES = 3 * GIB, 64 << 20, 280 << 10
 # The rest is left for Whisper, for larger models and for the allocator's waste.
 USABLE_SHARE = 0.7
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
