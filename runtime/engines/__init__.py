@@ -4,7 +4,7 @@ A family has three parts: a `Reader` for text, an `Engine` for synthesis, and a 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
@@ -21,6 +21,7 @@ from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.inventory import TextSettings
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.normaliser import Normaliser
+from voxkiln.runtime.text.passages import Passage, as_paragraphs
 
 if TYPE_CHECKING:
     from voxkiln.runtime.verification.verifier import Verifier
@@ -86,10 +87,15 @@ class Reader(Generic[SettingsT]):
     def about(self, voice: str) -> VoiceFacts:
         return VoiceFacts(voice, self.languages[0] if len(self.languages) == 1 else None)
 
-    def normaliser(self, request: Request[SettingsT], lexicon: Lexicon | None) -> Callable[[str], str]:
+    def normaliser(self, request: Request[SettingsT], lexicon: Lexicon | None) -> Normaliser:
         """The normaliser for one whole text. The request holds the start of that text as it was typed."""
         language = request.language or self.language_of(request.voice)
-        return Normaliser(language, lexicon, self.expression_tags, enabled=request.settings.normalise)
+        enabled, skips_code = request.settings.normalise, request.settings.code_blocks == "skip"
+        return Normaliser(language, lexicon, self.expression_tags, enabled=enabled, skips_code=skips_code)
+
+    def arranged(self, sentences: Iterable[Passage], settings: SettingsT) -> Iterator[Passage]:
+        """The passages that the engine is given, one at a time."""
+        return as_paragraphs(sentences)
 
     def model_symbols(self, phonemes: str) -> str:
         """The symbols that the model is fed for phonemes that a user wrote."""

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from voxkiln.runtime.text import inline
+from voxkiln.runtime.text.inventory import TextSettings
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.normaliser import Normaliser
 
@@ -40,9 +41,11 @@ class Phonemizer(ABC):
         """Like `sentences`, but after the clean-up that this phonemizer needs for ordinary text."""
         return self.sentences(text)
 
-    def normaliser(self, language: str, lexicon: Lexicon | None, enabled: bool = True) -> Normaliser:
+    def normaliser(self, language: str, lexicon: Lexicon | None, settings: TextSettings | None = None) -> Normaliser:
         """`language` is the spoken language, which may differ from `self.language`, the language of the phonemes."""
-        return Normaliser(language, lexicon, (), self.gives_letters, enabled and not self.is_given_phonemes)
+        settings = settings or TextSettings()
+        enabled = settings.normalise and not self.is_given_phonemes
+        return Normaliser(language, lexicon, (), self.gives_letters, enabled, settings.code_blocks == "skip")
 
     def model_symbols(self, phonemes: str) -> str:
         if self.gives_letters:

@@ -1,19 +1,26 @@
 """What a text may hold besides words: phonemes, and pauses."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 from voxkiln.runtime.errors import InputError, Unspeakable, name_characters
+from voxkiln.runtime.text.traced import Edit, Traced
 
 LONGEST_PHONEMES, LONGEST_PAUSE = 2000, 60.0
 # Chat answers cite as [[1]](address).
 PHONEMES = re.compile(rf"\[\[(?=[^\[\]]{{0,20}}?[^\W\d_])([^\[\]]{{1,{LONGEST_PHONEMES}}})\]\](?!\()")
-# A wiki's link, or an index in code, as in [[Main Page]] and df[['name']].
-BRACKETED_WORDS = re.compile(r"""\[\[((?:[A-Z][a-z]{2}|["'][A-Za-z_][\w ]{0,80}["'](?=[,\]]))[ -Z^-~]{0,200})\]\]""")
+# Wikis, shell scripts and code have double brackets too. They hold phonemes if they have one of the IPA's own letters,
+# if they are between slashes, or if they are typed as in [[h'aI]], [[su:n]] and [[kAk]].
+_IPA_LETTER = "[\u0250-\u02ff\u1d00-\u1dbfæðŋθ↓↗↘]"
+TRUE_PHONEMES = re.compile(
+    rf"^(?:.*{_IPA_LETTER}.*| */(.+)/ *| *[a-z]{{1,2}}[AIOQWY][a-z]{{0,2}} *"
+    r"|(?! *(?:[A-Z][a-z]{2}|[dl]'[a-z]{3}))(?=.*(?:['’][aeiouAIOQWY]|[aeiou]:(?! )))[A-Za-z:'’,.!? ]*(?<!['’])$)$",
+    re.DOTALL,
+)
+DOUBLE_BRACKETS = re.compile(rf"\[{{2,}}([^\[\]]{{0,{LONGEST_PHONEMES}}})\]{{2,}}|\[{{2,}}")
 PAUSE = re.compile(r"\[[Pp]ause:([^\[\]]{0,20})\]")
-_LINK = re.compile(r"\[[^\[\]\n]{1,200}\]\(/([^/()\[\]\n]{1,400})/\)")
-# An address can have accents or another script, but hardly these.
-_ONLY_IN_IPA = re.compile("[\u0250-\u02ff\u1d00-\u1dbfæðŋθ]")
+# An address can have accents or another script, but hardly the IPA's own letters.
+LINK = re.compile(rf"\[[^\[\]\n]{{1,200}}\]\(/(?=[^/]{{0,400}}{_IPA_LETTER})([^/()\[\]\n]{{1,400}})/\)")
 _LENGTH = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(ms|s|)\s*")
 _AS_TYPED = str.maketrans("g'’:", "ɡˈˈː", "\u0361\u035c\u203f")
 _STRESS, _VOWELS = "ˈˌ", "aeiouyæɐɑɒɔəɚɛɜɪʊʌøœᵻAIOQWY"
@@ -23,10 +30,25 @@ _AFTER = {"szʃʒʧʤ": "kiss", "ptkfθ": "kik"}
 _AFTER_VOICED = "kim"
 
 
-def links_as_blocks(text: str) -> str:
-    """Turn `[kiln](/kˈɪln/)` into `[[kˈɪln]]`, and remove double brackets from around ordinary words."""
-    text = BRACKETED_WORDS.sub(r" \1", text)
-    return _LINK.sub(lambda link: f"[[{link[1]}]]" if _ONLY_IN_IPA.search(link[1]) else link[0], text)
+def links_as_blocks(text: Traced) -> Traced:
+    """Turn `[kiln](/kˈɪln/)` into `[[kˈɪln]]`."""
+    return text.sub(LINK, lambda link: f"[[{link[1]}]]", "phonemes")
+
+
+def without_false_phonemes(text: Traced) -> Traced:
+    """Leave double brackets only around phonemes."""
+
+    def edits() -> Iterator[Edit]:
+        for found in DOUBLE_BRACKETS.finditer(text.text):
+            if found[1] is None:
+                yield Edit(*found.span(), "[")
+            elif phonemes := TRUE_PHONEMES.match(found[1]):
+                yield Edit(*found.span(), f"[[{phonemes[1] or found[1]}]]", "phonemes")
+            else:
+                end = found.start(1) + len(found[1].rstrip())
+                yield from (Edit(found.start(), found.start(1), " "), Edit(end, found.end(), ""))
+
+    return text.edited(edits())
 
 
 def pause_seconds(length: str) -> float:

@@ -15,6 +15,7 @@ from voxkiln.runtime.text.nearest import nearest
 class TextSettings(Options):
     # False reads the text as it is: no Markdown, and no words for numbers and abbreviations.
     normalise: bool = True
+    code_blocks: Literal["read", "skip"] = "read"
     paragraph_pause: float = Field(0.3, ge=0, le=10)
 
 

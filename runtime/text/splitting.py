@@ -11,20 +11,27 @@ _STOPS = ".!?…।॥։۔؟።။។"
 PARAGRAPH_END = re.compile(r"\n[^\S\n]*\n\s*")
 SENTENCE_END = re.compile(rf"(?<![{_STOPS}])[{_STOPS}]+[{_CLOSERS}]*\s+|[。！？]+[{_CLOSERS}]*\s*|\n\s*\n\s*")
 # The dot of a title or an initial does not end a sentence of words. Phonemes have neither.
-_TITLES = ("[A-HJ-Z]", "Mr", "Mrs", "Ms", "Dr", "Dra", "Prof", "St", "Sr", "Sra", "Sig", "Mme")
-_AFTER_A_TITLE = "|".join(rf"(?<=\b{title})" for title in _TITLES)
-PROSE_SENTENCE_END = re.compile(rf"(?!(?:{_AFTER_A_TITLE})\.[^\S\n]*+\n?+[^\S\n]*+\S)(?:{SENTENCE_END.pattern})")
+_TITLES = ("Mr", "Mrs", "Ms", "Dr", "Dra", "Prof", "St", "Sr", "Sra", "Sig", "Mme")
+
+
+def _sentence_end_but_after(*words: str) -> re.Pattern[str]:
+    after_one = "|".join(rf"(?<=\b{word})" for word in words)
+    return re.compile(rf"(?!(?:{after_one})\.[^\S\n]*+\n?+[^\S\n]*+\S)(?:{SENTENCE_END.pattern})")
+
+
+PROSE_SENTENCE_END = _sentence_end_but_after("[A-HJ-Z]", *_TITLES)
+# The normaliser takes the dots off initials, so a dot that it has left after a capital ends the sentence.
+NORMALISED_SENTENCE_END = _sentence_end_but_after(*_TITLES)
 CLAUSE_END = re.compile(rf"(?<![,;:])[,;:]+[{_CLOSERS}]*\s+|[，、；：—]+[{_CLOSERS}]*\s*")
 WORD_END = re.compile(r"\s+")
 BREAKS = (SENTENCE_END, CLAUSE_END, WORD_END)
 
 
-def closed(text: str) -> str:
-    """Add a full stop if the text ends in a word."""
-    text = text.rstrip()
+def full_stop(text: str) -> str:
+    """The full stop that the text lacks if it ends in a word, or else nothing."""
     last = text.rstrip("\"'”’»)」』）#+%")[-1:]
     stop = "。" if "\u3041" <= last <= "\u9fff" else "."
-    return text + stop if text.endswith("]]") or (last and unicodedata.category(last)[0] in "LMN") else text
+    return stop if text.endswith("]]") or (last and unicodedata.category(last)[0] in "LMN") else ""
 
 
 def split_after(text: str, pattern: re.Pattern[str]) -> list[str]:

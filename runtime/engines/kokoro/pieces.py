@@ -7,7 +7,7 @@ from functools import lru_cache
 from voxkiln.runtime.engines import Line
 from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
-from voxkiln.runtime.text.splitting import PROSE_SENTENCE_END, split_after, split_to_fit
+from voxkiln.runtime.text.splitting import NORMALISED_SENTENCE_END, PROSE_SENTENCE_END, split_after, split_to_fit
 
 # Text this much longer than the limit is split without being read first, which keeps the work linear.
 CHARACTERS_PER_SYMBOL = 4
@@ -31,15 +31,15 @@ def pieces(
 
     # Give each word of inline phonemes its own [[ ]], so that no split falls between a pair of brackets.
     text = inline.PHONEMES.sub(lambda block: re.sub(r"[^\s.,;:!?]+", r"[[\g<0>]]", block[1].strip()), text)
-    for sentence in _sentences(text):
+    for sentence in _sentences(text, NORMALISED_SENTENCE_END if settings.normalise else PROSE_SENTENCE_END):
         for part in split_to_fit(sentence, fits):
             if any(map(str.isalpha, symbols := read(part))):
                 yield Line(" ".join(part.split()), symbols)
 
 
-def _sentences(text: str) -> Iterator[str]:
+def _sentences(text: str, end: re.Pattern[str]) -> Iterator[str]:
     parts: list[str] = []
-    for part in split_after(text, PROSE_SENTENCE_END):
+    for part in split_after(text, end):
         if parts and not part[0].islower():
             yield "".join(parts)
             parts = []

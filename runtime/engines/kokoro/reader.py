@@ -1,6 +1,6 @@
 """Turn text into the symbols that Kokoro is fed, a sentence at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -14,6 +14,7 @@ from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
 from voxkiln.runtime.text.kokoro import EXTRAS, alphabetic, front_end
 from voxkiln.runtime.text.lexicon import Lexicon
+from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.runtime.text.scripts import own_script_only, scripts_of
 
 
@@ -33,7 +34,7 @@ class KokoroReader(Reader[ReadingSettings]):
     def language_of(self, voice: str | None) -> str:
         return choose(self.voices, voice, None)[1]
 
-    def normaliser(self, request: Request[ReadingSettings], lexicon: Lexicon | None) -> Callable[[str], str]:
+    def normaliser(self, request: Request[ReadingSettings], lexicon: Lexicon | None) -> Normaliser:
         language = choose(self.voices, request.voice, request.language)[1]
         return super().normaliser(replace(request, language=language), lexicon)
 

@@ -1,7 +1,8 @@
 """Prepare text for OmniVoice, which reads words and needs no phonemes."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 
 from pydantic import Field
 
@@ -10,11 +11,11 @@ from voxkiln.runtime.engines.omnivoice import length
 from voxkiln.runtime.engines.omnivoice.layout import FRAME_RATE
 from voxkiln.runtime.engines.omnivoice.prompt import TAGS
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.detection import detect_language
 from voxkiln.runtime.text.inventory import TextSettings
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.normaliser import Normaliser
+from voxkiln.runtime.text.passages import Passage
 
 AUTO = "auto"
 
@@ -32,19 +33,21 @@ class OmniVoiceSettings(TextSettings):
     duration: float | None = Field(None, ge=1 / FRAME_RATE, le=length.LONGEST_WHOLE / FRAME_RATE)
 
 
-def _as_one_passage(normalise: Normaliser, text: str) -> str:
-    if inline.PAUSE.search(text):
-        raise InputError("duration= is for a text without [pause:...]. Leave one out.", field="duration")
-    return " ".join(normalise(text).split())
-
-
 class OmniVoiceReader(Reader[OmniVoiceSettings]):
     settings_type = OmniVoiceSettings
     expression_tags = TAGS
     clones = True
 
-    def normaliser(self, request: Request[OmniVoiceSettings], lexicon: Lexicon | None) -> Callable[[str], str]:
+    def normaliser(self, request: Request[OmniVoiceSettings], lexicon: Lexicon | None) -> Normaliser:
         language = request.language or detect_language(request.text, tuple(self.languages))
-        normalise = Normaliser(language, lexicon, TAGS, enabled=request.settings.normalise)
+        return replace(super().normaliser(request, lexicon), language=language)
+
+    def arranged(self, sentences: Iterable[Passage], settings: OmniVoiceSettings) -> Iterator[Passage]:
+        if settings.duration is None:
+            return super().arranged(sentences, settings)
         # `duration=` gives the length of one passage, so the text must not be cut into several.
-        return normalise if request.settings.duration is None else partial(_as_one_passage, normalise)
+        joined = list(islice(super().arranged((replace(each, continues=True) for each in sentences), settings), 2))
+        if len(joined) > 1 or any(passage.pause is not None for passage in joined):
+            problem = "duration= is for a short text in one voice, without [pause:...]. Leave one out."
+            raise InputError(problem, field="duration")
+        return iter(joined)

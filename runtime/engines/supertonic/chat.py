@@ -3,6 +3,7 @@
 import re
 
 from voxkiln.runtime.text.normaliser import plain
+from voxkiln.runtime.text.traced import Traced
 
 # What to say for a code block and for a link.
 _PLACEHOLDERS = {"ko": ("코드", "링크"), "ja": ("コード", "リンク"), "en": ("code", "link")}
@@ -13,6 +14,7 @@ _HIDDEN = re.compile(r"\|\|.+?\|\||<(?:@[!&]?|#)\d+>|<a?:\w+:\d+>|<t:-?\d+(?::\w
 # Discord's small print, and the sign before a name.
 _SIGNS = re.compile(r"^[ \t]*-#[ \t]|(?<!\w)@", re.MULTILINE)
 _REPEATED_MARK = re.compile(r"([.,!?~。、！？～…])\1{2,}")
+_SPACES = re.compile(r"[ \t]+")
 
 _JAMO_RUN = re.compile("[ㄱ-ㅣ]+")
 _JAMO_WORDS = {
@@ -29,22 +31,22 @@ _JAPANESE_LAUGH = re.compile(r"(?<![A-Za-zｗＷ])[wWｗＷ]{2,}(?![A-Za-z])|(?<
 
 def without_markup(text: str) -> str:
     """The text without markup, for detecting its language."""
-    return _replace_markup(text, "", "")
+    return _replace_markup(Traced.typed(text), "", "").text
 
 
-def clean_chat(text: str, language: str) -> str:
+def clean_chat(text: Traced, language: str) -> Traced:
     text = _replace_markup(text, *_PLACEHOLDERS.get(language, _PLACEHOLDERS["en"]))
     if language == "ko":
-        text = _JAMO_RUN.sub(lambda run: f" {' '.join(map(_spell_jamo, _JAMO_PART.findall(run[0])))} ", text)
-        text = _LATIN_WORD.sub(lambda word: _LATIN_WORDS[word[0].lower()], text)
+        text = text.sub(_JAMO_RUN, lambda run: f" {' '.join(map(_spell_jamo, _JAMO_PART.findall(run[0])))} ")
+        text = text.sub(_LATIN_WORD, lambda word: _LATIN_WORDS[word[0].lower()])
     elif language == "ja":
-        text = _JAPANESE_LAUGH.sub("", text)
-    return re.sub(r"[ \t]+", " ", _REPEATED_MARK.sub(r"\1", text)).strip()
+        text = text.sub(_JAPANESE_LAUGH, "")
+    return text.sub(_REPEATED_MARK, lambda marks: marks[1]).sub(_SPACES, " ").strip()
 
 
-def _replace_markup(text: str, code: str, link: str) -> str:
-    text = _SIGNS.sub("", _HIDDEN.sub(" ", _CODE_BLOCK.sub(f" {code} ", text)))
-    return _LINK.sub(f" {link} ", plain(text))
+def _replace_markup(text: Traced, code: str, link: str) -> Traced:
+    text = text.sub(_CODE_BLOCK, f" {code} ", "code").sub(_HIDDEN, " ").sub(_SIGNS, "")
+    return plain(text).sub(_LINK, f" {link} ", "address")
 
 
 def _spell_jamo(part: str) -> str:

@@ -1,8 +1,9 @@
 """Prepare text for Supertonic, which reads characters and needs no phonemes."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from pydantic import Field
 
@@ -16,6 +17,7 @@ from voxkiln.runtime.errors import Unspeakable, name_characters
 from voxkiln.runtime.options import ExistingPath
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.lexicon import Lexicon
+from voxkiln.runtime.text.normaliser import Normaliser
 
 
 class SupertonicSettings(ReadingSettings):
@@ -44,12 +46,12 @@ class SupertonicReader(Reader[SupertonicSettings]):
             return VoiceFacts(voice)
         return VoiceFacts(voice, gender="female" if voice[0] == "F" else "male")
 
-    def normaliser(self, request: Request[SupertonicSettings], lexicon: Lexicon | None) -> Callable[[str], str]:
+    def normaliser(self, request: Request[SupertonicSettings], lexicon: Lexicon | None) -> Normaliser:
         chat = request.settings.chat
         language = choose_language(request.language, without_markup(request.text) if chat else request.text)
         request.carried["language"] = language
         normalise = super().normaliser(replace(request, language=language), lexicon)
-        return (lambda text: normalise(clean_chat(text, language))) if chat else normalise
+        return replace(normalise, cleaner=partial(clean_chat, language=language)) if chat else normalise
 
     def read(self, request: Request[SupertonicSettings]) -> Iterator[Line]:
         (line,) = super().read(request)

@@ -1,6 +1,6 @@
 """Turn text into the ids that a VITS voice is fed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from pydantic import Field
@@ -12,6 +12,7 @@ from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.lexicon import Lexicon
+from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.runtime.text.phoonnx_trained import WithDiacritics
 from voxkiln.runtime.text.scripts import own_script_only, script_of, scripts_of
 from voxkiln.runtime.text.splitting import split_to_fit
@@ -52,10 +53,10 @@ class VitsReader(Reader[VitsSettings]):
         elif self.front_end.phoneme_type == "espeak":
             self._scripts = scripts_of(voice.phonemizer_language)
 
-    def normaliser(self, request: Request[VitsSettings], lexicon: Lexicon | None) -> Callable[[str], str]:
+    def normaliser(self, request: Request[VitsSettings], lexicon: Lexicon | None) -> Normaliser:
         if request.language and without_region(request.language) != without_region(self._voice.language):
             raise unknown("language", request.language, self.languages)
-        return self.front_end.normaliser(self._voice.language, lexicon, request.settings.normalise)
+        return self.front_end.normaliser(self._voice.language, lexicon, request.settings)
 
     def read(self, request: Request[VitsSettings]) -> Iterator[Line]:
         if sentences := self.sentences(request.text, request.settings):

@@ -1,24 +1,29 @@
-"""Text as people type it, to the words that a reader would say. The result is text again, for any front end."""
+"""Text as people type it, to the words that a reader would say. The result is text again, for any front end.
+
+    typed text ─ tidying ─ Markdown ─ inline phonemes ─ lexicon ─ classifying ─ words
+
+Each step keeps the offsets of what it rewrites.
+"""
 
 import re
-import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 from voxkiln.runtime.text import inline
-from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.lexicon import Lexicon
-from voxkiln.runtime.text.normaliser import east_asian, markdown, rules
+from voxkiln.runtime.text.normaliser import east_asian, markdown
+from voxkiln.runtime.text.normaliser.classifying import classified
+from voxkiln.runtime.text.normaliser.language import Language, language_for
+from voxkiln.runtime.text.normaliser.patterns import MASK, compiled
+from voxkiln.runtime.text.normaliser.say_as import SAY_AS, said_as
+from voxkiln.runtime.text.normaliser.tidying import tidied
+from voxkiln.runtime.text.splitting import PARAGRAPH_END
+from voxkiln.runtime.text.traced import Edit, Traced
 
-_LINE_END = re.compile("\r\n?|[\x85\u2028]")
-_SPACE = re.compile(r"[^\S\n]+")
-# A soft hyphen, a space without width, a word joiner, a byte order mark. The joiners of Persian and Hindi are spelling.
-_INVISIBLE = re.compile("[\xad\u200b\u2060\ufeff]")
-# Ligatures, full-width letters and digits, half-width kana, and the mathematical letters of social media.
-_STYLED = re.compile("[\ufb00-\ufb06０-９Ａ-Ｚａ-ｚ\uff66-\uff9f\U0001d400-\U0001d7ff]+")
-# One rule's words can be another's input. Ordinary text settles in two passes.
-MOST_PASSES = 6
+_SPACES = re.compile(r"\s{2,}|[^\S ]")
+_NUMBERED_LINE = re.compile(r"^ ?\d+(?=\. )", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -32,46 +37,71 @@ class Normaliser:
     spells_numbers: bool = False
     # False leaves all but the lexicon's words and the inline phonemes as they were typed.
     enabled: bool = True
+    skips_code: bool = False
+    # A family's own clean-up, which comes first.
+    cleaner: Callable[[Traced], Traced] | None = None
 
     def __call__(self, text: str) -> str:
         """The normalised text, with an empty line between paragraphs."""
-        text = inline.links_as_blocks(text)
-        text = _until_stable(plain, text) if self.enabled else text
+        return "\n\n".join(paragraph.text for paragraph in self.paragraphs(Traced.typed(text)))
+
+    def paragraphs(self, text: Traced) -> list[Traced]:
+        """The words of each paragraph of a text that may be Markdown."""
+        text = inline.links_as_blocks(self.cleaner(text) if self.cleaner else text)
+        if self.enabled:
+            blocks = markdown.blocks(self._without_false_lists(tidied(text)), skip_code=self.skips_code)
+        else:
+            blocks = text.split(PARAGRAPH_END)
+        return list(filter(None, map(self._words, blocks)))
+
+    def paragraph(self, text: Traced) -> Traced:
+        """The words of a text that is not Markdown, and in which SSML may have named the class of some spans."""
+        text = text.edited(self._named_spans(text))
+        return self._words(tidied(text) if self.enabled else text)
+
+    def _words(self, text: Traced) -> Traced:
+        text = inline.without_false_phonemes(_single_spaced(text) if self.enabled else text.strip())
         if self.lexicon:
-            text = self._between_marks(self.lexicon.applied, text)
-        return _until_stable(self._once, text) if self.enabled else text
+            text = text.edited(self.lexicon.edits(self._masked(text)))
+        if not self.enabled:
+            return text
+        if self._language.base_code in east_asian.LANGUAGES:
+            return east_asian.written_out(text, self._masked, self._language.base_code).strip()
+        return _single_spaced(text.edited(classified(self._masked(text), self._language)))
 
-    def _once(self, text: str) -> str:
-        return self._between_marks(self._words, plain(inline.links_as_blocks(text)))
+    def _named_spans(self, text: Traced) -> Iterator[Edit]:
+        end = 0
+        for origin, run in groupby(text.origins):
+            start, end = end, end + sum(1 for _ in run)
+            if origin.kind.startswith(SAY_AS):
+                typed = tidied(text[start:end]).text.strip()
+                words = said_as(origin.kind, typed, self._language)
+                yield Edit(start, end, text.text[start:end] if words is None else f" {words.strip()}", "say-as")
 
-    def _words(self, text: str) -> str:
-        base_code = without_region(self.language or "")
-        if base_code in east_asian.LANGUAGES:
-            return east_asian.written_out(text, base_code)
-        return rules.written_out(text, self.language, self.spells_numbers)
+    def _without_false_lists(self, text: Traced) -> Traced:
+        """In German, a line that starts "3. Mai" starts with an ordinal, and is not an item of a list."""
+        if "ordinal_noun" not in self._language.patterns:
+            return text
+        ends = (line.end() for line in _NUMBERED_LINE.finditer(text.text))
+        noun = r"\. {ORDINAL_NOUN}|\. {SHORT_MONTH}{END}"
+        return text.edited(Edit(end, end, "\\") for end in ends if compiled(noun, self._language).match(text.text, end))
+
+    def _masked(self, text: Traced) -> str:
+        return self._marks.sub(lambda mark: MASK * len(mark[0]), text.text)
+
+    @cached_property
+    def _language(self) -> Language:
+        return language_for(self.language, self.spells_numbers)
 
     @cached_property
     def _marks(self) -> re.Pattern[str]:
         return re.compile("|".join([inline.PHONEMES.pattern, inline.PAUSE.pattern, *map(re.escape, self.tags)]))
 
-    def _between_marks(self, change: Callable[[str], str], text: str) -> str:
-        parts, start = [], 0
-        for mark in self._marks.finditer(text):
-            parts += [change(text[start : mark.start()]), mark[0]]
-            start = mark.end()
-        return "".join([*parts, change(text[start:])])
 
-
-def plain(text: str) -> str:
+def plain(text: Traced) -> Traced:
     """The text without Markdown, and with letters and spaces in their standard forms."""
-    text = _INVISIBLE.sub("", _LINE_END.sub("\n", text).replace("\u2029", "\n\n"))
-    text = unicodedata.normalize("NFC", _STYLED.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text))
-    return "\n\n".join(filter(None, (" ".join(block.split()) for block in markdown.blocks(_SPACE.sub(" ", text)))))
+    return Traced.joined(map(_single_spaced, markdown.blocks(tidied(text))), "\n\n")
 
 
-def _until_stable(change: Callable[[str], str], text: str) -> str:
-    for _ in range(MOST_PASSES):
-        if (changed := change(text)) == text:
-            break
-        text = changed
-    return text
+def _single_spaced(text: Traced) -> Traced:
+    return text.strip().sub(_SPACES, " ")

@@ -3,23 +3,26 @@
 import re
 import threading
 import unicodedata
+from collections.abc import Callable
 from functools import cache
 from itertools import groupby
 from operator import itemgetter
+from os.path import commonprefix
 from typing import Any
 
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.errors import SetupError
 from voxkiln.runtime.extras import require_extra
+from voxkiln.runtime.text.traced import Edit, Traced
 
 LANGUAGES = {"zh": "zh", "cmn": "zh", "ja": "ja"}
 # A number with what follows it. The grammars take quadratic time, and scramble some words that come before one.
 _RUN = re.compile(
-    r"第?(?:(?<![A-Za-z\d])[-+])?[$￥¥£€]?\d(?:[.,:：/-]\d|[^\s.,:：。、，；！？!?;「」『』（）()“”]){0,40}"
+    r"第?(?:(?<![A-Za-z\d])[-+])?[$￥¥£€]?\d(?:[.,:：/-]\d|[^\s.,:：。、，；！？!?;「」『』（）()“”\ufffc]){0,40}"
 )
 # OpenJTalk reads a number and its counter best from digits, so only text with these signs goes to the grammar.
 _SIGNS = re.compile(r"[-+$￥¥£€:：/A-Za-z]")
-_SPACE_AT_A_MARK = re.compile(" (?=[、。！？」])|(?<=[、。！？「]) ")
+_NEEDLESS_SPACE = re.compile(" (?=[ 、。！？」])|(?<=[、。！？「]) ")
 _LOCK = threading.Lock()
 # Replacements for the signs that the grammars ignore or misread.
 _BEFOREHAND = {
@@ -36,19 +39,27 @@ _NUMERAL = re.compile(r"[〇一二三四五六七八九十百千万億兆\d]")
 _TO_HIRAGANA = {code: code - 0x60 for code in range(ord("ァ"), ord("ヶ") + 1)}
 
 
-def written_out(text: str, base_code: str) -> str:
+def written_out(text: Traced, masked: Callable[[Traced], str], base_code: str) -> Traced:
+    """`masked` hides the parts of a text that have to stay as they are."""
     language = LANGUAGES[base_code]
-    if not re.search(r"\d", text) or (grammar := _grammar(language)) is None:
+    if not re.search(r"\d", masked(text)) or (grammar := _grammar(language)) is None:
         return text
     for pattern, words in _BEFOREHAND[language]:
-        text = re.sub(pattern, words, text)
+        text = text.edited(Edit(*sign.span(), words) for sign in re.finditer(pattern, masked(text)))
 
-    def said(run: re.Match[str]) -> str:
+    def said(run: str) -> str:
         with _LOCK:
-            words = str(grammar.normalize(run[0])) if language == "zh" or _SIGNS.search(run[0]) else run[0]
+            words = str(grammar.normalize(run)) if language == "zh" or _SIGNS.search(run) else run
             return _numbers_in_kana(words) if language == "ja" else words
 
-    return _SPACE_AT_A_MARK.sub("", _RUN.sub(said, text))
+    edits = (_narrowed(run, said(run[0])) for run in _RUN.finditer(masked(text)))
+    return text.edited(edits).sub(_NEEDLESS_SPACE, "")
+
+
+def _narrowed(run: re.Match[str], words: str) -> Edit:
+    """The words at the end of a run that came through unchanged are not part of the number's span."""
+    kept = len(commonprefix([run[0][:0:-1], words[::-1]]))
+    return Edit(run.start(), run.end() - kept, words[: len(words) - kept], "number")
 
 
 @cache

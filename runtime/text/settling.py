@@ -1,0 +1,112 @@
+"""Cut a text that arrives in pieces wherever nothing that comes later can change how the text before is read.
+
+Whether a place is a cut depends only on the text up to one word after it. So the cuts are the same however the
+pieces were divided, and the same as for the whole text.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from voxkiln.runtime.text import inline
+from voxkiln.runtime.text.splitting import CLAUSE_END, PARAGRAPH_END, PROSE_SENTENCE_END, WORD_END
+from voxkiln.runtime.text.traced import Origin, Traced
+
+# Where there is no such place in this many characters, the text is cut at its strongest break.
+BLOCK_CHARACTERS = 8000
+_CLOSERS = r"""["'”’»)」』）*_]{0,4}+"""
+_CANDIDATE = re.compile(
+    r"(?P<paragraph>\n[^\S\n]{0,80}+\n)"
+    r"|(?P<item>\n)(?=[^\S\n]{0,8}+(?:[-*+•]|\d{1,3}[.)]|#{1,6}) [^\s-])"
+    rf"|(?P<stop>[.!?।॥۔؟]){_CLOSERS}(?:[^\S\n]{{1,8}}+|[^\S\n]{{0,8}}+\n)"
+    r"""(?=(?P<next>["“‘«¿¡*]{0,3}+[^\W\d_][^\s。！？]{0,40}+).)"""
+    rf"|[。！？]{_CLOSERS}(?=[^\W\d_])",
+    re.DOTALL,
+)
+# No match of the pattern above is longer, with what it looks ahead at.
+_LONGEST_CANDIDATE = 100
+_FENCE = re.compile(r"^[^\S\n]*(?:(?:[-*+>]|\d+[.)]) +)?(`{3,}(?![^\n]*`)|~{3,})", re.MULTILINE)
+_OPEN_UNSEEN = re.compile(r"<!--(?!.*-->)|<(script|style)\b(?!.*</\1>)", re.DOTALL)
+_BLOCK_MARK = re.compile(r"^\s*(?:[-*+•>]|\d+[.)]|#+)\s", re.MULTILINE)
+_FINISHED_MARKUP = re.compile(r"(\*{1,3}|_{1,3}|`+|~~)(?=[^\s*_`~])[^*_`~]*(?<=\S)\1|\[[^\[\]]*\](?:\([^()]*\))?|(?<=\w)_")
+_OPEN_MARKUP = re.compile(r"[*_`|\[]|~~|<[A-Za-z/]|\]\(")
+
+
+@dataclass(frozen=True)
+class Settled:
+    text: Traced
+    # Whether it goes on with the paragraph of the text before it.
+    continues: bool
+
+
+class Settler:
+    def __init__(self, ends_sentence: Callable[[str, int], bool], most: int = BLOCK_CHARACTERS) -> None:
+        """`ends_sentence` is given a few words and the index of a stop in them, which may be an abbreviation's dot."""
+        self._ends_sentence, self._most = ends_sentence, most
+        # How many characters of the text have been given out.
+        self.settled = 0
+        self._held, self._searched, self._continues = "", 0, False
+        # The opening line of a code block that was too long to hold whole.
+        self._fence = ""
+
+    def feed(self, piece: str) -> Iterator[Settled]:
+        for start in range(0, len(piece), self._most):
+            self._held += piece[start : start + self._most]
+            while cut := self._next_cut():
+                yield self._give(*cut)
+
+    def finish(self) -> Settled:
+        return self._give(len(self._held), False)
+
+    def _next_cut(self) -> tuple[int, bool] | None:
+        """Where to cut, and whether the paragraph continues after it."""
+        window = self._held[: self._most]
+        for candidate in _CANDIDATE.finditer(window, self._searched):
+            self._searched = candidate.end()
+            if self._is_certain(candidate):
+                return candidate.end(), not (candidate["paragraph"] or candidate["item"])
+        self._searched = max(self._searched, len(window) - _LONGEST_CANDIDATE)
+        return (strongest_break(window), True) if len(self._held) > self._most else None
+
+    def _is_certain(self, candidate: re.Match[str]) -> bool:
+        before = self._fence + candidate.string[: candidate.end()]
+        if _open_fence(before) or _OPEN_UNSEEN.search(before):
+            return False
+        if candidate["paragraph"]:
+            return True
+        if candidate["item"]:
+            # In a paragraph, a line that starts with a number or a dash may only have been wrapped there.
+            return bool(_BLOCK_MARK.match(before))
+        if _BLOCK_MARK.search(before) or _OPEN_MARKUP.search(_FINISHED_MARKUP.sub("", before)):
+            return False
+        if not candidate["stop"]:
+            return True
+        start = max(0, candidate.start() - _LONGEST_CANDIDATE)
+        words = candidate.string[start : candidate.end("next")]
+        is_lower = candidate["next"].lstrip('"“‘«¿¡*')[0].islower()
+        return not is_lower and self._ends_sentence(words, candidate.start() - start)
+
+    def _give(self, cut: int, continues: bool) -> Settled:
+        reopened = Traced.standing_for(self._fence, Origin(self.settled, self.settled))
+        given = Settled(Traced.joined([reopened, Traced.typed(self._held[:cut], self.settled)]), self._continues)
+        self._fence = f"{fence}\n" if (fence := _open_fence(given.text.text)) else ""
+        self._held, self._searched, self._continues = self._held[cut:], 0, continues
+        self.settled += cut
+        return given
+
+
+def _open_fence(text: str) -> str:
+    fence = ""
+    for marks in _FENCE.findall(text):
+        fence = "" if fence and marks.startswith(fence) else fence or marks
+    return fence
+
+
+def strongest_break(text: str) -> int:
+    """Where to cut a text that is too long: late in it, and not inside inline phonemes or a link."""
+    opened = text.rfind("[", -inline.LONGEST_PHONEMES)
+    text = text[:opened].rstrip("[") or text if opened > max(len(text) // 2, text.rfind("]")) else text
+    for pattern in (PARAGRAPH_END, PROSE_SENTENCE_END, CLAUSE_END, WORD_END):
+        if ends := [match.end() for match in pattern.finditer(text, len(text) // 4)]:
+            return ends[-1]
+    return len(text)
