@@ -10,7 +10,7 @@ from voxkiln.runtime.engines.kokoro.languages import defaults_first, language_of
 from voxkiln.runtime.engines.kokoro.package import Styles, graph_inputs
 from voxkiln.runtime.engines.kokoro.pieces import symbol_ids
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.text.kokoro import front_end
+from voxkiln.runtime.text.kokoro import plain_front_end
 from voxkiln.runtime.verification.durations import DURATIONS, PREDICTED
 
 # A language model wrote these sentences.
@@ -39,7 +39,7 @@ def record_probes(
 def record_probe(
     name: str, text: str, voice: str, styles: Styles, vocabulary: Mapping[str, int], run: Callable[[Tensors], Tensors]
 ) -> Probe:
-    ids = symbol_ids(front_end(language_of(voice))(text), vocabulary)
+    ids = symbol_ids(plain_front_end(language_of(voice))(text), vocabulary)
     outputs = run(graph_inputs(ids, styles))
     waveform = outputs["waveform"].reshape(-1)
     if fault := fault_in(waveform):

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
@@ -9,16 +10,19 @@ from voxkiln.runtime.errors import InputError, SetupError, unknown
 from voxkiln.runtime.text import espeak, phoonnx
 from voxkiln.runtime.text.custom import Custom
 from voxkiln.runtime.text.front_end import Phonemizer
+from voxkiln.runtime.text.homographs.correcting import with_homographs
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.phoonnx_trained import PhoonnxEspeak, PhoonnxGraphemes, WithDiacritics
 from voxkiln.runtime.text.piper_spelling import as_piper_spells
-from voxkiln.runtime.text.splitting import SENTENCE_END, split_after
+from voxkiln.runtime.text.splitting import SENTENCE_END, split_after, with_pauses
 
 # Other scripts' clause ends, as the six marks that voices are trained on.
 _AS_ASCII = str.maketrans("。．।॥۔።։။។！？؟，、،：；؛—–", ".........!??,,,:;;;;")
 _KANJI = re.compile("[\u3400-\u9fff]")
 _TAIL = re.compile(r"\W*")
 LONGEST_TAIL = 32
+# eSpeak takes a bare A for the article even where a phrase ends, and names the letter if a hyphen follows.
+LAST_A = re.compile(r"(?<=[A-Za-z,] )A(?=[.,;:!?](?: |$))")
 # Endings of a phonemizer's name.
 AS_PHOONNX, WITH_DIACRITICS = ":phoonnx", "+diacritics"
 # phoonnx's phonemizers for these languages, listed here so that an error can suggest them without phoonnx.
@@ -40,8 +44,18 @@ class Espeak(Phonemizer):
         return f"eSpeak NG {espeak.version()}"
 
     def prose(self, text: str) -> list[str]:
+        text = with_pauses(text, "; ", "; ")
+        text = LAST_A.sub("A-", text) if without_region(self.language) == "en" else text
         found = self._sentences(espeak.within_buffers(text, self.language), glides=True)
         return [as_piper_spells(sentence, self.language) for sentence in found]
+
+    def read(self, text: str, model_symbols: Callable[[str], str] | None = None) -> list[str]:
+        if self.language not in ("en-us", "en"):
+            return super().read(text, model_symbols)
+        marked, readings = with_homographs(text, self.language, lambda words: " ".join(self.prose(words)))
+        typed = model_symbols or self.model_symbols
+        # Unlike typed phonemes, these may be replaced by the nearest that the voice has.
+        return super().read(marked, lambda phonemes: phonemes if phonemes in readings else typed(phonemes))
 
     def sentences(self, text: str) -> list[str]:
         return self._sentences(text, glides=without_region(self.language) == "en")
@@ -68,6 +82,9 @@ class Graphemes(Phonemizer):
 
     gives_letters = True
     version = "graphemes"
+
+    def prose(self, text: str) -> list[str]:
+        return self.sentences(with_pauses(text, ", ", ", "))
 
     def sentences(self, text: str) -> list[str]:
         pieces = (" ".join(piece.split()) for piece in split_after(text, SENTENCE_END))

@@ -28,7 +28,9 @@ _LONGEST_CANDIDATE = 100
 _FENCE = re.compile(r"^[^\S\n]*(?:(?:[-*+>]|\d+[.)]) +)?(`{3,}(?![^\n]*`)|~{3,})", re.MULTILINE)
 _OPEN_UNSEEN = re.compile(r"<!--(?!.*-->)|<(script|style)\b(?!.*</\1>)", re.DOTALL)
 _BLOCK_MARK = re.compile(r"^\s*(?:[-*+•>]|\d+[.)]|#+)\s", re.MULTILINE)
-_FINISHED_MARKUP = re.compile(r"(\*{1,3}|_{1,3}|`+|~~)(?=[^\s*_`~])[^*_`~]*(?<=\S)\1|\[[^\[\]]*\](?:\([^()]*\))?|(?<=\w)_")
+_FINISHED_MARKUP = re.compile(
+    r"(\*{1,3}|_{1,3}|`+|~~)(?=[^\s*_`~])[^*_`~]*(?<=\S)\1|\[[^\[\]]*\](?:\([^()]*\))?|(?<=\w)_"
+)
 _OPEN_MARKUP = re.compile(r"[*_`|\[]|~~|<[A-Za-z/]|\]\(")
 
 

@@ -24,6 +24,9 @@ PROSE_SENTENCE_END = _sentence_end_but_after("[A-HJ-Z]", *_TITLES)
 NORMALISED_SENTENCE_END = _sentence_end_but_after(*_TITLES)
 CLAUSE_END = re.compile(rf"(?<![,;:])[,;:]+[{_CLOSERS}]*\s+|[，、；：—]+[{_CLOSERS}]*\s*")
 WORD_END = re.compile(r"\s+")
+# A dash or an ellipsis between two words of a sentence. An en dash without spaces joins its words, as a hyphen does.
+DASH = re.compile(r"(?<=[^\s,;:.!?(—–-])(?: ?(?:[—―]{1,3}|-{2,3}) ?| [–-] )(?=[^\s,;:.!?)”—–-])")
+ELLIPSIS = re.compile(r"(?<=[^\s,;:.!?(…]) ?(?:…|\.{3,4}|\. \. \.(?: \.)?) ?(?=[^\s,;:.!?)”…])")
 BREAKS = (SENTENCE_END, CLAUSE_END, WORD_END)
 
 
@@ -32,6 +35,11 @@ def full_stop(text: str) -> str:
     last = text.rstrip("\"'”’»)」』）#+%")[-1:]
     stop = "。" if "\u3041" <= last <= "\u9fff" else "."
     return stop if text.endswith("]]") or (last and unicodedata.category(last)[0] in "LMN") else ""
+
+
+def with_pauses(text: str, dash: str, ellipsis: str) -> str:
+    """Replace each dash and ellipsis inside a sentence by a mark at which the model pauses."""
+    return ELLIPSIS.sub(ellipsis, DASH.sub(dash, text))
 
 
 def split_after(text: str, pattern: re.Pattern[str]) -> list[str]:

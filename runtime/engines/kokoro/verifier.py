@@ -33,7 +33,7 @@ from voxkiln.runtime.engines.kokoro.package import (
 )
 from voxkiln.runtime.engines.kokoro.pieces import symbol_ids
 from voxkiln.runtime.errors import InputError, SetupError
-from voxkiln.runtime.text.kokoro import front_end
+from voxkiln.runtime.text.kokoro import plain_front_end
 from voxkiln.runtime.verification.chain_verifier import ChainVerifier, ReferenceCase
 from voxkiln.runtime.verification.checks import Check
 from voxkiln.runtime.verification.consistency import SOURCE, disagreements, source_facts, source_hashes
@@ -97,7 +97,7 @@ class KokoroVerifier(ChainVerifier[KokoroEngine]):
         for probe in self.probes:
             name, text = f"{probe.name} front end", str(probe.inputs["text"])
             try:
-                read = front_end(language := language_of(str(probe.inputs["voice"])))
+                read = plain_front_end(language := language_of(str(probe.inputs["voice"])))
             except SetupError as error:
                 yield Check(name, None, "not_run", reason=str(error), caveat=f"not for {language}")
                 continue

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from voxkiln.runtime.extras import require_extra
-from voxkiln.runtime.text.kokoro import alphabetic
+from voxkiln.runtime.text.kokoro import alphabetic, english
+from voxkiln.runtime.text.splitting import with_pauses
 
 # Languages that need the install extra of the same name.
 EXTRAS = {"ja": "Japanese", "zh": "Mandarin"}
@@ -12,6 +13,14 @@ EXTRAS = {"ja": "Japanese", "zh": "Mandarin"}
 
 def front_end(language: str) -> Callable[[str], str]:
     """The language's front end. It leaves characters that it cannot read in its result, for the caller to report."""
+    if language in EXTRAS:
+        return plain_front_end(language)
+    read = partial(english.phonemes, language=language) if language.startswith("en") else plain_front_end(language)
+    return lambda text: read(with_pauses(text, "—", "... "))
+
+
+def plain_front_end(language: str) -> Callable[[str], str]:
+    """The front end without voxkiln's own improvements, which can then change freely. Probes replay this one."""
     if language not in EXTRAS:
         return partial(alphabetic.phonemes, language=language)
     require_extra(language, EXTRAS[language])

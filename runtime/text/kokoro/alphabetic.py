@@ -1,4 +1,7 @@
-"""English, Spanish, French, Hindi, Italian and Portuguese: eSpeak NG's IPA, respelt with one symbol to a sound."""
+"""eSpeak NG's IPA, respelt with one symbol to a sound.
+
+This reads Spanish, French, Hindi, Italian and Portuguese, and the English words that misaki's lexicon lacks.
+"""
 
 import re
 import unicodedata
@@ -56,6 +59,11 @@ def model_symbols(ipa: str, language: str) -> str:
     return _respell(
         unicodedata.normalize("NFD", inline.as_ipa(ipa)).replace("c\u0327", "ç"), typed_respelling(language)
     )
+
+
+def from_untied(ipa: str, language: str) -> str:
+    """Convert one English word from eSpeak's IPA as VITS is fed it, which has no ties."""
+    return _respell(_respell(ipa, _ENGLISH_IPA), respelling(language))
 
 
 def respelling(language: str) -> Respelling:

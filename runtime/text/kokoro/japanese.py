@@ -6,15 +6,14 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 
 import fugashi
 import unidic_lite
 
-from voxkiln.runtime.console import warn
 from voxkiln.runtime.text.kokoro.alphabetic import latin_as_english
 from voxkiln.runtime.text.kokoro.kana import SOUNDS, number_in_kana, sounds_of
+from voxkiln.runtime.text.kokoro.misaki_lexicon import package_file
 
 DICTIONARY = Path(unidic_lite.DICDIR)
 # A tagger's results point into memory that its next call overwrites.
@@ -44,12 +43,7 @@ class _Word:
 @cache
 def phrases() -> frozenset[str]:
     """Inflected forms and compounds that the voices learnt as one word. The makers' package holds the list."""
-    try:
-        listing = metadata.distribution("misaki").locate_file("misaki/data/ja_words.txt")
-    except metadata.PackageNotFoundError:
-        warn("misaki, which needs Python 3.12 or older, is not installed; Japanese gets more word breaks than usual")
-        return frozenset()
-    return frozenset(Path(str(listing)).read_text("utf-8").split())
+    return frozenset(package_file("misaki/data/ja_words.txt").read_text("utf-8").split())
 
 
 def phonemes(text: str) -> str:

@@ -5,9 +5,8 @@ import threading
 import unicodedata
 from collections.abc import Callable
 from functools import cache
-from itertools import groupby
-from operator import itemgetter
-from os.path import commonprefix
+from itertools import groupby, takewhile
+from operator import eq, itemgetter
 from typing import Any
 
 from voxkiln.runtime.console import warn
@@ -58,7 +57,7 @@ def written_out(text: Traced, masked: Callable[[Traced], str], base_code: str) -
 
 def _narrowed(run: re.Match[str], words: str) -> Edit:
     """The words at the end of a run that came through unchanged are not part of the number's span."""
-    kept = len(commonprefix([run[0][:0:-1], words[::-1]]))
+    kept = len(list(takewhile(bool, map(eq, run[0][:0:-1], words[::-1]))))
     return Edit(run.start(), run.end() - kept, words[: len(words) - kept], "number")
 
 

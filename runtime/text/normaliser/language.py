@@ -117,7 +117,7 @@ class Language:
         for symbol, code in (symbols.CURRENCIES | own).items():
             forms = self._cldr["currencies"][code]
             # For $ people say "dollars", and for US$ or USD they say "US dollars".
-            if len(symbol) == 1 or symbol in ("R$", "zł", *own):
+            if len(symbol) == 1 or symbol in ("R$", "r$", "zł", *own):
                 forms = {key: re.sub(str(self.patterns["nationality"]), "", name) for key, name in forms.items()}
             found[symbol] = {key: self._common_noun(name) for key, name in forms.items()} | {"code": code}
         return found
@@ -180,7 +180,7 @@ class Language:
         return " ".join(filter(None, (amount, self.words.get("of") if is_large else "", noun)))
 
     def _gender(self, noun: str) -> str:
-        if not noun or "feminine" not in self.patterns:
+        if not noun or "feminine" not in self.patterns or noun == self.words.get("genderless"):
             return "cardinal"
         is_feminine = re.search(str(self.patterns["feminine"]), noun.split()[0])
         return "cardinal-feminine" if is_feminine else "cardinal-masculine"

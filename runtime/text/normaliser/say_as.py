@@ -51,4 +51,6 @@ def _date(text: str, format: str, language: Language) -> str | None:
         return None
     day = language.spell(fields["day"], "day") if "day" in fields else ""
     month = language.months[int(fields["month"]) - 1] if "month" in fields else ""
-    return filled("[{day} ][{month} ][{year}]", day=day, month=month, year=dates.year(found) if "year" in fields else "")
+    return filled(
+        "[{day} ][{month} ][{year}]", day=day, month=month, year=dates.year(found) if "year" in fields else ""
+    )

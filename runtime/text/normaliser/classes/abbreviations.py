@@ -17,7 +17,9 @@ RULES = (
         looked_up,
         r"\b{TITLE}\b",
     ),
-    Rule("abbreviation", r"{START}(?<!\.)(?<short>{SHORT})(?:(?=\.){DOT}|(?<!\p{L}))(?!\p{L})", looked_up, r"\b{SHORT}"),
+    Rule(
+        "abbreviation", r"{START}(?<!\.)(?<short>{SHORT})(?:(?=\.){DOT}|(?<!\p{L}))(?!\p{L})", looked_up, r"\b{SHORT}"
+    ),
     Rule("abbreviation", r"{START}(?<joining>{JOINING})(?:\.|{END})(?=[ ,:])", looked_up, r"\b{JOINING}"),
     Rule("abbreviation", r"{START}(?<numbered>{NUMBERED})(?:\.|(?<=[°º]))(?= ?\d)", looked_up, r"\b{NUMBERED}\.? ?\d"),
     Rule(

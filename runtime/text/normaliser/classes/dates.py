@@ -74,7 +74,8 @@ _ALONE, _WHOLE = r"{HAS_WORDS}{FIRST}(?<![-/]|\d:)", r"(?![-/.,]?\d)"
 _NAME = r"{NOT_MONTH}(?<name>{MONTH}|{SHORT_MONTH}(?={SHORTENED})){END}(?:(?<!{MONTH}){DOT})?"
 _DAYS = r"(?<day>{DAY}){DAY_ENDING}(?: ?[-–] ?(?<last>{DAY}){DAY_ENDING})?"
 _YEAR = r"(?:{BEFORE_YEAR}(?<year>{YEAR}){YEAR_WORD}{END}{LAST}(?!{COUNTED}))?"
-_BY_A_LETTER = r"\d\S{0,5} (?:\w\w )?(?:{MONTH}|{SHORT_MONTH})"
+_HYPHENED_YEAR = r"-(?<year>{YEAR}|\d\d){END}"
+_BEFORE_A_MONTH = r"\d\S{0,5} (?:\w\w )?(?:{MONTH}|{SHORT_MONTH})"
 
 RULES = (
     Rule(
@@ -90,12 +91,30 @@ RULES = (
         r"\d[-/.]\d\d?[-/.]\d\d",
     ),
     Rule("date", _ALONE + r"(?<first>\d\d?)\.(?<second>\d\d?){YEARLESS}", date, r"\d\.\d\d?\."),
-    Rule("date", r"(?:{START}{ARTICLE} |{FIRST}(?<![-/]|\d:))" + _DAYS + "{OF} " + _NAME + _YEAR, named_date, _BY_A_LETTER),
     Rule(
         "date",
-        "{START}{MONTH_FIRST}" + _NAME.replace("<name>", "<leading>") + " " + _DAYS + r"{END}(?![.,:/]?\d|{COUNTED})" + _YEAR,
+        r"(?:{START}{ARTICLE} |{FIRST}(?<![-/]|\d:))" + _DAYS + "{OF} " + _NAME + _YEAR,
+        named_date,
+        _BEFORE_A_MONTH,
+    ),
+    Rule(
+        "date",
+        "{START}{MONTH_FIRST}"
+        + _NAME.replace("<name>", "<leading>")
+        + " "
+        + _DAYS
+        + r"{END}(?![.,:/]?\d|{COUNTED})"
+        + _YEAR,
         named_date,
         r"(?:{MONTH}|{SHORT_MONTH})\.? \d",
+    ),
+    # As spreadsheets write them: 15-Jan-2020 and Jan-15-2020.
+    Rule("date", _ALONE + r"(?<day>{DAY})-(?<name>{MONTH}|{SHORT_MONTH})" + _HYPHENED_YEAR, named_date, r"\d-\w+-\d"),
+    Rule(
+        "date",
+        r"{START}(?<leading>{MONTH}|{SHORT_MONTH})-(?<day>{DAY})" + _HYPHENED_YEAR,
+        named_date,
+        r"[^\W\d]-\d\d?-\d",
     ),
     Rule(
         "date",

@@ -20,7 +20,9 @@ def fraction(found: Found) -> str | None:
         part = language.spell(below, f"{size}_part") + language.words.get(f"{size}_part_ending", "")
         part = language.tables.get("denominator", {}).get(below, part).split("|")[0 if above == "1" else -1]
         words = f"{language.spell(above, 'numerator')} {part}"
-    words = f"{language.spell(fields['whole'])} {language.words['and']} {words}" if "whole" in fields else words
+    if "whole" in fields:
+        whole = language.spell(fields["whole"], "numerator" if "numerator" in language.rule_sets else "cardinal")
+        words = f"{whole} {language.words['and']} {words}"
     return f"{language.minus} {words}" if "minus" in fields else words
 
 

@@ -40,11 +40,17 @@ _CLUE = r"\d[ -]?(?:\w+\.? )?{UNIT}(?![a-z])"
 RULES = (
     Rule(
         "measure",
-        r"(?<minus>{MINUS})?{FIRST}(?:(?<![-/])(?<low>{NUMBER})[-–])?(?<number>{NUMBER})(?: (?<scale>{SCALE})\.?(?: {OF_WORD})?)?" + _UNIT,
+        r"(?<minus>{MINUS})?{FIRST}(?:(?<![-/])(?<low>{NUMBER})[-–])?(?<number>{NUMBER})(?: (?<scale>{SCALE})\.?(?: {OF_WORD})?)?"
+        + _UNIT,
         measure,
         _CLUE,
     ),
     Rule("measure", FRACTION + _UNIT, fractional_measure, r"\d[/⁄]\d|[¼-¾⅐-⅞]"),
     Rule("measure", r"""{FEET}{FIRST}(?<feet>\d)['’′] ?(?<inches>1[01]|\d)(?:["”″]|'')""", height, r"\d['’′] ?\d"),
-    Rule("measure", r"/(?<=[\d¼-¾⅐-⅞] ?[^\s\d]{0,20}/)(?<divisor>{DIVISOR})(?![\p{L}\p{M}\d²³])", divisor, r"[\d¼-¾⅐-⅞].{0,21}/[^\W\d]"),
+    Rule(
+        "measure",
+        r"/(?<=[\d¼-¾⅐-⅞] ?[^\s\d]{0,20}/)(?<divisor>{DIVISOR})(?![\p{L}\p{M}\d²³])",
+        divisor,
+        r"[\d¼-¾⅐-⅞].{0,21}/[^\W\d]",
+    ),
 )

@@ -10,6 +10,7 @@ def money(found: Found) -> str | None:
     scale = language.scales.get(fields.get("scale") or fields.get("letter", ""))
     whole, _, decimals = language.value(typed).partition(".")
     cent = language.cents.get(forms["code"])
+    decimals = f"{decimals}0" if cent and len(decimals) == 1 else decimals
     if "low" in fields:
         # "$12 - $2" is a subtraction, or two amounts with a dash between them.
         is_rising = scale or float(language.value(fields["low"])) < float(language.value(typed))

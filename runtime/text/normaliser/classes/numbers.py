@@ -38,7 +38,9 @@ _BASE = r"(?<=[\d)]|{START}\p{L}{1,2})"
 RULES = (
     Rule("number", r"(?<minus>{MINUS})(?<number>{NUMBER}){LAST}(?!:\d)", number, r"[-−–]\.?\d"),
     Rule("number", r"{HAS_WORDS}{FIRST}(?={SPACED}|\.\d)(?<number>{NUMBER}){LAST}", number, r"\d \d{3}|(?<!\d)\.\d"),
-    Rule("number", r"{FIRST}(?<number>{NUMBER}) ?(?<scale>{SHORT_SCALE}){END}{SCALE_DOT}", scaled, r"\d ?{SHORT_SCALE}\b"),
+    Rule(
+        "number", r"{FIRST}(?<number>{NUMBER}) ?(?<scale>{SHORT_SCALE}){END}{SCALE_DOT}", scaled, r"\d ?{SHORT_SCALE}\b"
+    ),
     Rule("number", r"{SPELLING}(?<number>\d+(?:[.,]\d+)*)", number),
     Rule("power", rf"{{HAS_WORDS}}(?=[⁻⁺]?{_RAISED}){_BASE}(?<exponent>[⁻⁺]?{_RAISED}{{1,9}})", power, _RAISED),
     Rule(
@@ -58,7 +60,7 @@ RULES = (
     # A chain such as 123-45-6789 is no range, and nor is a number with a leading zero.
     Rule(
         "range",
-        r"[-–~](?<={FIRST}(?<![/]|\d[-–])(?!0\d){NUMBER}(?: ?(?:{UNIT}|{CURRENCY})|{SCALE_LETTER}|st|nd|rd|th|s)?.)"
+        r"[-–~](?<={FIRST}(?<![/]|[\p{L}\d][-–])(?!0\d){NUMBER}(?: ?(?:{UNIT}|{CURRENCY})|{SCALE_LETTER}|st|nd|rd|th|s)?.)"
         r"(?=(?!0\d){CURRENCY}?{NUMBER}(?![-–/.,]?\d|-| ?=))",
         "to",
         r"\d\D{0,5}[-–~]\D{0,3}\d",

@@ -39,7 +39,14 @@ RULES = (
     Rule("ordinal", r"{FIRST}(?=\d){MARKED_ORDINAL}", ordinal, r"\d[.°]"),
     Rule("ordinal", "{START}" + _ROMAN + "(?<ending>{ROMAN_ENDING}){END}", ordinal, _CLUE + r"[eè]"),
     Rule("ordinal", "{START}" + _ROMAN + "(?= {RANKED}{END})", ordinal, _CLUE + " {RANKED}"),
-    Rule("number", "(?=[IVXL])(?<={START}{NUMBERED_PART} )" + _ROMAN + "{END}(?![-'’])", roman, "{NUMBERED_PART} [IVXL]"),
+    Rule(
+        "number", "(?=[IVXL])(?<={START}{NUMBERED_PART} )" + _ROMAN + "{END}(?![-'’])", roman, "{NUMBERED_PART} [IVXL]"
+    ),
     Rule("number", "(?<roman>{ROMAN_ONE})", roman, "{NUMBERED_PART} I"),
-    Rule("ordinal", "(?=[IVX])(?<={START}{MONARCH} )" + _ROMAN + r"{END}(?!\.? (?!{STARTER}{END}){CAPITAL})", regnal, "{MONARCH} [IVX]"),
+    Rule(
+        "ordinal",
+        "(?=[IVX])(?<={START}{MONARCH} )" + _ROMAN + r"{END}(?!\.? (?!{STARTER}{END}){CAPITAL})",
+        regnal,
+        "{MONARCH} [IVX]",
+    ),
 )

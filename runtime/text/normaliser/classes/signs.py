@@ -19,7 +19,12 @@ RULES = (
         "{SIGN}",
     ),
     Rule("sign", r"−|(?<=\d) ?[-–] ?(?=[\d.,]+ ?=)|{MINUS}(?=\d)", minus, r"−|[-–] ?\d"),
-    Rule("sign", rf"(?= ?[*·⋅]){_OPERAND_BEFORE}(?: [*·⋅] |[*⋅](?<=[\d)].)|[*⋅](?=[\d(])){_OPERAND_AFTER}", "times", "[*·⋅]"),
+    Rule(
+        "sign",
+        rf"(?= ?[*·⋅]){_OPERAND_BEFORE}(?: [*·⋅] |[*⋅](?<=[\d)].)|[*⋅](?=[\d(])){_OPERAND_AFTER}",
+        "times",
+        "[*·⋅]",
+    ),
     Rule("sign", r"(?<=\p{L}) \* (?=[\d(])|(?<=\d) \* (?=\p{L})", "times", r" \* "),
     Rule("sign", r"(?<=\d)(?:x(?<!{START}0x)| x )(?=\d)", "by", r"\d ?x"),
     Rule("sign", r"x(?<={FIRST}{UNGROUPED}x){END}", "fold", r"\dx"),

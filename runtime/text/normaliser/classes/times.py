@@ -23,7 +23,7 @@ def time(found: Found) -> str:
     else:
         template = words["full_hour"] if 1 <= int(hour) <= 12 else words.get("late_hour", words["full_hour"])
     said = [words["at"]] * ("stamp" in fields) + [filled(template, **parts)]
-    said += [language.tables["half"][fields["half"]]] if "half" in fields else []
+    said += [found.agreed(language.tables["half"][fields["half"]])] if "half" in fields else []
     said += [words["and"], parts["seconds"]] if second != "0" else []
     said += [language.point, language.digits(fields["fraction"])] if int(fields.get("fraction", 0)) else []
     return " ".join(said + _zone(found))
@@ -53,7 +53,12 @@ _MINUTES = r":(?<minute>[0-5]\d)(?::(?<second>[0-5]\d))?"
 _ANY_TIME = r"\d\d?(?::\d\d| ?[AaPp]\.?[Mm]{END}|h(?!\p{L}))"
 
 RULES = (
-    Rule("verse", r"(?=\d)(?<={START}{BOOK} )(?<chapter>\d{1,3}):(?<verse>\d{1,3}){LAST}(?! ?[AaPp]\.?[Mm])", verse, r"\d:\d"),
+    Rule(
+        "verse",
+        r"(?=\d)(?<={START}{BOOK} )(?<chapter>\d{1,3}):(?<verse>\d{1,3}){LAST}(?! ?[AaPp]\.?[Mm])",
+        verse,
+        r"\d:\d",
+    ),
     Rule("time", _ALONE + _MINUTES + r"(?![.,:]?\d| {RATIO_WORD})" + _CLOCK + "?", time, r"\d:\d"),
     Rule("time", _ALONE + r"(?:[:.](?<minute>[0-5]\d)(?::(?<second>[0-5]\d))?)?" + _HALF, time, r"\d ?[AaPp]\.? ?[Mm]"),
     Rule("time", _ALONE + r"(?:\.(?<minute>[0-5]\d)|(?= ?{HOUR_WORD}))" + _CLOCK, time, r"\d ?{CLOCK_WORD}"),
@@ -72,6 +77,11 @@ RULES = (
         "to",
         r"[-–] ?\d\d?(?::| ?[AaPp]|h)",
     ),
-    Rule("number", r"{HAS_WORDS}{FIRST}(?<!\d:)(?<first>[2-9]\d):(?<second>[1-5]\d)(?![.,:]?\d| {RATIO_WORD})", pair, r"\d:\d"),
+    Rule(
+        "number",
+        r"{HAS_WORDS}{FIRST}(?<!\d:)(?<first>[2-9]\d):(?<second>[1-5]\d)(?![.,:]?\d| {RATIO_WORD})",
+        pair,
+        r"\d:\d",
+    ),
     Rule("ratio", r":(?<={FIRST}\d{1,6}(?:[.,]\d{1,3})?:)(?=\d{1,7}{END})", "ratio", r"\d:\d"),
 )

@@ -1,0 +1,1 @@
+"""Learn the table of English homographs: `python -m voxkiln.train.homographs CHECKOUT`."""
