@@ -1,19 +1,18 @@
 """What the page needs to know of a bundle, with the front end's rules as data."""
 
-import re
 from collections.abc import Collection, Iterable
 from importlib import resources
 from typing import Any
 
+from voxkiln.export.page import text_rules
 from voxkiln.export.page.vendor import FOLDER
 from voxkiln.runtime import Speaker
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import read_json, sha256, write_json
-from voxkiln.runtime.text import espeak, inline, lexicon
+from voxkiln.runtime.text import espeak
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.nearest import nearest
-from voxkiln.runtime.text.normaliser import rules
 from voxkiln.runtime.text.scripts import scripts_of
 
 INDEX, PAGE_JSON = "index.html", f"{FOLDER}/page.json"
@@ -45,17 +44,11 @@ def _common_fields(speaker: Speaker) -> dict[str, Any]:
         "precision": bundle.manifest.precision,
         "sampleRate": speaker.sample_rate,
         "speed": bundle.manifest.speed,
+        "speeds": speaker.speeds,
         "licences": [licence.model_dump() for licence in bundle.manifest.licences],
-        "lexicon": [[entry.word, entry.reading] for entry in speaker.lexicon.entries.values()],
-        "patterns": {
-            "token": lexicon.TOKEN,
-            "pause": inline.PAUSE.pattern,
-            "bracketed": inline.BRACKETED_WORDS.pattern,
-        },
-        # Larger numbers stay in digits, which eSpeak reads.
-        "numbers": {
-            how.__name__: [how(str(number), "en") for number in range(100)] for how in (rules.cardinal, rules.ordinal)
-        },
+        "lexicon": [[entry.word, entry.reading, entry.is_cased] for entry in speaker.lexicon.entries.values()],
+        "patterns": text_rules.patterns(),
+        "homographs": text_rules.homograph_data() if "en" in map(without_region, speaker.languages) else None,
     }
 
 
@@ -64,8 +57,8 @@ def language_fields(
 ) -> dict[str, Any]:
     return {
         "espeak": espeak.voice_for(voice),
-        **rules.rule_set(code),
-        "respelling": [[old, re.sub(r"\\(\d)", r"$\1", new)] for old, new in respelling],
+        "normaliser": text_rules.normaliser_data(code),
+        "respelling": text_rules.for_javascript(respelling),
         "typedRespelling": list(typed),
         "scripts": ["Latin", *sorted(script.title().replace("Cjk", "Han") for script in scripts_of(voice))],
         "example": _example(speaker, code),

@@ -10,7 +10,7 @@ from voxkiln.export.vits.sherpa import WORD_LIST, add_own_words
 from voxkiln.runtime import Speaker
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines import is_split
-from voxkiln.runtime.engines.vits.engine import ROUNDED_SHARE
+from voxkiln.runtime.engines.vits.engine import FASTEST, ROUNDED_SHARE
 from voxkiln.runtime.engines.vits.layout import CONFIG, MODEL, SHERPA_LEXICON, config_file
 from voxkiln.runtime.engines.vits.reader import LONGEST_SENTENCE, VitsReader
 from voxkiln.runtime.engines.vits.voice import Voice, read_voice
@@ -72,5 +72,6 @@ class VitsFinaliser(Finaliser):
             "nearest": nearest_symbols(trained, front_end.modifiers),
             "longest": LONGEST_SENTENCE,
             "scales": [voice.noise_scale, voice.length_scale, voice.noise_w],
+            "fastest": [FASTEST, FASTEST],
             "roundedShare": ROUNDED_SHARE,
         }

@@ -10,7 +10,7 @@ import tempfile
 import traceback
 from pathlib import Path
 
-NAMES = ("text", "lexicon", "subtitles", "corpus")
+NAMES = ("text", "reader", "lexicon", "subtitles", "corpus")
 FOLDER = Path(__file__).parents[2] / "build" / "fuzz"
 # An input that takes over a minute, or over 2 GB of memory, is a finding too.
 LIMITS = ("-timeout=60", "-report_slow_units=60", "-rss_limit_mb=2048", "-max_len=400")

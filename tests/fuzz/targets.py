@@ -5,14 +5,15 @@ Refusing bad input with an `InputError` is correct. Any other error is a fault, 
 
 import math
 from contextlib import suppress
+from functools import partial
 
 from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.text import espeak
+from voxkiln.runtime.text import espeak, inline
 from voxkiln.runtime.text.espeak_process import ESPEAK
-from voxkiln.runtime.text.kokoro import alphabetic
+from voxkiln.runtime.text.kokoro import front_end as kokoro_front_end
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.normaliser import Normaliser
-from voxkiln.runtime.text.passages import blocks, passages
+from voxkiln.runtime.text.passages import PassageReader, passages
 from voxkiln.runtime.text.phonemizers import phonemizer
 from voxkiln.train.corpus.metadata import read_corpus
 from voxkiln.train.segmenting.script import joined, read_words
@@ -27,6 +28,9 @@ FRONT_ENDS = [
     *((name, language) for name in ("graphemes", "graphemes:phoonnx") for language in ("en", "de")),
     ("phonemes", "en"),
 ]
+READERS = "en-us en-gb de es fr it pt-br nl hi ru pl uk xx".split()  # noqa: SIM905
+# So small that a fuzzer's texts are cut into several blocks.
+SMALL_BLOCK = 300
 CLIPS = ("wavs/a1.wav", "wavs/a2.wav", "wavs/a3.flac", "ann/1.wav", "bob/1.wav", "old/a4.wav")
 
 
@@ -39,11 +43,15 @@ def expanded(data):
 def read_aloud(text, name, language):
     """The symbols for a text, by the steps that `say` takes."""
     if name == "kokoro":
-        normalise, read = Normaliser(language), lambda words: [alphabetic.phonemes(words, language)]
+        normalise, read = Normaliser(language), partial(_for_kokoro, language=language)
     else:
         front_end = phonemizer(name, language)
         normalise, read = front_end.normaliser(language, None), front_end.read
-    return [symbols for passage in passages(blocks([text]), normalise, close=True) for symbols in read(passage.text)]
+    return [symbols for passage in passages([text], lambda *_: normalise) for symbols in read(passage.text)]
+
+
+def _for_kokoro(words, language):
+    return [inline.spliced(words, kokoro_front_end(language), str.strip, in_context=True)]
 
 
 def text(data, _folder):
@@ -57,6 +65,25 @@ def text(data, _folder):
         with suppress(InputError):
             espeak.within_buffers(typed, language)
     assert ESPEAK.crashes == crashes, f"eSpeak crashed in {language}"
+
+
+def reader(data, _folder):
+    """The first byte chooses the language, and the second the size of the pieces. It runs no phonemizer."""
+    language, size = READERS[data[0] % len(READERS) if data else 0], 1 + sum(data[1:2]) % 40
+    typed = expanded(data[2:]).decode(errors="ignore")
+
+    def read(pieces):
+        each = PassageReader(lambda _, asked: Normaliser(asked or language, spells_numbers=size == 2), SMALL_BLOCK)
+        try:
+            return [*(passage for piece in pieces for passage in each.feed(piece)), *each.finish()]
+        except InputError:
+            return []
+
+    whole = read([typed])
+    assert whole == read(typed[start : start + size] for start in range(0, len(typed), size)), "pieces read otherwise"
+    spans = [span for passage in whole for span in passage.spans]
+    assert all(0 <= span.start <= span.end <= len(typed) for span in spans), "a span lies outside the text"
+    assert [span.start for span in spans] == sorted(span.start for span in spans), "the spans are out of order"
 
 
 def lexicon(data, folder):
@@ -102,4 +129,4 @@ def corpus(data, folder):
         assert len({row.audio for row in rows}) == len(rows), "two rows have one recording"
 
 
-TARGETS = {target.__name__: target for target in (text, lexicon, subtitles, corpus)}
+TARGETS = {target.__name__: target for target in (text, reader, lexicon, subtitles, corpus)}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import optimize, sparse
 
 from voxkiln.runtime.text.homographs import WEIGHTS, Weights, best_reading, readings
-from voxkiln.runtime.text.homographs.features import TOKEN, features
+from voxkiln.runtime.text.homographs.context import TOKEN, features
 from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.runtime.text.traced import Traced
 from voxkiln.train.homographs.examples import Example, everyday, wikipedia

@@ -1,68 +1,127 @@
-// Applies the lexicon and the rules in page.json, which are those of voxkiln's Python normaliser.
+// Text as people type it, to words. The patterns and the words in page.json are those of voxkiln's Python normaliser.
+import { Language } from "./language.js";
+import * as verbalisers from "./verbalisers.js";
 
 export const PHONEMES = /\[\[([^[\]]*\p{L}[^[\]]*)\]\](?!\()/u;
-const LINK = /\[[^[\]\n]+\]\(\/([^/()[\]\n]*[\u0250-\u02ff\u1d00-\u1dbfæðŋθ][^/()[\]\n]*)\/\)/g;
-const FIELD = /\{(\d+)(?:\|([a-z_]+)(?:\|(\d+))?)?\}/g;
-const MOST_PASSES = 6;
+// It stands in for each character of inline phonemes or a pause, which no rule may change.
+export const MASK = "\ufffc";
+const AFTER_A_SENTENCE = /[.!?]["”’)]? ["“‘(]?$/;
 
-const outsidePhonemes = (text, change) =>
-  text.split(PHONEMES).map((part, index) => (index % 2 ? `[[${part}]]` : change(part))).join("");
+export const replaced = (text, rules) => rules.reduce((done, [old, next]) => done.replace(new RegExp(old, "g"), next), text);
+const singleSpaced = (text) => text.replace(/\s+/g, " ").trim();
+const isWordlike = (character) => /[\p{L}\p{M}\p{N}]/u.test(character ?? "");
+
+// Each edit is a start, an end, and the words to put there.
+function edited(text, edits) {
+  let [result, done] = ["", 0];
+  for (const [start, end, words] of edits) [result, done] = [result + text.slice(done, start) + words, end];
+  return result + text.slice(done);
+}
+
+// Unicode lays out each script's ten digits in order.
+function asAsciiDigit(digit) {
+  let zero = digit.codePointAt(0);
+  while (/\p{Nd}/u.test(String.fromCodePoint(zero - 1))) zero--;
+  return String((digit.codePointAt(0) - zero) % 10);
+}
 
 export class Normaliser {
-  constructor(page, { rules, tables }) {
-    Object.assign(this, { tables, numbers: page.numbers, token: new RegExp(page.patterns.token, "giu") });
-    this.bracketed = new RegExp(page.patterns.bracketed, "g");
-    this.rules = rules.map(([pattern, words]) => [new RegExp(pattern, "g"), words]);
-    const keys = page.lexicon.map(([word]) => this.tokens(word).map(({ key }) => key));
-    this.lexicon = new Map(keys.map((key, index) => [key.join(" "), page.lexicon[index][1]]));
+  constructor({ patterns, lexicon }, data) {
+    Object.assign(this, { patterns, language: new Language(data), token: new RegExp(patterns.token, "giu") });
+    this.rules = data.rules.map((rule) => ({ ...rule, pattern: new RegExp(rule.pattern, "gu") }));
+    this.marks = new RegExp(`${PHONEMES.source}|${patterns.pause}`, "gu");
+    const keys = lexicon.map(([word, , isCased]) => this.tokens(word).map(({ typed }) => (isCased ? typed : typed.toLowerCase())));
+    this.lexicon = new Map(keys.map((key, index) => [key.join(" "), lexicon[index][1]]));
     this.longest = keys.reduce((most, key) => Math.max(most, key.length), 0);
   }
 
-  // One paragraph.
-  words(typed) {
-    const tidy = (text) => text.replace(/\s+/g, " ").trim();
-    let text = tidy(typed.replace(/[\xad\u200b\u2060\ufeff]/g, "").normalize("NFC").replace(this.bracketed, " $1").replace(LINK, "[[$1]]"));
-    text = outsidePhonemes(text, (part) => this.respelt(part));
-    for (let pass = 0, before; pass < MOST_PASSES && text !== before; pass++) {
-      before = text;
-      text = tidy(outsidePhonemes(text, (part) => this.rules.reduce((done, rule) => this.applied(done, ...rule), part)));
-    }
-    return text;
+  // The words of each paragraph.
+  paragraphs(typed) {
+    const paragraphs = this.tidied(typed.replace(new RegExp(this.patterns.link, "g"), "[[$1]]")).split(/\n[^\S\n]*\n\s*/);
+    return paragraphs.map((paragraph) => this.words(singleSpaced(paragraph))).filter(Boolean);
+  }
+
+  tidied(typed) {
+    const { replacements, dividedWord, suspended, styled } = this.patterns;
+    const joint = (division, half, start, text) =>
+      new RegExp(`^${suspended}`).test(text.substr(start + division.length, 8)) ? division : half ? `${half}-` : "";
+    return replaced(typed, replacements)
+      .replace(new RegExp(dividedWord, "g"), joint)
+      .replace(new RegExp(styled, "gu"), (letter) => letter.normalize("NFKC"))
+      .replace(/(?![0-9])\p{Nd}/gu, asAsciiDigit)
+      .normalize("NFC");
+  }
+
+  words(paragraph) {
+    const masked = (text) => text.replace(this.marks, (mark) => MASK.repeat(mark.length));
+    let text = paragraph.replace(new RegExp(this.patterns.doubleBrackets, "g"), (_, inside) => {
+      if (inside === undefined) return "[";
+      const phonemes = inside.match(new RegExp(this.patterns.truePhonemes, "s"));
+      return phonemes ? `[[${phonemes[1] ?? inside}]]` : ` ${inside.trimEnd()}`;
+    });
+    text = edited(text, this.lexiconEdits(masked(text)));
+    return singleSpaced(edited(text, this.classified(masked(text))));
   }
 
   tokens(text) {
     return [...text.matchAll(this.token)].map(({ 0: token, index }) => ({
-      key: token.toLowerCase().replaceAll("’", "'"),
+      typed: token.replaceAll("’", "'"),
       start: index,
       end: index + token.length,
     }));
   }
 
-  respelt(text) {
+  *lexiconEdits(text) {
     const tokens = this.longest ? this.tokens(text) : [];
-    let [result, done] = ["", 0];
     for (let first = 0; first < tokens.length; first++) {
       for (let count = Math.min(this.longest, tokens.length - first); count; count--) {
-        const reading = this.lexicon.get(tokens.slice(first, first + count).map(({ key }) => key).join(" "));
+        const key = tokens.slice(first, first + count).map(({ typed }) => typed).join(" ");
+        const reading = this.lexicon.get(key) ?? this.lexicon.get(key.toLowerCase());
         if (reading === undefined) continue;
-        result += text.slice(done, tokens[first].start) + reading;
-        done = tokens[(first += count - 1)].end;
+        yield [tokens[first].start, tokens[(first += count - 1)].end, reading];
         break;
       }
     }
-    return result + text.slice(done);
   }
 
-  applied(text, pattern, words) {
-    return text.replace(pattern, (...groups) =>
-      words.replace(FIELD, (_, group, how, count) => {
-        const value = groups[group] ?? "";
-        if (!value || !how) return value;
-        if (how === "signs") return [...value].map((sign) => this.tables.sign[sign] ?? sign).join("");
-        if (how === "digits") return [...value].map((digit) => this.numbers.cardinal[digit]).join(" ");
-        if (how in this.numbers) return (/^\d+$/.test(value) && this.numbers[how][Number(value)]) || value;
-        return this.tables[how][value].split("|").at(count && Number(groups[count] ?? 1) === 1 ? 0 : -1);
-      }),
-    );
+  // The edits for one paragraph, with the spaces that keep their words apart from their neighbours.
+  *classified(text) {
+    let [done, last] = [0, ""];
+    for (let [start, end, words, kind] of this.spans(text)) {
+      last = start > done ? text[start - 1] : last;
+      // Without a pause, "In 2020 $5" would be heard as one number.
+      if (["money", "measure"].includes(kind) && start > done && /^\d $/.test(text.slice(Math.max(0, start - 2), start))) yield [start - 1, start - 1, ","];
+      if (AFTER_A_SENTENCE.test(text.slice(Math.max(done, start - 4), start)) || (!start && /^\p{Lu}/u.test(text))) {
+        words = words.slice(0, 1).toUpperCase() + words.slice(1);
+      }
+      const before = isWordlike(words[0]) && (isWordlike(last) || /[)\]]/.test(last)) ? " " : "";
+      const after = words && (isWordlike(text[end]) || /[([]/.test(text[end] ?? "")) ? " " : "";
+      yield [start, end, (words = before + words + after)];
+      [done, last] = [end, words.at(-1) ?? last];
+    }
+  }
+
+  // Of the matches that start first, the longest wins.
+  *spans(text) {
+    const upcoming = new Map();
+    const advance = (rule, position) => {
+      rule.pattern.lastIndex = position;
+      const match = rule.pattern.exec(text);
+      if (match) upcoming.set(rule, match);
+      else upcoming.delete(rule);
+    };
+    this.rules.forEach((rule) => advance(rule, 0));
+    while (upcoming.size) {
+      const [rule, match] = [...upcoming].reduce((a, b) => ((b[1].index - a[1].index || a[1][0].length - b[1][0].length) < 0 ? b : a));
+      const fields = Object.fromEntries(Object.entries(match.groups ?? {}).filter(([, value]) => value));
+      const words = rule.words ?? verbalisers[rule.say](fields, this.language, (form) => this.language.agreed(form, match));
+      const end = match.index + match[0].length;
+      if (words === null) {
+        advance(rule, match.index + 1);
+        continue;
+      }
+      yield [match.index, end, words, rule.kind];
+      for (const [overtaken, { index }] of [...upcoming]) if (index < end) advance(overtaken, end);
+    }
   }
 }

@@ -1,24 +1,28 @@
 // Text to the ids that a model is fed, with eSpeak NG.
-import { Normaliser, PHONEMES } from "./normaliser.js";
+import { English } from "./english.js";
+import { Homographs } from "./homographs.js";
+import { MASK, Normaliser, PHONEMES, replaced } from "./normaliser.js";
 import createEspeak from "./vendor/espeak-ng.js";
 
 const [SENTENCE_PAUSE, PARAGRAPH_PAUSE, LONGEST_PAUSE, SHORT_SENTENCE] = [0.2, 0.3, 60, 30];
 const CLOSERS = `["'”’»)\\]]*`;
-const SENTENCE_END = new RegExp(`(?<=[.!?…।॥։۔؟]${CLOSERS} )(?!\\p{Ll})`, "u");
 const CLAUSE_END = new RegExp(`(?<=[,;:!?।॥։۔؟،؛]${CLOSERS} |[—–] ?)(?! )|(?<=[.…]${CLOSERS} )(?!\\p{Ll})`, "u");
 const AS_ASCII = { "।": ".", "॥": ".", "։": ".", "۔": ".", "؟": "?", "،": ",", "؛": ";", "—": ";", "–": ";" };
+const AS_IPA = [["[\u0361\u035c\u203f]", ""], ["g", "ɡ"], ["['’]", "ˈ"], [":", "ː"], ["\\s+", " "]];
 // eSpeak drops the end of a very long clause or word.
 const WITHIN_BUFFERS = /.{1,300}(?: |$)|.{1,60}/gu;
 
-const respelt = (text, rules) => rules.reduce((done, [old, next]) => done.replace(new RegExp(old, "g"), next), text);
-
 export class Reader {
-  static async open(page) {
-    return new Reader(page, await createEspeak());
+  // `json` loads one of the bundle's files.
+  static async open(page, json) {
+    const names = Object.values(page.languages).flatMap(({ lexiconFiles = [] }) => lexiconFiles);
+    const [espeak, ...contents] = await Promise.all([createEspeak(), ...names.map(json)]);
+    return new Reader(page, espeak, Object.fromEntries(names.map((name, index) => [name, contents[index]])));
   }
 
-  constructor(page, espeak) {
-    Object.assign(this, { page, espeak, worker: new espeak.eSpeakNGWorker(), absent: {}, normalisers: {} });
+  constructor(page, espeak, files) {
+    Object.assign(this, { page, espeak, files, worker: new espeak.eSpeakNGWorker(), absent: {}, normalisers: {} });
+    this.homographs = page.homographs && new Homographs(page.homographs);
     for (const [code, { absent, example }] of Object.entries(page.languages)) {
       const reads = () => this.read(example.text, code).map(({ phonemes }) => phonemes).join(" ");
       if (absent) this.absent[code] = absent;
@@ -31,21 +35,37 @@ export class Reader {
   read(text, code) {
     this.language = this.page.languages[code];
     this.worker.set_voice(this.language.espeak);
-    const normaliser = (this.normalisers[code] ??= new Normaliser(this.page, this.language));
+    this.normaliser = this.normalisers[code] ??= new Normaliser(this.page, this.language.normaliser);
     const pieces = [];
     let asked = null;
-    for (const paragraph of text.split(/\n\s*\n/)) {
+    for (const paragraph of this.normaliser.paragraphs(text)) {
       paragraph.split(new RegExp(this.page.patterns.pause)).forEach((part, index) => {
         if (index % 2) return void (asked = seconds(part, asked));
         let usual = pieces.length ? PARAGRAPH_PAUSE : 0;
-        for (const phonemes of this.sentences(closed(normaliser.words(part)))) {
-          pieces.push({ phonemes, ids: this.ids(phonemes), pause: asked ?? usual });
+        for (const phonemes of this.sentences(this.closed(part.trim()))) {
+          pieces.push({ phonemes, ids: this.ids(phonemes), pause: asked ?? usual, isAsked: asked !== null });
           [asked, usual] = [null, this.page.family === "vits" ? SENTENCE_PAUSE : 0];
         }
       });
     }
     if (!pieces.length) throw new Error("There is nothing to speak. Give some words.");
-    return asked ? [...pieces, { phonemes: "", ids: [], pause: asked }] : pieces;
+    return asked ? [...pieces, { phonemes: "", ids: [], pause: asked, isAsked: true }] : pieces;
+  }
+
+  // A voice babbles on a word that nothing ends.
+  closed(words) {
+    const isShort = words.length <= SHORT_SENTENCE || this.ends(words).some(([start]) => start >= words.length - SHORT_SENTENCE);
+    return isShort && /(?:[\p{L}\p{M}\p{N}]["'”’»)#+%]*|\]\])$/u.test(words) ? `${words}.` : words;
+  }
+
+  // Where each sentence's closing marks start and end.
+  ends(words) {
+    return [...words.matchAll(new RegExp(this.page.patterns.sentenceEnd, "g"))].map(({ 0: marks, index }) => [index, index + marks.length]);
+  }
+
+  split(words, startsSentence = () => true) {
+    const cuts = [0, ...this.ends(words).map(([, end]) => end).filter((end) => startsSentence(words[end] ?? ""))];
+    return cuts.map((start, index) => words.slice(start, cuts[index + 1]));
   }
 
   sentences(words) {
@@ -53,36 +73,85 @@ export class Reader {
     const foreign = new RegExp(`(?:(?![${own}\\p{Script=Common}])\\p{L}\\p{M}*){2,}|(?![${own}])\\p{Script=Han}`, "u");
     const [word] = words.replace(new RegExp(PHONEMES, "gu"), "").match(foreign) ?? [];
     if (word) throw new Error(`This voice cannot read the script of “${word.slice(0, 20)}”.`);
-    const read = (part) => (this.page.family === "kokoro" ? this.forKokoro(part) : this.forVits(part));
     const pieces = new RegExp(`.{1,${this.page.longest}}$|.{1,${this.page.longest - 1}}[ ,]|.{1,${this.page.longest}}`, "gu");
-    return words
-      .split(SENTENCE_END)
-      .flatMap((sentence) => this.fitted(this.spliced(sentence, read), sentence).match(pieces) ?? [])
+    return (this.page.family === "kokoro" ? this.kokoroSentences(words) : this.vitsSentences(words))
+      .flatMap((phonemes) => this.fitted(phonemes, words).match(pieces) ?? [])
       .map((piece) => piece.trim())
       .filter((piece) => /\p{L}/u.test(piece));
   }
 
-  spliced(sentence, read) {
-    const parts = sentence.split(PHONEMES);
-    const typed = (ipa) => respelt(ipa.trim().normalize("NFD"), [["g", "ɡ"], ["'", "ˈ"], [":", "ː"], ...this.language.typedRespelling]);
-    const own = parts.map((part, index) => (index % 2 ? typed(part) : ""));
-    return parts.map((part, index) => own[index] || between(own[index - 1], part, own[index + 1], read)).join("");
+  kokoroSentences(words) {
+    const { lexiconFiles, typedRespelling, respelling, espeak } = this.language;
+    const english = lexiconFiles.length && new English(this.page.english, {
+      files: lexiconFiles.map((name) => this.files[name]),
+      isBritish: espeak !== "en-us",
+      language: this.normaliser.language,
+      homographs: this.homographs,
+      espeak: (word) => this.forKokoro(word),
+      fromIpa: (ipa) => replaced(ipa, [...typedRespelling, ...respelling]),
+    });
+    const read = (part) => {
+      const text = this.withPauses(part, "—", "... ");
+      return english ? english.phonemes(text, new RegExp(this.page.punctuation)) : this.forKokoro(text);
+    };
+    return this.split(words, (first) => !/\p{Ll}/u.test(first)).map((sentence) => this.spliced(sentence, read));
   }
 
-  forVits(text) {
-    const clauses = text.split(CLAUSE_END).map((clause) => {
+  vitsSentences(words) {
+    const [read, readings] = [(part) => this.forVits(part), new Set()];
+    const accent = { "en-us": "american", en: "british" }[this.language.espeak];
+    const marked = accent ? this.split(words).map((sentence) => this.withHomographs(sentence, accent, readings)).join("") : words;
+    return this.spliced(marked, read, readings).split("\n");
+  }
+
+  // The sentence with inline phonemes where eSpeak would give a homograph another reading. They are added to `used`.
+  withHomographs(sentence, accent, used) {
+    const masked = sentence.replace(new RegExp(PHONEMES, "gu"), (block) => MASK.repeat(block.length));
+    const found = this.homographs.find(masked);
+    const said = found.length ? this.forVits(masked.replaceAll(MASK, " ")).split(/[\s.,;:!?]+/) : [];
+    return found.reduceRight((text, { start, word, readings, reading }) => {
+      if (readings.every((each) => said.includes(each[accent]) === (each[accent] === reading[accent]))) return text;
+      used.add(reading[accent]);
+      return `${text.slice(0, start)}[[${reading[accent]}]]${text.slice(start + word.length)}`;
+    }, sentence);
+  }
+
+  withPauses(text, dash, ellipsis) {
+    return replaced(text, [[this.page.patterns.dash, dash], [this.page.patterns.ellipsis, ellipsis]]);
+  }
+
+  spliced(sentence, read, readings = new Set()) {
+    const parts = sentence.split(PHONEMES);
+    const own = parts.map((part, index) => (index % 2 ? (readings.has(part) ? part : this.typed(part)) : ""));
+    const symbols = parts.map((part, index) => own[index] || between(own[index - 1], part, own[index + 1], read));
+    return symbols.join("").replace(/ {2,}/g, " ");
+  }
+
+  // Typed phonemes are deliberate, so no similar sound is substituted.
+  typed(ipa) {
+    const composed = this.page.family === "kokoro" ? [["c\u0327", "ç"]] : [];
+    const symbols = replaced(ipa.trim().normalize("NFD"), [...AS_IPA, ...composed, ...this.language.typedRespelling]);
+    const absent = [...symbols].find((symbol) => symbol !== " " && (symbol in this.page.nearest || !(symbol in this.page.symbols)));
+    if (absent) throw new Error(`This voice lacks the phoneme ${absent} in /${ipa.trim().slice(0, 40)}/.`);
+    return symbols;
+  }
+
+  // A line for each sentence.
+  forVits(typed) {
+    const lastA = this.language.espeak.startsWith("en") ? [[this.page.patterns.lastA, "-A"]] : [];
+    const clauses = replaced(this.withPauses(typed, "; ", "; "), lastA).split(CLAUSE_END).map((clause) => {
       const glide = (phonemes) => phonemes.map((each) => each ?? "ʲ").join("");
       const ipa = this.words(clause).map(glide).join(" ");
       const tail = [...clause.match(/[^\p{L}\p{M}\p{N}]*$/u)[0]].map((mark) => AS_ASCII[mark] ?? mark).join("");
       const mark = /\.\.\.|…/.test(tail) ? "" : (tail.match(/[!?,:;]/) ?? tail.match(/\./) ?? [""])[0];
-      return ipa && ipa + mark;
+      return ipa && ipa + mark + (/[.!?]/.test(mark) ? "\n" : " ");
     });
-    return respelt(clauses.filter(Boolean).join(" ").normalize("NFD"), this.language.respelling);
+    return replaced(clauses.join("").trimEnd().normalize("NFD"), this.language.respelling);
   }
 
   forKokoro(text) {
     const tied = (phoneme) => phoneme?.replace(/(?<=[^ˈˌ])(?=[^\P{L}\u02b0-\u02ff])/gu, "^") ?? "";
-    const phrase = (words) => respelt(this.words(words).map((word) => word.map(tied).join("")).join(" "), this.language.respelling);
+    const phrase = (words) => replaced(this.words(words).map((word) => word.map(tied).join("")).join(" "), this.language.respelling);
     const parts = text.replaceAll("«", "“").replaceAll("»", "”").split(new RegExp(this.page.punctuation));
     for (let index = parts.length - 1; index >= 0; index -= 2) {
       const runsOn = this.language.espeak.startsWith("en") && parts[index] && /^ ["“([{]+$/.test(parts[index + 1]);
@@ -135,12 +204,6 @@ function between(before, words, after, read) {
   const symbols = read(left + (left && /^[\p{L}\p{N}]/u.test(words) ? " " : "") + words + right);
   const standIn = (word) => (word ? `(?:[ˈˌː]*[^ˈˌː]){${sounds(word)}}[ˈˌː]*` : "");
   return symbols.replace(new RegExp(`^${standIn(left)}`), "").replace(new RegExp(`${standIn(right)}$`), "");
-}
-
-// A voice babbles on a word that nothing ends.
-function closed(words) {
-  const isShort = words.split(SENTENCE_END).at(-1).length <= SHORT_SENTENCE;
-  return isShort && /(?:[\p{L}\p{M}\p{N}]["'”’»)]*|\]\])$/u.test(words) ? `${words}.` : words;
 }
 
 function seconds(length, earlier) {

@@ -18,7 +18,7 @@ export interface Runtime {
 export interface SpeechOptions {
   /** The default is the first of `voices`. */
   voice?: string;
-  /** 0.5 to 1.5. */
+  /** 0.25 to 4. */
   speed?: number;
 }
 
@@ -32,8 +32,9 @@ export interface Speaker {
   readonly licences: { covers: string; terms: string; file: string | null }[];
   /** It changes if the GPU fails later. */
   readonly runtime: Runtime;
-  /** What the model would be fed, a sentence at a time, with the seconds of silence before each. */
-  read(text: string, options?: SpeechOptions): { phonemes: string; ids: number[]; pause: number }[];
+  /** What the model would be fed, a sentence at a time, with the seconds of silence before each.
+   * A pause that the text did not ask for shrinks as the speed grows. */
+  read(text: string, options?: SpeechOptions): { phonemes: string; ids: number[]; pause: number; isAsked: boolean }[];
   /** Mono samples, a sentence at a time. Speak one text at a time. */
   stream(text: string, options?: SpeechOptions): AsyncGenerator<Float32Array>;
 }

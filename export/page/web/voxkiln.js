@@ -1,8 +1,8 @@
 // Speak with a voxkiln bundle in a browser. voxkiln.d.ts describes what this exports.
 import { Reader } from "./reader.js";
+import { spedUp } from "./stretching.js";
 import * as ort from "./vendor/ort.js";
 
-const [SLOWEST, FASTEST] = [0.5, 1.5];
 const STYLE_WIDTH = 256;
 
 export async function load(bundle = new URL("..", import.meta.url), { provider = "webgpu", onProgress } = {}) {
@@ -14,9 +14,10 @@ export async function load(bundle = new URL("..", import.meta.url), { provider =
   };
   const bytes = async (name) => (await get(name)).arrayBuffer();
   onProgress?.("Loading the model…");
-  const page = await (await get("web/page.json")).json();
+  const json = async (name) => (await get(name)).json();
+  const page = await json("web/page.json");
   const files = ["front.onnx", "decoder.onnx", "web/probe.bin"].map(bytes);
-  const [reader, frontFile, decoderFile, probe] = await Promise.all([Reader.open(page), ...files]);
+  const [reader, frontFile, decoderFile, probe] = await Promise.all([Reader.open(page, json), ...files]);
   ort.env.logLevel = "error";
   const front = await ort.InferenceSession.create(frontFile, { executionProviders: ["wasm"] });
   const decoder = new Decoder(page, decoderFile, new Float32Array(probe));
@@ -38,7 +39,7 @@ export async function load(bundle = new URL("..", import.meta.url), { provider =
     }
     // Durations are rounded up, so a part of the length does not follow the scale.
     const [noise, length, noiseW] = page.scales;
-    const scale = Math.max(0.3, (1 / speed - page.roundedShare) / (1 - page.roundedShare));
+    const scale = (1 / speed - page.roundedShare) / (1 - page.roundedShare);
     return {
       input: integers(ids, 2),
       input_lengths: integers([ids.length], 1),
@@ -56,11 +57,15 @@ export async function load(bundle = new URL("..", import.meta.url), { provider =
     },
     read,
     async *stream(text, { voice, speed = 1 } = {}) {
-      if (!(speed >= SLOWEST && speed <= FASTEST)) throw new Error(`Give a speed from ${SLOWEST} to ${FASTEST}.`);
-      for (const { ids, pause } of read(text, { voice })) {
-        const inputs = ids.length ? await inputsFor(voiceNamed(voice), ids, speed * page.speed) : null;
-        const samples = inputs ? await decoder.run(await front.run(inputs)) : [];
-        const piece = new Float32Array(Math.round(pause * page.sampleRate) + samples.length);
+      const [[slowest, fastest], [clearest, reached]] = [page.speeds, page.fastest];
+      if (!(speed >= slowest && speed <= fastest)) throw new Error(`Give a speed from ${slowest} to ${fastest}.`);
+      // Beyond the fastest speed that the model says clearly, its speech is compressed the rest of the way.
+      const pace = Math.min(Math.max(slowest, speed * page.speed), fastest);
+      for (const { ids, pause, isAsked } of read(text, { voice })) {
+        const inputs = ids.length ? await inputsFor(voiceNamed(voice), ids, Math.min(pace, clearest)) : null;
+        const spoken = inputs ? await decoder.run(await front.run(inputs)) : [];
+        const samples = inputs && pace > clearest ? spedUp(spoken, pace / reached, page.sampleRate) : spoken;
+        const piece = new Float32Array(Math.round((isAsked ? pause : pause / pace) * page.sampleRate) + samples.length);
         piece.set(samples.map((sample) => sample / (page.gain ?? 1)), piece.length - samples.length);
         yield piece;
       }

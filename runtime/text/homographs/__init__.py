@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from voxkiln.runtime.text.homographs.features import TOKEN, features
+from voxkiln.runtime.text.homographs.context import TOKEN, features
 
 READINGS, WEIGHTS = (Path(__file__).with_name(name) for name in ("readings.tsv", "weights.json"))
 # For each reading, and for each part of speech, the weight of each feature.

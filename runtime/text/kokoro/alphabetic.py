@@ -63,7 +63,7 @@ def model_symbols(ipa: str, language: str) -> str:
 
 def from_untied(ipa: str, language: str) -> str:
     """Convert one English word from eSpeak's IPA as VITS is fed it, which has no ties."""
-    return _respell(_respell(ipa, _ENGLISH_IPA), respelling(language))
+    return _respell(_respell(ipa, typed_respelling(language)), respelling(language))
 
 
 def respelling(language: str) -> Respelling:

@@ -128,7 +128,9 @@ def _word(word: str, place: _Place) -> str | None:
     language, lower = place.language, word.lower()
     if weak := _function_word(word, place):
         return weak
-    if (reading := place.readings.get(place.start + word.startswith("'"))) and lower.strip("'") in homographs.readings():
+    if (reading := place.readings.get(place.start + word.startswith("'"))) and lower.strip(
+        "'"
+    ) in homographs.readings():
         return _homograph(lower.strip("'"), reading, language)
     if len(word) == 1:
         return spelt(word, language)

@@ -22,7 +22,7 @@ NEVER_SPELT = "ALL AN AND ARE AS AT BE BY DO GO HE IF IN IS ME MY NO NOT OF OH O
 
 
 def known(word: str, language: str, tags: tuple[str, ...] = ()) -> str | None:
-    """None if the lexicon has neither the word nor its stem. The first of `tags` that its entry has chooses a reading."""
+    """None if the lexicon has neither the word nor its stem. The first of `tags` in its entry picks a reading."""
     if symbols := _listed(word, language, tags):
         return symbols
     for ending, pattern, replacement in STEMS:
@@ -35,9 +35,8 @@ def known(word: str, language: str, tags: tuple[str, ...] = ()) -> str | None:
 
 def spelt(letters: str, language: str) -> str:
     """The names of the letters, with the main stress on the last."""
-    names = "".join(str(entry(letter, language)) for letter in letters.upper())
-    head, _, last = names.replace(PRIMARY, SECONDARY).rpartition(SECONDARY)
-    return f"{head}{PRIMARY}{last}"
+    names = "".join(str(entry(letter, language)) for letter in letters.upper() if letter.isalpha())
+    return PRIMARY.join(names.replace(PRIMARY, SECONDARY).rsplit(SECONDARY, 1))
 
 
 def stressed(symbols: str, mark: str) -> str:

@@ -1,4 +1,4 @@
-"""Look up English words in the lexicon that Kokoro was trained with. Only misaki's data is used, and none of its code."""
+"""Look up English words in the lexicon that Kokoro was trained with. Only misaki's data is used, not its code."""
 
 import json
 from functools import cache, lru_cache
@@ -17,6 +17,10 @@ def package_file(name: str) -> Path:
         return Path(str(metadata.distribution("misaki").locate_file(name)))
     except metadata.PackageNotFoundError:
         raise SetupError("Kokoro's reading needs misaki, which is not installed: pip install misaki") from None
+
+
+def licence_file() -> Path:
+    return package_file(next(str(file) for file in metadata.files("misaki") or () if file.name == "LICENSE"))
 
 
 @cache

@@ -22,6 +22,9 @@ def classified(text: str, language: Language) -> Iterator[Edit]:
     done, last = 0, ""
     for start, end, words, kind in _spans(text, language):
         last = text[start - 1] if start > done else last
+        # Without a pause, "In 2020 $5" would be heard as one number.
+        if kind in ("money", "measure") and start > done and re.fullmatch(r"\d ", text[max(0, start - 2) : start]):
+            yield Edit(start - 1, start - 1, ",")
         # eSpeak and the splitting of sentences both take a small letter after a dot to continue the sentence.
         if _AFTER_A_SENTENCE.search(text, max(done, start - 4), start) or (start == 0 and text[0].isupper()):
             words = words[:1].upper() + words[1:]

@@ -177,6 +177,8 @@ class Language:
         else:
             amount, is_large = self.number(typed, singular), bool(re.fullmatch(r"[1-9]\d*0{6}", value))
         noun = forms.get("many", forms["other"]) if scale else self.noun(forms, typed)
+        if is_large and "elided_of" in self.words and noun[0] in "aeéiouh":
+            return f"{amount} {self.words['elided_of']}{noun}"
         return " ".join(filter(None, (amount, self.words.get("of") if is_large else "", noun)))
 
     def _gender(self, noun: str) -> str:
@@ -190,8 +192,8 @@ class Language:
         return self.spell(digits) if as_number else self.digits(digits)
 
     def _common_noun(self, name: str) -> str:
-        """CLDR capitalises some currencies' names, which would make them look like the start of a sentence."""
-        return name.lower() if self.base_code != "de" and name.istitle() and " " not in name else name
+        """CLDR capitalises the Portuguese names of currencies, as for a menu."""
+        return name[0].lower() + name[1:] if self.base_code == "pt" else name
 
 
 @cache

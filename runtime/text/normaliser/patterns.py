@@ -68,7 +68,7 @@ _SHARED = {
     # A noun that shows the number before it to be a count.
     "PLURAL": "(?!)",
     # After a number, these show that it counts something, and is no day or year.
-    "COUNTED": r"(?: ?(?:{SCALE}|{NOT_UNIT}{UNIT}){END}| ?[%$£€])",
+    "COUNTED": r"(?: ?(?:{SCALE}|{NOT_UNIT}{UNIT}){END}| ?[%$£€](?!\d))",
 }
 
 

@@ -15,10 +15,10 @@ REPLACEMENTS = (
     ("\r\n?|[\x85\u2028]", "\n"),
     ("\u2029", "\n\n"),
     ("[\u2010\u2011]", "-"),
-    (r"[^\S\n]{2,}|[^\S\n ]", " "),
-    (rf"(?<=[{_LOWER}])\xad ?\n ?(?=[{_LOWER}])", ""),
-    # A soft hyphen, a space without width, a word joiner, a byte order mark. Persian's and Hindi's joiners are spelling.
+    (rf"(?<=[{_LOWER}])\xad[^\S\n]?\n[^\S\n]{{0,20}}(?=[{_LOWER}])", ""),
+    # A soft hyphen, a zero-width space, a word joiner, a byte order mark. Persian's and Hindi's joiners are spelling.
     ("[\xad\u200b\u2060\ufeff]", ""),
+    (r"[^\S\n]{2,}|[^\S\n ]", " "),
 )
 DIVIDED_WORD = re.compile(rf"((?<![A-Za-z])(?:{_FIRST_HALVES}))?(?<=[A-Z{_LOWER}][{_LOWER}])- ?\n ?(?=[{_LOWER}])")
 SUSPENDED = re.compile("(?:and|or|und|oder) ")

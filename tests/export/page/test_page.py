@@ -4,11 +4,15 @@ import pytest
 
 from tests.support import ROOT, build, damaged_copy
 from tests.support.page import WEBGPU, read_in_page, spoken, visit
+from tests.support.text import CASES, hard_sentences
 from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.eval.text.accuracy import pooled_rate, word_errors
+from voxkiln.export.page import text_rules
 from voxkiln.runtime import load, verify
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.storage import read_json
+from voxkiln.runtime.text.inventory import ReadingSettings
+from voxkiln.runtime.text.normaliser import Normaliser
 
 pytestmark = pytest.mark.real
 # A fake of a faulty GPU: all that is read back from it is turned down by half.
@@ -25,12 +29,15 @@ WRITTEN = [
     "It was a \"good\" idea; wasn't it? The Zork's kiln is 12 km away.",
     "Add .5 litres, see example.com, and [[ ˈæpəl ]] or a [pear](/pˈɛɹ/).",
     "L",
+    "IT fixed it. Take vitamin C. Doctors agree! Do they?\n\nYes… and no.",
 ]
 
 
 @pytest.fixture(scope="module")
 def lexicon(tmp_path_factory):
-    (path := tmp_path_factory.mktemp("words") / "words.tsv").write_text("zork\t/zˈɔːɡ/\nkiln\tkill\n", "utf-8")
+    (path := tmp_path_factory.mktemp("words") / "words.tsv").write_text(
+        "zork\t/zˈɔːɡ/\nkiln\tkill\nIT\teye tee\n", "utf-8"
+    )
     return f"lexicon={path}"
 
 
@@ -46,11 +53,23 @@ def kokoro_page(tmp_path_factory, lexicon):
     return build("kokoro", tmp_path_factory.mktemp("page"), *keys)
 
 
+def sentences_in_python(speaker, text, voice):
+    for line in filter(lambda line: line.phonemes, speaker.read(text, voice=voice)):
+        is_vits = speaker.bundle.manifest.family == "vits"
+        yield from speaker.reader.sentences(line.words, ReadingSettings()) if is_vits else [line.phonemes]
+
+
+def cases_in(*languages):
+    return [typed for language, typed, _ in CASES if language in languages]
+
+
 def same_ids(page, bundle, texts, voice=None):
     with load(bundle) as speaker:
-        expected = [" ".join(line.phonemes for line in speaker.read(text, voice=voice)) for text in texts]
+        expected = {text: list(sentences_in_python(speaker, text, voice)) for text in texts}
     found = read_in_page(page, texts, voice)
-    assert [" ".join(piece["phonemes"] for piece in pieces) for pieces in found] == expected
+    assert {
+        text: [piece["phonemes"] for piece in pieces] for text, pieces in zip(texts, found, strict=True)
+    } == expected
     for piece in (piece for pieces in found for piece in pieces):
         if (bundle / "config.json").is_file():
             assert piece["ids"] == [read_json(bundle / "config.json")["vocab"][symbol] for symbol in piece["phonemes"]]
@@ -67,7 +86,34 @@ def test_vits_speaks_on_webgpu_and_reads_as_python_does(vits_page, shared_data):
         assert page.locator("#runtime").inner_text() == "Runs on WebGPU, with fp32 weights and fp32 arithmetic."
         assert "good morning" in Whisper("base").transcribe(spoken(page, "Good morning."), "en").lower()
         assert "WebGPU" in page.locator("#runtime").inner_text()
-        same_ids(page, vits_page, prose(shared_data) + WRITTEN)
+        same_ids(page, vits_page, prose(shared_data) + WRITTEN + cases_in("en-us", "en-gb"))
+
+
+def test_the_page_has_pythons_words_for_the_whole_table(vits_page):
+    """Any bundle's scripts will do, since they are given each language's data here."""
+    script = """async ([patterns, languages, cases]) => {
+        const { Normaliser } = await import("./web/normaliser.js");
+        const made = Object.entries(languages).map(([code, data]) => [code, new Normaliser({ patterns, lexicon: [] }, data)]);
+        return cases.map(([code, typed]) => new Map(made).get(code).paragraphs(typed).join("\\n\\n"));
+    }"""
+    languages = {language: text_rules.normaliser_data(language) for language, _, _ in CASES}
+    # The page interprets CLDR's rules for numbers itself.
+    amounts = [*range(130), *(7**power for power in range(3, 17)), *(10**power for power in range(3, 13))]
+    more = [(code, f"{n} km, {n} £, {n}e, {n}º, {n}th, 1/2/{1900 + n % 200}") for code in languages for n in amounts]
+    cases = [*CASES, *((code, typed, Normaliser(code)(typed)) for code, typed in more)]
+    with visit(vits_page, query="?provider=wasm") as page:
+        found = page.evaluate(script, [text_rules.patterns(), languages, cases])
+        assert [(*case, words) for case, words in zip(cases, found, strict=True) if words != case[2]] == []
+
+        with pytest.raises(Exception, match="lacks the phoneme ʬ"):
+            read_in_page(page, ["A [[ ʬˈɪl ]]."])
+        # A speed beyond what the model bears is reached by compressing its speech.
+        text = "The weather is very nice today, would you like to come with us?"
+        usual = spoken(page, text)
+        page.get_by_label("Speed").fill("2")
+        fast = spoken(page, text)
+        assert usual.seconds / fast.seconds == pytest.approx(2, rel=0.2)
+        assert pooled_rate([word_errors(text, Whisper("base").transcribe(fast, "en"), "en")]) < 0.35
 
 
 @pytest.mark.parametrize(
@@ -89,9 +135,14 @@ def test_kokoro_offers_the_languages_that_it_can_read(kokoro_page, shared_data):
         assert "Japanese is not offered" in page.locator("#absent").inner_text()
         assert page.locator("optgroup").count() == 7
         assert spoken(page, "Hi. [pause:1s]").seconds > 1
-        same_ids(page, kokoro_page, prose(shared_data) + WRITTEN)
+        plain = [typed for typed, _ in hard_sentences("en") if not set(typed) & set("*_`#[>") and typed[0] != "-"]
+        same_ids(page, kokoro_page, prose(shared_data) + WRITTEN + plain + cases_in("en-us"))
+        for voice, *languages in (
+            ("bf", "en-gb", "en-us"), ("ef", "es"), ("ff", "fr"), ("hf", "hi"), ("if", "it"), ("pf", "pt-br")
+        ):  # fmt: skip
+            same_ids(page, kokoro_page, cases_in(*languages), f"{voice}_random")
         spanish = (ROOT / "configs" / "sentences" / "es.txt").read_text("utf-8").splitlines()
-        same_ids(page, kokoro_page, [*spanish, "El Sr. Ruiz pagó 12,50 €."], "ef_random")
+        same_ids(page, kokoro_page, spanish, "ef_random")
         page.get_by_label("Text").fill("Привет")
         page.get_by_role("button", name="Speak").click()
         assert "cannot read the script" in page.locator("#error:not(:empty)").inner_text()

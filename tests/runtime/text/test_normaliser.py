@@ -1,76 +1,69 @@
 """Text as people type it, and the words that it should become."""
 
 import re
-import sys
 import unicodedata
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import ROOT
-from voxkiln.runtime.errors import InputError
+from tests.support.text import CASES, hard_sentences
 from voxkiln.runtime.text.normaliser import Normaliser
-from voxkiln.runtime.text.passages import BLOCK_CHARACTERS, Passage, blocks, passages
+from voxkiln.runtime.text.normaliser.cldr.__main__ import FOLDER, LOCALES, as_text, extract
+from voxkiln.runtime.text.normaliser.language import language_for
+from voxkiln.runtime.text.traced import Traced
 
 ENGLISH = Normaliser("en-us", tags=("<laugh>", "[laughter]"))
+LANGUAGES = ["en-us", "de", "es", "fr", "it", "pt-br", "nl", "hi", "ru", "pl"]
+
+
+@pytest.mark.parametrize(("language", "typed", "said"), CASES)
+def test_the_words_for(language, typed, said):
+    assert Normaliser(language)(typed) == said
 
 
 @pytest.mark.parametrize(
     ("language", "typed", "said"),
     [
-        ("en", "She gave $50 to 3 charities.", "She gave fifty dollars to 3 charities."),
-        ("en", "From $5 to 10 million, or $5 to $8", "From five to ten million dollars, or five to eight dollars"),
-        (
-            "en",
-            "Take vitamin C. Doctors agree on plan A. Nobody knew.",
-            "Take vitamin C. Doctors agree on plan A. Nobody knew.",
-        ),
-        ("en", "Doses of 250-1250 mg", "Doses of 250 to 1250 milligrams"),
-        ("en", "at 10:30:15 AM", "at ten thirty AM and fifteen seconds"),
-        ("en", "1920x1080", "1920 by 1080"),
-        ("en", ">5 people", "greater than 5 people"),
-        ("en", "See [[Main Page]] or df[['name']], not [[h'aI]]", "See Main Page or df 'name', not [[h'aI]]"),
-        ("de", "Es kamen über 1250 Leute im Mai 1989", "Es kamen über 1250 Leute im Mai 19 hundert 89"),
-        ("en", "It costs $12.50.", "It costs twelve dollars and fifty cents."),
-        ("en", "£0.01, 12€ or $1.5 million", "one penny, twelve euros or one point five million dollars"),
-        ("en", "in 1987, the 1990s, at 12:00", "in nineteen eighty-seven, the nineteen nineties, at twelve o'clock"),
-        ("en", "1234 items, but in 1905 scientists", "1234 items, but in nineteen oh five scientists"),
-        ("en", "Add .5 litres at 9 a.m., see example.com", "Add point five litres at nine AM, see example dot com"),
-        ("en", "We met at 9 a.m. Then we left.", "We met at nine AM. Then we left."),
-        ("en", "Dr. Lee, Mrs. Hill and J. R. Ward", "Doctor Lee, Missus Hill and J R Ward"),
-        ("en", "Try plan B. Then rest on Elm Dr. It is quiet.", "Try plan B. Then rest on Elm Drive. It is quiet."),
-        ("en-us", "3/4/2020", "March fourth, twenty twenty"),
-        ("en-gb", "3/4/2020", "the third of April twenty twenty"),
-        (
-            "en",
-            "## Title\n**bold** [text](https://example.com)\n- item\n- more!",
-            "Title.\n\nbold text\n\nitem.\n\nmore!",
-        ),
-        ("en", "2 * 3, 2*3*4 and C#", "2 times 3, 2 times 3 times 4 and C sharp"),
-        ("en", "1. One\n2. Two\n\n| a | b |\n|--|--|\n| c | d | e |", "1, One.\n\n2, Two.\n\na, b.\n\nc, d, e."),
-        ("en", "[kiln](/kˈɪln/) [guide](/docs/) [café](/café/) [[1]](https://a.b)", "[[kˈɪln]] guide café [1]"),
-        ("en", "a\xa0cafe\u0301 with\r\nsoft\xadware", "a café with software"),
-        ("en", "<laugh> *so* [laughter] <b>true</b>", "<laugh> so [laughter] true"),
-        ("en", ">" * 40 + " deep", ">" * 40 + " deep"),
-        ("es", "El Sr. Pérez pagó 12,50 €.", "El señor Pérez pagó 12 euros con 50 céntimos."),
-        ("de", "am 3. Mai 1987", "am dritten Mai 19 hundert 87"),
-        ("fr", "M. Dupont, à 12h30", "monsieur Dupont, à 12 heures 30"),
-        ("ru", "А. С. Пушкин, $5", "А С Пушкин, 5 $"),
         ("ja", "2つ、1人、4月1日、-5度、10分", "ふたつ、ひとり、しがつついたち、マイナスごど、じゅっぷん"),
         ("zh", "2024年3月5日，12:30，-3℃，大约3/4", "二零二四年三月五日，十二点三十分，负三摄氏度，大约四分之三"),
+        ("zh", "有3[pause:1s]个", "有三[pause:1s]个"),
     ],
 )
-def test_the_words_for(language, typed, said):
-    assert Normaliser(language, tags=ENGLISH.tags)(typed) == said
+def test_the_words_in_chinese_and_japanese(language, typed, said):
+    assert Normaliser(language)(typed) == said
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ("## Title\n**bold** [text](https://example.com)\n- item\n- more!", "Title.\n\nbold text\n\nitem.\n\nmore!"),
+        ("2 * 3, 2*3*4, 2**8 and f**k", "2 times 3, 2 times 3 times 4, 2 to the power of eight and f**k"),
+        (">5 people, List<String> and a<b or c>d", "greater than 5 people, List<String> and a<b or c>d"),
+        ("1. One\n2. Two\n\n| a | b |\n|--|--|\n| c | d | e |", "1, One.\n\n2, Two.\n\na, b.\n\nc, d, e."),
+        ("Name | Free\n--|--\nAnn | ✓\nBob | ❌\nCy | [x]", "Name, Free.\n\nAnn, yes.\n\nBob, no.\n\nCy, yes."),
+        ("[kiln](/kˈɪln/) [guide](/docs/) [café](/café/) [[1]](https://a.b)", "[[kˈɪln]] guide café [1]"),
+        ("<laugh> *so* [laughter] <b>true</b>", "<laugh> so [laughter] true"),
+        ("One <!-- not\n\nthis --> two <script>nor();</script>", "One two"),
+        ('<details open><summary>More</summary><img src="a.png"/>here</details> <note>too</note>', "More here too"),
+        ("Run:\n```sh\nls -l\n```\nSalt &amp; \\* pepper", "Run:\n\nls -l\n\nSalt and * pepper"),
+        (">" * 40 + " deep", ">" * 40 + " deep"),
+    ],
+)
+def test_the_words_for_markdown(typed, said):
+    assert ENGLISH(typed) == said
+
+
+def test_code_blocks_can_be_skipped():
+    assert Normaliser("en", skips_code=True)("Run `this`:\n```sh\nls\n\ncd\n```\nDone.") == "Run this:\n\nDone."
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_the_hard_sentences_become_their_spoken_forms(language):
-    lines = (ROOT / "configs" / "sentences" / f"{language}.hard.txt").read_text("utf-8").splitlines()
-    assert len(lines) == {"en": 100, "zh": 30}[language]
+    assert len(hard_sentences(language)) == {"en": 100, "zh": 30}[language]
     normalise = Normaliser(language.replace("en", "en-us"), spells_numbers=True)
-    for typed, spoken in (line.split("\t") for line in lines):
+    for typed, spoken in hard_sentences(language):
         assert re.sub(r"\W", "", normalise(typed)) == re.sub(r"\W", "", spoken)
 
 
@@ -84,65 +77,101 @@ def test_it_can_be_switched_off():
     assert Normaliser("en", enabled=False)("**$5** [a](/ˈeɪ/)") == "**$5** [[ˈeɪ]]"
 
 
-BITS = [*"$£€%*_`#-.,:/()[]<>|~&\\ \n", " ", " ", "\n\n", "Dr. ", "May ", "a.m.", "**", "](", "- ", "1. ", "km", "é"]
-TEXTS = st.lists(st.sampled_from([*BITS, "0", "5", "12", "1987", "cat", "A"]), max_size=25).map("".join)
+@pytest.mark.parametrize("locale", LOCALES)
+def test_the_stored_words_are_those_of_the_installed_babel(locale):
+    assert (FOLDER / f"{locale}.json").read_text("utf-8") == as_text(extract(locale))
 
 
-@given(st.sampled_from(["en-us", "de", "es", "ru", "zh", "ja", None]), st.booleans(), TEXTS)
-def test_normalising_twice_equals_once(language, spells, text):
-    normalise = Normaliser(language, spells_numbers=spells)
-    assert normalise(normalise(text)) == normalise(text)
+def spelt_out_words(language):
+    """The words that the table's cases come out as, and the language's ordinary sentences."""
+    texts = [said for code, _, said in CASES if code[:2] == language[:2]]
+    texts += (ROOT / "configs" / "sentences" / f"{language[:2]}.txt").read_text("utf-8").splitlines()
+    words = (word for text in texts for word in text.split() if re.fullmatch(r"[^\d\W_¹²³]{3,}|[\u0900-\u0963]+", word))
+    return sorted(word for word in set(words) if not word.isupper())
 
 
-@given(
-    st.lists(st.tuples(st.sampled_from([bit for bit in BITS if bit not in ("](", "(")]), st.booleans()), max_size=12)
-)
-def test_no_word_or_digit_is_lost(parts):
-    """A link's address is left out on purpose."""
-    text = "".join(f"{mark}{' 7 ' if digit else 'Zebra'}" for mark, digit in parts)
+@pytest.mark.parametrize("language", LANGUAGES)
+@given(data=st.data())
+def test_text_that_is_spelt_out_is_left_alone(language, data):
+    words = st.tuples(st.sampled_from(spelt_out_words(language)), st.sampled_from([" ", " ", " ", ", ", ". ", "? "]))
+    text = "".join(word + gap for word, gap in data.draw(st.lists(words, min_size=1, max_size=12))).strip()
+    assert Normaliser(language)(text) == unicodedata.normalize("NFC", text)
+
+
+# No two share a digit, and a text has each at most once, so that one's word cannot stand in for another's.
+NUMBERS = ["7", "13", "4,6", "5.9", "⅛"]
+SIGNS = ["$", "€", "£", "₹", "%", "−", "+", "=", "≤", "±", "×", "°C", "km"]
+GAPS = ["", "", " ", " ", "-", " - ", "/", ":", ", ", "(", " kiln "]
+PARTS = st.tuples(st.sampled_from(NUMBERS) | st.sampled_from(SIGNS), st.sampled_from(GAPS))
+
+
+def words_for(part, language):
+    """Patterns for the ways to say each number or sign in this part, by their stems. Its own characters count too."""
+    words = language_for(language)
+    if part in ("4,6", "5.9", "⅛"):
+        return [each for digit in ("8" if part == "⅛" else part[::2]) for each in words_for(digit, language)]
+    if part.isdecimal():
+        forms = {"cardinal", "year", *words.rule_sets, *(case["becomes"] for case in words.agreement)}
+        names = [words.spell(part, form) for form in forms] + words.months[int(part) - 1 : int(part)]
+        # 5.9 dollars has ninety cents.
+        names += [words.spell(f"{part}0")] * (part in "69")
+    else:
+        nouns = words.currencies.get(part) or words.units.get(part) or {}
+        names = [name for key, name in nouns.items() if key in ("one", "few", "many", "other")]
+        names += filter(None, [words.tables["sign"].get(part), part == "−" and words.minus])
+        names += words.cents.get(nouns.get("code"), {}).values()
+    return [(part, "|".join(map(re.escape, [part, "⅛" * (part == "8") or part, *names])))]
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+@settings(max_examples=120)
+@given(st.lists(PARTS, min_size=1, max_size=5, unique_by=lambda part: part[0]))
+def test_no_digit_sign_or_currency_is_lost(language, parts):
+    text = "kiln "
+    for part, gap in parts:
+        # Two numbers with nothing between them would be a third, and a unit needs a number's end before it.
+        text += " " * (text[-1].isalnum() and part[0].isalnum()) + part + gap
+    said = Normaliser(language)(text)
+    for part, pattern in (each for typed, _ in parts for each in words_for(typed, language)):
+        assert re.search(pattern, said, re.IGNORECASE), f"{part} of {text!r} is not in {said!r}"
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+@given(st.integers(1, 10**12), st.sampled_from(["{} km", "{} €", "€{}", "-{}", "{} %", "-{} °C"]))
+def test_an_amount_keeps_its_value(language, amount, form):
+    """The genders of a number differ only in the words for one, two and the hundreds."""
+    words = language_for(language)
+    said = Normaliser(language)(form.format(amount))
+    assert any(words.spell(amount, gender) in said for gender in ("cardinal", "cardinal-masculine"))
+    assert said.startswith(words.minus + " ") == form.startswith("-")
+
+
+BITS = [*"$£€%*_`#-.,:/)[]<>|~&\\ \n", " ", " ", "\n\n", "Dr. ", "May ", "a.m.", "**", "- ", "1. ", "km", "é"]
+
+
+@given(st.lists(st.tuples(st.sampled_from(BITS), st.booleans()), max_size=12))
+def test_markdown_loses_no_word_or_digit(parts):
+    """A link's address and a tag are left out on purpose, so the text has neither."""
+    text = "".join(f"{mark}{' 7 ' if digit else 'Zebra '}" for mark, digit in parts)
     said, digits = ENGLISH(text), sum(digit for _, digit in parts)
     assert said.count("Zebra") == len(parts) - digits
-    assert len(re.findall("7|seven", said)) == digits
+    assert len(re.findall("7|[Ss]even", said)) == digits
 
 
-@pytest.mark.parametrize("unit", ["[", "(", "[[a", "](", "1", "1,", "*", "*a ", "<", "$1.", "a.", "|", "-", "> ", "1:"])
-def test_work_grows_in_proportion_to_the_text(unit):
-    """Counted in calls. No regular expression sees more than a block, which bounds the time inside one."""
-    longest = []
-
-    def calls(length):
-        count = [0]
-        sys.setprofile(lambda *_: count.__setitem__(0, count[0] + 1))
-        try:
-            texts = blocks([unit * (length // len(unit))], 500)
-            list(passages(texts, lambda text: longest.append(len(text)) or ENGLISH(text), close=True))
-        finally:
-            sys.setprofile(None)
-        return count[0]
-
-    calls(10)
-    assert calls(4000) < 5 * calls(1000) and max(longest) <= 500
-
-
-@given(st.lists(st.text("ab .\n[]", max_size=60), max_size=6))
-def test_blocks_join_back_into_the_text(pieces):
-    cut = list(blocks(pieces, 20))
-    assert "".join(cut) == "".join(pieces) and max(map(len, cut)) <= 20
-
-
-def test_an_endless_text_is_read_only_as_far_as_it_is_spoken():
-    taken = []
-    endless = (taken.append(1) or "One more.\n\n" for _ in iter(int, 1))
-    assert next(passages(blocks(endless), ENGLISH, close=True)) == Passage("One more.", None)
-    assert len(taken) < BLOCK_CHARACTERS
-
-
-def test_pauses_and_a_lone_letter():
-    found = passages(["[pause:1s]L[pause:500ms] [pause:0.25]So did I. A [pause:2s]"], ENGLISH, close=True)
-    assert list(found) == [Passage("L.", 1), Passage("So did I. A.", 0.75), Passage("", 2)]
-
-
-@pytest.mark.parametrize(("text", "message"), [("[pause:long]", "gives no length"), ("[pause:40s]" * 2, "at most 60")])
-def test_a_bad_pause_is_refused(text, message):
-    with pytest.raises(InputError, match=message):
-        list(passages([text], ENGLISH, close=True))
+def test_each_span_has_its_kind_and_its_offsets_as_typed():
+    typed = "## The ﬁt\ncom-\n  mittee\n\n- **Dr. Lee** paid [$12.50](a.b/c) on 3/4/2020 &amp; ran 5\xa0km.²"
+    found = [span for paragraph in ENGLISH.paragraphs(Traced.typed(typed)) for span in paragraph.spans()]
+    assert [(span.kind, typed[span.start : span.end], span.words) for span in found] == [
+        ("word", "The", "The"),
+        ("word", "ﬁt", "fit"),
+        ("word", "com-\n  mittee", "committee"),
+        ("abbreviation", "Dr.", "Doctor"),
+        ("word", "Lee", "Lee"),
+        ("word", "paid", "paid"),
+        ("money", "$12.50", "twelve dollars and fifty cents"),
+        ("word", "on", "on"),
+        ("date", "3/4/2020", "March fourth, twenty twenty"),
+        ("sign", "&amp;", "and"),
+        ("word", "ran", "ran"),
+        ("measure", "5\xa0km", "five kilometers"),
+    ]

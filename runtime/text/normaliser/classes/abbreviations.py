@@ -13,7 +13,8 @@ RULES = (
     Rule("abbreviation", "(?={AS_A_STREET})(?<street>{STREET}){DOT}", looked_up, r" {STREET}\b"),
     Rule(
         "abbreviation",
-        r"{START}(?!{AS_A_STREET})(?<title>{TITLE})(?:\.|(?<={START}{UNDOTTED_TITLE}))(?= (?:{CAPITAL}|{NAME_PARTICLE} |and M))",
+        r"{START}(?!{AS_A_STREET})(?<title>{TITLE})(?:\.|(?<={START}{UNDOTTED_TITLE}))"
+        r"(?= (?:{CAPITAL}|{NAME_PARTICLE} |and M))",
         looked_up,
         r"\b{TITLE}\b",
     ),

@@ -124,7 +124,8 @@ RULES = (
     ),
     Rule(
         "date",
-        r"{START}(?=\p{Lu}|\p{L}+\.)(?<name>{SHORT_WEEKDAY})\.?(?=,? (?:{DAY}(?:[./]\d|\S{0,2} (?:{MONTH}|{SHORT_MONTH}){END})"
+        r"{START}(?=\p{Lu}|\p{L}+\.)(?<name>{SHORT_WEEKDAY})\.?"
+        r"(?=,? (?:{DAY}(?:[./]\d|\S{0,2} (?:{MONTH}|{SHORT_MONTH}){END})"
         r"|(?:{MONTH}|{SHORT_MONTH})\.? \d|\d\d?(?::\d\d| ?[ap]m)))",
         weekday,
         r"(?i:{SHORT_WEEKDAY})\.?,? (?:\w+\.? )?\d",

@@ -40,8 +40,8 @@ _CLUE = r"\d[ -]?(?:\w+\.? )?{UNIT}(?![a-z])"
 RULES = (
     Rule(
         "measure",
-        r"(?<minus>{MINUS})?{FIRST}(?:(?<![-/])(?<low>{NUMBER})[-–])?(?<number>{NUMBER})(?: (?<scale>{SCALE})\.?(?: {OF_WORD})?)?"
-        + _UNIT,
+        r"(?<minus>{MINUS})?{FIRST}(?:(?<![-/])(?<low>{NUMBER})[-–])?(?<number>{NUMBER})"
+        r"(?: (?<scale>{SCALE})\.?(?: {OF_WORD})?)?" + _UNIT,
         measure,
         _CLUE,
     ),

@@ -44,7 +44,7 @@ def _attributive(found: Found, forms: Forms) -> Forms:
 
 
 _SIGN_FIRST = r"(?<minus>{MINUS})?(?<currency>{CURRENCY})(?:(?<=\p{L})\.)? ?"
-_SCALE = r"(?: ?(?<scale>{SCALE}){END}{SCALE_DOT}|(?<letter>{SCALE_LETTER}){END})?"
+_SCALE = r"(?:[ -]?(?<scale>{SCALE}){END}{SCALE_DOT}|(?: (?=[MmBbKk]))?(?<letter>{SCALE_LETTER}){END}(?![&'’]|-\p{L}))?"
 _AMOUNT = r"(?<number>{PRICE}){LAST}(?:[.,][-–](?!\d))?" + _SCALE + "(?: {CURRENCY_WORD}{END})?"
 _CLUE = r"[$£¥\u20a0-\u20c0৳฿]|{CURRENCY_NAME}"
 

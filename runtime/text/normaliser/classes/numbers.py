@@ -60,7 +60,8 @@ RULES = (
     # A chain such as 123-45-6789 is no range, and nor is a number with a leading zero.
     Rule(
         "range",
-        r"[-–~](?<={FIRST}(?<![/]|[\p{L}\d][-–])(?!0\d){NUMBER}(?: ?(?:{UNIT}|{CURRENCY})|{SCALE_LETTER}|st|nd|rd|th|s)?.)"
+        r"[-–~](?<={FIRST}(?<![/]|[\p{L}\d][-–])(?!0\d){NUMBER}"
+        r"(?: ?(?:{UNIT}|{CURRENCY})|{SCALE_LETTER}|st|nd|rd|th|s)?.)"
         r"(?=(?!0\d){CURRENCY}?{NUMBER}(?![-–/.,]?\d|-| ?=))",
         "to",
         r"\d\D{0,5}[-–~]\D{0,3}\d",

@@ -8,16 +8,15 @@ def minus(found: Found) -> str | None:
 
 
 _OPERAND_BEFORE, _OPERAND_AFTER = r"(?<=[\d)]|{START}\p{L})", r"(?=[\d(]|\p{L}{END}|[-−]\d)"
+# The angle brackets of a tag, an arrow or a quotation, and a line of equals signs.
+_TAG = r"<[\p{L}/!][^<>]{0,80}"
+_NO_COMPARISON = rf"{_TAG}>(?! ?\d)|(?<={_TAG})>(?! ?\d)|[<>]{{2}}|(?<=[<>])[<>]|<-(?!\d)|(?<=[-=])>|=>|={{3}}|(?<==)="
+# eSpeak knows AT&T and Q&A better than it knows their parts.
+_IN_A_NAME = r"(?<=\p{Lu})&\p{Lu}"
 
 RULES = (
-    # The angle brackets of a tag, an arrow or a quotation are not comparisons.
-    Rule(
-        "sign",
-        r"(?!<[\p{L}/!][^<>]{0,80}>(?! ?\d)|(?<=<[\p{L}/!][^<>]{0,80})>(?! ?\d)|[<>]{2}|(?<=[<>])[<>]|<-(?!\d)|(?<=[-=])>"
-        r"|=>|={3}|(?<==)=|>(?<=^>) (?!\d))(?<sign>{SIGN})",
-        looked_up,
-        "{SIGN}",
-    ),
+    Rule("sign", rf"(?!{_NO_COMPARISON}|{_IN_A_NAME})(?<sign>{{SIGN}})", looked_up, "{SIGN}"),
+    Rule("sign", "{SPELLING}{HAS_WORDS}(?<sign>&)", looked_up, "&"),
     Rule("sign", r"−|(?<=\d) ?[-–] ?(?=[\d.,]+ ?=)|{MINUS}(?=\d)", minus, r"−|[-–] ?\d"),
     Rule(
         "sign",

@@ -12,11 +12,11 @@ from tests.support.kokoro import LANGUAGES, sentences
 from voxkiln.runtime.engines.kokoro.pieces import pieces
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
-from voxkiln.runtime.text.kokoro import front_end, kana, mandarin
+from voxkiln.runtime.text.kokoro import front_end, kana, mandarin, plain_front_end
 from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.train.kokoro.config import VOCABULARY
 
-# What misaki 0.9.4 gives.
+# What misaki 0.9.4 gives. For English, this is what its fallback to eSpeak gives.
 KNOWN = {
     "en-us": ("Hello world, a little button there.", "həlˈO wˈɜɹld, ə lˈɪTᵊl bˈʌtn ðˈɛɹ."),
     "en-gb": ("Hello world, a little button there.", "həlˈQ wˈɜːld, ə lˈɪtᵊl bˈʌtən ðˈAə."),
@@ -65,7 +65,7 @@ def split(text, language="en-us", limit=510, **settings):
 def test_every_language_reads_as_misaki_does_from_many_threads_at_once():
     jobs = LANGUAGES * 10
     with ThreadPoolExecutor(6) as pool:
-        read = list(pool.map(lambda language: front_end(language)(KNOWN[language][0]), jobs))
+        read = list(pool.map(lambda language: plain_front_end(language)(KNOWN[language][0]), jobs))
     assert read == [KNOWN[language][1] for language in jobs]
 
 
@@ -85,7 +85,7 @@ def test_phonemes_and_tables_equal_misakis(peer_python, shared_data, tmp_path, m
     expected, kana_table, pinyin_table = json.loads(result.stdout)
     for language, lines in texts.items():
         assert len(lines) >= 12
-        assert list(map(front_end(language), lines)) == expected[language]
+        assert list(map(plain_front_end(language), lines)) == expected[language]
     assert kana_table == kana.SOUNDS
     readable = {syllable: sounds for syllable, sounds in pinyin_table.items() if sounds}
     assert len(readable) > 1300
@@ -156,7 +156,7 @@ def test_text_without_words_gives_no_pieces():
 
 def test_a_title_or_an_initial_does_not_end_a_sentence():
     text = "He met Dr. Lee and J. Smith, e.g. at work. So did I. Then he left."
-    assert [piece.words for piece in split(text)] == [
+    assert [piece.words for piece in split(text, normalise=False)] == [
         "He met Dr. Lee and J. Smith, e.g. at work.",
         "So did I.",
         "Then he left.",

@@ -6,6 +6,7 @@ from voxkiln.runtime.engines.supertonic.languages import choose_language
 from voxkiln.runtime.engines.supertonic.text import normalise
 from voxkiln.runtime.engines.supertonic.trimming import trim_quiet
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.text.traced import Traced
 
 
 @pytest.mark.parametrize(
@@ -57,7 +58,7 @@ def test_a_language_that_the_model_lacks_is_refused():
     ],
 )
 def test_chat_clean_up(language, message, spoken):
-    assert clean_chat(message, language) == spoken
+    assert clean_chat(Traced.typed(message), language).text == spoken
 
 
 def test_trimming_keeps_a_margin_around_the_sound():
