@@ -47,7 +47,7 @@ class Espeak(Phonemizer):
         text = with_pauses(text, "; ", "; ")
         text = LAST_A.sub("-A", text) if without_region(self.language) == "en" else text
         found = self._sentences(espeak.within_buffers(text, self.language), glides=True)
-        return [as_piper_spells(sentence, self.language) for sentence in found]
+        return [as_piper_spells(sentence.replace("  ", " "), self.language) for sentence in found]
 
     def read(self, text: str, model_symbols: Callable[[str], str] | None = None) -> list[str]:
         if self.language not in ("en-us", "en"):

@@ -83,7 +83,7 @@ def spoken(page, text):
 def read_in_page(page, texts, voice=None):
     """Through the module, as a web developer would import it."""
     script = """async ([texts, voice]) => {
-        const speaker = await (await import("./web/voxkiln.js")).load("./", { provider: "wasm" });
+        window.speaker ??= await (await import("./web/voxkiln.js")).load("./", { provider: "wasm" });
         return texts.map((text) => speaker.read(text, { voice: voice ?? undefined }));
     }"""
     return page.evaluate(script, [texts, voice])

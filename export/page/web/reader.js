@@ -139,7 +139,7 @@ export class Reader {
   // A line for each sentence.
   forVits(typed) {
     const lastA = this.language.espeak.startsWith("en") ? [[this.page.patterns.lastA, "-A"]] : [];
-    const clauses = replaced(this.withPauses(typed, "; ", "; "), lastA).split(CLAUSE_END).map((clause) => {
+    const clauses = replaced(this.withPauses(typed.replace(/ {2,}/g, " "), "; ", "; "), lastA).split(CLAUSE_END).map((clause) => {
       const glide = (phonemes) => phonemes.map((each) => each ?? "ʲ").join("");
       const ipa = this.words(clause).map(glide).join(" ");
       const tail = [...clause.match(/[^\p{L}\p{M}\p{N}]*$/u)[0]].map((mark) => AS_ASCII[mark] ?? mark).join("");

@@ -30,7 +30,7 @@ def pieces(
         return len(part) <= CHARACTERS_PER_SYMBOL * limit and len(read(part)) <= limit
 
     # Give each word of inline phonemes its own [[ ]], so that no split falls between a pair of brackets.
-    text = inline.PHONEMES.sub(lambda block: re.sub(r"[^\s.,;:!?]+", r"[[\g<0>]]", block[1].strip()), text)
+    text = inline.PHONEMES.sub(lambda block: re.sub(r"[^\s.,;:!?][^\s.,;!?]*", r"[[\g<0>]]", block[1].strip()), text)
     for sentence in _sentences(text, NORMALISED_SENTENCE_END if settings.normalise else PROSE_SENTENCE_END):
         for part in split_to_fit(sentence, fits):
             if any(map(str.isalpha, symbols := read(part))):

@@ -74,9 +74,13 @@ class Normaliser:
         for origin, run in groupby(text.origins):
             start, end = end, end + sum(1 for _ in run)
             if origin.kind.startswith(SAY_AS):
-                typed = tidied(text[start:end]).text.strip()
-                words = said_as(origin.kind, typed, self._language)
-                yield Edit(start, end, text.text[start:end] if words is None else f" {words.strip()}", "say-as")
+                typed = text.text[start:end]
+                words = said_as(origin.kind, tidied(text[start:end]).text.strip(), self._language) or typed
+                # The spaces keep its words apart from a neighbour that touches it.
+                before, after = (
+                    " " * each.isalnum() for each in (text.text[start - 1 : start], text.text[end : end + 1])
+                )
+                yield Edit(start, end, f"{before}{words.strip()}{after}", "say-as")
 
     def _without_false_lists(self, text: Traced) -> Traced:
         """In German, a line that starts "3. Mai" starts with an ordinal, and is not an item of a list."""

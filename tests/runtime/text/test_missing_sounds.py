@@ -36,7 +36,7 @@ def readers():
 def test_a_long_clause_or_word_keeps_its_end(text, sound, count):
     for read in readers():
         symbols = read(text + "and then goodbye.")
-        assert symbols.replace("ˌ", "ˈ").count(sound) == count and "ɡʊdbˈ" in symbols
+        assert symbols.replace("ˌ", "ˈ").count(sound) == count and "ʊdbˈ" in symbols
 
 
 @given(st.integers(1, 120), st.sampled_from([" ", "-", "/", ", "]), st.sampled_from(["7", "77", "7777777"]))

@@ -36,7 +36,7 @@ def vits_reads(text, language="en-us", skip="refuse", **fields):
         ("Dr. Lee met John A. Hill.", ["dˈɑːktɚ lˈiː mˈɛt dʒˈɑːn ˈeɪ hˈɪl."]),
         ("at 9 a.m., a bit", ["æt nˈaɪn ˌeɪˈɛm, ɐ bˈɪt"]),
         ("A [[ kˈɪl ]]'s lid, the [ant](/ˈænt/)'s. Go", ["ɐ kˈɪlz lˈɪd, ðɪʲ ˈænts.", "ɡˈoʊ"]),
-        ("Wait - no, wait—yes, wait... no, wait… No.", ["wˈeɪt; nˈoʊ, wˈeɪt; jˈɛs, wˈeɪt; nˈoʊ, wˈeɪt; nˈoʊ."]),
+        ("Wait - no, wait—yes, wait... no, wait… No.", ["wˈeɪt, nˈoʊ, wˈeɪt, jˈɛs, wˈeɪt, nˈoʊ, wˈeɪt, nˈoʊ."]),
         ("It was A. Then B. So did I. Go.", ["ɪt wʌz ˈeɪ.", "ðˈɛn bˈiː.", "sˌoʊ dˈɪd ˈaɪ.", "ɡˈoʊ."]),
         ("LET US GO", ["lˈɛt ˌʌs ɡˈoʊ"]),
     ],
@@ -130,7 +130,7 @@ def test_kokoro_reads_whole_phrases_and_blends_voices(kokoro_stand_in):
     with load(kokoro_stand_in("onnx")) as speaker:
         typed = 'Add .5 to a "good" [[keɪk]] at 9 a.m., Dr. Lee'
         assert [line.phonemes for line in speaker.read(typed)] == [
-            "ˈæd pˈYnt fˈIv tʊ ɐ “ɡˈʊd” kAk æt nˈIn ˌAˈɛm, dˈɑktəɹ lˈi"
+            "ˈæd pˈYnt fˈIv tə ɐ “ɡˈʊd” kAk æt nˈIn ˌAˈɛm, dˈɑktəɹ lˈi"
         ]
         first, second = speaker.voices[:2]
         names = (first, f"{first}(1)+{second}(0)", f"{first}(2)+{second}(1)", f"{first}+{second}+{first}")

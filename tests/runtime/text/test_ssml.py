@@ -20,7 +20,7 @@ def say_as(name, text, more=""):
         ("It costs $5 &amp; *more*, <emphasis>real</emphasis>ly.", "It costs five dollars and *more*, really."),
         (f"Room {say_as('digits', '1984')}.", "Room one nine eight four."),
         (f"({say_as('characters', 'a1-b')})", "(A-, one, dash, B)."),
-        (say_as("telephone", "+44 20-79"), "plus four four, two zero, seven nine."),
+        (say_as("telephone", "+44 20-79"), "plus four four, two zero, seven nine"),
         (say_as("date", "3/4/2020", ' format="dmy"'), "April third, twenty twenty."),
         (say_as("date", "2020-03", ' format="ym"'), "March twenty twenty."),
         (say_as("date", "3/4/2020"), "March fourth, twenty twenty."),
@@ -65,7 +65,7 @@ def test_spans_are_offsets_in_the_document():
     assert typed == ["Café", "&#233;t&#233;", "$5", digits, '<sub alias="b"/>', "x"]
 
 
-@pytest.mark.parametrize("text", ["<speaker> is a tag", "Say <speak>", "<spe"])
+@pytest.mark.parametrize("text", ["<speaker> is a tag", "Say <speak>", "<s> a"])
 def test_other_text_is_not_ssml(text):
     assert read(*text)[0].text.startswith(text)
 
