@@ -30,7 +30,7 @@ class SpeechStream:
             raise InputError("The text is empty. Give something to say.")
         self._engine, self._lexicon = engine, lexicon
         self._request = replace(request, text=ssml.without_tags(opening.lstrip()[:BLOCK_CHARACTERS]))
-        # One request for each voice and language that the text asks for, since each carries its own state.
+        # One request for each voice and language that the text asks for.
         self._requests: dict[tuple[str | None, str | None], Request[Any]] = {(None, None): self._request}
         self._usual_normaliser = engine.reader.normaliser(self._request, lexicon)
         self.passages = engine.reader.arranged(passages(chain([opening], pieces), self._normaliser), request.settings)
@@ -88,7 +88,9 @@ class SpeechStream:
         # The region of xml:lang gives way to the accent that was chosen, since documents carry en-US by habit.
         own = code or (reader.language_of(voice or usual.voice) if reader.about(reader.voices[0]).language else "")
         code = language if language and without_region(language) != without_region(own) else code
-        request = replace(usual, voice=voice or usual.voice, language=code, carried={})
+        # A voice stays the same across languages, which for a model that invents its voice takes the same state.
+        carried = next((each.carried for (name, _), each in self._requests.items() if name == voice), {})
+        request = replace(usual, voice=voice or usual.voice, language=code, carried=carried)
         self._requests[voice, language] = request
         return reader.normaliser(request, self._lexicon)
 

@@ -55,7 +55,8 @@ def add_own_words(voice: Voice, own: Lexicon, out: Path) -> None:
     """Each of the user's single words replaces its line in the list, or is added."""
     reader = VitsReader(voice)
     normalise = reader.front_end.normaliser(voice.language, own)
-    singles = {tokens[0]: entry.word for tokens, entry in own.entries.items() if len(tokens) == 1}
+    # sherpa-onnx looks words up in small letters, so it cannot be given an entry that depends on case.
+    singles = {key[0]: entry.word for key, entry in own.entries.items() if len(key) == 1 and not entry.is_cased}
     read = {token: "".join(reader.front_end.read(normalise(word))) for token, word in singles.items()}
     lines = (out / SHERPA_LEXICON).read_text("utf-8").split("\n")[:-1]
     _write(reader, voice, read, [f"{line}\n" for line in lines if line.partition(" ")[0] not in read], out)

@@ -25,8 +25,11 @@ _CANDIDATE = re.compile(
 )
 # No match of the pattern above is longer, with what it looks ahead at.
 _LONGEST_CANDIDATE = 100
+# The characters before a stop that can make it part of a span.
+_CONTEXT = 40
 _FENCE = re.compile(r"^[^\S\n]*(?:(?:[-*+>]|\d+[.)]) +)?(`{3,}(?![^\n]*`)|~{3,})", re.MULTILINE)
-_OPEN_UNSEEN = re.compile(r"<!--(?!.*-->)|<(script|style)\b(?!.*</\1>)", re.DOTALL)
+# What lies between these is not read, even across paragraphs.
+_UNSEEN = (("<!--", "-->"), ("<script", "</script>"), ("<style", "</style>"))
 _BLOCK_MARK = re.compile(r"^\s*(?:[-*+•>]|\d+[.)]|#+)\s", re.MULTILINE)
 _FINISHED_MARKUP = re.compile(
     r"(\*{1,3}|_{1,3}|`+|~~)(?=[^\s*_`~])[^*_`~]*(?<=\S)\1|\[[^\[\]]*\](?:\([^()]*\))?|(?<=\w)_"
@@ -72,7 +75,7 @@ class Settler:
 
     def _is_certain(self, candidate: re.Match[str]) -> bool:
         before = self._fence + candidate.string[: candidate.end()]
-        if _open_fence(before) or _OPEN_UNSEEN.search(before):
+        if _open_fence(before) or any(before.rfind(start) > before.rfind(end) for start, end in _UNSEEN):
             return False
         if candidate["paragraph"]:
             return True
@@ -83,7 +86,7 @@ class Settler:
             return False
         if not candidate["stop"]:
             return True
-        start = max(0, candidate.start() - _LONGEST_CANDIDATE)
+        start = max(0, candidate.start() - _CONTEXT)
         words = candidate.string[start : candidate.end("next")]
         is_lower = candidate["next"].lstrip('"“‘«¿¡*')[0].islower()
         return not is_lower and self._ends_sentence(words, candidate.start() - start)

@@ -67,10 +67,15 @@ class Traced:
         """The stretch of the typed text that these characters came from."""
         if start < end:
             return Origin(self.origins[start].start, self.origins[end - 1].end, kind or self.origins[start].kind)
-        place = self.origins[start - 1].end if start else self.origins[0].start if self else 0
+        # Between two characters of one span, the only place that keeps the order is that span's start.
+        neighbours = [self.origins[start - 1].end] if start else []
+        place = min([*neighbours, *(after.start for after in self.origins[start : start + 1])], default=0)
         return Origin(place, place)
 
     def followed_by(self, words: str) -> "Traced":
+        """An empty text stays empty, since it has no place to give the words."""
+        if not self:
+            return self
         return Traced(self.text + words, self.origins + (self.origin(len(self), len(self)),) * len(words))
 
     def edited(self, edits: Iterable[Edit]) -> "Traced":

@@ -76,7 +76,7 @@ def has_its_reading(example, symbols, symbols_of):
 def test_homographs_are_read_rightly(family):
     """Scored on the symbols that the model is fed. The figure in brackets is for eSpeak's own choice of reading."""
     espeak, normalise = phonemizer("espeak", "en-us"), Normaliser("en-us")
-    examples = [each for each in labelled(os.environ.get("VOXKILN_TEST_SPLIT", "eval")) if each.word in readings()]
+    examples = [each for each in labelled("eval") if each.word in readings()]
 
     def share(read, symbols_of):
         right = [has_its_reading(each, read(normalise(each.sentence)), symbols_of) for each in examples]

@@ -8,6 +8,7 @@ from tests.fuzz.targets import TARGETS
 FINDINGS = {
     "a space inside the quotation marks of a reading": ("lexicon", b'\xef\xbb\xbf""""\t"# b "'),
     "a quoted reading of nothing but a space": ("lexicon", b'?"\t"\x1e"'),
+    "a table in the first line of a later block": ("reader", b"\x00\x05Title\n\n\x00** [[kAk]] |\n|--|\n| 5 km |"),
 }
 
 

@@ -48,7 +48,8 @@ class SupertonicEngine(Engine[SupertonicSettings]):
             message = f"Static graphs are made for {STEPS} steps. For steps={settings.steps}, use format=onnx."
             raise InputError(message, field="steps")
         style = self._style(request.voice, settings.style)
-        language, pause = request.carried.get("language") or choose_language(request.language, request.text), 0.0
+        chosen = request.carried.get(f"language for {request.language}")
+        language, pause = chosen or choose_language(request.language, request.text), 0.0
         load = self.host.load(self.buckets, language, style, request.speed)
         pieces = (piece for line in self.reader.read(request) for piece in split_text(line.words, load))
         for piece in filter(has_speech, pieces):

@@ -49,7 +49,7 @@ class SupertonicReader(Reader[SupertonicSettings]):
     def normaliser(self, request: Request[SupertonicSettings], lexicon: Lexicon | None) -> Normaliser:
         chat = request.settings.chat
         language = choose_language(request.language, without_markup(request.text) if chat else request.text)
-        request.carried["language"] = language
+        request.carried[f"language for {request.language}"] = language
         normalise = super().normaliser(replace(request, language=language), lexicon)
         return replace(normalise, cleaner=partial(clean_chat, language=language)) if chat else normalise
 

@@ -18,6 +18,8 @@ Forms = dict[str, str]
 _FOLDER = Path(__file__).parent
 _OPTIONAL = re.compile(r"\[([^\]]*)\]")
 _FIELD = re.compile(r"\{(\w+)\}")
+# The regions in which a language's file, or CLDR's numbers, differ.
+_REGIONS = ("us", "gb", "419", "mx", "pt", "be", "ch")
 _RULE_SETS = {"cardinal": "numbering", "year": "numbering-year"}
 
 
@@ -213,9 +215,10 @@ def _abbreviations(names: list[list[str]]) -> dict[str, str]:
 
 
 def language_for(code: str | None, spells_numbers: bool = False) -> Language:
-    # Only the language and its region matter, and they become part of a file's name.
-    parts = re.match(r"[a-z]{2,3}(?:-(?:[a-z]{2}|\d{3})\b)?(?![a-z])", normal_code(code or ""))
-    return _language(parts[0] if parts else "", spells_numbers)
+    """The code becomes part of a file's name, and a text can ask for many, so only what matters of it is kept."""
+    base_code, region, *_ = [*normal_code(code or "").split("-"), ""]
+    base_code = base_code if re.fullmatch("[a-z]{2,3}", base_code) else ""
+    return _language(f"{base_code}-{region}" if region in _REGIONS else base_code, spells_numbers)
 
 
 @lru_cache(maxsize=128)

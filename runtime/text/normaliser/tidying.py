@@ -13,6 +13,7 @@ _FIRST_HALVES = "[Ww]ell|[Ss]elf|[Hh]alf|[Nn]on|(?:[Tt]wen|[Tt]hir|[Ff]or|[Ff]if
 # Each is a pattern and its replacement, in order. The web page applies them too.
 REPLACEMENTS = (
     ("\r\n?|[\x85\u2028]", "\n"),
+    ("\x00", " "),
     ("\u2029", "\n\n"),
     ("[\u2010\u2011]", "-"),
     (rf"(?<=[{_LOWER}])\xad[^\S\n]?\n[^\S\n]{{0,20}}(?=[{_LOWER}])", ""),

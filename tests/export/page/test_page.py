@@ -93,7 +93,8 @@ def test_the_page_has_pythons_words_for_the_whole_table(vits_page):
     """Any bundle's scripts will do, since they are given each language's data here."""
     script = """async ([patterns, languages, cases]) => {
         const { Normaliser } = await import("./web/normaliser.js");
-        const made = Object.entries(languages).map(([code, data]) => [code, new Normaliser({ patterns, lexicon: [] }, data)]);
+        const page = { patterns, lexicon: [] };
+        const made = Object.entries(languages).map(([code, data]) => [code, new Normaliser(page, data)]);
         return cases.map(([code, typed]) => new Map(made).get(code).paragraphs(typed).join("\\n\\n"));
     }"""
     languages = {language: text_rules.normaliser_data(language) for language, _, _ in CASES}
