@@ -65,7 +65,7 @@ def test_spans_are_offsets_in_the_document():
     assert typed == ["Café", "&#233;t&#233;", "$5", digits, '<sub alias="b"/>', "x"]
 
 
-@pytest.mark.parametrize("text", ["<speaker> is a tag", "Say <speak>", "<s> a"])
+@pytest.mark.parametrize("text", ["<speaker> is a tag", "Say <speak>", "<spe> a"])
 def test_other_text_is_not_ssml(text):
     assert read(*text)[0].text.startswith(text)
 

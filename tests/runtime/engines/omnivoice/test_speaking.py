@@ -94,7 +94,8 @@ def test_typed_markers_stay_text_and_line_breaks_part_words(speaker):
         (["Hi", "steps=0"], ["steps"]),
         (["Hi", "duration=31"], ["duration"]),
         (["?!"], ["nothing to speak"]),
-        (["word " * 2000, "duration=5"], ["4096"]),
+        (["word " * 1500, "duration=5"], ["4096"]),
+        (["word " * 2000, "duration=5"], ["duration= is for a short text"]),
     ],
 )
 def test_bad_requests_are_refused_before_the_model_loads(voxkiln, tmp_path, monkeypatch, words, expected):
