@@ -58,6 +58,7 @@ class KokoroFinaliser(Finaliser):
                 "number": english.NUMBER.pattern,
                 "word": english.WORD.pattern,
                 "stressedThat": english.BEFORE_A_STRESSED_THAT.pattern,
+                "articleA": english.ARTICLE_A,
                 "surelyNoVerb": english.SURELY_NO_VERB,
                 "vowels": english_words.VOWELS,
                 "stems": english_words.STEMS,

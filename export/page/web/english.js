@@ -70,7 +70,7 @@ export class English {
 
   functionWord(word, { before, after, nextSound }) {
     const [lower, beforeVowel] = [word.toLowerCase(), nextSound && this.vowels.includes(nextSound)];
-    const mayBeArticle = !/[A-Za-z0-9,] [“(]?$/.test(before) || (/[A-Z]{2} $/.test(before) && /^ [A-Z]{2}/.test(after));
+    const mayBeArticle = new RegExp(this.articleA).test(`${before}\0${after}`);
     if (word === "I") return `${SECONDARY}I`;
     if (nextSound && (word === "a" || (word === "A" && mayBeArticle))) return "ɐ";
     if (lower === "an") return "ɐn";

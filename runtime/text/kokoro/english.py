@@ -41,6 +41,8 @@ BEFORE_A_STRESSED_THAT = re.compile(
 )
 # Between this and zero, the evidence is too weak to leave the usual reading.
 SURELY_NO_VERB = -25
+# A capital A, at the NUL, is the article where it opens a sentence or a quotation, and between words with capitals.
+ARTICLE_A = r"(?<![A-Za-z0-9,] )\x00(?! (?:and|or|is|to) )|[A-Z][A-Za-z]+ \x00 [A-Z][A-Za-z]"
 _PAUSES = ";:,.!?—…"
 # Longer words are left to eSpeak, which is given them in safe pieces.
 _MOST_PARTS = 8
@@ -149,12 +151,10 @@ def _abbreviation(word: str, language: str) -> str | None:
 
 def _function_word(word: str, place: _Place) -> str | None:
     is_last, before_vowel = not place.next_sound, place.next_sound in tuple(VOWELS)
-    starts_sentence = not re.search(r"[A-Za-z0-9,] [“(]?$", place.before)
-    in_capitals = bool(re.search("[A-Z]{2} $", place.before) and re.match(" [A-Z]{2}", place.after))
     match word if len(word) == 1 else word.lower():
         case "I":
             return f"{SECONDARY}I"
-        case "a" | "A" if not is_last and (word == "a" or starts_sentence or in_capitals):
+        case "a" | "A" if not is_last and (word == "a" or re.search(ARTICLE_A, f"{place.before}\0{place.after}")):
             return "ɐ"
         case "an":
             return "ɐn"

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.support import damaged_copy
+from voxkiln.runtime import verify
 from voxkiln.runtime.text import homographs
 from voxkiln.runtime.text.kokoro import english, front_end, misaki_lexicon
 from voxkiln.runtime.text.phonemizers import phonemizer
@@ -58,6 +60,30 @@ def test_kokoro_reads_english_as_misaki_does(language, text, symbols):
 def test_a_homograph_gets_the_reading_of_its_sentence(text, in_vits, in_kokoro):
     assert in_vits in phonemizer("espeak", "en-us").read(text)[0].split()
     assert in_kokoro in front_end("en-us")(text).split()
+
+
+@pytest.mark.parametrize(
+    ("text", "symbol"),
+    [('He said, "A dog."', "“ɐ"), ("Once Upon A Time", "ɐ"), ("A and B left.", "ˈA"), ("It was an A then.", "ˈA")],
+)
+def test_a_capital_a_is_the_article_or_the_letter(text, symbol):
+    assert symbol in front_end("en-us")(text).split()
+
+
+def test_a_new_reading_fails_no_released_bundle_and_a_changed_vocabulary_does(stored, tmp_path, monkeypatch):
+    def front_end_statuses(bundle):
+        return {check.status for check in verify(bundle).checks if check.name.endswith("front end")}
+
+    def swap_two_symbols(copy):
+        config = json.loads((copy / "config.json").read_text("utf-8"))
+        config["vocab"] |= {"k": config["vocab"]["ð"], "ð": config["vocab"]["k"]}
+        (copy / "config.json").write_text(json.dumps(config))
+
+    bundle = next(stored("bundle-1-kokoro-int8").rglob("manifest.json")).parent
+    monkeypatch.setattr(english, "phonemes", lambda text, language: "ɐ nˈu ɹˈidɪŋ")
+    assert front_end("en-us")("The kettle") == "ɐ nˈu ɹˈidɪŋ"
+    assert front_end_statuses(bundle) == {"passed"}
+    assert "failed" in front_end_statuses(damaged_copy(bundle, tmp_path, swap_two_symbols))
 
 
 def test_a_sentence_that_espeak_reads_rightly_is_left_as_piper_reads_it():

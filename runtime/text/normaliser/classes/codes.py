@@ -86,7 +86,7 @@ RULES = (
         code,
         r"{CODE_CUE}\D{1,10}\d{3}",
     ),
-    Rule("code", r"(?<code>{KNOWN_CODE})(?!{COUNTED}| {PLURAL}{END}){END}" + _WHOLE, code, r"\d{3}"),
+    Rule("code", r"(?<code>{KNOWN_CODE})(?!{COUNTED}| {PLURAL}{END}){END}" + _WHOLE, code, r"{KNOWN_CODE_CLUE} \d{3}"),
     Rule(
         "version",
         r"{HAS_WORDS}(?<![\d.])(?!{GROUPED}{LAST})(?<version>\d{1,9}(?:\.\d{1,9}){2,5}){LAST}",

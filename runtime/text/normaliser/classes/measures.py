@@ -35,7 +35,7 @@ def divisor(found: Found) -> str:
 
 # A letter before a hyphen or an apostrophe starts a word, as in "5 t-shirts" and "2 l'an".
 _UNIT = r"[ -]?(?!\p{L}[-'’.]\p{L}){NOT_UNIT}(?<unit>{UNIT})(?![\p{L}\p{M}\d²³]|(?<=°)[-–]\d){UNIT_DOT}"
-_CLUE = r"\d[ -]?(?:\w+\.? )?{UNIT}(?![a-z])"
+_CLUE = r"\d[ -]?(?:\w+\.? )?(?!in ){UNIT}(?![a-z])"
 
 RULES = (
     Rule(
