@@ -91,7 +91,7 @@ def _grouped(language: Language) -> str:
 def _currency(language: Language) -> str:
     signs = [symbol for symbol in language.currencies if not symbol[0].isalpha()]
     names = any_of(language.currencies.keys() - signs)
-    return f"{any_of(signs)}" + (rf"|(?<!\p{{L}})(?:{names})(?![\p{{L}}\p{{M}}])" if names else "")
+    return f"{any_of(signs)}" + (rf"|(?<![\p{{L}}°])(?:{names})(?![\p{{L}}\p{{M}}])" if names else "")
 
 
 def _short_scales(language: Language) -> Iterable[str]:

@@ -68,7 +68,13 @@ def test_ids_equal_pipers(peer_python, ljspeech_voice, shared_data, tmp_path, ac
     sentences = shared_data / "sentences" / "en.txt"
     theirs = json.loads(output_of(peer_python("vits"), PEERS / "vits_runtimes.py", "ids", tmp_path, sentences))
     assert len(theirs) == 100
-    assert fed_ids(read_voice(tmp_path / "model.onnx.json"), sentences) == theirs
+    ours = fed_ids(read_voice(tmp_path / "model.onnx.json"), sentences)
+    lines = sentences.read_text("utf-8").splitlines()
+    # Piper gives the verbs of these two an /s/.
+    assert [line for line, a, b in zip(lines, ours, theirs, strict=True) if a != b] == [
+        "Use a pencil to write the first draft.",
+        "Always close the barn door tight.",
+    ]
 
 
 def fed_ids(voice, sentences):
