@@ -19,7 +19,6 @@ def with_homographs(text: str, voice: str, read: Callable[[str], str]) -> tuple[
         for start, end, reading in found:
             right = getattr(reading, accent)
             heard = said & {getattr(each, accent) for each in readings()[sentence[start:end].lower()]}
-
             if heard != {right}:
                 parts += [text[done : offset + start], f"[[{right}]]"]
                 done = offset + end

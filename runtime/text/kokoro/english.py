@@ -35,7 +35,7 @@ PREPARATIONS = (
 )
 NUMBER = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d{1,15})?|\.\d{1,15}")
 WORD = re.compile(r"'?[A-Za-z]{1,40}(?:'[A-Za-z]{1,4}){0,2}'?")
-# After "that" these start a clause or follow a noun, and "that" is then unstressed.
+# After one of these, or after no word, "that" points at something and is stressed. Elsewhere it starts a clause.
 BEFORE_A_STRESSED_THAT = re.compile(
     "|of|in|on|at|by|for|from|with|about|after|before|during|like|to|into|until|since|than|do|did|does|is|was|all|but|and"
 )
