@@ -4,10 +4,10 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from rich.console import Console
-from rich.progress import track
+if TYPE_CHECKING:
+    from rich.console import Console
 
 T = TypeVar("T")
 SECONDS_TO_FIRST_LOG_LINE, SECONDS_BETWEEN_LOG_LINES = 4, 15
@@ -34,6 +34,9 @@ def duration(seconds: float) -> str:
 def progress(items: Iterable[T], label: str, total: int | None) -> Iterator[T]:
     """A bar on a terminal, and an occasional line in a log."""
     if sys.stderr.isatty():
+        # Most runs of `say` draw no bar, and start sooner without this import.
+        from rich.progress import track
+
         yield from track(items, f"  {label}", total, console=_console(), transient=True)
         return
     started = time.monotonic()
@@ -47,6 +50,8 @@ def progress(items: Iterable[T], label: str, total: int | None) -> Iterator[T]:
 
 
 @cache
-def _console() -> Console:
+def _console() -> "Console":
+    from rich.console import Console
+
     # Progress bars nest only if they share a Console.
     return Console(stderr=True)

@@ -4,13 +4,14 @@ from contextlib import suppress
 from functools import cache
 from importlib import metadata
 
-from packaging.requirements import Requirement
-
 from voxkiln.runtime.errors import SetupError
 
 
 @cache
 def _libraries(extra: str) -> frozenset[str]:
+    # It is slow to import, and speaking does not need it.
+    from packaging.requirements import Requirement
+
     names: set[str] = set()
     for requirement in map(Requirement, metadata.requires("voxkiln") or []):
         if requirement.marker and not requirement.marker.evaluate({"extra": extra}):
