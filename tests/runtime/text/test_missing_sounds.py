@@ -87,7 +87,7 @@ def test_with_nothing_near_the_word_is_named_and_eval_counts_its_sentence(
     voxkiln("say", letters_voice, "so is жук.", "-o", tmp_path / "a.wav").refused("'жук'", "unknown_characters=skip")
     assert voxkiln("say", letters_voice, "so is жук.", "unknown_characters=skip", "-o", tmp_path / "a.wav").code == 0
 
-    monkeypatch.setattr("voxkiln.eval.scorers.suite.Whisper", lambda _: fake_whisper(lambda _: "so is"))
+    monkeypatch.setattr("voxkiln.eval.scorers.suite.Whisper", lambda *_: fake_whisper(lambda _: "so is"))
     (tmp_path / "set.txt").write_text("so is жук\nso is\n")
     keys = (f"sentences={tmp_path / 'set.txt'}", f"out={tmp_path}", "dnsmos=false", "distill_mos=false")
     outcome = voxkiln("eval", letters_voice, *keys)

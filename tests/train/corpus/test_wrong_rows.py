@@ -208,7 +208,7 @@ def test_debians_telephone_prompts_pass_and_stop_when_shifted(voxkiln, tmp_path)
 def test_a_recogniser_finds_a_shift_among_sentences_of_one_length(voxkiln, tiny_corpus, tmp_path, monkeypatch):
     # Clip N of the tiny corpus lasts 0.8 + N / 20 s.
     whisper = fake_whisper(lambda speech: TEXTS[round((speech.seconds - 0.8) * 20) - 1], "fake, one row off")
-    monkeypatch.setattr("voxkiln.eval.scorers.suite.Whisper", lambda _: whisper)
+    monkeypatch.setattr("voxkiln.eval.scorers.suite.Whisper", lambda *_: whisper)
     words = (
         f"data={tiny_corpus}",
         f"out={tmp_path}",
