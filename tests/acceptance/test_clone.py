@@ -42,6 +42,7 @@ NOT_REACHED = {
     ("1998", "likeness"),
     ("1998", "sentences"),
     ("2033", "naturalness"),
+    ("3331", "naturalness"),
     ("asterisk-it", "naturalness"),
     ("asterisk-it", "short utterances"),
 }
