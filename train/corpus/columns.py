@@ -8,9 +8,9 @@ from statistics import fmean
 
 from voxkiln.runtime.audio.files import READABLE_SUFFIXES
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.text.table import PUNCTUATION
 from voxkiln.train.corpus.forms import filled_pairs, is_numbered_name, is_second_form, similar
 from voxkiln.train.corpus.recordings import Recordings
-from voxkiln.train.corpus.table import PUNCTUATION
 
 # `raw` is read where `text` is empty.
 ID, TEXT, RAW, SPEAKER, SKIP = ROLES = ("id", "text", "raw", "speaker", "skip")

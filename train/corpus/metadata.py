@@ -9,13 +9,7 @@ import ftfy
 
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.text.files import read_lines
-from voxkiln.train.corpus import columns
-from voxkiln.train.corpus.columns import ID, RAW, SPEAKER, TEXT
-from voxkiln.train.corpus.forms import filled_pairs, in_other_letters, spells_out
-from voxkiln.train.corpus.options import MetadataOptions
-from voxkiln.train.corpus.preprocessed import DATASET, is_preprocessed, read_dataset, recording_at
-from voxkiln.train.corpus.recordings import Match, Recordings
-from voxkiln.train.corpus.table import (
+from voxkiln.runtime.text.table import (
     DELIMITERS,
     PUNCTUATION,
     Lines,
@@ -24,6 +18,12 @@ from voxkiln.train.corpus.table import (
     detect_delimiter,
     table_rows,
 )
+from voxkiln.train.corpus import columns
+from voxkiln.train.corpus.columns import ID, RAW, SPEAKER, TEXT
+from voxkiln.train.corpus.forms import filled_pairs, in_other_letters, spells_out
+from voxkiln.train.corpus.options import MetadataOptions
+from voxkiln.train.corpus.preprocessed import DATASET, is_preprocessed, read_dataset, recording_at
+from voxkiln.train.corpus.recordings import Match, Recordings
 
 METADATA = "metadata.csv"
 METADATA_NAMES = (METADATA, "metadata.tsv", "metadata.txt", DATASET)

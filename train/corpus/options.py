@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator
 
 from voxkiln.runtime.options import ExistingPath, ListOf, Options
 from voxkiln.runtime.storage import leaves_its_folder
-from voxkiln.train.corpus.table import DELIMITERS
+from voxkiln.runtime.text.table import DELIMITERS
 
 
 class MetadataOptions(Options):

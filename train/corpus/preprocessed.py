@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from voxkiln.runtime.engines.vits.voice import Voice, read_voice
 from voxkiln.runtime.options import first_fault
 from voxkiln.runtime.text.files import read_lines
-from voxkiln.train.corpus.table import Transcript
+from voxkiln.runtime.text.table import Transcript
 
 DATASET, CONFIG = "dataset.jsonl", "config.json"
 # Each row also holds its symbols and their ids.

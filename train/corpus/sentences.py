@@ -5,12 +5,12 @@ from pathlib import Path
 from voxkiln.runtime.audio.files import READABLE_SUFFIXES
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.files import read_lines
+from voxkiln.runtime.text.table import LIKE_AN_ID, PUNCTUATION, Lines, Transcript
 from voxkiln.train.corpus.columns import heading_roles
 from voxkiln.train.corpus.metadata import METADATA_NAMES, metadata_in, preprocessed_transcripts, read_transcripts
 from voxkiln.train.corpus.options import MetadataOptions
 from voxkiln.train.corpus.preprocessed import is_preprocessed
 from voxkiln.train.corpus.recordings import Recordings
-from voxkiln.train.corpus.table import LIKE_AN_ID, PUNCTUATION, Lines, Transcript
 
 LONGEST_SENTENCE = 2000
 # id|prompt text|prompt recording|text, and perhaps the text's own recording.

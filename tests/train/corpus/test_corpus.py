@@ -19,11 +19,11 @@ from tests.support.vits import tones, write_corpus
 from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import digest
+from voxkiln.runtime.text.table import table_rows
 from voxkiln.train.corpus import screening
 from voxkiln.train.corpus.metadata import read_corpus
 from voxkiln.train.corpus.options import MetadataOptions, PrepareOptions
 from voxkiln.train.corpus.prepare import prepare
-from voxkiln.train.corpus.table import table_rows
 from voxkiln.train.data.prepared import Clip, Prepared
 
 
