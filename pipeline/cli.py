@@ -14,7 +14,7 @@ from voxkiln.pipeline.sharing import share_the_machine
 EXIT_CODES = "exit codes: 0 done; 1 a check failed; 2 bad input or a missing download or extra; 3 target unavailable"
 # The install extra that each command needs. The other commands work in a plain install.
 EXTRAS = {"build": "build", "check": "train", "segment": "train", "eval": "eval", "serve": "serve"}
-EXTRAS |= dict.fromkeys(("reproduce", "publish"), "build")
+EXTRAS |= dict.fromkeys(("reproduce", "publish"), "build") | {"studio": "train"}
 FULL_DISK_CURE = "Make room (`voxkiln cache prune`), or move VOXKILN_CACHE or out=. Finished work is kept."
 BUNDLE_HELP = "a folder, or a hub id as OWNER/NAME[@REVISION]"
 SPEAKER_HELP = "a bundle, its hub id, a bare .onnx voice or a catalogue name"
@@ -57,6 +57,16 @@ def parser() -> argparse.ArgumentParser:
         help="keys of build voice; language= checks phonemes, whisper=base checks transcripts, out= holds the page",
     )
     check.add_argument("--json", action="store_true", help="print JSON")
+
+    studio = command("studio", "Record, review and correct a corpus, then build and hear its voice, in a browser")
+    studio.add_argument("corpus", metavar="CORPUS", help="a corpus, or a new folder to record into")
+    studio.add_argument(
+        "words",
+        nargs="*",
+        metavar="key=value",
+        help="language=CODE; sentences=FILE to record your own; also whisper=, out= and the keys that read a corpus",
+    )
+    studio.add_argument("--port", type=int, default=8001, metavar="N", help="default: %(default)s; 0 takes a free one")
 
     for each in (build, check):
         each.add_argument(

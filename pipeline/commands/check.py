@@ -25,11 +25,12 @@ from voxkiln.runtime.text.language_codes import normal_code, without_region
 from voxkiln.train.adapt.requirements import ONE_SPEAKER
 from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice, transcript_reader, with_dataset_language
 from voxkiln.train.corpus.findings import Finding, coverage, findings, measure
-from voxkiln.train.corpus.metadata import SYNTHETIC_NOTICE, read_corpus
+from voxkiln.train.corpus.metadata import SYNTHETIC_NOTICE, find_metadata, read_corpus
 from voxkiln.train.corpus.options import CorpusOptions
 from voxkiln.train.corpus.prepare import why_it_stops
 from voxkiln.train.corpus.screening import Accepted, screen
 from voxkiln.train.corpus.survey import Survey
+from voxkiln.train.review.saved_check import SavedCheck, content_digest
 
 DEFAULT_OUT, PAGE = "out/check", "check.html"
 # Whisper's own errors stay well below this share of a clip's characters.
@@ -50,7 +51,9 @@ def run(arguments: Namespace) -> int:
     language = options.language and normal_code(options.language)
     dataset = dataset_voice(arguments.corpus, options.metadata.file)
     front_end = chosen_front_end(options.phonemizer, language, None, dataset)[1] if language else None
-    corpus = read_corpus(Path(arguments.corpus).expanduser(), options.metadata)
+    folder = Path(arguments.corpus).expanduser()
+    transcripts = content_digest(find_metadata(folder, options.metadata.file))
+    corpus = read_corpus(folder, options.metadata)
     scorers = Scorers(parse(EvalOptions, {"whisper": config["eval"]["whisper"]}))
     every_clip = whisper not in (None, "", "null")
     recogniser = _recogniser(scorers, language, options.phonemizer) if every_clip else "add whisper=base"
@@ -78,6 +81,7 @@ def run(arguments: Namespace) -> int:
         except (DownloadFailed, SetupError) as error:
             not_checked["fit by ear"] = first_line(error)
     survey = Survey(corpus, clips, screening.rejected, found, covered, not_checked, stops)
+    SavedCheck.of(corpus, survey.entries(), stops, given, transcripts).save(folder, given)
 
     print(json.dumps(survey.as_json(), indent=2) if arguments.json else "\n".join(survey.lines()))
     if not clips:
@@ -85,7 +89,7 @@ def run(arguments: Namespace) -> int:
     if page:
         if page.exists() and b"voxkiln" not in page.read_bytes():
             set_aside(page)
-        survey.write_page(page)
+        survey.write_page(page, language)
         note(f"page: {page}")
     return CheckFailed.exit_code if stops else 0
 

@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> int:
         result = segment(files, options, scratch)
         if not result.clips:
             raise CheckFailed(f"No clip could be made: {result.stretches[0].left_out}. Check text= and language=.")
-        account = write_corpus(result, out)
+        account = write_corpus(result, out, options.language)
     doubtful = sum(bool(clip.doubts) for clip in result.clips)
     words = f", and {account['words_kept']} of {account['words']} words" if result.words else ""
     summary = (

@@ -17,6 +17,7 @@ KINDS = {
     "stages": "*",
     "features": "*/*",
     "scores": "*/*",
+    "reviews": "*",
     "references": "*",
     "u16": "*",
     "native": "*",

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import permutations
 from statistics import fmean
+from typing import NamedTuple
 
 from voxkiln.runtime.audio.files import READABLE_SUFFIXES
 from voxkiln.runtime.errors import InputError
@@ -25,6 +26,12 @@ _HEADINGS = {
 _MEASUREMENT = re.compile(r"\d*[.,]\d+")
 
 Rows = Sequence[Sequence[str]]
+
+
+class TableForm(NamedTuple):
+    delimiter: str
+    # What each column holds.
+    roles: list[str]
 
 
 def heading_roles(cells: Sequence[str]) -> list[str] | None:

@@ -33,6 +33,8 @@ SYNTHETIC_NOTICE = "SYNTHETIC.txt"
 TERMS = "TERMS.json"
 # The suffix on the id of a row whose text was written by a recogniser.
 MACHINE_TRANSCRIBED = "-machine"
+# The folders of the speech that `segment` left out, and of the copies that check.html plays. Neither needs rows.
+LEFT_OUT, PAGE_SOUNDS = "left-out", "check-audio"
 MOST_TITLE_LINES = 20
 MOST_COLUMNS = 100
 LONGEST_TEXT = 5000
@@ -70,6 +72,8 @@ class Corpus:
     notes: list[str] = field(default_factory=list)
     # Recordings that no line names.
     unlisted: list[Path] = field(default_factory=list)
+    # The text and the recording of each rejected line, as far as it has them, for a person to review.
+    rejected_content: dict[int, tuple[str, Path | None]] = field(default_factory=dict)
 
 
 def find_metadata(folder: Path, name: str | None = None) -> Path | None:
@@ -96,7 +100,8 @@ def read_corpus(folder: Path, options: MetadataOptions | None = None) -> Corpus:
     _accept_or_reject(corpus, transcripts, matches, options.speakers)
     if unread := sum(row.id.endswith(MACHINE_TRANSCRIBED) for row in corpus.rows):
         corpus.notes.append(f"{unread} rows are machine-transcribed; read them against their audio")
-    corpus.unlisted.extend(sorted(set(recordings.all) - {path for match in matches for path in match.found}))
+    unlisted = set(recordings.all) - {path for match in matches for path in match.found}
+    corpus.unlisted.extend(sorted(path for path in unlisted if path.parent.name not in (LEFT_OUT, PAGE_SOUNDS)))
     return corpus
 
 
@@ -210,6 +215,7 @@ def _accept_or_reject(
             reason = "the speaker is empty"
         if reason:
             corpus.rejected.append(Rejection(entry.line, entry.id[:80], reason))
+            corpus.rejected_content[entry.line] = (entry.text[:LONGEST_TEXT], next(iter(match.found), None))
         else:
             first_use[match.found[0]] = entry.line
             corpus.rows.append(Row(entry.line, entry.id, entry.text, match.found[0], entry.speaker, entry.symbols))

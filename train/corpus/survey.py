@@ -1,30 +1,23 @@
 """Everything that `check` found in a corpus, as JSON, as lines for a terminal and as a page."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass
-from importlib import resources
-from itertools import chain, zip_longest
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
-from voxkiln.eval.report.media import sound_url
-from voxkiln.runtime.audio.files import seconds_in
 from voxkiln.runtime.console import counted
-from voxkiln.runtime.errors import InputError
-from voxkiln.runtime.storage import replacing
 from voxkiln.train.corpus.findings import RARE_BELOW, Coverage, Finding, Measured
-from voxkiln.train.corpus.metadata import Corpus, Rejection
+from voxkiln.train.corpus.metadata import PAGE_SOUNDS, Corpus, Rejection
+from voxkiln.train.review.entries import Doubt, Entry, entries_of, in_review_order
+from voxkiln.train.review.page import Page, visible
+from voxkiln.train.review.sounds import playable_copies
 
 SHOWN_OF_A_KIND = 5
 MOST_POINTS = 3000
-MOST_ROWS_ON_THE_PAGE = 500
-MOST_SOUNDS_HELD, LONGEST_SOUND_HELD = 100, 30
+MOST_ROWS_ON_THE_PAGE, MOST_NOTES_ON_THE_PAGE = 1000, 20
 
 
 @dataclass(frozen=True)
@@ -38,6 +31,8 @@ class Survey:
     not_checked: dict[str, str]
     # Why a build would stop on this corpus, if it would.
     stops: str | None
+    # What Whisper heard, by line.
+    heard: dict[int, str] = field(default_factory=dict)
 
     @property
     def headline(self) -> str:
@@ -94,44 +89,61 @@ class Survey:
         if self.stops:
             yield f"A build would stop. {self.stops}"
 
-    def write_page(self, path: Path) -> None:
+    def entries(self) -> list[Entry]:
+        """Every row in the file's order, with what was found in it."""
+        seconds = {clip.clip.row.line: clip.seconds for clip in self.clips}
+        reasons = {rejection.line: rejection.reason for rejection in self.rejected}
+        doubts = defaultdict(list)
+        for finding in self.findings:
+            doubts[finding.line].append(Doubt(finding.kind, finding.detail))
+        return [
+            replace(
+                entry,
+                seconds=seconds.get(line := entry.line or 0),
+                heard=self.heard.get(line),
+                doubts=tuple(doubts[line]),
+                rejected=reasons.get(line),
+            )
+            for entry in entries_of(self.corpus)
+        ]
+
+    def write_page(self, path: Path, language: str | None) -> None:
+        """Write the page, with a copy of each recording that it plays in a folder beside it."""
+        ordered, shown, more = in_review_order(self.entries()), [], {}
+        for status in ("doubtful", "rejected"):
+            group = [entry for entry in ordered if entry.status == status]
+            shown += group[:MOST_ROWS_ON_THE_PAGE]
+            more[status] = len(group[MOST_ROWS_ON_THE_PAGE:])
+        copies = playable_copies((entry.audio for entry in shown if entry.audio), path.parent / PAGE_SOUNDS)
+        urls: dict[str | None, str] = {audio: f"{PAGE_SOUNDS}/{copy.name}" for audio, copy in copies.items()}
+        notes = [f"{self.corpus.metadata.name}: {note}" for note in self.corpus.notes[:MOST_NOTES_ON_THE_PAGE]]
+        notes += (f"{what.capitalize()} not checked: {why}" for what, why in self.not_checked.items())
+        Page(
+            "check",
+            self.corpus.metadata.absolute().parent,
+            self.headline,
+            shown,
+            lambda entry: urls.get(entry.audio),
+            language,
+            notes,
+            self.stops,
+            more,
+            self._figures(),
+        ).write(path)
+
+    def _figures(self) -> dict[str, Any]:
         doubtful = {finding.line for finding in self.findings}
         flagged = [clip for clip in self.clips if clip.clip.row.line in doubtful][:MOST_POINTS]
         plain = [clip for clip in self.clips if clip.clip.row.line not in doubtful]
-        environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-        environment.filters["visible"] = visible
-        template = environment.from_string((resources.files(__package__) / "survey.html").read_text("utf-8"))
-        page = template.render(
-            survey=self,
-            most_rows=MOST_ROWS_ON_THE_PAGE,
-            rows={row.line: row for row in self.corpus.rows},
-            sounds=self._sounds(),
-            points={"plain": plain[:: len(plain) // MOST_POINTS + 1], "doubtful": flagged},
-            lengths=_histogram([clip.seconds for clip in self.clips]),
-            levels=_histogram([clip.level_db for clip in self.clips]),
-        )
-        with replacing(path) as scratch:
-            scratch.write_text(page, encoding="utf-8", errors="replace", newline="\n")
-
-    def _sounds(self) -> dict[int, str]:
-        """Audio URLs by line. The first clips are embedded, to play in any browser, and the rest are links."""
-        groups = [
-            [entry.line for entry in self.rejected],
-            *([f.line for f in group] for group in self.by_kind.values()),
-        ]
-        shown = chain(*zip_longest(*(group[:MOST_ROWS_ON_THE_PAGE] for group in groups), fillvalue=0))
-        files = {row.line: row.audio for row in self.corpus.rows}
-        sounds: dict[int, str] = {}
-        for line in filter(files.__contains__, dict.fromkeys(shown)):
-            with suppress(InputError):
-                held = len(sounds) < MOST_SOUNDS_HELD and seconds_in(files[line]) < LONGEST_SOUND_HELD
-                sounds[line] = sound_url(files[line]) if held else files[line].resolve().as_uri()
-        return sounds
-
-
-def visible(symbol: str) -> str:
-    """A combining mark gets a dotted circle to sit on."""
-    return f"◌{symbol}" if unicodedata.category(symbol) == "Mn" else symbol
+        return {
+            "clips": self.clips,
+            "points": {"plain": plain[:: len(plain) // MOST_POINTS + 1], "flagged": flagged},
+            "lengths": _histogram([clip.seconds for clip in self.clips]),
+            "levels": _histogram([clip.level_db for clip in self.clips]),
+            "coverage": self.coverage,
+            "speakers": self.speakers,
+            "unlisted": self.unlisted,
+        }
 
 
 def _some(lines: Sequence[str]) -> Iterator[str]:

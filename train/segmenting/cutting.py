@@ -46,6 +46,8 @@ class Stretch:
     left_out: str | None = None
     doubt: float = 0.0
     doubts: list[str] = field(default_factory=list)
+    # What Whisper heard, if it has listened.
+    heard: str | None = None
 
 
 def speech_regions(tracks: Sequence[Track]) -> list[SpeechRegion]:

@@ -19,6 +19,7 @@ from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.train.segmenting import cutting
 from voxkiln.train.segmenting.aligning import align
 from voxkiln.train.segmenting.cutting import Stretch
+from voxkiln.train.segmenting.left_out import hear_left_out, in_clip_lengths
 from voxkiln.train.segmenting.rendering import render
 from voxkiln.train.segmenting.script import Word, joined, read_words
 from voxkiln.train.segmenting.tracks import Track, read_track
@@ -100,12 +101,15 @@ def segment(
     for stretch in stretches:
         stretch.text = joined(words[stretch.words.start : stretch.words.stop])
         _judge_fit(stretch, words, by_cues=bool(words) and not voice, alone=isinstance(whisper, str))
+    stretches = list(in_clip_lengths(stretches))
     if choose and (clips := [each for each in stretches if not each.left_out]):
         stretches = list(choose(clips))
     if isinstance(whisper, str):
         method += f"; not checked by a recogniser, since {whisper}"
     else:
         _listen([each for each in stretches if not each.left_out], scorers, whisper, options.language)
+        if not all(each.left_out for each in stretches):
+            hear_left_out(stretches, lambda speech: scorers.heard(whisper, speech, options.language))
         method = f"{method}; checked by {whisper.name}" if words else f"machine-transcribed by {whisper.name}"
     note(f"  {method}")
     return Segmentation(method, not words, tracks, stretches, words, _unused(words, stretches))
@@ -160,6 +164,7 @@ def _listen(clips: Sequence[Stretch], scorers: Scorers, whisper: Whisper, langua
 
     normalise = Normaliser(language)
     for clip, heard in zip(clips, progress(side_by_side(hear, clips), "listening to clips", len(clips)), strict=True):
+        clip.heard = heard
         if not clip.words:
             clip.text, rate = " ".join(heard.replace("|", " ").split()), len(heard.encode()) / (clip.end - clip.start)
             clip.left_out = None if any(map(str.isalnum, heard)) else "Whisper hears no words in it"

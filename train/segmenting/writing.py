@@ -6,23 +6,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-import jinja2
-import soundfile
+from urllib.parse import quote
 
 from voxkiln.runtime.audio.files import write_audio
-from voxkiln.runtime.audio.samples import resample
-from voxkiln.runtime.console import progress
+from voxkiln.runtime.console import counted, progress
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import files_under, read_json, sha256, write_json
-from voxkiln.train.corpus.metadata import MACHINE_TRANSCRIBED, METADATA
+from voxkiln.train.corpus.metadata import LEFT_OUT, MACHINE_TRANSCRIBED, METADATA
+from voxkiln.train.review.page import Page
+from voxkiln.train.review.segmented import Account
 from voxkiln.train.segmenting.cutting import Stretch
 from voxkiln.train.segmenting.script import joined
 from voxkiln.train.segmenting.segmenting import Segmentation
 
 ACCOUNT, PAGE = "segments.json", "review.html"
-# Of a stretch that is left out, the page plays this much.
-SECONDS_TO_HEAR, RATE_TO_HEAR = 30, 16_000
+_NOT_IN_A_NAME = re.compile(r"[^\w-]+")
 
 
 def check_replaceable(out: Path) -> None:
@@ -41,7 +39,7 @@ def _is_incidental(name: str) -> bool:
     return name.startswith(".")
 
 
-def write_corpus(result: Segmentation, out: Path) -> dict[str, Any]:
+def write_corpus(result: Segmentation, out: Path, language: str | None = None) -> dict[str, Any]:
     """Write the corpus atomically. Returns the content of segments.json."""
     out = out.resolve()
     partial, replaced = (out.with_name(f".{out.name}.{state}") for state in ("partial", "replaced"))
@@ -66,8 +64,7 @@ def write_corpus(result: Segmentation, out: Path) -> dict[str, Any]:
             for each in result.unused
         ],
     }
-    template = jinja2.Environment(autoescape=True).from_string(Path(__file__).with_name(PAGE).read_text("utf-8"))
-    (partial / PAGE).write_text(template.render(name=out.name, **account), "utf-8", errors="replace")
+    _page(account, out, language).write(partial / PAGE)
     write_json(
         partial / ACCOUNT, account | {"files": {name: sha256(path) for name, path in files_under(partial).items()}}
     )
@@ -80,6 +77,21 @@ def write_corpus(result: Segmentation, out: Path) -> dict[str, Any]:
     partial.rename(out)
     _clear(replaced, out)
     return account
+
+
+def _page(account: dict[str, Any], out: Path, language: str | None) -> Page:
+    minutes = f"{account['seconds_kept'] / 60:.1f} of {account['seconds'] / 60:.1f} minutes"
+    words = f", {account['words_kept']} of {account['words']} words" if account["words"] else ""
+    return Page(
+        "segment",
+        out,
+        f"{counted(len(account['clips']), 'clip')}, {minutes}{words}",
+        list(Account.model_validate(account).entries(out)),
+        lambda entry: entry.audio and quote(Path(entry.audio).relative_to(out).as_posix()),
+        language,
+        [f"The clips were {account['method']}."],
+        text_left_out=account["text_left_out"],
+    )
 
 
 def _clear(replaced: Path, out: Path) -> None:
@@ -95,15 +107,15 @@ def _written(result: Segmentation, number: int, stretch: Stretch, folder: Path) 
         "start": round(stretch.start, 3),
         "end": round(stretch.end, 3),
         "text": stretch.text,
+        "heard": stretch.heard,
     }
+    name = f"{_NOT_IN_A_NAME.sub('_', track.path.stem)[:40]}-{number + 1:04}"
     if stretch.left_out:
-        # A suffix that no corpus reader takes for a clip.
-        (file := folder / "left-out" / f"{number + 1:04}.oga").parent.mkdir(parents=True, exist_ok=True)
-        audio = track.audio(stretch.start, min(stretch.end, stretch.start + SECONDS_TO_HEAR))
-        soundfile.write(file, resample(audio, track.sample_rate, RATE_TO_HEAR).clip(-1, 1), RATE_TO_HEAR, format="OGG")
-        return entry | {"reason": stretch.left_out, "file": f"left-out/{file.name}"}
-    stem = re.sub(r"[^\w-]+", "_", track.path.stem)[:40]
-    name = f"{stem}-{number + 1:04}{MACHINE_TRANSCRIBED * result.machine_transcribed}"
+        # It is whole and lossless, so that it can be taken back as a clip.
+        file = f"{LEFT_OUT}/{name}.flac"
+        write_audio(folder / file, track.audio(stretch.start, stretch.end), track.sample_rate)
+        return entry | {"reason": stretch.left_out, "file": file}
+    name += MACHINE_TRANSCRIBED * result.machine_transcribed
     write_audio(folder / "wavs" / f"{name}.wav", track.audio(stretch.start, stretch.end), track.sample_rate)
     own = {"id": name, "file": f"wavs/{name}.wav", "machine_transcribed": result.machine_transcribed}
     return own | entry | {"doubts": stretch.doubts}

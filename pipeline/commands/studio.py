@@ -1,0 +1,36 @@
+"""`voxkiln studio`: serve the page on this machine alone, at an address that only its user knows."""
+
+import secrets
+import signal
+from argparse import Namespace
+from contextlib import closing, suppress
+from pathlib import Path
+
+from voxkiln.pipeline.config.assignments import assignments
+from voxkiln.runtime.console import note
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.extras import require_extra
+
+
+def run(arguments: Namespace) -> int:
+    require_extra("serve", "voxkiln studio")
+    from voxkiln.runtime.serve.server import leave_soon, listen, server_for, url_of
+    from voxkiln.train.studio.app import create_app
+    from voxkiln.train.studio.studio import Studio
+
+    try:
+        listener = listen("127.0.0.1", arguments.port)
+    except InputError:
+        raise InputError(f"Port {arguments.port} is in use or not allowed. Add --port 0 for a free one.") from None
+    with listener:
+        with closing(Studio(Path(arguments.corpus).expanduser(), assignments(arguments.words))) as studio:
+            token = secrets.token_hex(16)
+            server = server_for(create_app(studio, token))
+            # uvicorn raises the signal again once it has stopped, and a running build still has to be stopped then.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            with suppress(KeyboardInterrupt):
+                note("The studio is open at this address. Every change is saved at once, and Ctrl-C closes it.")
+                print(f"{url_of(listener)}/{token}/", flush=True)
+                server.run([listener])
+        leave_soon()
+    return 0
