@@ -24,8 +24,8 @@ from voxkiln.runtime.storage import set_aside
 from voxkiln.runtime.text.language_codes import normal_code, without_region
 from voxkiln.train.adapt.requirements import ONE_SPEAKER
 from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice, transcript_reader, with_dataset_language
-from voxkiln.train.corpus.findings import Finding, coverage, findings, measure
 from voxkiln.train.corpus.metadata import SYNTHETIC_NOTICE, find_metadata, read_corpus
+from voxkiln.train.corpus.findings import Finding, coverage, findings, measure, shared_notes
 from voxkiln.train.corpus.options import CorpusOptions
 from voxkiln.train.corpus.prepare import why_it_stops
 from voxkiln.train.corpus.screening import Accepted, screen
@@ -62,14 +62,17 @@ def run(arguments: Namespace) -> int:
     screening = screen(corpus, options.audio, read)
     clips = measure(screening)
     found, not_checked = findings(clips, screening.sample_rate), {}
+    # The first note says how the file was read, and only the first few are printed.
+    corpus.notes[1:1] = shared_notes(clips, screening.sample_rate)
     if misfit := screening.misfit:
         found += [Finding.about(row, "misfit", misfit.detail) for row in misfit.rows]
     if front_end is None:
         not_checked["phonemes"] = "add language=CODE"
+    heard: dict[int, str] = {}
     if isinstance(recogniser, str):
         not_checked["transcripts"] = recogniser
     else:
-        found += _disagreements(screening.accepted, scorers, recogniser, str(language))
+        found += _disagreements(screening.accepted, scorers, recogniser, str(language), heard)
     ordinary = _ordinary_texts(str(language)) if options.phonemizer != "phonemes" else []
     covered = coverage(screening.accepted, front_end, ordinary) if front_end and clips else None
     stops = why_it_stops(corpus, screening, options) if clips else f"{corpus.metadata} has no usable rows."
@@ -80,7 +83,7 @@ def run(arguments: Namespace) -> int:
             stops = _transcript_mismatch(screening.accepted, scorers, language, options.phonemizer)
         except (DownloadFailed, SetupError) as error:
             not_checked["fit by ear"] = first_line(error)
-    survey = Survey(corpus, clips, screening.rejected, found, covered, not_checked, stops)
+    survey = Survey(corpus, clips, screening.rejected, found, covered, not_checked, stops, heard)
     SavedCheck.of(corpus, survey.entries(), stops, given, transcripts).save(folder, given)
 
     print(json.dumps(survey.as_json(), indent=2) if arguments.json else "\n".join(survey.lines()))
@@ -111,9 +114,12 @@ def _recogniser(scorers: Scorers, language: str | None, phonemizer_name: str | N
     return "they are phonemes" if phonemizer_name == "phonemes" else scorers.recogniser_for(language)
 
 
-def _disagreements(clips: Sequence[Accepted], scorers: Scorers, whisper: Whisper, language: str) -> Iterator[Finding]:
+def _disagreements(
+    clips: Sequence[Accepted], scorers: Scorers, whisper: Whisper, language: str, by_line: dict[int, str]
+) -> Iterator[Finding]:
+    """What Whisper hears is also put in `by_line`."""
     for clip in progress(clips, "transcribing", len(clips)):
-        heard = scorers.heard(whisper, Speech(*read_audio(clip.audio)), language)
+        heard = by_line[clip.row.line] = scorers.heard(whisper, Speech(*read_audio(clip.audio)), language)
         errors = character_errors(clip.row.text, heard, language)
         if errors.edits > max(3, LARGEST_CHARACTER_ERROR * errors.length):
             yield Finding.about(clip.row, "transcript", f"Whisper heard {heard!r}")

@@ -16,6 +16,8 @@ ADVICE = {
     "misfit": "The texts may have slipped by a row. Listen to a few, and move the texts back to their recordings.",
     TRANSCRIPT: f"{_COMPARE} Whisper makes mistakes too.",
     "segmenting": _COMPARE,
+    "no speech": "Leave it out, unless somebody does speak in it.",
+    "stage direction": "Remove the words that are not spoken from the text.",
     "duplicate audio": "Leave one of the two rows out.",
     "speaking rate": _COMPARE,
     "clipped": "Record it again with the microphone turned down, or leave it out.",

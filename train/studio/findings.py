@@ -15,7 +15,7 @@ from voxkiln.train.studio.editing.history import Change
 from voxkiln.train.studio.listener import Hearing
 
 # These doubts are about the recording, so they outlast a correction of its text.
-ABOUT_THE_AUDIO = {"clipped", "level", "low sample rate", "duplicate audio"}
+ABOUT_THE_AUDIO = {"clipped", "level", "low sample rate", "duplicate audio", "no speech"}
 LEFT_OUT_BY_HAND = "in the studio"
 
 # A row's id, text and recording, and the recording's stamp.
