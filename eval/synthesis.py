@@ -148,9 +148,9 @@ def _speech_set(
 
     def speak(index: int) -> _Timed:
         started = time.perf_counter()
-        reading = speaker.reading(texts[index][0], voice=voice, language=language, speed=1.0, seed=job.seed_for(index))
+        stream = speaker.new_stream(voice=voice, language=language, seed=job.seed_for(index))
         # Unchecked, since silence is for the gates to judge.
-        pieces = [(samples, time.perf_counter() - started) for samples in reading.audio()]
+        pieces = [(samples, time.perf_counter() - started) for samples in stream.unchecked_audio(texts[index][0])]
         return _Timed(np.concatenate([samples for samples, _ in pieces]), pieces[0][1], pieces[-1][1])
 
     folder.mkdir()
@@ -206,8 +206,8 @@ def _said_if_possible(
     """For a text that the user did not choose, which must not stop the build if the voice cannot read it."""
     utterance = Utterance(text=text, file=file, sample_rate=speaker.sample_rate)
     try:
-        reading = speaker.reading(text, voice=voice, language=language, speed=1.0, seed=seed)
-        samples = np.concatenate(list(reading.audio()))
+        stream = speaker.new_stream(voice=voice, language=language, seed=seed)
+        samples = np.concatenate(list(stream.unchecked_audio(text)))
     except InputError as error:
         utterance.refusal, samples = first_line(error), np.zeros(0, np.float32)
     np.save(file, samples)
@@ -222,7 +222,7 @@ def _buzz(speaker: Speaker, voice: str | None) -> float | None:
     text = " ".join([*details.get("text_probes", ())][:2]) or "21, 365, 1948?"
     try:
         takes = [
-            np.concatenate(list(speaker.reading(text, voice=voice, language=None, speed=1.0, seed=seed).audio()))
+            np.concatenate(list(speaker.new_stream(voice=voice, seed=seed).unchecked_audio(text)))
             for seed in range(BUZZ_TAKES)
         ]
     except InputError:

@@ -23,6 +23,11 @@ class Utterance(BaseModel):
     # Who speaks in a recording, where the corpus says so.
     speaker: str | None = None
 
+    @property
+    def is_synthetic(self) -> bool:
+        """Whether one of our engines spoke it. An audio file may be a recording."""
+        return self.sample_rate is not None
+
     def speech(self) -> Speech:
         return Speech(np.load(self.file), self.sample_rate) if self.sample_rate else Speech(*read_audio(self.file))
 

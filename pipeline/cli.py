@@ -80,9 +80,19 @@ def parser() -> argparse.ArgumentParser:
     say = command("say", "Speak a text into an audio file")
     say.add_argument("bundle", metavar="BUNDLE", help=SPEAKER_HELP)
     say.add_argument("text", nargs="?", metavar="TEXT", help="the text to speak, or - to read standard input")
-    say.add_argument("words", nargs="*", metavar="key=value", help="settings of the model family")
-    say.add_argument("--file", metavar="TEXT_FILE", help="read the text, of any length, from this file")
-    say.add_argument("-o", "--output", metavar="FILE", help=".wav, .flac, .ogg or .mp3")
+    say.add_argument(
+        "words", nargs="*", metavar="key=value", help="format=, sample_rate=, loudness=, and the family's settings"
+    )
+    texts = say.add_mutually_exclusive_group()
+    texts.add_argument("--file", metavar="TEXT_FILE", help="read the text, of any length, from this file")
+    texts.add_argument(
+        "--batch", metavar="ROWS", help="write a file for each id|text row into the folder that -o names"
+    )
+    say.add_argument(
+        "-o", "--output", metavar="FILE", help=".wav, .flac, .ogg, .mp3, .pcm, .ulaw or .alaw, or - for standard output"
+    )
+    say.add_argument("--subtitles", metavar="FILE", help="also write the words' times, as .srt, .vtt or .json")
+    say.add_argument("--check", action="store_true", help="have Whisper listen to each file of a batch")
     say.add_argument("--show", action="store_true", help="print the words and their phonemes; -o is then optional")
     say.add_argument("--voice", metavar="V", help="a name, or a blend such as a+b or a(2)+b(1)")
     say.add_argument("--lang", metavar="L")

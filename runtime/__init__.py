@@ -5,5 +5,18 @@ from voxkiln.runtime.audio.speech import Speech
 from voxkiln.runtime.errors import CheckFailed, InputError, TargetUnavailable, VoxkilnError
 from voxkiln.runtime.speaker import Speaker, load
 from voxkiln.runtime.verification.verdict import verify
+from voxkiln.runtime.words import Mark, Phoneme, Word
 
-__all__ = ["CheckFailed", "InputError", "Speaker", "Speech", "TargetUnavailable", "VoxkilnError", "load", "verify"]
+__all__ = [
+    "CheckFailed",
+    "InputError",
+    "Mark",
+    "Phoneme",
+    "Speaker",
+    "Speech",
+    "TargetUnavailable",
+    "VoxkilnError",
+    "Word",
+    "load",
+    "verify",
+]

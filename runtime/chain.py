@@ -7,10 +7,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeInt, TypeAdapter, ValidationError
 
 from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.bundle.durations import SYMBOL_DURATIONS
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.errors import ModelFault
 from voxkiln.runtime.targets import Graph, GraphTarget
@@ -38,10 +40,24 @@ class Chain(Graph):
 
     def stream(self, inputs: Tensors) -> Iterator[Audio]:
         """The waveform, a tile at a time if the last graph is tiled."""
+        return self.timed_stream(inputs, 1)[1]
+
+    def timed_stream(self, inputs: Tensors, hop: int) -> tuple[NDArray[np.float64] | None, Iterator[Audio]]:
+        """The samples that each input id lasts, if the chain gives durations, and then what `stream` gives.
+
+        `hop` is the samples in a frame. It is needed only for tiles, since a whole waveform shows it by its length.
+        """
         if isinstance(last := self.graphs[-1], Tiled):
-            yield from last.stream(self.values_for_the_last(inputs))
+            values = self.values_for_the_last(inputs)
+            pieces, length = last.stream(values), None
         else:
-            yield next(iter(self.run(inputs).values())).reshape(-1)
+            values = self.run(inputs)
+            waveform = next(iter(values.values())).reshape(-1)
+            pieces, length = iter([waveform]), len(waveform)
+        if SYMBOL_DURATIONS not in values:
+            return None, pieces
+        frames = values[SYMBOL_DURATIONS].reshape(-1).astype(np.float64).clip(min=1)
+        return frames * (hop if length is None else length / frames.sum()), pieces
 
     def values_for_the_last(self, inputs: Tensors) -> Tensors:
         for graph in self.graphs[:-1]:

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
+from voxkiln.runtime.bundle.durations import add_durations_output
 from voxkiln.runtime.bundle.graph_spec import MASK, GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import Edit, read_onnx
@@ -89,23 +91,27 @@ class Placement:
             graphs.append(graph if spec.frames_input else Selecting(graph, spec.inputs))
         return Chain(graphs)
 
+    def load_timed_chain(self, bundle: Bundle, specs: Sequence[GraphSpec], edit: Edit | None = None) -> Chain:
+        """A chain that also gives its symbols' durations, if its first graph can."""
+        return self.load_chain(bundle, [replace(specs[0], with_durations=True), *specs[1:]], edit)
+
     def _opened(self, bundle: Bundle, spec: GraphSpec, edit: Edit | None) -> Graph:
         path = bundle.file(spec.file)
-        if spec.role == "host":
-            return self.open_on_host(edit(read_onnx(path), path).SerializeToString() if edit else path)
-        target = self.graph_target(spec.name)
-        if graph := target.open_on_own_kernels(bundle, edit):
+        target = None if spec.role == "host" else self.graph_target(spec.name)
+        if target and (graph := target.open_on_own_kernels(bundle, edit)):
             return graph
-        if edit or spec.may_mark_tiles:
+        content = None
+        if edit or spec.with_durations or spec.may_mark_tiles:
             model = edit(read_onnx(path), path) if edit else read_onnx(path)
-            if spec.may_mark_tiles and (marks := tile_marks(model, path)):
+            has_durations = spec.with_durations and add_durations_output(model)
+            if target and spec.may_mark_tiles and (marks := tile_marks(model, path)):
                 return cut_at_marks(model, marks, target)
-            content = model.SerializeToString() if edit else None
+            content = model.SerializeToString() if edit or has_durations else None
             # The parsed model is as large as the file, and would otherwise stay in memory while the graph loads.
             del model
-            if content:
-                return target.open(content)
-        return target.open_bundled(bundle, spec.file)
+        if not target:
+            return self.open_on_host(content or path)
+        return target.open(content) if content else target.open_bundled(bundle, spec.file)
 
     def quantises(self, graph: str) -> bool:
         return self.graph_target(graph).quantises

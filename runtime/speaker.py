@@ -4,16 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-
-from voxkiln.runtime.audio.samples import fault_in
 from voxkiln.runtime.audio.speech import Speech
 from voxkiln.runtime.bundle.bare import open_bare
 from voxkiln.runtime.bundle.manifest import LEXICON, Bundle
 from voxkiln.runtime.engines import Line, Request, descriptor_of, family_of, place
-from voxkiln.runtime.errors import InputError, ModelFault
+from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import parse
-from voxkiln.runtime.speech_stream import SpeechStream
+from voxkiln.runtime.speaking.levels import VoiceLevels
+from voxkiln.runtime.speaking.stream import SpeechStream
 from voxkiln.runtime.text.language_codes import normal_code
 from voxkiln.runtime.text.lexicon import Lexicon
 
@@ -35,7 +33,7 @@ class Speaker:
             self._placement.start()
             self._placement.accept(bundle)
             self.engine = family_of(bundle).engine(bundle, self._placement)
-            self.reader = self.engine.reader
+            self.reader, self._levels = self.engine.reader, VoiceLevels(self.engine)
             stored = Lexicon.read(bundle.file(LEXICON)) if bundle.manifest.lexicon else None
             self.lexicon = Lexicon(entry for each in (stored, lexicon) if each for entry in each.entries.values())
             self.lexicon.check(self.reader.model_symbols)
@@ -75,33 +73,24 @@ class Speaker:
         seed: int | None = None,
         **settings: object,
     ) -> Iterator[Speech]:
-        """Speech in pieces of about a sentence. `text` may come in pieces too. `settings` are the family's own."""
-        return self.audible(self.reading(text, voice=voice, language=language, speed=speed, seed=seed, **settings))
-
-    def audible(self, reading: SpeechStream) -> Iterator[Speech]:
-        heard = False
-        for samples in reading.audio():
-            if not np.isfinite(samples).all():
-                raise ModelFault(f"{self.bundle.folder} gives samples that are not finite. Copy or build it again.")
-            heard = heard or not fault_in(samples)
-            yield Speech(samples, self.sample_rate)
-        if not heard:
-            raise InputError("The voice gives only silence for this text. Give some words, or run `voxkiln verify`.")
+        """Speech in pieces of about a sentence. If `text` comes in pieces, each sentence is said once it is certain."""
+        stream = self.new_stream(voice=voice, language=language, speed=speed, seed=seed, **settings)
+        return stream.speech(stream.utterances(text))
 
     def read(
         self, text: str | Iterable[str], *, voice: str | None = None, language: str | None = None, **settings: object
     ) -> Iterator[Line]:
         """The words that would be said, with their phonemes."""
-        return self.reading(text, voice=voice, language=language, speed=1.0, seed=None, **settings).lines()
+        stream = self.new_stream(voice=voice, language=language, speed=1.0, seed=None, **settings)
+        return stream.lines(stream.utterances(text))
 
-    def reading(
+    def new_stream(
         self,
-        text: str | Iterable[str],
         *,
-        voice: str | None,
-        language: str | None,
-        speed: float,
-        seed: int | None,
+        voice: str | None = None,
+        language: str | None = None,
+        speed: float = 1.0,
+        seed: int | None = None,
         **settings: object,
     ) -> SpeechStream:
         slowest, fastest = self.speeds
@@ -112,7 +101,15 @@ class Speaker:
         speed = min(max(slowest, speed * self.bundle.manifest.speed), fastest)
         code = normal_code(language) if language else None
         request = Request("", voice, code, speed, seed, parse(self.reader.settings_type, settings))
-        return SpeechStream(self.engine, request, [text] if isinstance(text, str) else text, self.lexicon)
+        return SpeechStream(self.engine, request, self.lexicon, self._levels)
+
+    def require_word_times(self, wanted_for: str) -> None:
+        if not self.engine.gives_durations:
+            raise InputError(
+                f"{wanted_for} needs the times of words, and {self.label} on {self.target} gives no durations. "
+                "Use a VITS or Kokoro bundle, on target cpu, native or webgpu.",
+                field="model",
+            )
 
     def speak(
         self,
@@ -126,7 +123,7 @@ class Speaker:
     ) -> Speech:
         """Everything that `stream` gives, joined."""
         pieces = self.stream(text, voice=voice, language=language, speed=speed, seed=seed, **settings)
-        return Speech(np.concatenate([piece.samples for piece in pieces]), self.sample_rate)
+        return Speech.joined(list(pieces))
 
     def close(self) -> None:
         self._placement.close()

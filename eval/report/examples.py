@@ -5,6 +5,7 @@ from pathlib import Path
 
 from voxkiln.eval.scores import Example, Result, SentenceScore
 from voxkiln.eval.utterances import SpeechSet, Utterance
+from voxkiln.runtime.audio.files import write_audio
 from voxkiln.runtime.audio.samples import fault_in
 
 RECORDING = "a recording that the voice did not learn from"
@@ -98,7 +99,11 @@ class ExamplePicker:
         for score in example.utterances.values():
             if score.audible and not score.audio:
                 utterance, score.audio = self._utterances[id(score)]
-                utterance.speech().save(self._out / score.audio)
+                speech, path = utterance.speech(), self._out / score.audio
+                if utterance.is_synthetic:
+                    speech.save(path)
+                else:
+                    write_audio(path, speech.samples, speech.sample_rate)
         return example
 
 

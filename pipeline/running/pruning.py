@@ -20,6 +20,7 @@ KINDS = {
     "references": "*",
     "u16": "*",
     "native": "*",
+    "loudness": "*",
     "hashes": "*",
     "work": "*",
 }

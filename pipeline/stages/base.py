@@ -121,7 +121,7 @@ def _sample(candidate: str | Path, text: str, revision: str | None) -> Speech:
             )
         candidate = catalogue.download(candidate, revision)[0]
     with load(candidate) as speaker:
-        return speaker.speak(text, seed=0)
+        return speaker.speak(text, seed=0, loudness="model")
 
 
 def _recording(path: Path) -> Speech | None:

@@ -62,7 +62,8 @@ def run(options: TeachOptions, out: Path) -> None:
         voice = str(options.teacher_voice) if options.teacher_voice else None
         for number, text in enumerate(progress(texts, "speaking the corpus", len(texts))):
             try:
-                speaker.speak(text, voice=voice, language=options.language, seed=number).save(_file(out, number))
+                speech = speaker.speak(text, voice=voice, language=options.language, seed=number, loudness="model")
+                speech.save(_file(out, number))
                 kept[number] = text
             except Unspeakable as error:
                 dropped.append(f"{text[:40]!r}: {first_line(error)}")

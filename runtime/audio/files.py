@@ -1,7 +1,7 @@
 """Reading and writing mono float audio."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -11,8 +11,9 @@ import numpy as np
 import soundfile
 
 from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.audio.writing import AudioFile
 from voxkiln.runtime.errors import InputError, first_line
-from voxkiln.runtime.storage import replacing, require_utf8
+from voxkiln.runtime.storage import require_utf8
 
 # Samples in all channels: 12 minutes of stereo at 48 kHz. A file's size is no guide, since silence compresses well.
 MOST_SAMPLES = 70_000_000
@@ -155,26 +156,5 @@ def _unreadable(path: Path, cause: str) -> InputError:
 
 
 def write_audio(path: Path, audio: Audio, sample_rate: int) -> None:
-    write_pieces(path, [audio], sample_rate)
-
-
-def check_writable(path: Path) -> None:
-    if path.suffix.lower() not in WRITABLE_SUFFIXES or path.is_dir():
-        raise InputError(f"Cannot write audio to {path}. Name a file ending in {', '.join(WRITABLE_SUFFIXES)}.")
-    if blocking := next((folder for folder in path.parents if folder.is_file()), None):
-        raise InputError(f"Cannot write audio to {path}, since {blocking} is a file. Choose another name.")
-
-
-def write_pieces(path: Path, pieces: Iterable[Audio], sample_rate: int) -> float:
-    """Write as the pieces arrive, in the format that the suffix names. Returns the seconds written."""
-    check_writable(path)
-    with replacing(path) as scratch:
-        # Python's error for a folder that cannot be written to is clearer than libsndfile's.
-        scratch.touch()
-        try:
-            with soundfile.SoundFile(scratch, "w", sample_rate, channels=1) as file:
-                for piece in pieces:
-                    file.write(piece.clip(-1, 1))
-                return float(file.frames / sample_rate)
-        except soundfile.LibsndfileError as error:
-            raise OSError(f"Cannot write {path}: {error.error_string} Is the disk full?") from None
+    """Write audio that may be a recording, and so is not tagged as synthetic."""
+    AudioFile.named(path).write([audio], sample_rate, comment=None)

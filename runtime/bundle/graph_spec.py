@@ -26,3 +26,5 @@ class GraphSpec:
     inputs: tuple[str, ...] = ()
     # Whether the file's metadata may mark a decoder inside it that can run in tiles.
     may_mark_tiles: bool = False
+    # Whether to open it with one more output, which has the durations of its symbols.
+    with_durations: bool = False

@@ -155,6 +155,10 @@ class Bundle:
             if remembered_sha256(self.file(name)) != record.sha256:
                 raise damaged(self.folder / name, "its hash is not the one in the manifest")
 
+    def content_hashes(self) -> list[str]:
+        """A hash for each file. A bare voice's manifest has none, so its files are read."""
+        return [record.sha256 or remembered_sha256(self.file(name)) for name, record in self.manifest.files.items()]
+
     @property
     def stand_in(self) -> bool:
         return self.manifest.weights == "stand-in"

@@ -21,7 +21,9 @@ from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.inventory import TextSettings
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.normaliser import Normaliser
-from voxkiln.runtime.text.passages import Passage, as_paragraphs
+from voxkiln.runtime.text.passages import Passage
+from voxkiln.runtime.words import TimedSymbols
+from voxkiln.runtime.words.tokens import by_ideographs
 
 if TYPE_CHECKING:
     from voxkiln.runtime.verification.verifier import Verifier
@@ -84,18 +86,30 @@ class Reader(Generic[SettingsT]):
         """The language that a voice speaks unless it is told otherwise."""
         return self.languages[0]
 
+    def voice_for(self, request: Request[SettingsT]) -> str:
+        """The voice, or the blend of voices, that says the request."""
+        return request.voice or self.voices[0]
+
     def about(self, voice: str) -> VoiceFacts:
         return VoiceFacts(voice, self.languages[0] if len(self.languages) == 1 else None)
 
+    def needs_opening(self, request: Request[SettingsT]) -> bool:
+        """Whether nothing can be said until the text's first block has arrived, as when that shows the language."""
+        return False
+
     def normaliser(self, request: Request[SettingsT], lexicon: Lexicon | None) -> Normaliser:
-        """The normaliser for one whole text. The request holds the start of that text as it was typed."""
+        """The normaliser for one whole text. If `needs_opening`, the request holds its start as it was typed."""
         language = request.language or self.language_of(request.voice)
         enabled, skips_code = request.settings.normalise, request.settings.code_blocks == "skip"
         return Normaliser(language, lexicon, self.expression_tags, enabled=enabled, skips_code=skips_code)
 
     def arranged(self, sentences: Iterable[Passage], settings: SettingsT) -> Iterator[Passage]:
         """The passages that the engine is given, one at a time."""
-        return as_paragraphs(sentences)
+        return iter(sentences)
+
+    def segmented(self, text: str, request: Request[SettingsT]) -> list[str]:
+        """The words of some Chinese or Japanese, which has no spaces to show them."""
+        return by_ideographs(text)
 
     def model_symbols(self, phonemes: str) -> str:
         """The symbols that the model is fed for phonemes that a user wrote."""
@@ -122,8 +136,17 @@ class Engine(ABC, Generic[SettingsT]):
         """The speed to ask of the model, and how much faster its speech then has to be played."""
         return speed, 1.0
 
+    @property
+    def gives_durations(self) -> bool:
+        """Whether `stream` yields `TimedSymbols`, from which the times of words are found."""
+        return False
+
+    def sentence_pause(self, request: Request[SettingsT]) -> float:
+        """The seconds of silence that `stream` puts between two sentences."""
+        return 0.0
+
     @abstractmethod
-    def stream(self, request: Request[SettingsT]) -> Iterator[Audio]:
+    def stream(self, request: Request[SettingsT]) -> Iterator[Audio | TimedSymbols]:
         """Speech in pieces of about a sentence, or none if there are no words. Equal seeds give equal noise."""
 
 

@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import onnxruntime
 
+from voxkiln.runtime.bundle.durations import SYMBOL_DURATIONS, add_durations_output
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import Edit
 from voxkiln.runtime.console import note
@@ -47,7 +48,8 @@ class Prepared:
 
 def prepared(bundle: Bundle, plan: LayerPlan, vectors: str, panel: int, edit: Edit | None) -> Prepared:
     """Load the prepared model from the cache. If the cache cannot be written, prepare it in memory on every start."""
-    sources = [*sorted(Path(__file__).parent.glob("*.py")), *([Path(inspect.getfile(edit))] if edit else [])]
+    edits = [Path(inspect.getfile(each)) for each in (edit, add_durations_output) if each]
+    sources = [*sorted(Path(__file__).parent.glob("*.py")), *edits]
     code = [sha256(path) for path in sources]
     files = [bundle.manifest.files[name].sha256 for name in (plan.model, LAYER_PLAN)]
     folder = cache_folder() / "native" / digest([files, vectors, panel, onnxruntime.__version__, code])[:32]
@@ -147,8 +149,9 @@ def _prepare(
     last, described = [*plan.parts[-1].layers][-1], {value.name for value in graph.value_info}
     ends = (name for name in (*plan.cuts, *[last] * plan.has_tail) if name not in described)
     graph.value_info.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 3) for name in ends)
-    cuts = {FRONT: ([value.name for value in graph.input], plan.cuts)}
-    cuts |= {TAIL: ([last], [value.name for value in graph.output])} if plan.has_tail else {}
+    cuts = {TAIL: ([last], [value.name for value in graph.output])} if plan.has_tail else {}
+    durations = [SYMBOL_DURATIONS] if add_durations_output(model) else []
+    cuts[FRONT] = ([value.name for value in graph.input], [*plan.cuts, *durations])
     try:
         index = _write_arrays(plan, panel, lambda name: numpy_helper.to_array(stored[name]), arrays)
         extractor = Extractor(model)

@@ -59,6 +59,8 @@ class OnnxRuntimeTarget(GraphTarget):
             model = _with_links_followed(model, options)
         with explained(f"load {label}"):
             session = onnxruntime.InferenceSession(model, options, list(self.providers) or None, enable_fallback=False)
+        # The session keeps these bytes only for a fallback, which is off. For Kokoro they are 325 MB.
+        session._model_bytes = None
         return Session(session, label)
 
 

@@ -1,11 +1,12 @@
 """Read text files in the encodings and with the line endings that common editors produce."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import webencodings
 
@@ -59,10 +60,10 @@ def read_lines(
 
 
 def decoded_pieces(stream: BinaryIO, name: str) -> Iterator[str]:
-    """As `decode`, for a text of any length."""
-    lines = 1
+    """As `decode`, for a text of any length. From a pipe, each piece comes as soon as it has been written."""
+    lines, blocks = 1, iter(partial(cast(io.BufferedIOBase, stream).read1, 1 << 16), b"")
     try:
-        for piece in webencodings.iter_decode(iter(partial(stream.read, 1 << 16), b""), "utf-8", "strict")[0]:
+        for piece in webencodings.iter_decode(blocks, "utf-8", "strict")[0]:
             if "\x00" in piece.rstrip("\x00"):
                 raise InputError(f"{name} holds NUL bytes, so it is not text, or is UTF-32. Save it as UTF-8.")
             lines += piece.count("\n")

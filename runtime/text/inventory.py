@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from voxkiln.runtime.audio.loudness import DEFAULT_LUFS
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError, Unspeakable, name_characters
 from voxkiln.runtime.options import Options
@@ -17,6 +18,8 @@ class TextSettings(Options):
     normalise: bool = True
     code_blocks: Literal["read", "skip"] = "read"
     paragraph_pause: float = Field(0.3, ge=0, le=10)
+    # In LUFS. `model` leaves the speech as loud as the model makes it.
+    loudness: Annotated[float, Field(ge=-40, le=-10)] | Literal["model"] = DEFAULT_LUFS
 
 
 class ReadingSettings(TextSettings):

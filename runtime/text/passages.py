@@ -1,6 +1,7 @@
 """A text of any length as passages to speak and pauses between them, read only as far as it is settled."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -10,7 +11,7 @@ from voxkiln.runtime.text import inline, ssml
 from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.runtime.text.settling import BLOCK_CHARACTERS, Settled, Settler, strongest_break
 from voxkiln.runtime.text.splitting import NORMALISED_SENTENCE_END, PROSE_SENTENCE_END, full_stop
-from voxkiln.runtime.text.ssml import Delivery
+from voxkiln.runtime.text.ssml import Delivery, PlacedMark
 from voxkiln.runtime.text.traced import Span, Traced
 
 # A voice babbles on a short sentence without a full stop, so a sentence of up to this many characters gets one.
@@ -27,6 +28,7 @@ class Passage:
     # Whether it goes on with the paragraph of the passage before it.
     continues: bool = False
     delivery: Delivery = Delivery()  # noqa: RUF009
+    marks: tuple[PlacedMark, ...] = ()
 
     @property
     def text(self) -> str:
@@ -96,12 +98,21 @@ class PassageReader:
         self._continues &= stretch.continues
         if stretch.pause is not None:
             self._add_pause(stretch.pause)
+        marks = deque(stretch.marks)
         while start < len(text):
             rest = text.text[start : start + self._most + 1]
             end = start + (strongest_break(rest[:-1]) if len(rest) > self._most else len(rest))
             words = self._normaliser_for(delivery.voice, delivery.language).paragraph(text[start:end])
-            yield from self._between_pauses(words, delivery)
+            for passage in self._between_pauses(words, delivery):
+                own = []
+                while marks and marks[0].offset < passage.words.origins[-1].end:
+                    own.append(marks.popleft())
+                yield replace(passage, marks=tuple(own))
             start = end
+        if marks:
+            # No word of this stretch follows these marks, so they are a passage of their own.
+            yield Passage(Traced(), self._pause, self._continues, marks=tuple(marks))
+            self._pause = None
 
     def _between_pauses(self, paragraph: Traced, delivery: Delivery) -> Iterator[Passage]:
         lengths = [*inline.PAUSE.findall(paragraph.text), None]
@@ -149,7 +160,12 @@ def as_paragraphs(sentences: Iterable[Passage]) -> Iterator[Passage]:
     run: list[Passage] = []
     size = 0
     for passage in sentences:
-        goes_on = bool(run) and passage.continues and passage.pause is None and passage.delivery == run[0].delivery
+        goes_on = (
+            bool(run and run[-1].text)
+            and passage.continues
+            and passage.pause is None
+            and passage.delivery == run[0].delivery
+        )
         if run and not (goes_on and size + len(passage.text) <= BLOCK_CHARACTERS):
             yield _joined(run)
             run, size, passage = [], 0, replace(passage, continues=passage.continues and not goes_on)

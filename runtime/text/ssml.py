@@ -36,6 +36,13 @@ class Delivery:
     rate: float = 1.0
 
 
+@dataclass(frozen=True)
+class PlacedMark:
+    name: str
+    # Where its tag starts in the document.
+    offset: int
+
+
 @dataclass
 class Stretch:
     delivery: Delivery
@@ -43,6 +50,7 @@ class Stretch:
     pause: float | None
     continues: bool
     parts: list[Traced] = field(default_factory=list)
+    marks: list[PlacedMark] = field(default_factory=list)
 
 
 def stretches(document: str) -> list[Stretch]:
@@ -92,7 +100,7 @@ class _Parser:
         except expat.ExpatError as error:
             cure = "Close every tag, and write & as &amp; and < as &lt;."
             raise self._error(f"{expat.ErrorString(error.code)}. {cure}", error.lineno, error.offset) from None
-        return [stretch for stretch in self._stretches if stretch.parts or stretch.pause is not None]
+        return [stretch for stretch in self._stretches if stretch.parts or stretch.marks or stretch.pause is not None]
 
     def _open(self, name: str, attributes: dict[str, str]) -> None:
         if len(self._open_elements) > DEEPEST:
@@ -107,6 +115,8 @@ class _Parser:
             raise self._fault(f'the alphabet {attributes["alphabet"][:20]!r} is not supported. Use alphabet="ipa".')
         if name == "break" and not self._is_inside(*_WHOLE_SPANS, *_UNSPOKEN):
             self._pause(self._seconds(attributes))
+        if name == "mark" and "name" in attributes and not self._is_inside(*_UNSPOKEN):
+            self._stretches[-1].marks.append(PlacedMark(attributes["name"], start))
         self._boundary(name)
         self._open_elements.append(_Element(name, attributes, delivery, start))
 
@@ -138,9 +148,9 @@ class _Parser:
 
     def _add(self, text: Traced, delivery: Delivery) -> None:
         last = self._stretches[-1]
-        if not last.parts and (marks := _CLOSING_MARKS.match(text.text)) and len(self._stretches) > 1:
+        if not last.parts and (marks := _CLOSING_MARKS.match(text.text)) and self._earlier():
             # A stop that follows a break belongs to the words before the break.
-            self._stretches[-2].parts.append(text[: marks.end()])
+            self._earlier().append(text[: marks.end()])
             text = text[marks.end() :]
         if last.parts and (last.delivery == delivery or not text.text.strip()):
             last.parts.append(text)
@@ -149,6 +159,10 @@ class _Parser:
             self._add(text, delivery)
         elif text.text.strip():
             last.delivery, last.parts = delivery, [text]
+
+    def _earlier(self) -> list[Traced]:
+        """The parts of the last stretch that has any."""
+        return next((stretch.parts for stretch in reversed(self._stretches) if stretch.parts), [])
 
     def _boundary(self, name: str) -> None:
         """A sentence or a paragraph starts or ends here."""
@@ -169,8 +183,8 @@ class _Parser:
         if not seconds:
             self._add(Traced.standing_for(" ", Origin(self._character, self._character)), Delivery())
             return
-        if (last := self._stretches[-1]).parts:
-            self._stretches.append(last := Stretch(last.delivery, None, True))
+        if (last := self._stretches[-1]).parts or last.marks:
+            self._stretches.append(last := Stretch(last.delivery, None, bool(last.parts) or last.continues))
         last.pause = (last.pause or 0) + seconds
         if last.pause > inline.LONGEST_PAUSE:
             raise self._fault(f"a pause lasts at most {inline.LONGEST_PAUSE:.0f} s. Shorten it.")

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from voxkiln.runtime.bundle.durations import roundings
 from voxkiln.runtime.errors import ModelFault
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ def with_durations_input(model: "onnx.ModelProto", path: Path) -> "onnx.ModelPro
     from onnx import TensorProto, helper
 
     graph = model.graph
-    found = [index for index, node in enumerate(graph.node) if node.op_type in ("Round", "Ceil")]
+    found = roundings(model)
     if len(found) != 1:
         raise ModelFault(f"{path} rounds in {len(found)} places, where a speech model rounds only its durations.")
     rounding = graph.node[found[0]]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.blending import mixed
+from voxkiln.runtime.bundle.durations import SYMBOL_DURATIONS
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.chain import Chain
 from voxkiln.runtime.engines import Engine, Request
@@ -23,10 +24,12 @@ from voxkiln.runtime.engines.kokoro.package import (
 )
 from voxkiln.runtime.engines.kokoro.pieces import symbol_ids
 from voxkiln.runtime.engines.kokoro.reader import KokoroReader, ProgramReader
+from voxkiln.runtime.engines.kokoro.timing import timed_symbols
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.placement import Placement
 from voxkiln.runtime.targets._speech_program import SpeechJob, SpeechProgram
 from voxkiln.runtime.text.inventory import ReadingSettings
+from voxkiln.runtime.words import TimedSymbols
 
 # The fastest speed that the model can say clearly, and the speed that it really reaches when asked for that.
 FASTEST, FASTEST_MEASURED = 1.3, 1.23
@@ -42,18 +45,24 @@ class KokoroEngine(Engine[ReadingSettings]):
 
 
 class GraphEngine(KokoroEngine):
-    def stream(self, request: Request[ReadingSettings]) -> Iterator[Audio]:
+    @property
+    def gives_durations(self) -> bool:
+        return True
+
+    def stream(self, request: Request[ReadingSettings]) -> Iterator[Audio | TimedSymbols]:
         styles = mixed(choose(self.reader.voices, request.voice, request.language)[0], self.package.styles)
         for line in self.reader.read(request):
-            ids = symbol_ids(line.phonemes or "", self.package.vocabulary)
-            yield self.run(graph_inputs(ids, styles, request.speed))["waveform"][0] / GRAPH_GAIN
+            symbols = "".join(filter(self.package.vocabulary.__contains__, line.phonemes or ""))
+            outputs = self.run(graph_inputs(symbol_ids(symbols, self.package.vocabulary), styles, request.speed))
+            yield timed_symbols(symbols, outputs[SYMBOL_DURATIONS], outputs["waveform"][0])
+            yield outputs["waveform"][0] / GRAPH_GAIN
 
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
         return self.chain.run(inputs)
 
     @cached_property
     def chain(self) -> Chain:
-        return self.placement.load_chain(self.bundle, graph_specs(self.bundle))
+        return self.placement.load_timed_chain(self.bundle, graph_specs(self.bundle))
 
 
 class DequantisedEngine(GraphEngine):

@@ -12,7 +12,7 @@ from voxkiln.runtime.engines.kokoro.pieces import pieces
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
-from voxkiln.runtime.text.kokoro import EXTRAS, alphabetic, front_end
+from voxkiln.runtime.text.kokoro import EXTRAS, alphabetic, dictionary_words, front_end
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.runtime.text.scripts import own_script_only, scripts_of
@@ -33,6 +33,13 @@ class KokoroReader(Reader[ReadingSettings]):
 
     def language_of(self, voice: str | None) -> str:
         return choose(self.voices, voice, None)[1]
+
+    def voice_for(self, request: Request[ReadingSettings]) -> str:
+        return request.voice or min(choose(self.voices, None, request.language)[0])
+
+    def segmented(self, text: str, request: Request[ReadingSettings]) -> list[str]:
+        language = choose(self.voices, request.voice, request.language)[1]
+        return dictionary_words(text, language) if language in EXTRAS else super().segmented(text, request)
 
     def normaliser(self, request: Request[ReadingSettings], lexicon: Lexicon | None) -> Normaliser:
         language = choose(self.voices, request.voice, request.language)[1]

@@ -15,7 +15,7 @@ from voxkiln.runtime.text.detection import detect_language
 from voxkiln.runtime.text.inventory import TextSettings
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.normaliser import Normaliser
-from voxkiln.runtime.text.passages import Passage
+from voxkiln.runtime.text.passages import Passage, as_paragraphs
 
 AUTO = "auto"
 
@@ -38,15 +38,18 @@ class OmniVoiceReader(Reader[OmniVoiceSettings]):
     expression_tags = TAGS
     clones = True
 
+    def needs_opening(self, request: Request[OmniVoiceSettings]) -> bool:
+        return not request.language or request.settings.duration is not None
+
     def normaliser(self, request: Request[OmniVoiceSettings], lexicon: Lexicon | None) -> Normaliser:
         language = request.language or detect_language(request.text, tuple(self.languages))
         return replace(super().normaliser(request, lexicon), language=language)
 
     def arranged(self, sentences: Iterable[Passage], settings: OmniVoiceSettings) -> Iterator[Passage]:
         if settings.duration is None:
-            return super().arranged(sentences, settings)
+            return as_paragraphs(sentences)
         # `duration=` gives the length of one passage, so the text must not be cut into several.
-        joined = list(islice(super().arranged((replace(each, continues=True) for each in sentences), settings), 2))
+        joined = list(islice(as_paragraphs(replace(each, continues=True) for each in sentences), 2))
         if len(joined) > 1 or any(passage.pause is not None for passage in joined):
             problem = "duration= is for a short text in one voice, without [pause:...]. Leave one out."
             raise InputError(problem, field="duration")

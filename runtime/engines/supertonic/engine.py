@@ -42,6 +42,9 @@ class SupertonicEngine(Engine[SupertonicSettings]):
         self.reader = SupertonicReader(details.voices, self.host.indexer)
         self.buckets = details.buckets if self._static else [layout.DYNAMIC_LIMIT]
 
+    def sentence_pause(self, request: Request[SupertonicSettings]) -> float:
+        return request.settings.sentence_pause
+
     def stream(self, request: Request[SupertonicSettings]) -> Iterator[Audio]:
         settings, geometry = request.settings, self.host.geometry
         if self._static and settings.steps != STEPS:

@@ -1,7 +1,7 @@
 """Prepare text for Supertonic, which reads characters and needs no phonemes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -18,6 +18,7 @@ from voxkiln.runtime.options import ExistingPath
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.normaliser import Normaliser
+from voxkiln.runtime.text.passages import Passage, as_paragraphs
 
 
 class SupertonicSettings(ReadingSettings):
@@ -45,6 +46,12 @@ class SupertonicReader(Reader[SupertonicSettings]):
         if not re.fullmatch(r"[FM]\d", voice):
             return VoiceFacts(voice)
         return VoiceFacts(voice, gender="female" if voice[0] == "F" else "male")
+
+    def needs_opening(self, request: Request[SupertonicSettings]) -> bool:
+        return request.language in (None, "auto")
+
+    def arranged(self, sentences: Iterable[Passage], settings: SupertonicSettings) -> Iterator[Passage]:
+        return as_paragraphs(sentences)
 
     def normaliser(self, request: Request[SupertonicSettings], lexicon: Lexicon | None) -> Normaliser:
         chat = request.settings.chat

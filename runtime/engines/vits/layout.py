@@ -19,8 +19,11 @@ DECODER = "decoder.onnx"
 LATENTS, SPEAKER = "latents", "speaker_embedding"
 
 
-class _Details(Details):
+class _Frames(Details):
     hop_length: PositiveInt
+
+
+class _Details(_Frames):
     receptive_field: NonNegativeInt
 
 
@@ -32,6 +35,10 @@ class _Naming(Details):
 def main_graph(bundle: Bundle) -> str:
     """The file that takes Piper's inputs."""
     return FRONT.file if is_split(bundle) else _Naming.of(bundle).model_file
+
+
+def hop_length(bundle: Bundle) -> int:
+    return _Frames.of(bundle).hop_length
 
 
 def config_file(bundle: Bundle) -> str:

@@ -75,9 +75,10 @@ class VitsReader(Reader[VitsSettings]):
         ]
         return [sentence for sentence in symbols if any(map(str.isalnum, sentence))]
 
-    def pieces(self, text: str, settings: ReadingSettings) -> list[list[int]]:
+    def pieces(self, text: str, settings: ReadingSettings) -> list[str]:
+        """The symbols of each run of the model."""
         return [
-            self._voice.ids(piece.strip())
+            piece.strip()
             for sentence in self.sentences(text, settings)
             for piece in split_to_fit(sentence, lambda piece: len(piece) <= LONGEST_SENTENCE)
         ]

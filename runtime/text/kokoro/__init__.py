@@ -31,3 +31,14 @@ def plain_front_end(language: str) -> Callable[[str], str]:
     from voxkiln.runtime.text.kokoro import mandarin
 
     return mandarin.phonemes
+
+
+def dictionary_words(text: str, language: str) -> list[str]:
+    """A Japanese or Mandarin text, cut into the words that its front end finds."""
+    if language == "ja":
+        from voxkiln.runtime.text.kokoro import japanese
+
+        return japanese.written_words(text)
+    from voxkiln.runtime.text.kokoro import mandarin
+
+    return list(mandarin.segmenter().cut(text))

@@ -64,6 +64,10 @@ def phonemes(text: str) -> str:
     return _GAP_AT_GLOTTAL_STOP.sub("", " ".join(spoken.split())).translate(_BRACKETS)
 
 
+def written_words(text: str) -> list[str]:
+    return [word.written for word in _grouped(_words(text)) if word.written in text]
+
+
 @cache
 def _tagger() -> fugashi.Tagger:
     # The dictionary is named, or an installed full UniDic would be preferred, and would read some words differently.

@@ -1,0 +1,75 @@
+"""How loud each voice of a model is by itself. That is measured once, on a fixed text, and kept in the cache."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from voxkiln.runtime.audio.loudness import loudness
+from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.blending import blend
+from voxkiln.runtime.engines import Engine, Request
+from voxkiln.runtime.errors import InputError, ModelFault
+from voxkiln.runtime.speaking.reading import TextReader
+from voxkiln.runtime.speaking.voicing import Voicer
+from voxkiln.runtime.storage import cache_folder, digest, remembered, remembered_sha256
+from voxkiln.runtime.text.language_codes import without_region
+from voxkiln.runtime.text.lexicon import Lexicon
+
+# Numbers can be read in nearly any language.
+_NUMBERS = "47 1965, 382 14. 2600 58 79."
+_ENGLISH = "The kiln was still warm when she opened it. Every bowl had kept its shape, so we took them to market."
+
+
+class VoiceLevels:
+    def __init__(self, engine: Engine[Any]) -> None:
+        self._engine = engine
+        self._known: dict[str, float | None] = {}
+
+    def of(self, request: Request[Any]) -> float | None:
+        """The loudness of the request's voice in LUFS, or None if only the request's own speech can show it."""
+        reader = self._engine.reader
+        if reader.clones:
+            return None
+        # A setting that names a file, such as a style, may be the voice.
+        files = {name: value for name, value in request.settings if isinstance(value, Path)}
+        plain = Request("", None, None, 1.0, 0, reader.settings_type(**files))
+        if files:
+            return self._measured(plain, [remembered_sha256(file) for file in files.values()])
+        # A blend is taken to lie between its voices, so that no new blend has to be measured.
+        shares = blend(reader.voice_for(request), reader.voices)
+        levels = {name: self._measured(replace(plain, voice=name), name) for name in shares}
+        return None if None in levels.values() else sum(shares[name] * (levels[name] or 0) for name in shares)
+
+    def _measured(self, request: Request[Any], voice: object) -> float | None:
+        if (name := str(voice)) not in self._known:
+            files, texts = self._engine.bundle.content_hashes(), self._texts(request)
+            # Another program that runs the whole model may set its own level.
+            path = cache_folder() / "loudness" / digest([files, type(self._engine).__name__, voice, texts])
+            self._known[name] = remembered(path, lambda: self._measure(request, texts))
+        return self._known[name]
+
+    def _texts(self, request: Request[Any]) -> list[str]:
+        """A voice that reads letters may have no words for numbers, but it can say the texts of its own probes."""
+        is_english = without_region(self._engine.reader.language_of(request.voice)) == "en"
+        probes = " ".join(self._engine.bundle.manifest.details.get("text_probes", ()))
+        return [_ENGLISH if is_english else _NUMBERS, probes[:200]]
+
+    def _measure(self, request: Request[Any], texts: list[str]) -> float | None:
+        request = replace(request, language=self._engine.reader.language_of(request.voice))
+        pieces = next(filter(None, (self._spoken(request, text) for text in texts)), None)
+        level = loudness(np.concatenate(pieces), self._engine.bundle.manifest.sample_rate) if pieces else None
+        # Rounded, so that two targets or two machines nearly always give the same gain.
+        return None if level is None else round(level, 1)
+
+    def _spoken(self, request: Request[Any], text: str) -> list[Audio]:
+        """Empty if the voice cannot read the text."""
+        voicer = Voicer(self._engine)
+        try:
+            utterances = TextReader(self._engine, replace(request, carried={}), Lexicon(())).finish(text)
+            return [piece.samples for utterance in utterances for piece in voicer.speak(utterance)]
+        except ModelFault:
+            raise
+        except InputError:
+            return []
