@@ -24,8 +24,8 @@ from voxkiln.runtime.storage import set_aside
 from voxkiln.runtime.text.language_codes import normal_code, without_region
 from voxkiln.train.adapt.requirements import ONE_SPEAKER
 from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice, transcript_reader, with_dataset_language
-from voxkiln.train.corpus.metadata import SYNTHETIC_NOTICE, find_metadata, read_corpus
 from voxkiln.train.corpus.findings import Finding, coverage, findings, measure, shared_notes
+from voxkiln.train.corpus.metadata import SYNTHETIC_NOTICE, find_metadata, read_corpus
 from voxkiln.train.corpus.options import CorpusOptions
 from voxkiln.train.corpus.prepare import why_it_stops
 from voxkiln.train.corpus.screening import Accepted, screen

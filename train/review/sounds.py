@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from voxkiln.runtime.audio.files import as_mono, read_blocks, write_pieces
+from voxkiln.runtime.audio.files import as_mono, read_blocks
+from voxkiln.runtime.audio.writing import AudioFile
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import digest
@@ -33,7 +34,8 @@ def playable_copy(audio: str, folder: Path) -> Path:
         blocks = read_blocks(Path(audio))
         if (first := next(blocks, None)) is None:
             raise InputError(f"{Path(audio).name} has no samples, so there is nothing to play.")
-        write_pieces(copy, (np.nan_to_num(as_mono(block)) for block, _ in chain([first], blocks)), first[1])
+        pieces = (np.nan_to_num(as_mono(block)) for block, _ in chain([first], blocks))
+        AudioFile.named(copy).write(pieces, first[1], comment=None)
     return copy
 
 

@@ -41,13 +41,14 @@ class Studio:
             self.keys["language"] = self.language
         self.review = Review(folder, self.options, self.keys, history)
         self.out = (self.options.out or Path("out", folder.resolve().name)).expanduser()
-        self.voice, self.jobs = voice.Voice(self.out), dict[JobName, Job]()
+        self.jobs: dict[JobName, Job] = {}
         self._own = (read_sentences(file), file.name) if (file := self.options.sentences) else None
         # A check that is still good has shown that the language and the lexicon can be used.
         if self.language and (self.review.has_unchecked_rows or not self.review.entries()):
             _ = self._read
         self._start_listener()
         self.scratch = Path(tempfile.mkdtemp(prefix="voxkiln-studio-"))
+        self.voice = voice.Voice(self.out, self.scratch)
         if self.review.has_unchecked_rows:
             self.check()
 

@@ -1,14 +1,11 @@
 """The builds that the page offers, and speaking with the voice that they make."""
 
-import io
 import shlex
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-import soundfile
 
 from voxkiln.runtime import Speaker, load
 from voxkiln.runtime.bundle.manifest import MANIFEST
@@ -66,8 +63,8 @@ def build_words(name: str, corpus: Path, keys: Mapping[str, str], out: Path, mor
 class Voice:
     """The voice that was built last, in a subfolder of `out`."""
 
-    def __init__(self, out: Path) -> None:
-        self._out, self._lock = out, threading.Lock()
+    def __init__(self, out: Path, scratch: Path) -> None:
+        self._out, self._file, self._lock = out, scratch / "spoken.wav", threading.Lock()
         self._speaker: Speaker | None = None
         self._loaded: tuple[Path, int] | None = None
 
@@ -90,9 +87,8 @@ class Voice:
                 self._close()
                 self._speaker, self._loaded = load(newest[0] / "bundle"), newest
             speech = self._speaker.speak(text)
-        encoded = io.BytesIO()
-        soundfile.write(encoded, speech.samples.clip(-1, 1), speech.sample_rate, format="WAV")
-        return encoded.getvalue()
+            speech.save(self._file)
+            return self._file.read_bytes()
 
     def close(self) -> None:
         """Let go of the bundle's files, which a build cannot replace on Windows while they are open."""

@@ -3,13 +3,13 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 from voxkiln.runtime import Speech
-from voxkiln.runtime.audio.files import READABLE_SUFFIXES, read_audio
+from voxkiln.runtime.audio.files import READABLE_SUFFIXES, read_audio, write_audio
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.corpus.columns import ID, SPEAKER, TEXT
 from voxkiln.train.corpus.metadata import LEFT_OUT, LONGEST_TEXT
@@ -47,7 +47,7 @@ class Editor:
 
     def record(self, speech: Speech, text: str, speaker: str | None, doubts: Sequence[Doubt]) -> Entry:
         names = (f"take-{number:04}" for number in count(1))
-        take = self._stored(speech.save, names, Entry("", tidied(text), None, speaker=speaker, doubts=tuple(doubts)))
+        take = self._stored(speech, names, Entry("", tidied(text), None, speaker=speaker, doubts=tuple(doubts)))
         self._append([take], self._about(take, "record", f"Recorded {take.id}"))
         return take
 
@@ -55,7 +55,7 @@ class Editor:
         """The row gets a new id, for a new file. The earlier recording stays where it is."""
         base = re.sub(r"-r\d+$", "", _file_name(row))
         names = (f"{base}-r{number}" for number in count(2))
-        take = self._stored(speech.save, names, replace(row, text=tidied(text), doubts=tuple(doubts)))
+        take = self._stored(speech, names, replace(row, text=tidied(text), doubts=tuple(doubts)))
         values = {ID: take.id} | ({TEXT: take.text} if take.text != row.text else {})
         self._change_row(row, take, values, self._about(take, "record", f"Recorded {row.id} again"))
         return take
@@ -127,9 +127,9 @@ class Editor:
         assert clip.audio is not None
         # An id that ends in -machine says that Whisper wrote the text, so a number goes in front.
         names = (f"{number}-{_file_name(clip)}" if number > 1 else _file_name(clip) for number in count(1))
-        return self._stored(Speech(*read_audio(Path(clip.audio))).save, names, clip)
+        return self._stored(Speech(*read_audio(Path(clip.audio))), names, clip)
 
-    def _stored(self, save: Callable[[Path], None], names: Iterable[str], row: Entry) -> Entry:
+    def _stored(self, speech: Speech, names: Iterable[str], row: Entry) -> Entry:
         """Save a recording under the first free name, beside the speaker's others and with an id like theirs."""
         rows = [
             other
@@ -142,7 +142,7 @@ class Editor:
         folder = like.audio.parent if like else self.table.folder / "wavs"
         taken = {Path(name).stem.casefold() for name in (*folder.glob("*"), *(e.id for e in self.table.entries))}
         name = next(name for name in names if name.casefold() not in taken)
-        save(audio := folder / f"{name}.wav")
+        write_audio(audio := folder / f"{name}.wav", speech.samples, speech.sample_rate)
         with audio.open("r+b") as file:
             os.fsync(file.fileno())
         prefix = re.sub(r"[^/\\]*$", "", like.id) if like else ""
