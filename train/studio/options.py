@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from voxkiln.runtime.errors import unknown
 from voxkiln.runtime.options import ExistingPath, parse
+from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.train.corpus.options import CorpusOptions
 
 
@@ -32,3 +33,9 @@ class StudioOptions(CorpusOptions):
 def corpus_keys(keys: Mapping[str, str]) -> dict[str, str]:
     """The keys that `check` and `build` are given too."""
     return {key: value for key, value in keys.items() if key.partition(".")[0] in CorpusOptions.model_fields}
+
+
+def checking_keys(keys: Mapping[str, str]) -> dict[str, str]:
+    """eSpeak cannot read kanji, which a clone can. So Japanese is checked as letters, unless a phonemizer is named."""
+    is_japanese = without_region(keys.get("language", "")) == "ja"
+    return {"phonemizer": "graphemes", **keys} if is_japanese else dict(keys)

@@ -8,6 +8,7 @@ from functools import cache
 from importlib import resources
 from itertools import pairwise
 
+from voxkiln.eval.text.normalisation import kana_reading
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.language_codes import without_region
 
@@ -39,6 +40,11 @@ def built_in(language: str) -> list[str]:
     """None of these is a test sentence, so a voice is never scored on what it was trained on."""
     code = without_region(language).replace("cmn", "zh")
     return (FOLDER / f"{code}.txt").read_text("utf-8").splitlines() if code in built_in_languages() else []
+
+
+def sound_reader(language: str, read: Callable[[str], str]) -> Callable[[str], str]:
+    """Japanese is counted in kana, and any other language in the symbols that `read` gives."""
+    return kana_reading if without_region(language) == "ja" else read
 
 
 class Prompts:

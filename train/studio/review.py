@@ -21,7 +21,7 @@ from voxkiln.train.studio.editing.history import Change, History
 from voxkiln.train.studio.editing.table import Conflict, Table, read_only_reason
 from voxkiln.train.studio.findings import Findings
 from voxkiln.train.studio.listener import Listener, Task
-from voxkiln.train.studio.options import StudioOptions
+from voxkiln.train.studio.options import StudioOptions, checking_keys
 
 
 class Review:
@@ -95,7 +95,7 @@ class Review:
     def take_saved_check(self) -> SavedCheck | None:
         """Use the last check's findings, if it was given the same keys."""
         check = SavedCheck.load(self.folder, self._keys)
-        if check is None or check.settings != settings_digest(self._keys):
+        if check is None or check.settings != settings_digest(checking_keys(self._keys)):
             return None
         with self.lock:
             self.findings.learn(check)

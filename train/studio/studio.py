@@ -23,7 +23,7 @@ from voxkiln.train.studio.findings import removals
 from voxkiln.train.studio.jobs import Job
 from voxkiln.train.studio.listener import Listener, Task
 from voxkiln.train.studio.long_recordings import bring_in
-from voxkiln.train.studio.options import StudioOptions, corpus_keys
+from voxkiln.train.studio.options import StudioOptions, checking_keys, corpus_keys
 from voxkiln.train.studio.review import Review
 
 Edit = Literal["edit", "leave-out", "take-back", "approve"]
@@ -162,7 +162,7 @@ class Studio:
             self.wake()
 
         if any(not entry.left_out for entry in self.review.entries().values()):
-            keys = (f"{key}={value}" for key, value in self.keys.items())
+            keys = (f"{key}={value}" for key, value in checking_keys(self.keys).items())
             with suppress(Conflict):
                 self._start("check", ["check", str(self.review.folder), *keys, "eval.whisper=null", "--json"], learn)
 
@@ -237,10 +237,11 @@ class Studio:
     def _read(self) -> Callable[[str], str] | None:
         if not self.language:
             return None
-        front_end = chosen_front_end(self.options.phonemizer, self.language, None, self._dataset)[1]
+        name = self.options.phonemizer or checking_keys({"language": self.language}).get("phonemizer")
+        front_end = chosen_front_end(name, self.language, None, self._dataset)[1]
         return transcript_reader(front_end, self.language, self.options.lexicon)
 
     @cached_property
     def _prompts(self) -> prompts.Prompts:
         sentences, source = self._own or (prompts.built_in(self._language()), None)
-        return prompts.Prompts(sentences, source, self._read or str)
+        return prompts.Prompts(sentences, source, prompts.sound_reader(self._language(), self._read or str))

@@ -16,8 +16,8 @@ LONGEST_TAKE_SECONDS = 60
 FULL_SCALE = 0.98
 # The least by which speech should stand above the pauses, and its least level in dBFS.
 LEAST_ABOVE_NOISE_DB, LEAST_LEVEL_DB = 25, -42
-# A take is cut off if its first or last tenth of a second is speech, and this near to the speech's level.
-EDGE_FRAMES, EDGE_DB = 3, 10
+# A take is cut off if its first or last sixth of a second has speech this near to the speech's level.
+EDGE_FRAMES, EDGE_DB = 5, 12
 
 
 def doubts_about(take: Speech) -> list[Doubt]:
@@ -46,5 +46,5 @@ def _doubts(take: Speech) -> Iterator[Doubt]:
     if (margin := speech - np.percentile(level[np.argmax(level > -110) :], 5)) < LEAST_ABOVE_NOISE_DB:
         yield Doubt("noise", f"the speech is only {margin:.0f} dB above the background")
     for name, edge in (("start", slice(EDGE_FRAMES)), ("end", slice(-EDGE_FRAMES, None))):
-        if voiced[edge].any() and np.median(level[edge]) > speech - EDGE_DB:
+        if voiced[edge].any() and np.sort(level[edge])[-2] > speech - EDGE_DB:
             yield Doubt("cut off", f"there is speech at the very {name} of the take")

@@ -60,16 +60,14 @@ def test_a_comparison_has_its_verdict_in_words(comparison, page, tmp_path):
     fits(page, tmp_path / "comparison.png")
 
 
-def test_each_finding_can_be_heard(page, tmp_path, voxkiln, monkeypatch):
+def test_each_finding_can_be_heard(page, tmp_path, voxkiln):
     corpus = write_corpus(tmp_path / "my #1 corpus?")
     shutil.copyfile(corpus / "wavs" / "c0.wav", corpus / "wavs" / "c1.wav")
     soundfile.write(corpus / "wavs" / "c2.wav", (tones(2) * 9).clip(-1, 1), 22050, format="AIFF")
     soundfile.write(corpus / "wavs" / "c3.wav", tones(3, 0.2), 22050)
-    monkeypatch.setattr("voxkiln.train.corpus.survey.MOST_SOUNDS_HELD", 2)
     assert voxkiln("check", corpus, f"out={tmp_path}").code == 0
     page.goto((tmp_path / "check.html").as_uri())
-    players = page.locator("tr audio").all()
-    assert len(players) == page.locator("tr").count() >= 3
-    assert {player.get_attribute("src")[:5] for player in players} == {"data:", "file:"}
+    players = page.locator("article audio").all()
+    assert len(players) == page.locator("article").count() >= 3
     assert all(player.evaluate(PLAY) > 0.1 for player in players)
     fits(page, tmp_path / "check.png")

@@ -108,6 +108,8 @@ class Table:
         harmed = (used - still_used) if wanted is not None else set()
         if other := next(iter([*(before - after), *(after - before), *harmed]), None):
             raise self._refusal(f"the row {other[0]!r} would be read differently")
+        if wanted is not None and self.entries and table.entries and table.corpus.form != self.form:
+            raise self._refusal("its columns would be read differently")
         found = [entry for entry in table.entries if entry.line in new]
         if wanted is not None and list(map(_content, found)) != list(map(_content, wanted)):
             reason = next((entry.rejected for entry in found if entry.rejected), None)

@@ -67,7 +67,7 @@ follow((now, earlier) => {
   say("attention", attention ? attention.toLocaleString("en") : "");
   say("problem", now.problem);
   say("read-only", now.read_only);
-  say("saved-text", now.undo && `${now.undo.summary}.`);
+  say("saved-text", now.undo && `Last change: ${now.undo.summary}.`);
   byId("saved").hidden = !now.undo;
   byId("language-form").hidden = Boolean(now.language);
   if (earlier) return;

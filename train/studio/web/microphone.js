@@ -11,15 +11,19 @@ const CAUSES = {
 export async function openMicrophone(deviceId, onSamples, onLost) {
   const unprocessed = Object.fromEntries(PROCESSING.map((name) => [name, false]));
   const audio = { ...unprocessed, channelCount: 1, deviceId: deviceId ? { exact: deviceId } : undefined };
-  const stream = await navigator.mediaDevices.getUserMedia({ audio }).catch((error) => {
-    throw new Error(CAUSES[error.name] ?? `The microphone cannot be opened (${error.name}).`);
-  });
-  const [track] = stream.getAudioTracks();
-  const context = new AudioContext();
+  // The larger buffer keeps samples from being dropped while the machine is busy, as it is when Whisper listens.
+  const context = new AudioContext({ latencyHint: "playback" });
   await context.audioWorklet.addModule("capture.js");
   // An interface with two inputs has the microphone on either of them, so they are mixed.
   const capture = new AudioWorkletNode(context, "capture", { channelCount: 1, channelCountMode: "explicit" });
-  context.createMediaStreamSource(stream).connect(capture).connect(context.destination);
+  capture.connect(context.destination);
+  const stream = await navigator.mediaDevices.getUserMedia({ audio }).catch((error) => {
+    context.close();
+    throw new Error(CAUSES[error.name] ?? `The microphone cannot be opened (${error.name}).`);
+  });
+  const [track] = stream.getAudioTracks();
+  context.createMediaStreamSource(stream).connect(capture);
+  await context.resume();
   track.onended = onLost;
   const first = await new Promise((resolve) => (capture.port.onmessage = resolve));
   capture.port.onmessage = ({ data }) => onSamples(data);

@@ -66,7 +66,7 @@ function showTake(clip) {
 }
 
 function showVerdict(clip) {
-  const words = clip?.heard !== null ? " Whisper heard it too." : state.not_heard_since ? "" : " Whisper is listening…";
+  const words = clip?.heard !== null ? " Whisper heard its words." : state.not_heard_since ? "" : " Whisper is listening…";
   const verdicts = { fine: `✓ The take is clean.${words}`, "left out": "This take is left out." };
   byId("verdict").className = clip?.status === "fine" ? "good" : "poor";
   byId("verdict").textContent = clip ? (verdicts[clip.status] ?? "This take is saved, but needs a look.") : "";
