@@ -7,6 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import PydanticSerializationError
 
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.storage import CACHE_CURE, cache_folder, digest, replacing, sha256
@@ -42,6 +43,9 @@ class SavedCheck:
         try:
             with replacing(_file(folder, keys)) as scratch:
                 scratch.write_bytes(TypeAdapter(SavedCheck).dump_json(self))
+        except PydanticSerializationError:
+            # JSON cannot hold a file name that is not UTF-8, for which the check has already rejected the row.
+            return
         except OSError as error:
             warn(f"the check was not cached ({error}). {CACHE_CURE}")
 

@@ -168,6 +168,7 @@ def _add_recording(app: FastAPI, studio: Studio) -> None:
 
     @app.get("/sentences")
     def sentences() -> dict[str, Any]:
+        studio.wake()
         return studio.offer()
 
     @app.post("/sentences")

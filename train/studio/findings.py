@@ -46,7 +46,8 @@ class Findings:
     def learn_row(self, entry: Entry, stamp: str, earlier: Entry | None = None) -> None:
         """`earlier` is the same row before its text was corrected."""
         kept = tuple(doubt for doubt in earlier.doubts if doubt.kind in ABOUT_THE_AUDIO) if earlier else ()
-        self._checked.setdefault(_identity(entry, stamp), replace(entry, doubts=kept, heard=earlier and earlier.heard))
+        row = replace(entry, doubts=kept, heard=earlier.heard if earlier else None, left_out=None)
+        self._checked.setdefault(_identity(entry, stamp), row)
 
     def knows(self, row: Entry, stamp: str) -> bool:
         return bool(row.rejected) or _identity(row, stamp) in self._checked
@@ -72,7 +73,7 @@ class Findings:
             if (row.line, heard, found) == (known.line, known.heard, known.doubts) and not cut:
                 yield known
             else:
-                yield replace(known, line=row.line, heard=heard, doubts=found, origin=cut and cut.origin)
+                yield replace(known, line=row.line, heard=heard, doubts=found, origin=cut.origin if cut else None)
         yield from self._left_out(rows, changes)
 
     def _left_out(self, rows: Sequence[Entry], changes: Sequence[Change]) -> Iterator[Entry]:

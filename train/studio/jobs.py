@@ -88,7 +88,7 @@ class Job:
         if self.state == "stopping":
             self._ended, self.state = time.monotonic(), "stopped"
             return
-        error = "\n".join(self._log).rpartition("error: ")
+        error = "\n".join(["", *self._log]).rpartition("\nerror: ")
         self._result = error[2] if code and error[1] else printed or f"It ended with exit code {code}."
         try:
             self._result = then(code) or self._result

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import PydanticSerializationError
 
 from voxkiln.eval.text.accuracy import character_errors
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio.files import read_audio, seconds_in
-from voxkiln.runtime.errors import InputError, VoxkilnError, first_line
+from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.options import parse
 from voxkiln.runtime.storage import replacing
@@ -76,7 +77,7 @@ class Listener:
         try:
             if not self.obstacle and not self._closed:
                 self._listen(self._recogniser())
-        except (VoxkilnError, OSError) as error:
+        except Exception as error:  # Whatever torch raises, the page has to stop waiting for Whisper.
             self.obstacle = first_line(error)
 
     def _recogniser(self) -> Callable[[Speech], str]:
@@ -116,7 +117,7 @@ class Listener:
 
     def _save(self) -> None:
         # Nothing is lost if this fails: the clips are heard again.
-        with suppress(OSError), replacing(self._file) as scratch:
+        with suppress(OSError, PydanticSerializationError), replacing(self._file) as scratch:
             scratch.write_bytes(_SAVED.dump_json(dict(self.hearings)))
 
 

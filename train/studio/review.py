@@ -35,12 +35,13 @@ class Review:
         self.stops: str | None = None
         self._table: Table | None = None
         self._file_stamp = stamp_of(str(self.file))
-        self._digest = content_digest(self.file)
+        # The digest of the transcript file that the entries are from.
+        self.digest = content_digest(self.file)
         self._checked_digest: str | None = None
         self._changes = 0
         self._cached: tuple[int, dict[str, Entry]] = (-1, {})
         # Reading thousands of rows takes seconds, so that waits for the first change if the last check has them.
-        if (check := self.take_saved_check()) and check.transcripts and check.transcripts == self._digest:
+        if (check := self.take_saved_check()) and check.transcripts and check.transcripts == self.digest:
             self._show(check.entries, is_editable=check.is_editable)
         else:
             self._adopt(Table.read(folder, options.metadata))
@@ -61,11 +62,11 @@ class Review:
     @property
     def is_checked(self) -> bool:
         """Whether `check` has seen the corpus as it is now, which it needs to compare the clips with each other."""
-        return not self._rows or (self._checked_digest == self._digest and not self.has_unchecked_rows)
+        return not self._rows or (self._checked_digest == self.digest and not self.has_unchecked_rows)
 
     @property
     def changes(self) -> list[Change]:
-        return self.history.in_force(self._digest)
+        return self.history.in_force(self.digest)
 
     def entries(self) -> dict[str, Entry]:
         """By key, in the order of the review. A key is the id, with a number since ids can repeat."""
@@ -103,18 +104,17 @@ class Review:
             self._changes += 1
         return check
 
-    def follow_file(self, *, always: bool = False) -> bool:
-        """Read the transcript file again if another program has written it, and say whether one has."""
+    def follow_file(self, *, always: bool = False) -> None:
+        """Read the transcript file again if another program has written it."""
         with self.lock:
             if (stamp := stamp_of(str(self.file))) == self._file_stamp and not always:
-                return False
+                return
             self._file_stamp = stamp
             try:
                 self.history.read()
                 self._adopt(Table.read(self.folder, self._options.metadata))
             except (InputError, OSError) as error:
                 self.problem = str(error)
-            return not self.problem
 
     @contextmanager
     def editing(self) -> Iterator[Editor]:
@@ -166,7 +166,7 @@ class Review:
 
     def _adopt(self, table: Table) -> None:
         self._table, self.file, self.problem = table, table.file, None
-        self._digest = table.digest if table.file.is_file() else None
+        self.digest = table.digest if table.file.is_file() else None
         self._show(table.entries, is_editable=table.corpus.form is not None)
 
     def _show(self, rows: list[Entry], *, is_editable: bool) -> None:

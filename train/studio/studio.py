@@ -42,6 +42,8 @@ class Studio:
         self.review = Review(folder, self.options, self.keys, history)
         self.out = (self.options.out or Path("out", folder.resolve().name)).expanduser()
         self.jobs: dict[JobName, Job] = {}
+        # A check that fails is not started again until the transcript file changes.
+        self._digest_at_check: str | None = None
         self._own = (read_sentences(file), file.name) if (file := self.options.sentences) else None
         # A check that is still good has shown that the language and the lexicon can be used.
         if self.language and (self.review.has_unchecked_rows or not self.review.entries()):
@@ -63,8 +65,10 @@ class Studio:
 
     def state(self) -> dict[str, Any]:
         review, listener = self.review, self.review.listener
-        if review.follow_file() and review.has_unchecked_rows:
-            self.check()
+        with review.lock:
+            review.follow_file()
+            if review.digest != self._digest_at_check and review.has_unchecked_rows:
+                self.check()
         version, entries, newest = review.version, review.entries().values(), self.voice.newest()
         counts, last = Counter(entry.status for entry in entries), next(reversed(self._undoable()), None)
         return {
@@ -124,15 +128,16 @@ class Studio:
                 row = editor.record_again(self._row(*again), take, text, doubts)
             else:
                 row = editor.record(take, text, speaker, doubts)
-        return self._examined(row)
+            self._examine(row)
+        return self._key_after_change(row)
 
     def edit(self, action: Edit, key: str, seen: str, text: str) -> str | None:
         """Returns the clip's key after the change."""
         with self.review.editing() as editor:
             entry = self.review.entry(key, seen) if action == "take-back" else self._row(key, seen)
-            row, earlier = entry, None
+            row = entry
             if action == "edit":
-                row, earlier = editor.set_text(entry, text), entry
+                self._examine(row := editor.set_text(entry, text), earlier=entry)
             elif action == "leave-out":
                 editor.leave_out(entry)
             elif action == "approve":
@@ -141,17 +146,16 @@ class Studio:
                 raise InputError(f"{entry.id} is in the corpus already.")
             elif removal := removals(editor.table.entries, self.review.changes).get(entry.id):
                 editor.put_back(removal)
+                self._examine(row)
             else:
-                row = editor.take_back(entry, text, None)
-        return self._examined(row, earlier)
+                self._examine(row := editor.take_back(entry, text, None))
+        return self._key_after_change(row)
 
     def undo(self, number: int) -> None:
         with self.review.editing() as editor:
             if (last := next(reversed(self._undoable()), None)) is None or last.number != number:
                 raise Conflict("Another tab has made a change since. Look at what Undo now says, and try again.")
             editor.undo(last)
-        if self.review.has_unchecked_rows:
-            self.check()
 
     def check(self) -> None:
         def learn(_: int) -> None:
@@ -165,6 +169,7 @@ class Studio:
             keys = (f"{key}={value}" for key, value in checking_keys(self.keys).items())
             with suppress(Conflict):
                 self._start("check", ["check", str(self.review.folder), *keys, "eval.whisper=null", "--json"], learn)
+                self._digest_at_check = self.review.digest
 
     def segment(self, recording: Path, text: Path | None, speaker: str | None) -> None:
         def add(code: int) -> str | None:
@@ -174,7 +179,6 @@ class Studio:
                 summary = bring_in(out, editor, speaker)
                 self.review.findings.read_accounts()
             shutil.rmtree(recording.parent, ignore_errors=True)
-            self.check()
             return summary
 
         if reason := self.review.read_only:
@@ -213,10 +217,12 @@ class Studio:
     def _undoable(self) -> list[Change]:
         return [change for change in self.review.changes if change.action != "language"]
 
-    def _examined(self, row: Entry, earlier: Entry | None = None) -> str | None:
+    def _examine(self, row: Entry, earlier: Entry | None = None) -> None:
         # The change is saved by now. If the cache's disk is full, the row is only left unchecked.
         with suppress(OSError):
             self.review.examine(row, self._read, earlier)
+
+    def _key_after_change(self, row: Entry) -> str | None:
         self.wake()
         return self.review.key_of(row)
 

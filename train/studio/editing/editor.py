@@ -28,8 +28,11 @@ class Editor:
             # With this file, a folder that holds only a first take is still a corpus.
             table.folder.mkdir(parents=True, exist_ok=True)
             table.file.touch()
+        # A kill during a save leaves the copy that was being written.
+        for copy in table.file.parent.glob(f".partial-????????{table.file.suffix}"):
+            copy.unlink()
         if number := history.never_made(table.digest):
-            history.add(Change(action="undo", summary="The last change was never made.", undoes=number))
+            self._withdraw(number)
 
     def set_text(self, row: Entry, text: str) -> Entry:
         changed = replace(row, text=tidied(text))
@@ -114,9 +117,11 @@ class Editor:
         try:
             self.table = self.table.replaced(index, len(before), after, wanted, lambda: self._history.add(change))
         except Conflict:
-            number = self._history.changes[announced].number
-            self._history.add(Change(action="undo", summary="The last change was never made.", undoes=number))
+            self._withdraw(self._history.changes[announced].number)
             raise
+
+    def _withdraw(self, number: int) -> None:
+        self._history.add(Change(action="undo", summary="The last change was never made", undoes=number))
 
     def _about(self, row: Entry, action: Action, summary: str) -> Change:
         audio = row.audio and os.path.relpath(row.audio, self.table.folder)
@@ -140,7 +145,7 @@ class Editor:
             reversed(rows), key=lambda other: (other.line == row.line, other.speaker == row.speaker), default=None
         )
         folder = like.audio.parent if like else self.table.folder / "wavs"
-        taken = {Path(name).stem.casefold() for name in (*folder.glob("*"), *(e.id for e in self.table.entries))}
+        taken = {path.stem.casefold() for path in (*folder.glob("*"), *(Path(e.id) for e in self.table.entries))}
         name = next(name for name in names if name.casefold() not in taken)
         write_audio(audio := folder / f"{name}.wav", speech.samples, speech.sample_rate)
         with audio.open("r+b") as file:

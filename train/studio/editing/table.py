@@ -40,7 +40,11 @@ class Table:
         is_new = file is None and not options.file and not folder.is_file() and not Recordings(folder).all
         if is_new or (file and file.is_file() and not content.strip()):
             return cls(folder, options, file := file or folder / METADATA, content, _without_rows(file, options))
-        corpus = read_corpus(folder, options)
+        try:
+            corpus = read_corpus(folder, options)
+        except InputError as error:
+            cure = "" if file else "\nTo start a corpus, name a new folder. Recordings can then be dropped on the page."
+            raise InputError(f"{error}{cure}") from None
         return cls(folder, options, corpus.metadata, content, corpus)
 
     @property
