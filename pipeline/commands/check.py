@@ -9,7 +9,6 @@ from pathlib import Path
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.scorers.whisper import Whisper
-from voxkiln.eval.text.accuracy import character_errors
 from voxkiln.pipeline.building import compose_recipe
 from voxkiln.pipeline.config.assignments import assignments
 from voxkiln.pipeline.output.overlap import check_out
@@ -30,11 +29,10 @@ from voxkiln.train.corpus.options import CorpusOptions
 from voxkiln.train.corpus.prepare import why_it_stops
 from voxkiln.train.corpus.screening import Accepted, screen
 from voxkiln.train.corpus.survey import Survey
+from voxkiln.train.review.marking import disagreement
 from voxkiln.train.review.saved_check import SavedCheck, content_digest
 
 DEFAULT_OUT, PAGE = "out/check", "check.html"
-# Whisper's own errors stay well below this share of a clip's characters.
-LARGEST_CHARACTER_ERROR = 0.2
 
 
 def run(arguments: Namespace) -> int:
@@ -120,9 +118,8 @@ def _disagreements(
     """What Whisper hears is also put in `by_line`."""
     for clip in progress(clips, "transcribing", len(clips)):
         heard = by_line[clip.row.line] = scorers.heard(whisper, Speech(*read_audio(clip.audio)), language)
-        errors = character_errors(clip.row.text, heard, language)
-        if errors.edits > max(3, LARGEST_CHARACTER_ERROR * errors.length):
-            yield Finding.about(clip.row, "transcript", f"Whisper heard {heard!r}")
+        if detail := disagreement(clip.row.text, heard, language):
+            yield Finding.about(clip.row, "transcript", detail)
 
 
 def _ordinary_texts(language: str) -> list[str]:

@@ -1,5 +1,6 @@
 """`voxkiln studio`: serve the page on this machine alone, at an address that only its user knows."""
 
+import gc
 import secrets
 import signal
 from argparse import Namespace
@@ -14,6 +15,15 @@ from voxkiln.runtime.extras import require_extra
 
 def run(arguments: Namespace) -> int:
     require_extra("serve", "voxkiln studio")
+    # Start-up makes many objects and no garbage, and looking for some would take a fifth of its time.
+    gc.disable()
+    try:
+        return _serve(arguments)
+    finally:
+        gc.enable()
+
+
+def _serve(arguments: Namespace) -> int:
     from voxkiln.runtime.serve.server import leave_soon, listen, server_for, url_of
     from voxkiln.train.studio.app import create_app
     from voxkiln.train.studio.studio import Studio
@@ -26,6 +36,8 @@ def run(arguments: Namespace) -> int:
         with closing(Studio(Path(arguments.corpus).expanduser(), assignments(arguments.words))) as studio:
             token = secrets.token_hex(16)
             server = server_for(create_app(studio, token))
+            gc.freeze()
+            gc.enable()
             # uvicorn raises the signal again once it has stopped, and a running build still has to be stopped then.
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             with suppress(KeyboardInterrupt):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from os.path import normpath
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -98,4 +99,4 @@ def entries_of(corpus: Corpus) -> list[Entry]:
 
 
 def _absolute(path: Path | None) -> str | None:
-    return str(path.absolute()) if path else None
+    return normpath(path.absolute()) if path else None

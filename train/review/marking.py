@@ -1,4 +1,4 @@
-"""Mark the words in which a text and what Whisper heard differ, keeping both as they were written."""
+"""Whether a text and what Whisper heard differ, and in which words. Both keep the form in which they were written."""
 
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -13,12 +13,24 @@ _WORD = regex.compile(rf"[{_UNSPACED}]\s*|[^\s{_UNSPACED}]+\s*")
 _NOT_A_LETTER = regex.compile(r"[^\p{L}\p{M}\p{N}]")
 # Comparing takes quadratic time, and no clip has this many words.
 MOST_WORDS = 1000
+# Whisper's own errors stay well below this share of a clip's characters.
+LARGEST_CHARACTER_ERROR = 0.2
 
 
 class Span(NamedTuple):
     text: str
     heard: str
     differs: bool
+
+
+def disagreement(text: str, heard: str, language: str) -> str | None:
+    """The detail of a doubt about the transcript, if the two differ by more than Whisper's own errors."""
+    errors = character_errors(text, heard, language)
+    return quoted(heard) if errors.edits > max(3, LARGEST_CHARACTER_ERROR * errors.length) else None
+
+
+def quoted(heard: str | None) -> str:
+    return f"Whisper heard {heard!r}"
 
 
 def compared(text: str, heard: str, language: str | None) -> list[Span]:

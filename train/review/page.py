@@ -11,7 +11,7 @@ import jinja2
 
 from voxkiln.runtime.storage import replacing
 from voxkiln.train.review.entries import STATUSES, Entry, in_review_order
-from voxkiln.train.review.marking import compared
+from voxkiln.train.review.marking import compared, quoted
 
 STYLE = Path(__file__).with_name("review.css")
 
@@ -62,5 +62,5 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"visible": visible, "compared": compared}
+    environment.filters |= {"visible": visible, "compared": compared, "quoted": quoted}
     return environment

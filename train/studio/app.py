@@ -133,7 +133,6 @@ def _add_review(app: FastAPI, studio: Studio) -> None:
             if entry.status in SHOWN[show] and search.casefold() in f"{entry.id} {entry.text}".casefold()
         ]
         items = [_item(studio, *pair) for pair in found[start : start + count]]
-        studio.wake()
         return {"total": len(found), "items": items}
 
     @app.get("/clip")
@@ -168,7 +167,6 @@ def _add_recording(app: FastAPI, studio: Studio) -> None:
 
     @app.get("/sentences")
     def sentences() -> dict[str, Any]:
-        studio.wake()
         return studio.offer()
 
     @app.post("/sentences")

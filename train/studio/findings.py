@@ -70,10 +70,16 @@ class Findings:
                 if hearing.text == row.text and hearing.disagreement:
                     doubts.append(Doubt(TRANSCRIPT, hearing.disagreement))
             found = () if (row.id, row.text) in approved else _without_repeats(doubts)
-            if (row.line, heard, found) == (known.line, known.heard, known.doubts) and not cut:
+            if not cut and (row.line, row.speaker, heard, found) == (
+                known.line,
+                known.speaker,
+                known.heard,
+                known.doubts,
+            ):
                 yield known
             else:
-                yield replace(known, line=row.line, heard=heard, doubts=found, origin=cut.origin if cut else None)
+                origin = cut.origin if cut else None
+                yield replace(known, line=row.line, speaker=row.speaker, heard=heard, doubts=found, origin=origin)
         yield from self._left_out(rows, changes)
 
     def _left_out(self, rows: Sequence[Entry], changes: Sequence[Change]) -> Iterator[Entry]:
@@ -102,11 +108,9 @@ def _identity(entry: Entry, stamp: str) -> Identity:
 
 
 def _without_repeats(doubts: Sequence[Doubt]) -> tuple[Doubt, ...]:
-    """Two sources may find the same fault. Only `segment` gives several doubts of one kind."""
-    kept: list[Doubt] = []
+    """Two sources may find the same fault, and the first is kept. Only `segment` has several doubts of one kind."""
+    first: dict[str, Doubt] = {}
     for doubt in doubts:
-        topics = {(other.kind, other.detail if other.kind == "segmenting" else "") for other in kept}
-        quotes_whisper = [each.detail.startswith("Whisper heard") for each in (doubt, *kept)]
-        if (doubt.kind, "") not in topics and doubt not in kept and not (quotes_whisper[0] and any(quotes_whisper[1:])):
-            kept.append(doubt)
-    return tuple(kept)
+        topic = doubt.detail if doubt.kind == "segmenting" else doubt.kind
+        first.setdefault(TRANSCRIPT if topic.startswith("Whisper heard") else topic, doubt)
+    return tuple(first.values())

@@ -26,9 +26,9 @@ def as_typed(words: Sequence[str]) -> str:
 
 
 class Job:
-    """`then` runs after the command has ended, unless it was stopped. What it returns is shown as the result."""
+    """`then` is given the exit code after the command has ended, unless it was stopped. What it returns is shown as the result."""
 
-    def __init__(self, words: Sequence[str], then: Callable[[int], str | None] = lambda code: None) -> None:
+    def __init__(self, words: Sequence[str], then: Callable[[int], str | None] | None) -> None:
         self.command = as_typed(words)
         self.state: Literal["running", "stopping", "stopped", "done", "failed"] = "running"
         self._log: deque[str] = deque(maxlen=MOST_LINES_KEPT)
@@ -75,7 +75,7 @@ class Job:
             "result": self._result,
         }
 
-    def _follow(self, then: Callable[[int], str | None]) -> None:
+    def _follow(self, then: Callable[[int], str | None] | None) -> None:
         assert self._process.stderr is not None
         with self._process, self._output:
             for line in filter(None, map(str.rstrip, self._process.stderr)):
@@ -91,7 +91,7 @@ class Job:
         error = "\n".join(["", *self._log]).rpartition("\nerror: ")
         self._result = error[2] if code and error[1] else printed or f"It ended with exit code {code}."
         try:
-            self._result = then(code) or self._result
+            self._result = (then(code) if then else None) or self._result
         except (VoxkilnError, OSError) as failure:
             self._result, code = str(failure), 1
         self._ended, self.state = time.monotonic(), "failed" if code else "done"

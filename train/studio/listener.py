@@ -9,15 +9,15 @@ from typing import NamedTuple
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
-from voxkiln.eval.text.accuracy import character_errors
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio.files import read_audio, seconds_in
 from voxkiln.runtime.errors import InputError, first_line
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.options import parse
 from voxkiln.runtime.storage import replacing
+from voxkiln.runtime.text import espeak
 from voxkiln.train.review.entries import Entry
-from voxkiln.train.review.marking import compared
+from voxkiln.train.review.marking import disagreement
 from voxkiln.train.review.saved_check import cache_file
 from voxkiln.train.review.sounds import stamp_of
 from voxkiln.train.studio.takes import LONGEST_TAKE_SECONDS
@@ -59,7 +59,7 @@ class Listener:
         threading.Thread(target=self._run, daemon=True).start()
 
     def wake(self) -> None:
-        """Whisper is not loaded before the first call, which leaves the processor to the opening page."""
+        """Look for clips to hear. Whisper is not loaded before the first call."""
         self._awake.set()
 
     def close(self) -> None:
@@ -110,8 +110,8 @@ class Listener:
                 self._note(task, stamp, hear(speech) if speech else None)
 
     def _note(self, task: Task, stamp: str, heard: str | None) -> None:
-        text = task.entry.text
-        why = None if heard is None else _disagreement(text, heard, self._language, every_word=task.is_take)
+        text, compare = task.entry.text, _differing_words if task.is_take else disagreement
+        why = None if heard is None else compare(text, heard, self._language)
         self.hearings[task.entry.audio or ""] = Hearing(stamp, heard, text, why)
         self.version += 1
 
@@ -128,9 +128,12 @@ def _speech_in(audio: Path) -> Speech | None:
     return None
 
 
-def _disagreement(text: str, heard: str, language: str, *, every_word: bool) -> str | None:
-    missing = [span.text.strip() for span in compared(text, heard, language) if span.differs and not span.heard]
-    if every_word and missing:
-        return f"these words seem to be missing: {' … '.join(missing)}"
-    errors = character_errors(text, heard, language)
-    return f"Whisper heard {heard!r}" if errors.edits > max(3, 0.2 * errors.length) else None
+def _differing_words(text: str, heard: str, language: str) -> str | None:
+    """The stricter comparison of `segment`, which names single words that sound different."""
+    from voxkiln.train.segmenting.comparing import Comparison
+    from voxkiln.train.segmenting.script import Script
+
+    voice = None
+    with suppress(InputError):
+        voice = espeak.voice_for(language)
+    return Comparison(Script(), language, voice).doubt(text, heard, unsure=[])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
+from os.path import normpath
 from pathlib import Path
 from typing import Any, Literal
 
@@ -33,7 +34,7 @@ JobName = Literal["check", "segment", "build"]
 class Studio:
     def __init__(self, corpus: Path, keys: Mapping[str, str]) -> None:
         self.options, self.keys = StudioOptions.from_keys(keys), corpus_keys(keys)
-        self.corpus, folder = corpus, corpus.absolute()
+        self.corpus, folder = corpus, Path(normpath(corpus.absolute()))
         self._dataset, history = dataset_voice(folder, self.options.metadata.file), History(folder)
         language = self.options.language or (self._dataset and self._dataset.language) or history.language
         self.language = normal_code(language) if language else None
@@ -44,6 +45,7 @@ class Studio:
         self.jobs: dict[JobName, Job] = {}
         # A check that fails is not started again until the transcript file changes.
         self._digest_at_check: str | None = None
+        self._has_answered = False
         self._own = (read_sentences(file), file.name) if (file := self.options.sentences) else None
         # A check that is still good has shown that the language and the lexicon can be used.
         if self.language and (self.review.has_unchecked_rows or not self.review.entries()):
@@ -69,6 +71,10 @@ class Studio:
             review.follow_file()
             if review.digest != self._digest_at_check and review.has_unchecked_rows:
                 self.check()
+        # Loading Whisper takes seconds of the processor, so that waits until the page is up and asks again.
+        if self._has_answered:
+            self._wake()
+        self._has_answered = True
         version, entries, newest = review.version, review.entries().values(), self.voice.newest()
         counts, last = Counter(entry.status for entry in entries), next(reversed(self._undoable()), None)
         return {
@@ -90,10 +96,6 @@ class Studio:
             "jobs": {name: job.as_json() for name, job in self.jobs.items()},
             "voice": newest and {"folder": str(newest[0]), "built": newest[1] // 1_000_000},
         }
-
-    def wake(self) -> None:
-        if self.review.listener:
-            self.review.listener.wake()
 
     def set_language(self, language: str) -> None:
         language = normal_code(language)
@@ -163,7 +165,6 @@ class Studio:
             # Recordings may have been added or replaced, which the transcript file does not show.
             if self.review.has_unchecked_rows or any(not row.audio for row in self.review.entries().values()):
                 self.review.follow_file(always=True)
-            self.wake()
 
         if any(not entry.left_out for entry in self.review.entries().values()):
             keys = (f"{key}={value}" for key, value in checking_keys(self.keys).items())
@@ -196,9 +197,9 @@ class Studio:
 
     def build(self, method: str, more: str) -> None:
         self.voice.close()
-        self._start("build", self.build_words(method, more), lambda _: self.wake())
+        self._start("build", self.build_words(method, more))
 
-    def _start(self, name: JobName, words: list[str], then: Callable[[int], str | None]) -> None:
+    def _start(self, name: JobName, words: list[str], then: Callable[[int], str | None] | None = None) -> None:
         with self.review.lock:
             if name in self.jobs and self.jobs[name].is_running:
                 raise Conflict(f"`voxkiln {name}` is running already. Wait for it, or stop it.")
@@ -223,8 +224,12 @@ class Studio:
             self.review.examine(row, self._read, earlier)
 
     def _key_after_change(self, row: Entry) -> str | None:
-        self.wake()
+        self._wake()
         return self.review.key_of(row)
+
+    def _wake(self) -> None:
+        if self.review.listener:
+            self.review.listener.wake()
 
     def _start_listener(self) -> None:
         def next_task() -> Task | None:

@@ -133,7 +133,9 @@ def test_what_whisper_heard_is_marked_and_can_be_taken(open_studio, corpus, monk
     until(lambda: not tab.state()["unheard"])
     clips = tab.clips("attention")
     assert list(clips) == ["c1", "take-0001"]
-    assert "<mark>twice</mark>" in clips["take-0001"]["html"] and "missing: twice" in clips["take-0001"]["html"]
+    assert "<mark>twice</mark>" in clips["take-0001"]["html"] and "no 'twice'" in html.unescape(
+        clips["take-0001"]["html"]
+    )
     assert tab.edit(clips["c1"], "edit", clips["c1"]["heard"]).json()["status"] == "fine"
     tab.studio.close()
     assert list(open_studio(corpus, whisper="fake").studio.review.unheard()) == []

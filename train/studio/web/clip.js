@@ -39,6 +39,9 @@ function replace(card, clip) {
 
 async function change(card, action, text) {
   const { key, text: seen } = card.clip;
+  // In a corpus of many thousands of rows, a save takes seconds.
+  if (card.ariaBusy === "true") return;
+  card.ariaBusy = true;
   try {
     const clip = await post("edit", { action, key, seen, text });
     if (clip) replace(card, clip).dispatchEvent(new Event("changed", { bubbles: true }));
@@ -48,6 +51,8 @@ async function change(card, action, text) {
     if (current && card.querySelector(".editor")) card.clip = current;
     else if (current) replace(card, current);
     throw error;
+  } finally {
+    card.ariaBusy = false;
   }
   await refresh();
 }
