@@ -26,7 +26,7 @@ def as_typed(words: Sequence[str]) -> str:
 
 
 class Job:
-    """`then` is given the exit code after the command has ended, unless it was stopped. What it returns is shown as the result."""
+    """Unless the command was stopped, `then` is given its exit code, and may return the result to show."""
 
     def __init__(self, words: Sequence[str], then: Callable[[int], str | None] | None) -> None:
         self.command = as_typed(words)
