@@ -73,6 +73,7 @@ def test_ten_takes_become_a_voice_by_the_keyboard_at_a_phones_width(shared_data,
 
         page.keyboard.press("2")
         wrong = page.locator("#clips .doubtful", has_text="Sunday")
+        wrong.wait_for()
         assert "wet Sunday morning" in " ".join(wrong.locator(".text mark").all_inner_texts())
         fits(page, tmp_path / "review.png")
         press(page, wrong.get_by_role("button", name="Edit text"))

@@ -98,11 +98,11 @@ byId("review").addEventListener(
   "entered",
   showingErrors(async () => {
     const { doubtful, rejected, fine } = state.counts;
-    if (!state.checked && doubtful + rejected + fine <= QUICK_TO_CHECK) await post("check");
     if (listed.version === undefined && fine && !doubtful && !rejected && state.checked) {
       byId("show").querySelector("[value=all]").checked = true;
     }
     await load();
+    if (!state.checked && doubtful + rejected + fine <= QUICK_TO_CHECK) await post("check");
   }),
 );
 list.addEventListener("changed", ({ target }) => {
