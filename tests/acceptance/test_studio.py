@@ -96,10 +96,9 @@ def test_ten_takes_become_a_voice_by_the_keyboard_at_a_phones_width(shared_data,
 
         tab_to(page, page.get_by_label("Sentence", exact=True))
         page.keyboard.type(sentence := "The ferry leaves at nine in the morning.")
-        with page.expect_response("**/say?*") as reply:
-            page.keyboard.press("Enter")
-        (tmp_path / "spoken.wav").write_bytes(reply.value.body())
+        page.keyboard.press("Enter")
         page.wait_for_function("() => document.getElementById('spoken').currentTime > 1")
+        (tmp_path / "spoken.wav").write_bytes(page.request.post(f"{url}say", data={"text": sentence}).body())
         assert seconds_played(page.locator("#recorded")) > 1
         fits(page, tmp_path / "listen.png")
         assert "It says the words" in page.request.get(f"{url}report").text()

@@ -92,5 +92,5 @@ export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}
 export function duration(seconds) {
   const whole = Math.round(seconds);
   const parts = whole < 3600 ? [[whole / 60, "min"], [whole % 60, "s"]] : [[whole / 3600, "h"], [(whole / 60) % 60, "min"]];
-  return parts.filter(([amount]) => amount >= 1).map(([amount, unit]) => `${Math.floor(amount)} ${unit}`).join(" ") || "0 s";
+  return parts.filter(([amount]) => amount >= 1).map(([amount, unit]) => `${Math.floor(amount)}\u00a0${unit}`).join(" ") || "0 s";
 }

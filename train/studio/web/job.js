@@ -25,7 +25,9 @@ export function showJob(name, titles) {
     else part("progress").value = job.fraction;
     const stage = (textContent) => Object.assign(document.createElement("li"), { textContent });
     part(".stages").replaceChildren(...job.stages.map(stage));
-    say(part(".now"), isRunning(job) ? `${duration(job.seconds)} so far. ${job.log.at(-1) ?? ""}` : "");
+    // A line that is not indented only names a stage.
+    const detail = job.log.at(-1)?.startsWith(" ") ? job.log.at(-1) : "";
+    say(part(".now"), isRunning(job) ? `${duration(job.seconds)} so far. ${detail}` : "");
     say(part(".result"), isRunning(job) ? "" : job.result);
     say(part("pre"), [`$ ${job.command}`, ...job.log].join("\n"));
   });
