@@ -22,12 +22,17 @@ def benchmarks(setup: Setup) -> Iterator[Benchmark]:
         yield from _benchmarks(setup, size)
 
 
+def published_file(bundle: Path, name: str) -> Path:
+    """The catalogue's own ONNX file, from which the bundle was built."""
+    origin = Bundle.open(bundle).manifest.source
+    snapshot = hub.download(origin["repo"], ["voices.json"], revision=origin["revision"], cure="Build it again.")
+    return next(snapshot.folder.rglob(f"{name}.onnx"))
+
+
 def _benchmarks(setup: Setup, size: str) -> Iterator[Benchmark]:
     bundle, python = setup.bundle(f"vits-{size}", "vits", f"source={VOICES[size]}"), setup.peer("bench")
     prepare_native(bundle)
-    origin = Bundle.open(bundle).manifest.source
-    snapshot = hub.download(origin["repo"], ["voices.json"], revision=origin["revision"], cure="Build it again.")
-    published = next(snapshot.folder.rglob(f"{VOICES[size]}.onnx"))
+    published = published_file(bundle, VOICES[size])
     metadata = {entry.key: entry.value for entry in onnx.load(bundle / "model.onnx").metadata_props}
     files = {"model": for_sherpa(published, setup.out / f"sherpa-{size}.onnx", metadata)}
     files["tokens"] = bundle / "tokens.txt"

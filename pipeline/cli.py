@@ -121,6 +121,7 @@ def parser() -> argparse.ArgumentParser:
     serve.add_argument(
         "--allow-origin", action="append", default=[], metavar="URL", help="a site whose pages may call this server"
     )
+    serve.add_argument("--wyoming", metavar="URI", help="also serve Home Assistant, as on tcp://127.0.0.1:10200")
     serve.add_argument("--public-lists", action="store_true", help="list the models and voices without the key")
     serve.add_argument("--voices", metavar="FOLDER", help="recordings to clone; each file name becomes a voice name")
     serve.add_argument("--max-characters", type=at_least(1), default=4096, metavar="N", help="default: %(default)s")
@@ -128,7 +129,15 @@ def parser() -> argparse.ArgumentParser:
         "--queue", type=at_least(0), default=32, metavar="N", help="requests that may wait; default: %(default)s"
     )
     serve.add_argument("--rate-limit", type=at_least(1), metavar="N", help="requests a minute from one address")
-    for each in (say, serve):
+
+    reader = command("speech-dispatcher", "Print or install the module through which screen readers use a bundle")
+    reader.add_argument("bundle", metavar="BUNDLE", help=SPEAKER_HELP)
+    reader.add_argument("--voice", metavar="V", help="the voice to use unless a client chooses another")
+    reader.add_argument("--target", metavar="NAME", help=TARGET_HELP)
+    action = reader.add_mutually_exclusive_group()
+    action.add_argument("--install", action="store_true", help="put it where speech-dispatcher looks for your modules")
+    action.add_argument("--module", action="store_true", help="be the module; speech-dispatcher runs this itself")
+    for each in (say, serve, reader):
         each.add_argument("--lexicon", metavar="FILE", help="lines of a word, a tab, and a respelling or /phonemes/")
 
     reproduce = command("reproduce", "Build a bundle again from its manifest, without the cache, and compare the bytes")
@@ -222,7 +231,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             require_utf8(word)
         if extra := EXTRAS.get(arguments.command):
             require_extra(extra, f"voxkiln {arguments.command}")
-        module = importlib.import_module(f"voxkiln.pipeline.commands.{arguments.command}")
+        module = importlib.import_module(f"voxkiln.pipeline.commands.{arguments.command.replace('-', '_')}")
         code = int(module.run(arguments))
         sys.stdout.flush()
         return code

@@ -1,7 +1,7 @@
 import re
 import signal
 from argparse import Namespace
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from voxkiln.runtime.console import note, warn
@@ -9,9 +9,18 @@ from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.serve.app import create_app
 from voxkiln.runtime.serve.hosts import origin_of
 from voxkiln.runtime.serve.limits import Limits
+from voxkiln.runtime.serve.live.wyoming import WyomingServer
 from voxkiln.runtime.serve.models import Listing, opened, recordings_in
 from voxkiln.runtime.serve.names import KEY_VARIABLE, api_key, model_name
-from voxkiln.runtime.serve.server import is_loopback, leave_soon, listen, log_requests, server_for, url_of
+from voxkiln.runtime.serve.server import (
+    is_loopback,
+    leave_soon,
+    listen,
+    listen_for_wyoming,
+    log_requests,
+    server_for,
+    url_of,
+)
 
 _NAMED = re.compile(r"([\w.-]+)=(.+)")
 
@@ -24,17 +33,26 @@ def run(arguments: Namespace) -> int:
     limits = Limits(arguments.max_characters, arguments.queue, arguments.rate_limit)
     origins = [origin_of(url) for url in arguments.allow_origin]
     # Bind the port first, so that a busy port is reported before the slow loading of the models.
-    with listen(arguments.host, arguments.port) as listener, opened(wanted, recordings, limits.queue) as models:
+    with (
+        listen(arguments.host, arguments.port) as listener,
+        listen_for_wyoming(arguments.wyoming) if arguments.wyoming else nullcontext() as for_wyoming,
+        opened(wanted, recordings, limits.queue) as models,
+    ):
         if not key and not is_loopback(listener):
             warn(f"anyone who can reach this machine can use the server. Set {KEY_VARIABLE} to require a key.")
         hosts = [arguments.host, *arguments.allow_host] if is_loopback(listener) or arguments.allow_host else None
         app = create_app(models, limits, key, hosts, origins=origins, public_lists=arguments.public_lists)
+        wyoming = WyomingServer(for_wyoming, models, limits, app.state.access) if for_wyoming else None
+        if for_wyoming:
+            note(f"Wyoming is on {url_of(for_wyoming, 'tcp')}")
+            if not is_loopback(for_wyoming):
+                warn("Wyoming has no key, so anyone who can reach that address can use the voices.")
         log_requests()
         # uvicorn raises the signal again once it has stopped, and the models still have to be closed then.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             note(f"Serving on {url_of(listener)} (try /webui)")
-            server_for(app).run([listener])
+            server_for(app, wyoming).run([listener])
         leave_soon()
     return 0
 

@@ -90,7 +90,8 @@ class Batch:
 
     def _take(self, job: _Job, attempt: int) -> Audio:
         seed = None if self._given["seed"] is None else self._given["seed"] + attempt
-        speech = self._speaker.speak(job.row.text, **self._given | {"seed": seed, "loudness": "model"})
+        given: dict[str, Any] = self._given | {"seed": seed, "loudness": "model"}
+        speech = self._speaker.speak(job.row.text, **given)
         audio = resample(speech.samples, speech.sample_rate, self._rate)
         # Each file is measured by itself, at its final rate, since a single word is not as loud as a sentence.
         return audio if self._loudness == "model" else at_loudness(audio, self._loudness, self._rate)

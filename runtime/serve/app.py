@@ -1,51 +1,32 @@
 """The web application: who may ask, and the routes that speak."""
 
-import secrets
 from collections.abc import Collection, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response, WebSocket
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
-from voxkiln.runtime.serve.bodies import SpeechBody, TtsBotBody, described, read_body
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.serve.access import AccessControl
+from voxkiln.runtime.serve.bodies import CaptionedBody, SpeechBody, TtsBotBody, described, read_body
 from voxkiln.runtime.serve.encoding import FORMATS
 from voxkiln.runtime.serve.errors import TTSBOT_ROUTE, ApiError, OpenAiError, TtsBotError
+from voxkiln.runtime.serve.framing import EVENT_STREAM, Captioned, Events, Framing
 from voxkiln.runtime.serve.hosts import HostGuard
-from voxkiln.runtime.serve.limits import Limits, RateLimit
+from voxkiln.runtime.serve.limits import Limits
 from voxkiln.runtime.serve.listings import client_lists, detail_routes, health_details
+from voxkiln.runtime.serve.live.websocket import SpeechSocket
 from voxkiln.runtime.serve.models import Model
-from voxkiln.runtime.serve.names import SPEECH_ROUTE
-from voxkiln.runtime.serve.replies import EVENT_STREAM, Delivery, SpokenReply
-from voxkiln.runtime.serve.requests import speech_request, ttsbot_request
+from voxkiln.runtime.serve.names import CAPTIONED_ROUTE, SOCKET_ROUTE, SPEECH_ROUTE
+from voxkiln.runtime.serve.replies import SpokenReply
+from voxkiln.runtime.serve.requests import format_of, speech_request, ttsbot_request
 
 _PAGE_POLICY = "default-src 'self'; style-src 'unsafe-inline'; media-src blob:; img-src data:"
-
-
-class _AccessControl:
-    def __init__(self, key: str | None, per_minute: int | None) -> None:
-        self._key = key
-        self._rate = RateLimit(per_minute) if per_minute else None
-
-    def is_authorised(self, request: Request) -> bool:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if self._key is None:
-            return True
-        return scheme.lower() == "bearer" and secrets.compare_digest(given.strip().encode(), self._key.encode())
-
-    async def require_key(self, request: Request) -> None:
-        if not self.is_authorised(request):
-            refusal = ApiError(401, "invalid_api_key", "Send this server's key as Authorization: Bearer KEY.")
-            refusal.headers["WWW-Authenticate"] = "Bearer"
-            raise refusal
-
-    async def limit_rate(self, request: Request) -> None:
-        if self._rate and (wait := self._rate.wait_for(request.client.host if request.client else "")):
-            raise ApiError(429, "rate_limit_exceeded", "Too many requests. Try again shortly.", retry_after=wait)
 
 
 def create_app(
@@ -73,7 +54,7 @@ def create_app(
         )
     if hosts is not None:
         app.add_middleware(HostGuard, hosts)
-    access = _AccessControl(key, limits.requests_per_minute)
+    access = app.state.access = AccessControl(key, limits.requests_per_minute, origins)
     # HTTPBearer only puts the key in the schema.
     keyed = [Depends(access.require_key), *([Depends(HTTPBearer(auto_error=False))] if key else [])]
     speaking: dict[str, Any] = {"dependencies": [*keyed, Depends(access.limit_rate)], "response_class": Response}
@@ -84,16 +65,36 @@ def create_app(
     )
     async def create_speech(request: Request) -> Response:
         body = await read_body(request, SpeechBody, limits)
-        return SpokenReply(
-            speech_request(body, models, limits), FORMATS[body.response_format or "mp3"], _delivery(body)
-        )
+        return SpokenReply(speech_request(body, models, limits), body.input, _framing(body))
+
+    @app.websocket(SOCKET_ROUTE)
+    async def speak_text_in_pieces(socket: WebSocket) -> None:
+        await SpeechSocket(socket, models, limits, access).run()
+
+    @app.post(
+        CAPTIONED_ROUTE,
+        openapi_extra=described(CaptionedBody),
+        responses=_replies(OpenAiError, ["application/json"]),
+        **speaking,
+    )
+    async def create_captioned_speech(request: Request) -> Response:
+        """Kokoro-FastAPI's route for speech with the times of its words."""
+        body = await read_body(request, CaptionedBody, limits)
+        asked = speech_request(body, models, limits)
+        try:
+            if body.return_timestamps:
+                asked.model.speaker.require_word_times("return_timestamps")
+        except InputError as error:
+            raise ApiError.of_field("model", str(error)) from None
+        framing = Captioned(format_of(body, "mp3"), streams=body.stream, timestamps=body.return_timestamps)
+        return SpokenReply(asked, body.input, framing)
 
     @app.post(
         TTSBOT_ROUTE, openapi_extra=described(TtsBotBody), responses=_replies(TtsBotError, ["audio/wav"]), **speaking
     )
     async def speak_for_ttsbot(request: Request) -> Response:
         body = await read_body(request, TtsBotBody, limits)
-        return SpokenReply(ttsbot_request(body, models, limits), FORMATS["wav"], "whole")
+        return SpokenReply(ttsbot_request(body, models, limits), body.text, Framing(FORMATS["wav"], streams=False))
 
     for routes, is_open in ((client_lists(models), public_lists), (detail_routes(models, limits), False)):
         app.include_router(routes, dependencies=[] if is_open else keyed, responses={"4XX": {"model": OpenAiError}})
@@ -129,10 +130,12 @@ def create_app(
     return app
 
 
-def _delivery(body: SpeechBody) -> Delivery:
+def _framing(body: SpeechBody) -> Framing:
+    if body.stream_format == "sse":
+        return Events(format_of(body, "mp3"), streams=True)
     # Many decoders, libsndfile among them, cannot read a FLAC file whose header lacks the length.
     streams = body.stream_format is not None or body.response_format != "flac" if body.stream is None else body.stream
-    return "sse" if body.stream_format == "sse" else "audio" if streams else "whole"
+    return Framing(format_of(body, "mp3"), streams=streams)
 
 
 def _replies(error: type, media_types: list[str]) -> dict[int | str, dict[str, Any]]:

@@ -8,6 +8,7 @@ from fastapi import Request
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 from starlette.requests import ClientDisconnect
 
+from voxkiln.runtime.audio.writing import HIGHEST_RATE, LOWEST_RATE
 from voxkiln.runtime.serve.errors import ApiError
 from voxkiln.runtime.serve.limits import Limits
 
@@ -40,14 +41,13 @@ class Body(BaseModel):
     lang: Name | None = Field(None, description="A language code.")
 
 
-class SpeechBody(Body):
-    input: str = Field(examples=["The kiln is warm."])
+class SpeechOptions(Body):
     speed: float | None = Field(None, description="0.25 to 4. Some models have a narrower range.")
-    response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm"] | None = Field(
+    response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm", "mulaw", "alaw"] | None = Field(
         None, description="The default is mp3."
     )
-    stream_format: Literal["audio", "sse"] | None = None
-    stream: bool | None = Field(None, description="False gives a whole file. True by default, except for flac.")
+    sample_rate: int | None = Field(None, ge=LOWEST_RATE, le=HIGHEST_RATE, description="In Hz.")
+    loudness: float | Literal["model"] | None = Field(None, description="In LUFS, from -40 to -10. The default is -19.")
     language: Name | None = Field(None, description="The same as lang.")
     seed: int | None = Field(None, ge=0, lt=2**32)
     settings: dict[Name, Any] | None = Field(None, description="Model settings: see /v1/audio/features.")
@@ -59,11 +59,23 @@ class SpeechBody(Body):
     denoise: bool | None = None
 
 
+class SpeechBody(SpeechOptions):
+    input: str = Field(examples=["The kiln is warm."])
+    stream_format: Literal["audio", "sse"] | None = None
+    stream: bool | None = Field(None, description="False gives a whole file. True by default, except for flac.")
+
+
+class CaptionedBody(SpeechOptions):
+    input: str = Field(examples=["The kiln is warm."])
+    stream: bool = Field(True, description="True gives a line of JSON for each part, and false gives one object.")
+    return_timestamps: bool = True
+
+
 class TtsBotBody(Body):
     text: str = Field("", examples=["The kiln is warm."])
 
 
-BodyT = TypeVar("BodyT", bound=Body)
+BodyT = TypeVar("BodyT", bound=BaseModel)
 
 
 def described(kind: type[Body]) -> dict[str, Any]:
@@ -83,7 +95,6 @@ async def read_body(request: Request, kind: type[BodyT], limits: Limits) -> Body
                 content += chunk
                 if len(content) > limits.body_bytes:
                     raise ApiError(413, "request_too_large", f"The body is over {limits.body_bytes} bytes. Send less.")
-        return kind.model_validate_json(content.removeprefix(codecs.BOM_UTF8))
     except TimeoutError:
         message = f"The body was not complete after {limits.body_seconds:g} s. Check its Content-Length."
         refusal = ApiError(408, "request_timeout", message)
@@ -91,6 +102,12 @@ async def read_body(request: Request, kind: type[BodyT], limits: Limits) -> Body
         raise refusal from None
     except ClientDisconnect:
         raise ApiError(400, "invalid_json", "The body was cut short.") from None
+    return parsed(content.removeprefix(codecs.BOM_UTF8), kind)
+
+
+def parsed(content: str | bytes | bytearray, kind: type[BodyT]) -> BodyT:
+    try:
+        return kind.model_validate_json(content)
     except ValidationError as error:
         fault = error.errors()[0]
         if not fault["loc"]:

@@ -4,6 +4,10 @@ import asyncio
 
 import h11
 from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+
+# Our own messages wait for room to be sent, so only the answers to a flood of pings can pile up this far.
+_MOST_UNSENT_BYTES = 4 << 20
 
 
 def protocol_with_deadline(seconds: float) -> type[asyncio.Protocol]:
@@ -39,5 +43,21 @@ def protocol_with_deadline(seconds: float) -> type[asyncio.Protocol]:
             else:
                 self._was_closing = self.transport.is_closing()
                 self._restart_timer()
+
+    return Protocol
+
+
+def socket_protocol_with_deadline(seconds: float) -> type[asyncio.Protocol]:
+    """A WebSocket's client has this long to take the last of what was sent, once the connection is closing."""
+
+    class Protocol(WebSocketsSansIOProtocol):
+        def data_received(self, data: bytes) -> None:
+            super().data_received(data)
+            if self.transport.get_write_buffer_size() > _MOST_UNSENT_BYTES:
+                self.transport.abort()
+
+        def on_task_complete(self, task: asyncio.Task[None]) -> None:
+            super().on_task_complete(task)
+            self.loop.call_later(seconds, self.transport.abort)
 
     return Protocol

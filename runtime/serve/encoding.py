@@ -1,4 +1,4 @@
-"""OpenAI's six audio formats, encoded piece by piece."""
+"""OpenAI's six audio formats and the telephone's two, encoded piece by piece."""
 
 import io
 import tempfile
@@ -11,8 +11,8 @@ import numpy as np
 import soxr
 
 from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.audio.writing import MPEG_RATES, SYNTHETIC, TELEPHONE_RATE
 
-_MPEG_RATES = (16000, 22050, 24000, 32000, 44100, 48000)
 # A larger reply is kept on disk until its client has read it. This is about a minute and a half of WAV.
 _MOST_BYTES_IN_MEMORY = 4 << 20
 
@@ -27,26 +27,33 @@ class Format:
     # Fast encoder settings at generous bit rates, since encoding competes with the model for the processor.
     codec_options: dict[str, str] = field(default_factory=dict)
     container_options: dict[str, str] = field(default_factory=dict)
+    # A format without a header has one rate that clients assume, unless they ask for another.
+    usual_rate: int | None = None
 
-    def rate_for(self, sample_rate: int) -> int:
-        return next((rate for rate in self.rates if rate >= sample_rate), max(self.rates, default=sample_rate))
+    def rate_for(self, model_rate: int) -> int:
+        fitting = next((rate for rate in self.rates if rate >= model_rate), max(self.rates, default=model_rate))
+        return self.usual_rate or fitting
 
 
 FORMATS = {
-    "mp3": Format("audio/mpeg", "mp3", "libmp3lame", _MPEG_RATES, {"b": "96k", "compression_level": "7"}),
+    "mp3": Format("audio/mpeg", "mp3", "libmp3lame", MPEG_RATES, {"b": "96k", "compression_level": "7"}),
     "opus": Format(
         "audio/ogg",
         "ogg",
         "libopus",
-        (16000, 24000, 48000),
+        (8000, 12000, 16000, 24000, 48000),
         {"b": "64k", "application": "lowdelay", "compression_level": "1"},
         # In microseconds. A page is held back until it is full.
         {"page_duration": "100000"},
     ),
-    "aac": Format("audio/aac", "adts", "aac", _MPEG_RATES, {"b": "96k", "aac_coder": "fast", "aac_pns": "0"}),
+    "aac": Format(
+        "audio/aac", "adts", "aac", MPEG_RATES, {"b": "96k", "aac_coder": "fast", "aac_pns": "0"}, {"write_id3v2": "1"}
+    ),
     "flac": Format("audio/flac", "flac", "flac", container_options={"metadata_header_padding": "0"}),
     "wav": Format("audio/wav", "wav", "pcm_s16le"),
-    "pcm": Format("audio/pcm", "s16le", "pcm_s16le", (24000,)),
+    "pcm": Format("audio/pcm", "s16le", "pcm_s16le", usual_rate=24000),
+    "mulaw": Format("audio/PCMU", "mulaw", "pcm_mulaw", usual_rate=TELEPHONE_RATE),
+    "alaw": Format("audio/PCMA", "alaw", "pcm_alaw", usual_rate=TELEPHONE_RATE),
 }
 
 
@@ -60,14 +67,15 @@ class _Pipe(io.BytesIO):
 class Encoder:
     """Encodes mono audio. Without `streaming`, all bytes come from `read`, and the header holds the length."""
 
-    def __init__(self, format: Format, sample_rate: int, *, streaming: bool) -> None:
-        self.rate = format.rate_for(sample_rate)
-        self._resampler = soxr.ResampleStream(sample_rate, self.rate, 1) if self.rate != sample_rate else None
+    def __init__(self, format: Format, model_rate: int, rate: int | None = None, *, streaming: bool) -> None:
+        self.rate = rate or format.rate_for(model_rate)
+        self._resampler = soxr.ResampleStream(model_rate, self.rate, 1) if self.rate != model_rate else None
         self._streaming = streaming
         self._output: IO[bytes] = _Pipe() if streaming else tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115
         # `bitexact` leaves out version tags and random serial numbers, so a seed fixes the bytes.
         options = {"fflags": "+bitexact", "flush_packets": "1" if streaming else "0", **format.container_options}
         self._container = av.open(self._output, "w", format.container, container_options=options)
+        self._container.metadata["comment"] = SYNTHETIC
         stream = self._container.add_stream(format.codec, self.rate, dict(format.codec_options), layout="mono")
         self._stream = cast(av.AudioStream, stream)
         self._samples = 0

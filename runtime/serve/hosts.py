@@ -18,7 +18,7 @@ class HostGuard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # A request without a Host header is not from a browser, and so is allowed.
-        host = Headers(scope=scope).get("host") if scope["type"] == "http" else None
+        host = Headers(scope=scope).get("host") if scope["type"] in ("http", "websocket") else None
         if host is None or _is_loopback(_name(host)) or _name(host) in self._allowed:
             await self._app(scope, receive, send)
         else:

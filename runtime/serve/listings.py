@@ -58,6 +58,7 @@ def detail_routes(models: Sequence[Model], limits: Limits) -> APIRouter:
             "model": chosen.name,
             "formats": list(FORMATS),
             "streaming": True,
+            "word_times": chosen.speaker.engine.gives_durations,
             "cloning": reader.clones,
             "expression_tags": reader.expression_tags,
             "settings": chosen.settings,

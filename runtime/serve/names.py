@@ -5,6 +5,7 @@ from pathlib import Path
 
 KEY_VARIABLE = "VOXKILN_API_KEY"
 SPEECH_ROUTE = "/v1/audio/speech"
+SOCKET_ROUTE, CAPTIONED_ROUTE = f"{SPEECH_ROUTE}/stream", "/dev/captioned_speech"
 
 
 def api_key() -> str | None:

@@ -7,6 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from voxkiln.runtime.audio.samples import Audio
+from voxkiln.runtime.words import Timing
 
 # About a third of a second. A shorter pause is kept as samples.
 _BLOCK = 1 << 13
@@ -17,13 +18,15 @@ _SENT_AT_ONCE = 1 << 16
 class Piece:
     # Each part is an array of samples, or the number of samples in a pause.
     parts: tuple[Audio | int, ...]
+    timing: Timing | None = None
 
     @classmethod
-    def of(cls, audio: Audio) -> "Piece":
+    def of(cls, audio: Audio, timing: Timing | None = None) -> "Piece":
         blocks = (audio[start : start + _BLOCK] for start in range(0, len(audio), _BLOCK))
         runs = groupby(blocks, lambda block: bool(block.any()))
         # Joining makes a copy. A slice would keep the whole array alive.
-        return cls(tuple(np.concatenate(list(run)) if has_sound else sum(map(len, run)) for has_sound, run in runs))
+        parts = (np.concatenate(list(run)) if has_sound else sum(map(len, run)) for has_sound, run in runs)
+        return cls(tuple(parts), timing)
 
     def samples(self) -> Iterator[Audio]:
         for part in self.parts:

@@ -25,10 +25,19 @@ class Worker:
         return self._thread.submit(function).result()
 
     @contextmanager
-    def speaking(self, start: Callable[[], Iterator[T]]) -> Iterator[AsyncIterator[T]]:
-        """The pieces, as they are made. The thread never waits for the reader, and stops when the block is left."""
+    def place(self) -> Iterator[None]:
+        """A place in the queue, which a request holds until all of its speech has been sent."""
         if self.requests >= self._capacity:
             raise ApiError(503, "overloaded", "The queue is full. Try again shortly.", retry_after=1)
+        self.requests += 1
+        try:
+            yield
+        finally:
+            self.requests -= 1
+
+    @contextmanager
+    def speaking(self, start: Callable[[], Iterator[T]]) -> Iterator[AsyncIterator[T]]:
+        """The pieces, as they are made. The thread never waits for the reader, and stops when the block is left."""
         loop, abandoned = asyncio.get_running_loop(), threading.Event()
         made: asyncio.Queue[T | None] = asyncio.Queue()
 
@@ -46,14 +55,12 @@ class Worker:
         job = self._thread.submit(work)
         finished = asyncio.wrap_future(job)
         finished.add_done_callback(lambda _: made.put_nowait(None))
-        self.requests += 1
         try:
             yield pieces()
         finally:
             abandoned.set()
             job.cancel()
             finished.cancel()
-            self.requests -= 1
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)

@@ -36,9 +36,9 @@ class SpeechStream:
         """The speech of the sentences that this piece of the text makes certain."""
         return self._spoken(self._reader.feed(piece))
 
-    def finish(self) -> Iterator[Speech]:
-        """The speech of what is left of the text that was fed."""
-        return self.speech(self._reader.finish())
+    def finish(self, piece: str = "") -> Iterator[Speech]:
+        """The speech of what is left, once this last piece has ended the text."""
+        return self.speech(self._reader.finish(piece))
 
     def utterances(self, text: str | Iterable[str]) -> Iterator[Utterance]:
         """The passages of a whole text, for `speech`, `lines` or `unchecked_audio`."""

@@ -12,8 +12,8 @@ from voxkiln.runtime.text.traced import Span, Traced
 _WORD = re.compile(r"[^\s—―…，。、；：！？「」『』（）《》]+")
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 _IDEOGRAPH_OR_RUN = re.compile("[\u3400-\u9fff][\u3040-\u309f]*|[^\u3400-\u9fff]+")
-# An SSML element, and a link that gives phonemes. The word is what they hold.
-_WRAPPED = re.compile(r"<[^<>]*>\s*(\S.*?)\s*</[^<>]*>|\[([^\[\]]+)\]\(/.*/\)", re.DOTALL)
+# The word is what an SSML element or a link with phonemes holds, and never the space around it.
+_WRAPPED = re.compile(r"<[^<>]*>\s*+(.*\S)\s*</[^<>]*>|\[([^\[\]]+)\]\(/.*/\)|\s*+(.*\S)\s*", re.DOTALL)
 # Cuts a text that has no spaces into its words.
 Segmenter = Callable[[str], list[str]]
 

@@ -45,6 +45,8 @@ class Reply:
 class Address:
     url: str
     process: subprocess.Popen | None = None
+    # The host and the port.
+    wyoming: tuple[str, int] | None = None
 
     def send(self, route, body=None, headers=()):
         """The connection, with the request sent and nothing read."""
@@ -77,11 +79,14 @@ class Address:
 def serving(models, limits=None, key=None, **settings):
     from voxkiln.runtime.serve.app import create_app
     from voxkiln.runtime.serve.limits import Limits
+    from voxkiln.runtime.serve.live.wyoming import WyomingServer
     from voxkiln.runtime.serve.server import listen, server_for, url_of
 
-    server = server_for(create_app(models, limits or Limits(), key, **settings))
-    with listen("127.0.0.1", 0) as listener:
-        address, thread = Address(url_of(listener)), threading.Thread(target=server.run, args=([listener],))
+    app = create_app(models, limits or Limits(), key, **settings)
+    with listen("127.0.0.1", 0) as listener, listen("127.0.0.1", 0) as for_wyoming:
+        server = server_for(app, WyomingServer(for_wyoming, models, app.state.limits, app.state.access))
+        address = Address(url_of(listener), wyoming=for_wyoming.getsockname())
+        thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
             yield address
@@ -97,7 +102,9 @@ def serve_command(log, *words, python=(sys.executable,)):
         try:
             until(lambda: process.poll() is not None or "Serving on" in log.read_text(), seconds=300)
             assert process.poll() is None, log.read_text()
-            yield Address(re.search(r"Serving on (\S+)", log.read_text())[1], process)
+            wyoming = re.search(r"Wyoming is on tcp://(.+):(\d+)", log.read_text())
+            url = re.search(r"Serving on (\S+)", log.read_text())[1]
+            yield Address(url, process, wyoming and (wyoming[1], int(wyoming[2])))
         finally:
             process.terminate()
 
@@ -140,10 +147,14 @@ class ScriptedSpeaker:
     voices, languages = ("only",), ("en",)
     speeds = (0.25, 4)
     reader = SimpleNamespace(settings_type=Options, blends=False, about=VoiceFacts, clones=False, expression_tags=())
+    engine = SimpleNamespace(gives_durations=False)
     bundle = SimpleNamespace(manifest=SimpleNamespace(family="fake", weights="stand-in"))
 
     def __init__(self):
         self.begun, self.go = [], threading.Semaphore(0)
+
+    def new_stream(self, **_):
+        return SimpleNamespace(feed=self.stream, finish=self.stream)
 
     def stream(self, text, **_):
         for word in text.split():

@@ -86,7 +86,7 @@ def test_pauses_arrive_as_the_engine_made_them(command, tiny_voice):
         expected = np.rint(speaker.speak(text, seed=1).samples.clip(-1, 1) * 32767)
     for stream in (True, False):
         content = command.speak(text, seed=1, stream=stream).content
-        np.testing.assert_allclose(np.frombuffer(content[44:], "<i2"), expected, atol=1)
+        np.testing.assert_allclose(np.frombuffer(content.partition(b"data")[2][4:], "<i2"), expected, atol=1)
 
 
 def test_a_request_that_is_half_sent_is_dropped():

@@ -1,0 +1,79 @@
+"""What to say for each of speech-dispatcher's messages, and how, given the settings that came before it."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.speaker import Speaker
+from voxkiln.runtime.text import ssml
+from voxkiln.runtime.text.language_codes import normal_code, without_region
+
+# The speeds at speech-dispatcher's rates of -100 and 100. Rate 0 is the voice's own pace.
+SLOWEST, FASTEST = 0.5, 3.0
+# XML allows none of these, and a terminal's text may hold them.
+_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_TAG = re.compile(r"<[^<>]*>")
+
+
+def ssml_for(command: str, text: str, settings: Mapping[str, str]) -> str:
+    """`command` is SPEAK, CHAR or KEY. The text of SPEAK is SSML already."""
+    text = _CONTROLS.sub(" ", text)
+    if command == "SPEAK":
+        words = html.unescape(_TAG.sub("", text)).strip()
+        if len(words) != 1 and settings.get("spelling_mode") != "on":
+            return text if _is_well_formed(text) else f"<speak>{html.escape(words)}</speak>"
+        names = [_by_name(character, settings) for character in words]
+    elif len(text) == 1:
+        names = [_by_name(text, settings)]
+    else:
+        # A key is written as in control_shift_a and kp-enter.
+        keys = (re.sub(r"^kp-", "keypad_", key) for key in text.split("_"))
+        parts = (part for key in keys for part in re.split(r"_|(?<=\w)-(?=\w)", key))
+        names = [_by_name(part, settings) if len(part) == 1 else html.escape(part) for part in parts]
+    return f"<speak>{', '.join(names)}</speak>"
+
+
+def arguments_for(speaker: Speaker, default_voice: str | None, settings: Mapping[str, str]) -> dict[str, Any]:
+    """The keyword arguments of `Speaker.stream`."""
+    rate, (slowest, fastest) = _number(settings, "rate", 0), speaker.speeds
+    speed = min(max(slowest, FASTEST**rate if rate > 0 else SLOWEST**-rate), fastest)
+    base_code = without_region(normal_code(settings.get("language", "")))
+    voices = [default_voice or speaker.voices[0], *speaker.voices]
+    of_the_language = (voice for voice in voices if without_region(speaker.reader.language_of(voice)) == base_code)
+    voice = asked if (asked := settings.get("synthesis_voice")) in voices else next(of_the_language, voices[0])
+    is_multilingual = speaker.reader.about(speaker.voices[0]).language is None
+    arguments = {"voice": voice, "speed": speed}
+    arguments |= {"language": base_code} if is_multilingual and base_code in speaker.languages else {}
+    # A screen shows all kinds of characters, and the words around one still have to be read.
+    can_skip = "unknown_characters" in speaker.reader.settings_type.model_fields
+    return arguments | ({"unknown_characters": "skip"} if can_skip else {})
+
+
+def volume(settings: Mapping[str, str]) -> float:
+    """From 0 to 1. speech-dispatcher's default is its highest."""
+    return (_number(settings, "volume", 1) + 1) / 2
+
+
+def _number(settings: Mapping[str, str], name: str, default: float) -> float:
+    """From -1 to 1."""
+    with suppress(KeyError, ValueError):
+        return min(max(int(settings[name]), -100), 100) / 100
+    return default
+
+
+def _by_name(character: str, settings: Mapping[str, str]) -> str:
+    if not character.isalnum():
+        # speech-dispatcher has named the signs that its own dictionaries have, in the user's language.
+        return unicodedata.name(character, "space").lower()
+    capital = "capital " if character.isupper() and settings.get("cap_let_recogn") == "spell" else ""
+    return f'{capital}<say-as interpret-as="characters">{character}</say-as>'
+
+
+def _is_well_formed(text: str) -> bool:
+    with suppress(InputError):
+        return bool(ssml.START.match(text)) and ssml.stretches(text) is not None
+    return False

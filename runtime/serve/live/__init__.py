@@ -1,0 +1,1 @@
+"""Speech for text that arrives in pieces, over a WebSocket or over Home Assistant's Wyoming protocol."""
