@@ -19,7 +19,7 @@ from tests.support.segment import join, ljspeech
 
 # A page may use what those before it built. The last of the first changes the environment's packages.
 JOURNEYS = {
-    "voices": "README python text verifying serving reproducing new-voice cloning segmenting adapting corpora training "
+    "voices": "README python text speaking live verifying serving reproducing new-voice cloning segmenting adapting corpora training "
     "using-voices kokoro eval phonemizers",
     "exports": "vits targets browser supertonic omnivoice performance",
 }
