@@ -9,7 +9,6 @@ from pathlib import Path
 
 from voxkiln.pipeline.config.assignments import assignments
 from voxkiln.runtime.console import note
-from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.extras import require_extra
 
 
@@ -28,11 +27,7 @@ def _serve(arguments: Namespace) -> int:
     from voxkiln.train.studio.app import create_app
     from voxkiln.train.studio.studio import Studio
 
-    try:
-        listener = listen("127.0.0.1", arguments.port)
-    except InputError:
-        raise InputError(f"Port {arguments.port} is in use or not allowed. Add --port 0 for a free one.") from None
-    with listener:
+    with listen("127.0.0.1", arguments.port, "--port, or 0 for a free one") as listener:
         with closing(Studio(Path(arguments.corpus).expanduser(), assignments(arguments.words))) as studio:
             token = secrets.token_hex(16)
             server = server_for(create_app(studio, token))
