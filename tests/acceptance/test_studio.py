@@ -22,8 +22,9 @@ import soundfile
 from tests.support.firefox import firefox
 from tests.support.page import Files, chromium, fits
 from tests.support.segment import join, ljspeech
+from tests.support.serve import until
 from tests.support.studio import press, read_aloud, running, seconds_played, tab_to, visit
-from tests.support.vits import tones, write_corpus
+from tests.support.vits import QUICK, tones, write_corpus
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.text.accuracy import word_errors
@@ -105,6 +106,25 @@ def test_ten_takes_become_a_voice_by_the_keyboard_at_a_phones_width(shared_data,
     scorers = Scorers(EvalOptions(whisper="base"))
     heard = scorers.heard(scorers.recogniser_for("en"), Speech(*read_audio(tmp_path / "spoken.wav")), "en")
     assert word_errors(sentence, heard, "en").edits <= 1, heard
+
+
+def test_a_training_run_is_stopped_and_goes_on_to_a_voice(tmp_path):
+    """`build voice`, on a tiny model that learns nothing."""
+    keys = " ".join(["base=null", *QUICK, "until=export"])
+    with running(write_corpus(tmp_path / "corpus"), "language=en-us", "whisper=null", f"out={tmp_path}") as (url, _):
+
+        def job():
+            return ask(url, "state")["jobs"]["build"]
+
+        ask(url, "build", {"method": "train", "more": f"{keys} trainer.max_steps=100000"})
+        until(lambda: "held-out loss at the start" in str(job()["log"]) or job()["state"] != "running", 600)
+        ask(url, "stop?job=build", {"": ""})
+        until(lambda: job()["state"] != "stopping", 600)
+        assert job()["state"] == "stopped" and job()["stages"][-1] == "train"
+        ask(url, "build", {"method": "train", "more": f"{keys} trainer.max_steps=3"})
+        until(lambda: job()["state"] != "running", 600)
+        assert job()["state"] == "done" and "prepare: unchanged" in job()["log"], job()
+        assert ask(url, "state")["voice"]["folder"] == str(tmp_path / "train")
 
 
 def test_a_studio_that_is_killed_keeps_every_change_that_it_confirmed(tmp_path, voxkiln):

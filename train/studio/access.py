@@ -2,9 +2,11 @@
 
 import secrets
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from voxkiln.runtime.serve.access import AccessControl
 from voxkiln.runtime.serve.errors import ApiError
 
 HEADERS = {
@@ -34,18 +36,19 @@ class TokenGuard:
             await send(message)
 
         if scope["type"] == "lifespan":
-            await self._app(scope, receive, send)
-        elif refusal := self._refusal(scope):
-            await ApiError(403, "forbidden", refusal).reply(scope["path"])(scope, receive, send_with_headers)
-        else:
-            await self._app({**scope, "root_path": f"/{self._token}"}, receive, send_with_headers)
+            return await self._app(scope, receive, send)
+        try:
+            self._require_own_page(HTTPConnection(scope))
+        except ApiError as refusal:
+            return await refusal.reply(scope["path"])(scope, receive, send_with_headers)
+        return await self._app({**scope, "root_path": f"/{self._token}"}, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> str | None:
-        headers = Headers(scope=scope)
-        if not secrets.compare_digest(scope["path"][1:].partition("/")[0].encode(), self._token.encode()):
-            return "Open the whole address that `voxkiln studio` printed. It is new each time that the studio starts."
-        own = f"http://{headers.get('host')}"
-        # A link on another page, such as that of a terminal in a browser, may open the studio but do nothing else.
-        opens = scope["method"] == "GET" and headers.get("sec-fetch-dest") == "document"
-        is_foreign = headers.get("sec-fetch-site", "none") not in ("same-origin", "none") and not opens
-        return "Only the studio's own page may ask this." if is_foreign or headers.get("origin", own) != own else None
+    def _require_own_page(self, request: HTTPConnection) -> None:
+        if not secrets.compare_digest(request.scope["path"][1:].partition("/")[0].encode(), self._token.encode()):
+            cure = "Open the whole address that `voxkiln studio` printed. It is new each time that the studio starts."
+            raise ApiError(403, "invalid_token", cure)
+        AccessControl(None, None).require_origin(request)
+        # A player or a frame on another page sends no Origin. A link there may open the studio, and nothing else.
+        opens = request.scope.get("method") == "GET" and request.headers.get("sec-fetch-dest") == "document"
+        if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none") and not opens:
+            raise ApiError(403, "origin_not_allowed", "Only the studio's own page may ask this.")

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -66,10 +67,21 @@ def test_the_advice_for_left_out_speech_can_be_followed(voxkiln, tmp_path, monke
     parts = [(text, np.trim_zeros(speech.samples)) for text, speech in zip(SENTENCES, spoken(), strict=True)]
     talk = join([*parts[:3], *parts[3:] * 5], tmp_path / "talk.wav")
     (tmp_path / "text.txt").write_text(" ".join(SENTENCES[:3]))
-    monkeypatch.setattr(Scorers, "recogniser_for", lambda *_: type("Fake", (), {"name": "a fake"})())
-    monkeypatch.setattr(Scorers, "heard", lambda *_: SENTENCES[0])
+    fake = SimpleNamespace(name="a fake", description="a fake", transcribe=lambda *_: SENTENCES[0])
+    fake.transcribe_with_chances = lambda *_: (SENTENCES[0], [])
+    monkeypatch.setattr(Scorers, "recogniser_for", lambda *_: fake)
     out = tmp_path / "out"
-    assert voxkiln("segment", tmp_path / "talk.wav", f"text={tmp_path}/text.txt", "language=en", f"out={out}").code == 0
+    assert (
+        voxkiln(
+            "segment",
+            tmp_path / "talk.wav",
+            f"text={tmp_path}/text.txt",
+            "language=en",
+            "find_turns=false",
+            f"out={out}",
+        ).code
+        == 0
+    )
 
     left_out = account_in(out)["audio_left_out"]
     assert left_out[-1]["end"] - left_out[0]["start"] > 35 and left_out[-1]["end"] > talk.spans[-1][1] - 0.2

@@ -147,6 +147,7 @@ def test_only_the_studios_own_page_can_do_anything(corpus, open_studio):
     assert {name: sha256(path) for name, path in files_under(corpus).items()} == before
     assert "frame-ancestors 'none'" in tab.get("").headers["content-security-policy"]
     assert tab.get("audio", params={"key": "../metadata.csv"}).status_code == 409
+    assert "<title>voxkiln studio" in tab.get("http://127.0.0.1:8001/0123abcd").text
     assert tab.get("app.py").status_code == 404
     own = {"Origin": "http://127.0.0.1:8001", "Sec-Fetch-Site": "same-origin"}
     assert tab.post("edit", json=body, headers=own).status_code == 200

@@ -95,7 +95,7 @@ def test_japanese_takes_are_not_rejected_for_their_kanji(open_studio, corpus):
 
 def test_the_review_puts_doubts_first_and_keeps_text_as_text(open_studio, corpus):
     soundfile.write(corpus / "wavs" / "c2.wav", (9 * tones(2)).clip(-1, 1), 22050, format="AIFF")
-    (corpus / "metadata.csv").write_text("c0|Say <img src=x\nc1|\n<b>gone|Its text.\nc2|A red hen.\n")
+    (corpus / "metadata.csv").write_text("c0|O <img\nc1|\n<b>gone|Its text.\nc2|A red hen.\n")
     tab = open_studio(corpus, checks=True)
     clips = tab.clips()
     assert [(clip_id, clip["status"]) for clip_id, clip in clips.items()] == [
