@@ -66,9 +66,11 @@ class Checks:
             speech.save(wavs / f"{number}.wav")
         (wavs.parent / "metadata.csv").write_text("".join(f"{n}|{text}\n" for n, text in enumerate(texts)), "utf-8")
 
-    def train(self, precision: str, steps: int, *keys: str, data: Path | None = None, name: str = "") -> Figures:
+    def train(
+        self, precision: str, steps: int, *keys: str, data: Path | None = None, language: str = "en-us", name: str = ""
+    ) -> Figures:
         settings = f"device={self.scale.device}", f"precision={precision}", f"max_steps={steps}"
-        corpus = f"data={data or self.folder / 'corpus'}", "language=en-us", "held_out=1", "eval.whisper=null"
+        corpus = f"data={data or self.folder / 'corpus'}", f"language={language}", "held_out=1", "eval.whisper=null"
         trainer = (f"trainer.{key}" for key in (*settings, f"segment_frames={self.scale.segment_frames}"))
         out = self.folder / (name or precision)
         said = _voxkiln(
@@ -90,8 +92,8 @@ class Checks:
     def train_from_base(self, keys: Keys) -> Figures:
         """An ONNX base takes a path of its own: a posterior is fitted, and the voice is frozen and then thawed."""
         base = keys.base or self.exported("onnx")
-        speech = [f"language={keys.language}"] if keys.data else []
-        figures = self.train("auto", 2 * self.scale.steps, f"base={base}", *speech, data=keys.data, name="from-base")
+        language, steps = keys.language if keys.data else "en-us", 2 * self.scale.steps
+        figures = self.train("auto", steps, f"base={base}", data=keys.data, language=language, name="from-base")
         return figures | {"base": keys.base or "the voice just trained", "speech": str(keys.data or "eSpeak's")}
 
     def speed(self, side: Side) -> Figures:

@@ -101,8 +101,9 @@ class Scorers:
         whisper = self.whisper
         if isinstance(whisper, str):
             return whisper
-        # Reading the description imports torch, which has to happen before the worker threads start.
-        _ = whisper.description
+        # `core_pool` only sets up a torch that is loaded before its worker threads start.
+        import torch  # noqa: F401
+
         if not whisper.knows(language):
             return f"{whisper.name} does not know {language}"
         try:

@@ -42,9 +42,6 @@ class Whisper:
 
     @cached_property
     def _device(self) -> str:
-        # This is read before any worker thread starts, and `core_pool` only sets up a torch that is already loaded.
-        import torch  # noqa: F401
-
         return torch_device(self._device_choice, "eval.device")
 
     @cached_property

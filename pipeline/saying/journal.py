@@ -27,4 +27,5 @@ class Journal:
     def record(self, name: str, scratch: Path, request: str) -> None:
         """Call this before `scratch` gets its name."""
         with self._path.open("a", encoding="ascii") as file:
-            file.write("\n" + json.dumps([name, sha256(scratch), request]))
+            # The first line end closes any line that a kill cut short.
+            file.write(f"\n{json.dumps([name, sha256(scratch), request])}\n")

@@ -57,7 +57,7 @@ def take_card(options: TrainerOptions, number: int) -> None:
         torch.cuda.set_device(number)
 
 
-def settings_for(options: TrainerOptions, record: TrainingRecord, longest_frames: int = 1) -> Settings:
+def settings_for(options: TrainerOptions, record: TrainingRecord, longest_frames: int) -> Settings:
     """`longest_frames` is the longest clip's. Every process gets the settings that suit the weakest card."""
     from_base, on_gpu = record.base is not None, device_for(options) == "cuda"
     max_steps, max_time = options.max_steps, options.max_time

@@ -45,7 +45,8 @@ def grow(run: Run) -> TrainingRecord:
 
 
 def _module(size: Architecture, voice: Voice, record: TrainingRecord) -> VitsModule:
-    settings = settings_for(TrainerOptions(device="cpu"), record)
+    # This module is only saved, and takes no step.
+    settings = settings_for(TrainerOptions(device="cpu"), record, longest_frames=1)
     return VitsModule(Generator(size), Discriminators(size.discriminator_shrink), voice, settings, record, 1)
 
 

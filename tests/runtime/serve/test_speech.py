@@ -43,7 +43,7 @@ def test_the_openai_client_gets_the_speech_in_every_format(server, models, forma
 def test_whole_files_state_their_length(server):
     whole = server.speak(TEXT, seed=1, stream=False).content
     with wave.open(io.BytesIO(whole)) as file:
-        assert 44 + 2 * file.getnframes() == len(whole)
+        assert 4 + 2 * file.getnframes() == len(whole.partition(b"data")[2])
     flac = server.speak(TEXT, seed=1, response_format="flac").content
     assert np.array_equal(soundfile.read(io.BytesIO(flac))[0], decoded(whole, "wav")[0])
 

@@ -96,7 +96,7 @@ def test_say_shows_reads_files_and_takes_a_lexicon(voxkiln, tiny_voice, tmp_path
     for index, way in enumerate((["Go on.\n\nSit."], ["--file", text], ["-"])):
         assert voxkiln("say", tiny_voice, *way, "noise_w=0", "--seed", 1, "-o", tmp_path / f"{index}.wav").code == 0
         assert np.array_equal(read_audio(tmp_path / f"{index}.wav")[0], read_audio(tmp_path / "0.wav")[0])
-    text.write_bytes(b"Go on.\n" * 20_000 + b"\xe9")
+    text.write_bytes(b"Go on.\n" + b"      \n" * 19_999 + b"\xe9")
     voxkiln("say", tiny_voice, "--file", text, "-o", tmp_path / "b.wav").refused("book.txt, line 20001", "UTF-8")
     lexicon.write_text("zed\t/ɡˈoʊ/\nsit\t/ʘ/\n", "utf-8")
     voxkiln("say", tiny_voice, "Go.", "--show", "--lexicon", lexicon).refused("words.tsv, line 2", "ʘ")

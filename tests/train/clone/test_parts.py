@@ -1,6 +1,7 @@
 """The parts of a fit, on signals whose answers are known."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from voxkiln.export.kokoro.stand_in import NARROW, random_styles, random_weights
 from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.audio.samples import resample
 from voxkiln.runtime.targets.cpu import Cpu
-from voxkiln.train.clone import descent
+from voxkiln.train.clone import descent, starting_voice
 from voxkiln.train.clone.alignment import align
 from voxkiln.train.clone.choosing import Candidate, clearest
 from voxkiln.train.clone.contours import pitch_of
@@ -193,3 +194,20 @@ def test_short_utterances_change_only_the_short_rows(weights, tmp_path):
     first, second = (descend(problem, 0, Progress(tmp_path / "state.pt", "test"))[0] for problem in problems)
     changed = short.blended_into(own, first | second) != own
     assert changed[:45].all() and not changed[45:].any()
+
+
+@pytest.mark.parametrize(
+    ("hertz", "like", "sex"),
+    [(120, "af_a", "male"), (165, "af_a", "female"), (165, "am_b", "male"), (200, "am_b", "female")],
+)
+def test_the_nearer_starting_voice_decides_the_sex_only_where_the_pitch_does_not(
+    weights, monkeypatch, hertz, like, sex
+):
+    """The speaker model is a fake, for which two clips are alike only if their samples are."""
+    model, voices = Kokoro.of(NARROW, weights, CPU), {name: random_styles(name) for name in ("af_a", "am_b")}
+    fake = SimpleNamespace(score=lambda clip: (part := np.diff(clip.samples[:1200])) / np.linalg.norm(part))
+    monkeypatch.setattr(starting_voice, "SpeakerEncoder", lambda: fake)
+    ids = torch.tensor([0, *(NARROW.vocab[symbol] for symbol in "hɛlo"), 0])
+    audio, _ = model.speak(ids, model.context(ids), torch.tensor(voices[like][3]))
+    recordings = SimpleNamespace(pitch=(0, hertz, 0), audio=[audio.detach()], clips=[SimpleNamespace(symbols="hɛlo")])
+    assert starting_voice.sex_of(recordings, model, voices, "en-us") == sex

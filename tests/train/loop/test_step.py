@@ -65,7 +65,7 @@ def test_the_gradients_are_those_of_the_plain_formulation(monkeypatch):
 def small_module(rank_number=0, **options):
     voice = Voice(sample_rate=22050, language="en", phonemizer_language="en", symbols={})
     record = TrainingRecord(identity="", base=None, synthetic=None, clips=2, corpus_seconds=1)
-    settings = settings_for(TrainerOptions(device="cpu", segment_frames=FRAMES, **options), record)
+    settings = settings_for(TrainerOptions(device="cpu", segment_frames=FRAMES, **options), record, FRAMES)
     return training.VitsModule(Generator(SIZE), Discriminators(16), voice, settings, record, 1, rank_number)
 
 

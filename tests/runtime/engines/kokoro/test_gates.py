@@ -197,7 +197,7 @@ def test_the_model_spec_declares_each_option_that_audiocpp_reads():
 
 def test_a_fake_audiocpp_gets_the_text_as_one_word(voxkiln, with_fake_audiocpp, tmp_path):
     words = ["Di `hola` y $HOME", "--lang", "es", "--speed", "1.2", "--target", "audiocpp", "-o", tmp_path / "a.wav"]
-    words.append("normalise=false")
+    words += ["normalise=false", "loudness=model"]
     assert voxkiln("say", with_fake_audiocpp, *words).code == 0
     expected = {"family": "kokoro_tts", "backend": "vulkan", "voice-id": "ef_random", "speaking-rate": "1.2"}
     flags = json.loads((tmp_path / "flags.json").read_text())

@@ -51,7 +51,11 @@ def test_the_codes_are_cached_by_content_and_a_damaged_entry_is_made_again(codec
 def test_a_quiet_reference_gives_quiet_speech(speaker, tmp_path):
     loud, quiet = (
         speaker.speak(
-            "Hello.", voice=str(support.recording(tmp_path / "a.wav", level=level)), ref_text=support.WORDS, steps=1
+            "Hello.",
+            voice=str(support.recording(tmp_path / "a.wav", level=level)),
+            ref_text=support.WORDS,
+            steps=1,
+            loudness="model",
         )
         for level in (0.4, 0.02)
     )

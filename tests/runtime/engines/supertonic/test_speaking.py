@@ -21,7 +21,7 @@ def static(supertonic_static):
 
 
 def say(speaker, text=TEXT, **settings):
-    return speaker.speak(text, **{"seed": 1, "language": "en"} | settings).samples
+    return speaker.speak(text, **{"seed": 1, "language": "en", "loudness": "model"} | settings).samples
 
 
 @pytest.mark.parametrize(("text", "bucket"), [(TEXT, (40, 40)), ("Good morning to all of you at the back.", (80, 64))])
