@@ -10,6 +10,8 @@ from voxkiln.runtime.storage import read_json, write_json
 SCORES = "scores.json"
 # A clone's baselines: the voice that the fit began with and, if only a style was fitted, a fit of the weights too.
 STARTING_VOICE, FULL_FIT = "starting voice", "full fit"
+# The subject that a build scores, and a trained voice's baseline.
+BUILT, BASE_VOICE = "bundle", "base voice"
 SHORT_CER = "Short-utterance CER"
 # The measures for which lower is better, with their names in prose.
 ERROR_RATES = {"WER": "word error rate", "CER": "character error rate", SHORT_CER: "error rate on short utterances"}

@@ -7,7 +7,7 @@ from importlib import resources
 import jinja2
 
 from voxkiln.eval.report import summary
-from voxkiln.eval.report.names import short_names
+from voxkiln.eval.report.names import short_names, with_voice_named
 from voxkiln.eval.report.provenance import clone_descriptions, front_matter, round_lines
 from voxkiln.eval.report.tables import tables
 from voxkiln.eval.scores import Scores
@@ -22,8 +22,10 @@ _SIGNATURE = re.compile(r"\s*<!-- voxkiln (\w+) -->")
 
 
 def model_card(scores: Scores, checks: Sequence[Check], bundle: Bundle | None, verdict: str, title: str) -> str:
+    if bundle:
+        scores, checks = with_voice_named(scores, checks, title)
     # `voxkiln eval` calls each subject by its path.
-    names = short_names(result.name for result in scores.results)
+    names = short_names(result.name for result in scores.results if not (bundle and result.name == title))
 
     def shown(value: object) -> str:
         text = str(value)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from voxkiln.eval.scores import Example, Result, SentenceScore
+from voxkiln.eval.scores import BASE_VOICE, STARTING_VOICE, Example, Result, SentenceScore
 from voxkiln.eval.utterances import SpeechSet, Utterance
 from voxkiln.runtime.audio.files import write_audio
 from voxkiln.runtime.audio.samples import fault_in
@@ -54,12 +54,14 @@ class ExamplePicker:
 
     def worst(self, baseline: str | None) -> list[Example]:
         """The worst sentences: by errors added to the baseline's, then by errors, then by log-mel distance."""
+        # A voice is meant to move away from the one that it began as.
+        is_source = baseline not in (BASE_VOICE, STARTING_VOICE)
 
         def badness(example: Example) -> tuple[float, ...]:
             others = [score for name, score in example.utterances.items() if name != baseline]
             error = max(map(_error_rate, others), default=0.0)
             floor = _error_rate(example.utterances[baseline]) if baseline in example.utterances else 0.0
-            return error - floor, error, max((score.log_mel_db or 0 for score in others), default=0.0)
+            return error - floor, error, max((score.log_mel_db or 0 for score in others if is_source), default=0.0)
 
         ranked = sorted(self._examples.values(), key=badness, reverse=True)
         flawed = [example for example in ranked if any(badness(example)[1:])]

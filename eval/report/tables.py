@@ -26,10 +26,11 @@ class Table:
 
 
 _BETTER = {
-    **dict.fromkeys(("WER", "CER", "Short CER", "Log-mel distance", "Size", "Load", "First audio"), "lower is better"),
+    **dict.fromkeys(("WER", "CER", "Short CER", "Size", "Load", "First audio"), "lower is better"),
     **dict.fromkeys(("RTF warm", "RTF cold", "Peak memory"), "lower is better"),
     **dict.fromkeys(("UTMOS", "DNSMOS", "DNSMOS P.808", "Distill-MOS", "Speaker similarity"), "higher is better"),
     "Share of own": "higher is better",
+    "Log-mel distance": "lower is closer",
     **dict.fromkeys(("Pitch", "Periodicity"), "nearer the speaker's is better"),
 }
 _QUALITY: list[Column[Result]] = [
@@ -96,8 +97,9 @@ def tables(scores: Scores) -> list[Table]:
         ),
         _table(
             "Likeness",
-            "Distance is to the baseline, after time warping. Similarity is to the recordings, and the share is "
-            "of what the speaker's own other recordings score.",
+            "Distance is to the baseline, after time warping: an export should stay close, and a trained voice should "
+            "move away. Similarity is to the recordings, and the share is of what the speaker's own other "
+            "recordings score.",
             labels,
             named,
             _LIKENESS,

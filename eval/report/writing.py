@@ -11,6 +11,7 @@ import jinja2
 
 from voxkiln.eval.report import media, summary
 from voxkiln.eval.report.card import CARD, model_card
+from voxkiln.eval.report.names import with_voice_named
 from voxkiln.eval.report.plot import trade_off_plot
 from voxkiln.eval.report.provenance import clone_descriptions, round_lines
 from voxkiln.eval.report.tables import tables
@@ -57,6 +58,9 @@ def write_report(
             "bundle": manifest,
         },
     )
+    (out / CARD).write_text(model_card(measured, checks, bundle, verdict, title), "utf-8", newline="\n")
+    if bundle:
+        measured, checks = with_voice_named(measured, checks, title)
     reasons = (entry for result in measured.results for entry in result.not_measured.items())
     context = {
         "scores": measured,
@@ -82,7 +86,6 @@ def write_report(
         page.filters["spectrogram"] = lambda name: media.spectrogram_url(scores / name)
     template = page.from_string((resources.files(__package__) / "page.html").read_text("utf-8"))
     (out / "report.html").write_text(template.render(context) + "\n", "utf-8")
-    (out / CARD).write_text(model_card(measured, checks, bundle, verdict, title), "utf-8", newline="\n")
 
     written = {}
     utterances = [

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import model_validator
 
+from voxkiln.eval.scores import BASE_VOICE
 from voxkiln.export.plan import PRIVATE_KEYS, Deferred, Plan, Stage
 from voxkiln.export.speaking import FinaliseOptions
 from voxkiln.export.vits.options import BaseOptions, VoiceSource
 from voxkiln.pipeline.recipes._shared import score_and_verify
 from voxkiln.pipeline.recipes.vits import VoiceKeys, exported, plain_baseline
 from voxkiln.pipeline.stages import base, check_base, teach, train
-from voxkiln.pipeline.stages.eval import BASE_VOICE, ForecastOptions, forecast
+from voxkiln.pipeline.stages.eval import ForecastOptions, forecast
 from voxkiln.runtime.engines.vits import catalogue
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import ExistingPath, ListOf, narrowed

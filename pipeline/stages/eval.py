@@ -15,7 +15,7 @@ from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.report.names import short_names
 from voxkiln.eval.scorers import campplus, utmos
 from voxkiln.eval.scorers.suite import UNDOWNLOADED, Scorers
-from voxkiln.eval.scores import FULL_FIT, STARTING_VOICE, Scores
+from voxkiln.eval.scores import BASE_VOICE, BUILT, FULL_FIT, STARTING_VOICE, Scores
 from voxkiln.eval.synthesis import synthesise
 from voxkiln.eval.text.sentences import SentenceSet
 from voxkiln.eval.utterances import SpeechSet, Utterance, recordings
@@ -29,7 +29,7 @@ from voxkiln.train.corpus.options import MetadataOptions
 from voxkiln.train.corpus.sentences import read_sentences
 from voxkiln.train.data.prepared import Clip, Prepared
 
-BASE_VOICE, RELEASE = "base voice", "release.json"
+RELEASE = "release.json"
 PLAYED_CHARACTERS, OTHER_RECORDINGS = 80, 16
 
 
@@ -88,13 +88,13 @@ def run(
         places[Baseline("release", options.gate is not False, release=True)] = read_json(release / RELEASE)["place"]
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        speech_sets = speak("bundle", bundle, options.target, scratch=scratch / "bundle", commands=options.commands)
+        speech_sets = speak(BUILT, bundle, options.target, scratch=scratch / "bundle", commands=options.commands)
         for each, place in places.items():
             speech_sets += speak(each.name, place, None, scratch=scratch / each.name)
         if data and held_out:
             speech_sets.append(_held_out_recordings(data, options.count))
         speech_sets += cloned_references(options, speech_sets[0].language)
-        evaluate(speech_sets, scorers, out, list(places), ["bundle"])
+        evaluate(speech_sets, scorers, out, list(places), [BUILT])
 
 
 def _held_out_recordings(data: Prepared, count: int | None) -> SpeechSet:
