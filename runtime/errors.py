@@ -20,8 +20,10 @@ class CheckFailed(VoxkilnError):
 class InputError(VoxkilnError):
     """Bad input, or a missing download or extra."""
 
-    def __init__(self, message: str, *, field: str | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, *, field: str | None = None, command_line: str = "") -> None:
+        """`command_line` continues the message with advice that needs a terminal, which a server leaves out."""
+        super().__init__(message + command_line)
+        self.for_a_client = message
         # The part of a request that is at fault, such as "voice", for a server to name.
         self.field = field
 

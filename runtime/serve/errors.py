@@ -65,7 +65,7 @@ def api_error_for(error: Exception, params: dict[str, str]) -> ApiError:
         return error
     if isinstance(error, InputError) and not isinstance(error, ModelFault):
         field = error.field if error.field in params else "input"
-        return ApiError.of_field(params[field], str(error), f"invalid_{field}")
+        return ApiError.of_field(params[field], error.for_a_client, f"invalid_{field}")
     # The cause may reveal the server's paths, so it goes only to the log.
     logging.getLogger("uvicorn.error").error("Synthesis failed", exc_info=error)
     return ApiError(500, "synthesis_failed", "The model failed. The server's log says why.")

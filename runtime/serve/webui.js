@@ -6,10 +6,12 @@ let models = [];
 let listing = null;
 let speaking = null;
 
+class WrongKey extends Error {}
+
 async function ask(route, read, options = {}) {
   const headers = { "Content-Type": "application/json" };
   const key = page.key.value.trim();
-  if (/[^ -~]/.test(key)) throw new Error("That API key is wrong: a key has only ASCII characters.");
+  if (/[^ -~]/.test(key)) throw new WrongKey("That API key is wrong: a key has only ASCII characters.");
   if (key) headers.Authorization = `Bearer ${key}`;
   let reply, content;
   try {
@@ -20,10 +22,12 @@ async function ask(route, read, options = {}) {
     throw error.name === "AbortError" ? error : new Error(LOST);
   }
   if (reply.ok) return content;
-  if (reply.status !== 401) throw new Error(content?.error?.message ?? `The server answered ${reply.status}. Try again.`);
-  page["key-field"].hidden = false;
-  throw new Error(key ? "That API key is wrong. Check it, and try again." : "Enter this server's API key.");
+  if (reply.status !== 401) throw content?.error ? refusal(content.error) : new Error(`The server answered ${reply.status}. Try again.`);
+  throw new WrongKey(key ? "That API key is wrong. Check it, and try again." : "Enter this server's API key.");
 }
+
+// The server's message starts with the name of the request's field, which means nothing on this page.
+const refusal = ({ message, param }) => new Error(message.startsWith(`${param}: `) ? message.slice(param.length + 2) : message);
 
 const list = (route) => ask(route, (reply) => reply.json());
 
@@ -48,7 +52,8 @@ function byLanguage(voices) {
     group.label = language ? languageName(language) : "Any language";
     for (const { id, label, gender } of voices.filter((voice) => voice.language === language)) {
       const details = [gender, language && group.label].filter(Boolean).join(", ");
-      group.append(new Option(details ? `${label} (${details})` : label, id));
+      const option = group.appendChild(new Option(details ? `${label} (${details})` : label, id));
+      option.dataset.language = language ?? "";
     }
     return group;
   });
@@ -78,8 +83,8 @@ async function showModel() {
 async function speak() {
   speaking?.abort();
   const mine = (speaking = new AbortController());
-  page.status.textContent = "Speaking…";
-  page.stop.hidden = false;
+  page.player.pause();
+  [page.status.textContent, page.stop.hidden, page.result.hidden] = ["Speaking…", false, true];
   let outcome = "";
   try {
     // The click that leaves the key's field also starts the lists.
@@ -106,10 +111,25 @@ async function speak() {
     page.player.play().catch(() => {});
   } finally {
     if (speaking === mine) {
+      speaking = null;
       page.status.textContent = mine.signal.aborted ? "Stopped." : outcome;
-      page.stop.hidden = true;
+      showStop();
     }
   }
+}
+
+function showStop() {
+  page.stop.hidden = !speaking && page.player.paused;
+}
+
+function showError(error) {
+  const isOfTheKey = error instanceof WrongKey;
+  if (isOfTheKey) page["key-message"].append(page.error);
+  else page.form.after(page.error);
+  page["key-field"].hidden &&= !isOfTheKey;
+  page.error.textContent = error.message;
+  // On a phone, the message may lie beyond either edge of the screen.
+  (isOfTheKey ? page["key-field"] : page.error).scrollIntoView({ block: "nearest" });
 }
 
 const showingErrors = (action) => async (event) => {
@@ -118,12 +138,24 @@ const showingErrors = (action) => async (event) => {
   try {
     await action();
   } catch (error) {
-    if (error.name !== "AbortError") page.error.textContent = error.message;
+    if (error.name !== "AbortError") showError(error);
   }
 };
 
 page.form.onsubmit = showingErrors(speak);
-page.model.onchange = showingErrors(() => (listing = showModel()));
+page.model.onchange = showingErrors(() => {
+  page.language.value = "";
+  return (listing = showModel());
+});
+// A language that was chosen for one voice would give the next a foreign accent, unless that voice speaks any.
+page.voice.onchange = () => {
+  if (page.voice.selectedOptions[0].dataset.language) page.language.value = "";
+};
 page.key.onchange = showingErrors(() => (listing = showModels()));
-page.stop.onclick = () => speaking.abort();
+page.player.onplay = page.player.onpause = showStop;
+page.stop.onclick = () => {
+  speaking?.abort();
+  page.player.pause();
+  page.status.textContent = "Stopped.";
+};
 page.key.onchange();

@@ -66,8 +66,8 @@ def require_known(symbols: str, known: Collection[str], typed: str) -> str:
     """Refuse phonemes that the voice lacks. Typed phonemes are deliberate, so no similar sound is substituted."""
     if absent := [symbol for symbol in dict.fromkeys(symbols) if symbol not in known and symbol != " "]:
         raise Unspeakable(
-            f"This voice lacks the phoneme {name_characters(absent)} in /{typed.strip()[:40]}/. "
-            "`voxkiln say --show` prints the phonemes that it has for a word."
+            f"This voice lacks the phoneme {name_characters(absent)} in /{typed.strip()[:40]}/. Use another.",
+            command_line=" `voxkiln say --show` prints the phonemes that it has for a word.",
         )
     return symbols
 

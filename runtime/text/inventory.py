@@ -40,8 +40,8 @@ class Inventory:
             if replacement is None and settings.unknown_characters == "refuse":
                 raise Unspeakable(
                     f"This voice cannot say {_word_with(symbol, text, read)!r}: it was not trained on "
-                    f"{name_characters([symbol])}, or on anything like it.\n"
-                    "Respell the word, or add unknown_characters=skip."
+                    f"{name_characters([symbol])}, or on anything like it.\nRespell the word.",
+                    command_line=" Or add unknown_characters=skip.",
                 )
             if symbol not in self._told and (replacement is None or replacement.isalpha()):
                 self._told.add(symbol)

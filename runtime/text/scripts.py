@@ -92,6 +92,7 @@ def own_script_only(
     others = _OTHER_VOICES.get(language, f"OmniVoice, and those that `voxkiln voices --lang {language}` lists")
     readers = ", ".join(voices_for(language)[:5]) or others
     raise Unspeakable(
-        f"This voice cannot read {name} script, as in {word[:20]!r}. These can: {readers}.\n"
-        "Or give the word a reading in a lexicon, or add unknown_characters=skip."
+        f"This voice cannot read {name} script, as in {word[:20]!r}. Choose another voice.",
+        command_line=f" These can: {readers}.\n"
+        "Or give the word a reading in a lexicon, or add unknown_characters=skip.",
     )

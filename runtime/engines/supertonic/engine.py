@@ -63,7 +63,8 @@ class SupertonicEngine(Engine[SupertonicSettings]):
             if bucket is None:
                 size = f"{len(ids)} tokens and {frames} frames"
                 raise InputError(
-                    f"{piece!r} alone takes {size}, which no bucket holds. Shorten it, or build larger buckets=."
+                    f"{piece!r} alone takes {size}, which no bucket holds. Shorten it.",
+                    command_line=" Or build larger buckets=.",
                 )
             noise, condition = geometry.noise(request.noise, frames), self.host.condition(ids, style)
             latent = self.estimator(bucket).trajectory(noise, condition, settings.steps)[-1]

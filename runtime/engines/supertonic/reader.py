@@ -72,7 +72,8 @@ class SupertonicReader(Reader[SupertonicSettings]):
             problem = f"The model has no token for {name_characters(visible)}"
             if settings.unknown_characters == "refuse":
                 word = next((word for word in text.split() if visible[0] in word), text)[:40]
-                raise Unspeakable(f"{problem}, as in {word!r}. Change the text, or add unknown_characters=skip.")
+                skip = " Or add unknown_characters=skip."
+                raise Unspeakable(f"{problem}, as in {word!r}. Change the text.", command_line=skip)
             note(f"  {problem}; left out")
         # A space, so that the words on either side do not become one.
         return text.translate({ord(character): " " if character in visible else None for character in absent})

@@ -1,5 +1,7 @@
 """The server's page, and a page of another origin, in Chromium."""
 
+import re
+
 import pytest
 import soundfile
 from playwright.sync_api import expect
@@ -101,3 +103,84 @@ def test_only_an_allowed_origin_can_call(models):
         for origins, expected in (([site.url], [200, "real"]), (["http://127.0.0.1:1"], None), ([], None)):
             with serving([models["tiny"]], key="sesame", origins=origins) as server:
                 assert page.evaluate(script, server.url + SPEECH) == expected
+
+
+@pytest.fixture
+def phone():
+    with chromium() as browser:
+        yield browser.new_page(viewport={"width": 360, "height": 500})
+
+
+def say(page, text):
+    page.get_by_label("Text").fill(text)
+    page.get_by_role("button", name="Speak").click()
+
+
+def test_stop_silences_earlier_speech(phone):
+    with scripted() as (server, _):
+        phone.goto(server.url)
+        for next_text in (None, "wait"):
+            say(phone, "go on " * 15)
+            expect(phone.locator("audio")).to_have_js_property("paused", False)
+            if next_text:
+                say(phone, next_text)
+            phone.get_by_role("button", name="Stop").click(timeout=5000)
+            expect(phone.locator("audio")).to_have_js_property("paused", True)
+            expect(phone.get_by_role("status")).to_have_text("Stopped.")
+
+
+def test_an_error_leaves_no_earlier_speech_to_download(phone):
+    with scripted() as (server, _):
+        phone.goto(server.url)
+        say(phone, "go")
+        expect(phone.get_by_role("link", name="Download")).to_be_visible()
+        say(phone, "unreadable")
+        expect(phone.get_by_role("alert")).to_contain_text("That is unreadable.")
+        expect(phone.get_by_role("link", name="Download")).to_be_hidden()
+        expect(phone.get_by_role("alert")).to_be_in_viewport(ratio=1)
+
+
+def test_a_language_lasts_only_as_long_as_its_voice(models, phone):
+    with serving([models["koko"], models["super"]]) as server:
+        phone.goto(server.url)
+        model, voice, language = (phone.locator(f"#{name}") for name in ("model", "voice", "language"))
+        language.select_option("en-us")
+        voice.select_option("ef_random")
+        expect(language).to_have_value("")
+        language.select_option("es")
+        model.select_option("super")
+        expect(phone.locator("#about")).to_contain_text("<laugh>")
+        expect(language).to_have_value("")
+        # These voices have no language of their own.
+        language.select_option("es")
+        voice.select_option("M2")
+        expect(language).to_have_value("es")
+
+
+def test_no_message_gives_advice_for_the_command_line(models, phone):
+    with serving([models["koko"], models["tiny"], models["super"]]) as server:
+        phone.goto(server.url)
+        for model, text, problem in (
+            ("koko", "Привет", "This voice cannot read Cyrillic"),
+            ("tiny", "שלום", "This voice cannot read Hebrew"),
+            ("koko", "A [[ ʬˈɪl ]].", "This voice lacks the phoneme"),
+            ("super", "A ʬ.", "The model has no token"),
+        ):
+            phone.get_by_label("Model").select_option(model)
+            say(phone, text)
+            expect(phone.get_by_role("alert")).to_contain_text(problem)
+            message = phone.get_by_role("alert").inner_text()
+            assert message.startswith(problem) and not re.search("voxkiln|--|=|lexicon", message), message
+
+
+def test_on_a_phone_the_keys_message_is_on_the_screen(phone):
+    with scripted(key="sesame") as (server, _):
+        phone.goto(server.url)
+        expect(phone.get_by_role("alert")).to_have_text("Enter this server's API key.")
+        for shown in (phone.get_by_role("alert"), phone.get_by_label("API key")):
+            expect(shown).to_be_in_viewport(ratio=1)
+        phone.get_by_label("API key").fill("open up")
+        say(phone, "go")
+        expect(phone.get_by_role("alert")).to_contain_text("That API key is wrong")
+        for shown in (phone.get_by_role("alert"), phone.get_by_label("API key")):
+            expect(shown).to_be_in_viewport(ratio=1)
