@@ -8,7 +8,7 @@ from pathlib import Path
 from voxkiln.runtime.bundle.durations import add_durations_output
 from voxkiln.runtime.bundle.graph_spec import MASK, GraphSpec
 from voxkiln.runtime.bundle.manifest import Bundle
-from voxkiln.runtime.bundle.onnx_file import Edit, read_onnx
+from voxkiln.runtime.bundle.onnx_file import Edit, read_onnx, read_with_weights
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.chain import Chain, Selecting, cut_at_marks, tile_marks
 from voxkiln.runtime.errors import InputError
@@ -102,7 +102,9 @@ class Placement:
             return graph
         content = None
         if edit or spec.with_durations or spec.may_mark_tiles:
-            model = edit(read_onnx(path), path) if edit else read_onnx(path)
+            # In a bundle with a web page, the host's graph may keep its weights in parts.
+            model = read_onnx(path) if target else read_with_weights(bundle, spec.file)
+            model = edit(model, path) if edit else model
             has_durations = spec.with_durations and add_durations_output(model)
             if target and spec.may_mark_tiles and (marks := tile_marks(model, path)):
                 return cut_at_marks(model, marks, target)

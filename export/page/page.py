@@ -8,7 +8,8 @@ import numpy as np
 
 from voxkiln.export import lowering
 from voxkiln.export.page.description import INDEX, PAGE_JSON
-from voxkiln.export.page.vendor import FOLDER, LICENCES
+from voxkiln.export.page.parts import PARTS_VERSION, split_file, split_graph
+from voxkiln.export.page.vendor import FOLDER, LICENCES, WASM
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.engines import family_of
 from voxkiln.runtime.options import Options
@@ -28,8 +29,11 @@ def add_page(_: Options, out: Path, bundle: Path, libraries: Path) -> None:
     shutil.copytree(libraries, out, dirs_exist_ok=True)
     for name, path in files_under(Path(__file__).with_name("web")).items():
         shutil.copyfile(path, out / (name if name == INDEX else f"{FOLDER}/{name}"))
-    write_json(out / PAGE_JSON, {"probe": _probe(source, out / FOLDER)})
-    made.resealed(licences=[*source.manifest.licences, *LICENCES])
+    weights = {spec.name: split_graph(out / spec.file) for spec in family_of(source).graph_specs(source)}
+    wasm = [part.relative_to(out).as_posix() for part in split_file(out / FOLDER / "vendor" / WASM)]
+    write_json(out / PAGE_JSON, {"probe": _probe(source, out / FOLDER), "weights": weights, "wasm": wasm})
+    version = max(source.manifest.format_version, PARTS_VERSION if any(weights.values()) else 1)
+    made.resealed(licences=[*source.manifest.licences, *LICENCES], format_version=version)
 
 
 def _probe(bundle: Bundle, folder: Path) -> dict[str, Any]:

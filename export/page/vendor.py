@@ -19,14 +19,14 @@ LICENCES = [
         file="licenses/espeak-ng-emscripten/COPYING",
     ),
 ]
-_WASM = "ort-wasm-simd-threaded.asyncify.wasm"
+WASM = "ort-wasm-simd-threaded.asyncify.wasm"
 _CURE = "Or add page=false."
 
 
 def fetch(_: Options, out: Path) -> None:
     vendor = out / FOLDER / "vendor"
     # Some static hosts do not know that .mjs is a script.
-    runtime = {"dist/ort.webgpu.bundle.min.mjs": vendor / "ort.js", f"dist/{_WASM}": vendor / _WASM}
+    runtime = {"dist/ort.webgpu.bundle.min.mjs": vendor / "ort.js", f"dist/{WASM}": vendor / WASM}
     npm.unpack(*RUNTIME, runtime, _CURE)
     espeak = {name: vendor / name for name in ("espeak-ng.js", "espeak-ng.data")}
     npm.unpack(*ESPEAK, espeak | {"COPYING": out / str(LICENCES[1].file)}, _CURE)

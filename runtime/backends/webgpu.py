@@ -1,5 +1,18 @@
 """Graphs for ONNX Runtime on WebGPU, natively or in a browser."""
 
-from voxkiln.runtime.backends import Descriptor
+from collections.abc import Iterator, Sequence
 
-DESCRIPTOR = Descriptor(("webgpu",), on_request=("chromium",))
+from voxkiln.runtime.backends import Descriptor
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.onnx_file import external_files, read_onnx
+
+
+class WebGpuDescriptor(Descriptor):
+    def required_files(self, bundle: Bundle, device_files: Sequence[str]) -> Iterator[str]:
+        """The files in which the graphs keep their weights. The probes cover them."""
+        for name in bundle.manifest.files:
+            if name.endswith(".onnx"):
+                yield from external_files(read_onnx(bundle.file(name)))
+
+
+DESCRIPTOR = WebGpuDescriptor(("webgpu",), on_request=("chromium",))

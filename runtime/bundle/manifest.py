@@ -23,7 +23,8 @@ from voxkiln.runtime.storage import (
 
 # A bundle has the lowest version that can describe it, so that older releases read as many bundles as they can.
 # Version 2 has a model that is split in two, or a file named after its voice. Version 3 has a lexicon or a pace.
-FORMAT_VERSION = 3
+# Version 4 has a web page whose graphs keep their weights in parts.
+FORMAT_VERSION = 4
 MANIFEST = "manifest.json"
 LEXICON = "lexicon.tsv"
 AXMODEL = ".axmodel"

@@ -1,10 +1,11 @@
-"""Read an ONNX file, without any weights that it keeps in other files."""
+"""Read an ONNX file, with or without the weights that it keeps in other files."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from voxkiln.runtime.errors import ModelFault
+from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.errors import ModelFault, damaged
 
 if TYPE_CHECKING:
     import onnx
@@ -25,6 +26,21 @@ def read_onnx(source: Path | bytes) -> "onnx.ModelProto":
     if model is None or not model.graph.output or not model.opset_import:
         label = source if isinstance(source, Path) else "The graph"
         raise ModelFault(f"{label} is truncated or is not an ONNX model. Download or copy it again.")
+    return model
+
+
+def read_with_weights(bundle: Bundle, file: str) -> "onnx.ModelProto":
+    """A graph that needs no other file. onnx's own loader refuses links, and the hub's cache holds only links."""
+    model = read_onnx(path := bundle.file(file))
+    for weight in (weight for weight in model.graph.initializer if weight.external_data):
+        place = {entry.key: entry.value for entry in weight.external_data}
+        if not ("location" in place and all(place.get(key, "").isdecimal() for key in ("offset", "length"))):
+            raise damaged(path, f"it does not say where {weight.name} is kept")
+        with bundle.file(place["location"]).open("rb") as stream:
+            stream.seek(int(place["offset"]))
+            weight.raw_data = stream.read(min(int(place["length"]), bundle.manifest.files[place["location"]].bytes))
+        weight.ClearField("external_data")
+        weight.ClearField("data_location")
     return model
 
 

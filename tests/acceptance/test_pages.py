@@ -51,7 +51,7 @@ def in_python(bundle, texts, seed=0):
 
 def test_kokoro_in_fp16_is_small_and_faithful(built):
     half, source = built("kokoro_fp16"), built("kokoro_source")
-    share = sum(path.stat().st_size for path in half.glob("*.onnx")) / (source / "model.onnx").stat().st_size
+    share = sum(path.stat().st_size for path in half.glob("*.onnx*")) / (source / "model.onnx").stat().st_size
     result = verify(half)
     distance = max(check.value for check in result.checks if check.target == "webgpu" and "log-mel" in check.name)
     print(f"{result.verdict}: {share:.1%} of the size, {distance:.2f} dB")

@@ -152,7 +152,7 @@ def test_a_stored_run_keeps_its_best_until_a_better_one_comes(stored, tmp_path, 
 
 def test_a_newer_version_of_each_is_refused(stored, voxkiln, tmp_path):
     for file in (stored("bundle-1") / "manifest.json", stored("prepared-1") / "prepared.json"):
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 4}))
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 5}))
     checkpoint = torch.load(file := stored("checkpoint-1") / "last.ckpt", weights_only=True)
     checkpoint["voxkiln"]["format_version"] = 2
     torch.save(checkpoint, file)

@@ -2,9 +2,10 @@
 
 import shutil
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urljoin
 
 from tests.support import unavailable
 from voxkiln.runtime import Speech
@@ -20,6 +21,22 @@ class Files(SimpleHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def handle(self):
+        # A page drops its other downloads once one has failed.
+        with suppress(ConnectionError):
+            super().handle()
+
+
+@contextmanager
+def hosting(bundle, handler=Files):
+    """The address of a bundle's page on a plain file server."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(handler, directory=bundle.parent)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/{bundle.name}/"
+        finally:
+            server.shutdown()
+
 
 @contextmanager
 def chromium(*flags):
@@ -31,28 +48,21 @@ def chromium(*flags):
 
 
 @contextmanager
-def visit(bundle, flags=(), query="", in_worker="", width=1000):
+def visit(bundle, flags=(), query="", in_worker="", width=1000, handler=Files):
     """The page, once it is ready. `in_worker` is a script that runs before the model's."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Files, directory=bundle.parent)) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        origin, requests = f"http://127.0.0.1:{server.server_port}/", []
-        try:
-            with chromium(*flags) as browser:
-                context = browser.new_context(viewport={"width": width, "height": 760})
-                context.set_default_timeout(PATIENCE_MS)
-                context.on("request", lambda request: requests.append(request.url))
-                script = in_worker + (bundle / "web" / "worker.js").read_text("utf-8")
-                if in_worker:
-                    context.route(
-                        "**/worker.js*", lambda route: route.fulfill(body=script, content_type="text/javascript")
-                    )
-                page = context.new_page()
-                page.goto(f"{origin}{bundle.name}/{query}")
-                settled(page, "Ready.")
-                yield page
-        finally:
-            server.shutdown()
-    assert all(url.removeprefix("blob:").startswith(origin) for url in requests)
+    requests = []
+    with hosting(bundle, handler) as url, chromium(*flags) as browser:
+        context = browser.new_context(viewport={"width": width, "height": 760})
+        context.set_default_timeout(PATIENCE_MS)
+        context.on("request", lambda request: requests.append(request.url))
+        script = in_worker + (bundle / "web" / "worker.js").read_text("utf-8")
+        if in_worker:
+            context.route("**/worker.js*", lambda route: route.fulfill(body=script, content_type="text/javascript"))
+        page = context.new_page()
+        page.goto(url + query)
+        settled(page, "Ready.")
+        yield page
+    assert all(each.removeprefix("blob:").startswith(urljoin(url, "/")) for each in requests)
 
 
 def fits(page, screenshot):
@@ -74,7 +84,8 @@ def spoken(page, text):
     page.get_by_label("Text").fill(text)
     for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
-    settled(page, "Done.")
+    page.locator("#result:not([hidden]), #error:not(:empty)").first.wait_for()
+    assert page.locator("#error").inner_text() == ""
     with page.expect_download() as download:
         page.get_by_role("link", name="Download").press("Enter")
     return Speech(*read_audio(download.value.path()))

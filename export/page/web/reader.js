@@ -13,11 +13,9 @@ const AS_IPA = [["[\u0361\u035c\u203f]", ""], ["g", "ɡ"], ["['’]", "ˈ"], [":
 const WITHIN_BUFFERS = /.{1,300}(?: |$)|.{1,60}/gu;
 
 export class Reader {
-  // `json` loads one of the bundle's files.
-  static async open(page, json) {
-    const names = Object.values(page.languages).flatMap(({ lexiconFiles = [] }) => lexiconFiles);
-    const [espeak, ...contents] = await Promise.all([createEspeak(), ...names.map(json)]);
-    return new Reader(page, espeak, Object.fromEntries(names.map((name, index) => [name, contents[index]])));
+  // `files` has the content of each of the languages' lexicon files.
+  static async open(page, espeakData, files) {
+    return new Reader(page, await createEspeak({ getPreloadedPackage: () => espeakData }), files);
   }
 
   constructor(page, espeak, files) {

@@ -9,6 +9,8 @@ export interface Runtime {
   /** Of the stored weights, and of the arithmetic. With fp16, some layers still compute in fp32. */
   weights: "fp32" | "fp16";
   arithmetic: "fp32" | "fp16";
+  /** WebAssembly's threads. There is one unless the page is cross-origin isolated. */
+  threads: number;
   /** Why WebGPU is not used, if it was wanted. */
   fallback: string | null;
   /** How well this provider replayed the bundle's probe. */
@@ -42,7 +44,8 @@ export interface Speaker {
 export interface LoadOptions {
   /** The default is "webgpu", which falls back by itself. */
   provider?: "webgpu" | "wasm";
-  onProgress?: (message: string) => void;
+  /** `bytes` is given while the model downloads. */
+  onProgress?: (message: string, bytes?: { loaded: number; total: number }) => void;
 }
 
 /** Open the bundle at this address. The default is the one that holds this module. */

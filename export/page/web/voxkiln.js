@@ -1,26 +1,19 @@
 // Speak with a voxkiln bundle in a browser. voxkiln.d.ts describes what this exports.
+import { Files, parsed } from "./files.js";
 import { Reader } from "./reader.js";
 import { spedUp } from "./stretching.js";
 import * as ort from "./vendor/ort.js";
 
 const STYLE_WIDTH = 256;
+const LOADING = "Loading the model…";
+const [PROBE, ESPEAK_DATA] = ["web/probe.bin", "web/vendor/espeak-ng.data"];
 
 export async function load(bundle = new URL("..", import.meta.url), { provider = "webgpu", onProgress } = {}) {
   const base = new URL(String(bundle).replace(/\/?$/, "/"), globalThis.location?.href);
-  const get = async (name) => {
-    const reply = await fetch(new URL(name, base));
-    if (!reply.ok) throw new Error(`${name} could not be loaded (${reply.status}). Copy the whole bundle.`);
-    return reply;
-  };
-  const bytes = async (name) => (await get(name)).arrayBuffer();
-  onProgress?.("Loading the model…");
-  const json = async (name) => (await get(name)).json();
-  const page = await json("web/page.json");
-  const files = ["front.onnx", "decoder.onnx", "web/probe.bin"].map(bytes);
-  const [reader, frontFile, decoderFile, probe] = await Promise.all([Reader.open(page, json), ...files]);
-  ort.env.logLevel = "error";
-  const front = await ort.InferenceSession.create(frontFile, { executionProviders: ["wasm"] });
-  const decoder = new Decoder(page, decoderFile, new Float32Array(probe));
+  onProgress?.(LOADING);
+  const files = await Files.open(base);
+  const page = parsed(await files.one("web/page.json"));
+  const { reader, front, decoder } = await opened(page, files, (bytes) => onProgress?.(LOADING, bytes));
   onProgress?.("Checking that it speaks correctly here…");
   await decoder.open(provider);
 
@@ -33,7 +26,7 @@ export async function load(bundle = new URL("..", import.meta.url), { provider =
   const styles = {};
   const inputsFor = async (voice, ids, speed) => {
     if (page.family === "kokoro") {
-      styles[voice.id] ??= new Float32Array(await bytes(`voices/${encodeURIComponent(voice.id)}.bin`));
+      styles[voice.id] ??= new Float32Array((await files.one(`voices/${voice.id}.bin`)).buffer);
       const style = styles[voice.id].slice((ids.length - 1) * STYLE_WIDTH, ids.length * STYLE_WIDTH);
       return { input_ids: integers([0, ...ids, 0], 2), style: floats(style, 2), speed: floats([speed], 1) };
     }
@@ -73,14 +66,33 @@ export async function load(bundle = new URL("..", import.meta.url), { provider =
   };
 }
 
+// The front's files are freed when this returns. The decoder keeps its own, in case it has to leave the GPU.
+async function opened(page, files, onProgress) {
+  const lexicons = Object.values(page.languages).flatMap(({ lexiconFiles = [] }) => lexiconFiles);
+  const whole = ["front.onnx", "decoder.onnx", ...Object.values(page.weights).flat(), PROBE, ESPEAK_DATA, ...lexicons];
+  const content = await files.all({ wasm: page.wasm, ...Object.fromEntries(whole.map((name) => [name, [name]])) }, onProgress);
+  const graph = (name) => ({
+    file: content[`${name}.onnx`],
+    externalData: page.weights[name].map((path) => ({ path, data: content[path] })),
+  });
+  const words = Object.fromEntries(lexicons.map((name) => [name, parsed(content[name])]));
+  const reader = await Reader.open(page, content[ESPEAK_DATA].buffer, words);
+  ort.env.logLevel = "error";
+  ort.env.wasm.wasmBinary = content.wasm;
+  const front = await session(graph("front"), "wasm");
+  return { reader, front, decoder: new Decoder(page, graph("decoder"), new Float32Array(content[PROBE].buffer)) };
+}
+
+const session = ({ file, externalData }, provider) =>
+  ort.InferenceSession.create(file, { externalData, executionProviders: [provider], logSeverityLevel: 3 });
 const shape = (values, rank) => (rank === 2 ? [1, values.length] : [values.length]);
 const integers = (values, rank) => new ort.Tensor(BigInt64Array.from(values, BigInt), shape(values, rank));
 const floats = (values, rank) => new ort.Tensor(Float32Array.from(values), shape(values, rank));
 
 // The graph for the GPU, which stays there only while it gives the right answer.
 class Decoder {
-  constructor(page, file, probe) {
-    Object.assign(this, { page, file, probe });
+  constructor(page, graph, probe) {
+    Object.assign(this, { page, graph, probe });
   }
 
   async open(provider, fallback = null) {
@@ -89,14 +101,15 @@ class Decoder {
       if (provider === "webgpu") await requireAdapter(arithmetic);
       // Releasing a session of a lost device fails, and there is nothing to do about that.
       await this.session?.release().catch(() => {});
-      this.session = await ort.InferenceSession.create(this.file, { executionProviders: [provider], logSeverityLevel: 3 });
+      this.session = await session(this.graph, provider);
       const probeSnrDb = await this.replay();
       if (!(probeSnrDb >= smallestSnrDb)) {
         throw new Error(`it gave a wrong result for a known input (${probeSnrDb.toFixed(0)} dB; ${smallestSnrDb} is needed)`);
       }
       // WebAssembly widens fp16.
       const ran = provider === "webgpu" ? arithmetic : "fp32";
-      this.runtime = { provider, weights: this.page.precision, arithmetic: ran, fallback, probeSnrDb };
+      const threads = ort.env.wasm.numThreads;
+      this.runtime = { provider, weights: this.page.precision, arithmetic: ran, threads, fallback, probeSnrDb };
     } catch (error) {
       const reason = error.message ?? String(error);
       if (provider === "wasm") throw new Error(`The model does not run here: ${reason}.`);

@@ -2,7 +2,7 @@
 import { load, wav } from "./voxkiln.js";
 
 const provider = new URL(import.meta.url).searchParams.get("provider") === "wasm" ? "wasm" : "webgpu";
-const loading = load(undefined, { provider, onProgress: (status) => postMessage({ status }) });
+const loading = load(undefined, { provider, onProgress: (status, bytes) => postMessage({ status, bytes }) });
 let wanted;
 let turn = loading.then(
   ({ name, standIn, voices, absent, licences, sampleRate, runtime }) =>

@@ -97,7 +97,7 @@ def test_an_absent_target_is_not_run(voxkiln, tiny_voice, monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [
-        ({"format_version": 4}, "Upgrade"),
+        ({"format_version": 5}, "Upgrade"),
         ({"family": "os"}, "model family"),
         ({"sample_rate": "fast"}, "sample_rate"),
         ({"files": {"../secret": {"sha256": "", "bytes": 0}}}, "outside"),
