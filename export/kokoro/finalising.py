@@ -12,6 +12,7 @@ from voxkiln.runtime.bundle.manifest import Bundle, Licence
 from voxkiln.runtime.engines.kokoro.engine import FASTEST, FASTEST_MEASURED
 from voxkiln.runtime.engines.kokoro.languages import language_of
 from voxkiln.runtime.engines.kokoro.package import GRAPH_GAIN, MOST_SYMBOLS, OnnxPackage
+from voxkiln.runtime.engines.kokoro.timing import LEAD_FRAMES, QUIET
 from voxkiln.runtime.text.kokoro import EXTRAS, alphabetic, english, english_words, misaki_lexicon
 from voxkiln.runtime.text.lexicon import Lexicon
 
@@ -53,6 +54,7 @@ class KokoroFinaliser(Finaliser):
             "punctuation": alphabetic.PUNCTUATION.pattern,
             "gain": float(GRAPH_GAIN),
             "fastest": [FASTEST, FASTEST_MEASURED],
+            "timing": {"leadFrames": LEAD_FRAMES, "quiet": QUIET},
             "english": {
                 "preparations": for_javascript(english.PREPARATIONS),
                 "number": english.NUMBER.pattern,

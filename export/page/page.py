@@ -1,16 +1,20 @@
 """The stage that adds a web page to a bundle, with a probe that tests the visitor's GPU."""
 
 import shutil
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 
 from voxkiln.export import lowering
 from voxkiln.export.page.description import INDEX, PAGE_JSON
 from voxkiln.export.page.parts import PARTS_VERSION, split_file, split_graph
 from voxkiln.export.page.vendor import FOLDER, LICENCES, WASM
+from voxkiln.runtime.bundle.durations import SYMBOL_DURATIONS, roundings
 from voxkiln.runtime.bundle.manifest import Bundle
+from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.engines import family_of
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.storage import files_under, write_json
@@ -21,6 +25,8 @@ from voxkiln.runtime.targets.cpu import Cpu
 PROBE_SECONDS = 0.2
 # A GPU that computes correctly is far above these, and corrupt audio is near 0.
 SMALLEST_SNR_DB = {"fp32": 40, "fp16": 20}
+# The script that marks the word being said, which the server's page uses too.
+TRANSCRIPT = "transcript.js"
 
 
 def add_page(_: Options, out: Path, bundle: Path, libraries: Path) -> None:
@@ -28,12 +34,25 @@ def add_page(_: Options, out: Path, bundle: Path, libraries: Path) -> None:
     made = source.linked_into(out)
     shutil.copytree(libraries, out, dirs_exist_ok=True)
     for name, path in files_under(Path(__file__).with_name("web")).items():
-        shutil.copyfile(path, out / (name if name == INDEX else f"{FOLDER}/{name}"))
-    weights = {spec.name: split_graph(out / spec.file) for spec in family_of(source).graph_specs(source)}
+        (copy := out / (name if name == INDEX else f"{FOLDER}/{name}")).parent.mkdir(exist_ok=True)
+        shutil.copyfile(path, copy)
+    (out / FOLDER / TRANSCRIPT).write_bytes((resources.files("voxkiln.runtime") / "serve" / TRANSCRIPT).read_bytes())
+    specs = family_of(source).graph_specs(source)
+    weights = {spec.name: split_graph(out / spec.file) for spec in specs}
+    (out / FOLDER / "durations.bin").write_bytes(_durations_output(read_onnx(out / specs[0].file)))
     wasm = [part.relative_to(out).as_posix() for part in split_file(out / FOLDER / "vendor" / WASM)]
     write_json(out / PAGE_JSON, {"probe": _probe(source, out / FOLDER), "weights": weights, "wasm": wasm})
     version = max(source.manifest.format_version, PARTS_VERSION if any(weights.values()) else 1)
     made.resealed(licences=[*source.manifest.licences, *LICENCES], format_version=version)
+
+
+def _durations_output(front: onnx.ModelProto) -> bytes:
+    """What the page appends to the front's file to give it one more output. Protobuf merges joined messages."""
+    (place,) = roundings(front)
+    kind = onnx.TensorProto.FLOAT
+    copy = onnx.helper.make_node("Cast", front.graph.node[place].output, [SYMBOL_DURATIONS], to=kind)
+    output = onnx.helper.make_tensor_value_info(SYMBOL_DURATIONS, kind, None)
+    return bytes(onnx.ModelProto(graph=onnx.GraphProto(node=[copy], output=[output])).SerializeToString())
 
 
 def _probe(bundle: Bundle, folder: Path) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from unicode_rbnf import engine as rbnf
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.text import homographs, inline, lexicon, phonemizers, splitting
 from voxkiln.runtime.text.homographs import context
-from voxkiln.runtime.text.normaliser import spelling, tidying
+from voxkiln.runtime.text.normaliser import FALSE_LIST_ITEM, markdown, spelling, tidying
 from voxkiln.runtime.text.normaliser.classes import RULES
 from voxkiln.runtime.text.normaliser.language import Language, language_for
 from voxkiln.runtime.text.normaliser.patterns import expanded
@@ -39,7 +39,18 @@ def patterns() -> dict[str, Any]:
         "dash": splitting.DASH.pattern,
         "ellipsis": splitting.ELLIPSIS.pattern,
         "lastA": phonemizers.LAST_A.pattern,
+        "markdown": _markdown(),
     }
+
+
+def _markdown() -> dict[str, Any]:
+    """Each of the module's patterns is given by its name, with JavaScript's flags."""
+    found = {
+        name: [value.pattern, "m" * bool(value.flags & re.MULTILINE) + "s" * bool(value.flags & re.DOTALL)]
+        for name, value in vars(markdown).items()
+        if isinstance(value, re.Pattern)
+    }
+    return {"patterns": found, "deepest": markdown.DEEPEST, "unwantedRules": markdown.UNWANTED_RULES}
 
 
 def normaliser_data(code: str) -> dict[str, Any]:
@@ -58,6 +69,7 @@ def normaliser_data(code: str) -> dict[str, Any]:
         "ruleSets": language.rule_sets,
         "shortMonths": language.short_months,
         "shortWeekdays": language.short_weekdays,
+        "falseListItem": "ordinal_noun" in language.patterns and expanded(FALSE_LIST_ITEM, language),
         "feminine": language.patterns.get("feminine"),
         "wholeDecimals": language.patterns.get("whole_decimals"),
         "smallCapitals": tidying.SMALL_CAPITALS,

@@ -98,3 +98,13 @@ def read_in_page(page, texts, voice=None):
         return texts.map((text) => speaker.read(text, { voice: voice ?? undefined }));
     }"""
     return page.evaluate(script, [texts, voice])
+
+
+def marks_seen(page):
+    """Returns a function that lists the words which the page's transcript has marked since this call."""
+    page.evaluate("""() => {
+        window.marks = [];
+        const note = () => marks.push(...[...transcript.querySelectorAll("mark")].map((mark) => mark.textContent));
+        new MutationObserver(note).observe(transcript, { childList: true });
+    }""")
+    return lambda: page.evaluate("marks")

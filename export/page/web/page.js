@@ -1,5 +1,6 @@
 // The demo page. All that it knows of speech is in voxkiln.js.
 import { Playback } from "./playback.js";
+import { Transcript } from "./transcript.js";
 
 const MORE_THREADS =
   " For more, serve the page over https with the headers “Cross-Origin-Opener-Policy: same-origin” and " +
@@ -9,6 +10,7 @@ const provider = new URLSearchParams(location.search).get("provider") === "wasm"
 const worker = new Worker(new URL(`worker.js?provider=${provider}`, import.meta.url), { type: "module" });
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 let [request, sampleRate, playback] = [0];
+const transcript = new Transcript(page.transcript, () => (page.player.paused ? (playback?.position ?? null) : page.player.currentTime));
 
 function languageName(code) {
   try {
@@ -66,6 +68,12 @@ function fail(message) {
   [page.error.textContent, page.loading.hidden] = [message, true];
 }
 
+function play({ piece, words }) {
+  playback.add(piece);
+  transcript.add(words);
+  transcript.follow();
+}
+
 async function offer(file) {
   const mine = request;
   URL.revokeObjectURL(page.player.src);
@@ -81,13 +89,14 @@ worker.onmessage = ({ data }) => {
   if ("id" in data && data.id !== request) return;
   if (data.status) showProgress(data);
   if (data.ready) showBundle(data.ready);
-  if (data.piece) playback.add(data.piece);
+  if (data.piece) play(data);
   if (data.error) fail(data.error);
   if (data.file) offer(data.file);
 };
 
 // The player takes over from the speech that may still be playing, so that two copies are never heard at once.
 page.player.onplay = () => (page.result.hidden ? page.player.pause() : stopSpeaking("Speaking…"));
+page.player.onplaying = () => transcript.follow();
 page.player.onpause = () => {
   if (!playback) page.status.textContent = page.player.ended ? "Done." : "Stopped.";
 };
@@ -100,5 +109,6 @@ page.form.onsubmit = (event) => {
   stopSpeaking("Speaking…");
   page.player.pause();
   [playback, page.error.textContent, page.result.hidden] = [new Playback(sampleRate), "", true];
+  transcript.reset(page.text.value);
   worker.postMessage({ id: request, text: page.text.value, voice: page.voice.value, speed: page.speed.valueAsNumber });
 };

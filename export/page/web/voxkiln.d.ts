@@ -17,6 +17,19 @@ export interface Runtime {
   probeSnrDb: number;
 }
 
+/** Times are in seconds from the start of the whole speech. */
+export interface Word {
+  text: string;
+  start: number;
+  end: number;
+  /** Offsets in code points, as in Python: `[...typed].slice(...span).join("")` is `text`. */
+  span: [number, number];
+  phonemes: { symbol: string; start: number; end: number }[];
+}
+
+/** Mono samples, with the words that start in them. */
+export type Piece = Float32Array & { words: Word[] };
+
 export interface SpeechOptions {
   /** The default is the first of `voices`. */
   voice?: string;
@@ -37,8 +50,8 @@ export interface Speaker {
   /** What the model would be fed, a sentence at a time, with the seconds of silence before each.
    * A pause that the text did not ask for shrinks as the speed grows. */
   read(text: string, options?: SpeechOptions): { phonemes: string; ids: number[]; pause: number; isAsked: boolean }[];
-  /** Mono samples, a sentence at a time. Speak one text at a time. */
-  stream(text: string, options?: SpeechOptions): AsyncGenerator<Float32Array>;
+  /** A sentence at a time. Speak one text at a time. */
+  stream(text: string, options?: SpeechOptions): AsyncGenerator<Piece>;
 }
 
 export interface LoadOptions {

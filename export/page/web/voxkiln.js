@@ -1,7 +1,8 @@
 // Speak with a voxkiln bundle in a browser. voxkiln.d.ts describes what this exports.
 import { Files, parsed } from "./files.js";
-import { Reader } from "./reader.js";
+import { Reader } from "./text/reader.js";
 import { spedUp } from "./stretching.js";
+import { symbolEdges } from "./words/edges.js";
 import * as ort from "./vendor/ort.js";
 
 const STYLE_WIDTH = 256;
@@ -48,19 +49,29 @@ export async function load(bundle = new URL("..", import.meta.url), { provider =
     get runtime() {
       return decoder.runtime;
     },
-    read,
+    read: (text, options) => read(text, options).map(({ timeline, ...piece }) => piece),
     async *stream(text, { voice, speed = 1 } = {}) {
       const [[slowest, fastest], [clearest, reached]] = [page.speeds, page.fastest];
       if (!(speed >= slowest && speed <= fastest)) throw new Error(`Give a speed from ${slowest} to ${fastest}.`);
       // Beyond the fastest speed that the model says clearly, its speech is compressed the rest of the way.
       const pace = Math.min(Math.max(slowest, speed * page.speed), fastest);
-      for (const { ids, pause, isAsked } of read(text, { voice })) {
-        const inputs = ids.length ? await inputsFor(voiceNamed(voice), ids, Math.min(pace, clearest)) : null;
-        const spoken = inputs ? await decoder.run(await front.run(inputs)) : [];
-        const samples = inputs && pace > clearest ? spedUp(spoken, pace / reached, page.sampleRate) : spoken;
-        const piece = new Float32Array(Math.round((isAsked ? pause : pause / pace) * page.sampleRate) + samples.length);
-        piece.set(samples.map((sample) => sample / (page.gain ?? 1)), piece.length - samples.length);
-        yield piece;
+      const factor = pace > clearest ? pace / reached : 1;
+      let made = 0;
+      for (const { phonemes, ids, pause, isAsked, timeline } of read(text, { voice })) {
+        const gap = Math.round((isAsked ? pause : pause / pace) * page.sampleRate);
+        let [samples, words] = [[], []];
+        if (ids.length) {
+          const inputs = await inputsFor(voiceNamed(voice), ids, Math.min(pace, clearest));
+          const { symbol_durations: durations, ...features } = await front.run(inputs);
+          const [spoken, symbols] = [await decoder.run(features), [...phonemes]];
+          const seconds = (edge) => Math.round((1000 * (made + gap + edge / factor)) / page.sampleRate) / 1000;
+          words = timeline.words(symbols, symbolEdges(page, symbols, durations.data, spoken).map(seconds));
+          samples = factor === 1 ? spoken : spedUp(spoken, factor, page.sampleRate);
+        }
+        const piece = new Float32Array(gap + samples.length);
+        piece.set(samples.map((sample) => sample / (page.gain ?? 1)), gap);
+        made += piece.length;
+        yield Object.assign(piece, { words });
       }
     },
   };
@@ -69,8 +80,10 @@ export async function load(bundle = new URL("..", import.meta.url), { provider =
 // The front's files are freed when this returns. The decoder keeps its own, in case it has to leave the GPU.
 async function opened(page, files, onProgress) {
   const lexicons = Object.values(page.languages).flatMap(({ lexiconFiles = [] }) => lexiconFiles);
-  const whole = ["front.onnx", "decoder.onnx", ...Object.values(page.weights).flat(), PROBE, ESPEAK_DATA, ...lexicons];
-  const content = await files.all({ wasm: page.wasm, ...Object.fromEntries(whole.map((name) => [name, [name]])) }, onProgress);
+  const whole = ["decoder.onnx", ...Object.values(page.weights).flat(), PROBE, ESPEAK_DATA, ...lexicons];
+  // The second part of the front gives it one more output, which has the durations.
+  const joined = { wasm: page.wasm, "front.onnx": ["front.onnx", "web/durations.bin"] };
+  const content = await files.all({ ...joined, ...Object.fromEntries(whole.map((name) => [name, [name]])) }, onProgress);
   const graph = (name) => ({
     file: content[`${name}.onnx`],
     externalData: page.weights[name].map((path) => ({ path, data: content[path] })),

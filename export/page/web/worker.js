@@ -15,7 +15,7 @@ async function speak({ id, text, voice, speed }) {
     const [speaker, pieces] = [await loading, []];
     for await (const piece of speaker.stream(text, { voice, speed })) {
       pieces.push(piece);
-      postMessage({ id, piece, runtime: speaker.runtime });
+      postMessage({ id, piece, words: piece.words, runtime: speaker.runtime });
       // Lets a later message in.
       await new Promise((resolve) => setTimeout(resolve));
       if (id !== wanted) return;

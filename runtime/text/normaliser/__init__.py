@@ -24,6 +24,7 @@ from voxkiln.runtime.text.traced import Edit, Traced
 
 _SPACES = re.compile(r"\s{2,}|[^\S ]")
 _NUMBERED_LINE = re.compile(r"^ ?\d+(?=\. )", re.MULTILINE)
+FALSE_LIST_ITEM = r"\. {ORDINAL_NOUN}|\. {SHORT_MONTH}{END}"
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,8 @@ class Normaliser:
         if "ordinal_noun" not in self._language.patterns:
             return text
         ends = (line.end() for line in _NUMBERED_LINE.finditer(text.text))
-        noun = r"\. {ORDINAL_NOUN}|\. {SHORT_MONTH}{END}"
-        return text.edited(Edit(end, end, "\\") for end in ends if compiled(noun, self._language).match(text.text, end))
+        noun = compiled(FALSE_LIST_ITEM, self._language)
+        return text.edited(Edit(end, end, "\\") for end in ends if noun.match(text.text, end))
 
     def _masked(self, text: Traced) -> str:
         return self._marks.sub(lambda mark: MASK * len(mark[0]), text.text)

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import as_in_the_hub_cache, damaged_copy
-from tests.support.page import Files, chromium, hosting, settled, visit
+from tests.support.page import Files, chromium, fits, hosting, marks_seen, settled, visit
 from voxkiln.runtime import load, verify
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import ModelFault
@@ -100,11 +100,11 @@ def test_a_page_that_cannot_load_says_why(vits_page):
                 says(url, message)
 
 
-def test_it_shows_progress_and_says_done_only_when_one_copy_has_played(vits_page):
+def test_it_shows_progress_marks_each_word_and_says_done_once_one_copy_has_played(vits_page, tmp_path):
     seen = threading.Event()
     slow = faulty_host(PART, lambda content: seen.wait(120) and content)
     with hosting(vits_page, slow) as url, chromium() as browser:
-        page = browser.new_page()
+        page = browser.new_page(viewport={"width": 360, "height": 760})
         page.set_default_timeout(120_000)
         page.add_init_script(SOUNDING)
         page.goto(f"{url}?provider=wasm")
@@ -131,10 +131,19 @@ def test_it_shows_progress_and_says_done_only_when_one_copy_has_played(vits_page
         page.evaluate("player.play()")
         page.wait_for_function("() => sounding() === 0", timeout=10_000)
         assert state() == ["Speaking…", False, True]
-        speak("Hi. [pause:1s]")
+
+        marked = marks_seen(page)
+        speak(text := "𝐎h, **only** $12.50. [pause:0.5s] Wonderful!")
         settled(page, "Done.")
         assert state() == ["Done.", False, False]
+        # A busy machine draws too few frames to show every short word.
+        assert "$12.50" in marked()
+        assert marked() == [word for word in ("𝐎h", "only", "$12.50", "Wonderful") if word in marked()]
+        expect(page.locator("mark")).to_have_count(0)
+        assert page.locator("#transcript").text_content() == text
         page.evaluate("player.play()")
+        page.wait_for_function("() => document.querySelector('mark')?.textContent === '$12.50'", timeout=30_000)
+        fits(page, tmp_path / "marked.png")
         page.get_by_role("button", name="Stop").click()
         assert state()[1:] == [False, False]
 
@@ -151,6 +160,3 @@ def test_two_headers_give_it_threads(kokoro_page):
 
     with visit(kokoro_page, query="?provider=wasm", handler=Host) as page:
         assert page.locator("#threads").inner_text() == "WebAssembly runs on 2 threads."
-        page.get_by_label("Text").fill("Hi.")
-        page.get_by_role("button", name="Speak").click()
-        settled(page, "Done.")

@@ -72,7 +72,7 @@ def test_vits_speaks_on_webgpu_and_reads_as_python_does(vits_page, shared_data):
 def test_the_page_has_pythons_words_for_the_whole_table(vits_page):
     """Any bundle's scripts will do, since they are given each language's data here."""
     script = """async ([patterns, languages, cases]) => {
-        const { Normaliser } = await import("./web/normaliser.js");
+        const { Normaliser } = await import("./web/text/normaliser.js");
         const page = { patterns, lexicon: [] };
         const made = Object.entries(languages).map(([code, data]) => [code, new Normaliser(page, data)]);
         return cases.map(([code, typed]) => new Map(made).get(code).paragraphs(typed).join("\\n\\n"));
@@ -116,8 +116,8 @@ def test_kokoro_offers_the_languages_that_it_can_read(kokoro_page, shared_data):
         assert "Japanese is not offered" in page.locator("#absent").inner_text()
         assert page.locator("optgroup").count() == 7
         assert spoken(page, "Hi. [pause:1s]").seconds > 1
-        plain = [typed for typed, _ in hard_sentences("en") if not set(typed) & set("*_`#[>") and typed[0] != "-"]
-        same_ids(page, kokoro_page, prose(shared_data) + WRITTEN + plain + cases_in("en-us"))
+        hard = [typed for typed, _ in hard_sentences("en")]
+        same_ids(page, kokoro_page, prose(shared_data) + WRITTEN + hard + cases_in("en-us"))
         for voice, *languages in (
             ("bf", "en-gb", "en-us"), ("ef", "es"), ("ff", "fr"), ("hf", "hi"), ("if", "it"), ("pf", "pt-br")
         ):  # fmt: skip
@@ -131,7 +131,7 @@ def test_kokoro_offers_the_languages_that_it_can_read(kokoro_page, shared_data):
 
 def test_a_changed_page_fails_its_bundle(kokoro_page, tmp_path):
     assert verify(kokoro_page, ["cpu"]).verdict != "failed"
-    changed = damaged_copy(kokoro_page, tmp_path, lambda copy: (copy / "web" / "reader.js").write_text(""))
+    changed = damaged_copy(kokoro_page, tmp_path, lambda copy: (copy / "web" / "text" / "reader.js").write_text(""))
     assert verify(changed, ["cpu"]).verdict == "failed"
 
 

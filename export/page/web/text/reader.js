@@ -2,7 +2,9 @@
 import { English } from "./english.js";
 import { Homographs } from "./homographs.js";
 import { MASK, Normaliser, PHONEMES, replaced } from "./normaliser.js";
-import createEspeak from "./vendor/espeak-ng.js";
+import { fullStop } from "./traced.js";
+import createEspeak from "../vendor/espeak-ng.js";
+import { Timeline } from "../words/timeline.js";
 
 const [SENTENCE_PAUSE, PARAGRAPH_PAUSE, LONGEST_PAUSE, SHORT_SENTENCE] = [0.2, 0.3, 60, 30];
 const CLOSERS = `["'”’»)\\]]*`;
@@ -30,30 +32,47 @@ export class Reader {
     }
   }
 
-  read(text, code) {
+  use(code) {
+    if (this.language !== this.page.languages[code]) this.worker.set_voice(this.page.languages[code].espeak);
     this.language = this.page.languages[code];
-    this.worker.set_voice(this.language.espeak);
     this.normaliser = this.normalisers[code] ??= new Normaliser(this.page, this.language.normaliser);
-    const pieces = [];
+  }
+
+  // A piece for each run of the model. The pieces of one passage share its timeline.
+  read(text, code) {
+    this.use(code);
+    const [pieces, typed, pause] = [[], [...text], new RegExp(this.page.patterns.pause, "g")];
     let asked = null;
     for (const paragraph of this.normaliser.paragraphs(text)) {
-      paragraph.split(new RegExp(this.page.patterns.pause)).forEach((part, index) => {
-        if (index % 2) return void (asked = seconds(part, asked));
+      const lengths = [...paragraph.text.matchAll(pause)].map(([, length]) => length);
+      paragraph.split(pause).forEach((passage, index) => {
+        const timeline = new Timeline(passage, typed, (words) => this.readAlone(words, code));
         let usual = pieces.length ? PARAGRAPH_PAUSE : 0;
-        for (const phonemes of this.sentences(this.closed(part.trim()))) {
-          pieces.push({ phonemes, ids: this.ids(phonemes), pause: asked ?? usual, isAsked: asked !== null });
+        for (const phonemes of this.sentences(this.closed(passage.text.trim()))) {
+          pieces.push({ phonemes, ids: this.ids(phonemes), pause: asked ?? usual, isAsked: asked !== null, timeline });
           [asked, usual] = [null, this.page.family === "vits" ? SENTENCE_PAUSE : 0];
         }
+        if (index < lengths.length) asked = seconds(lengths[index], asked);
       });
     }
     if (!pieces.length) throw new Error("There is nothing to speak. Give some words.");
     return asked ? [...pieces, { phonemes: "", ids: [], pause: asked, isAsked: true }] : pieces;
   }
 
+  // Out of its context a word may be refused. Its letters then stand in, which is enough to place it.
+  readAlone(words, code) {
+    this.use(code);
+    try {
+      return this.sentences(words).join(" ");
+    } catch {
+      return words;
+    }
+  }
+
   // A voice babbles on a word that nothing ends.
   closed(words) {
     const isShort = words.length <= SHORT_SENTENCE || this.ends(words).some(([start]) => start >= words.length - SHORT_SENTENCE);
-    return isShort && /(?:[\p{L}\p{M}\p{N}]["'”’»)#+%]*|\]\])$/u.test(words) ? `${words}.` : words;
+    return isShort ? words + fullStop(words) : words;
   }
 
   // Where each sentence's closing marks start and end.

@@ -1,5 +1,7 @@
 // Text as people type it, to words. The patterns and the words in page.json are those of voxkiln's Python normaliser.
 import { Language } from "./language.js";
+import { Markdown } from "./markdown.js";
+import { Traced } from "./traced.js";
 import * as verbalisers from "./verbalisers.js";
 
 export const PHONEMES = /\[\[([^[\]]*\p{L}[^[\]]*)\]\](?!\()/u;
@@ -8,15 +10,8 @@ export const MASK = "\ufffc";
 const AFTER_A_SENTENCE = /[.!?]["”’)]? ["“‘(]?$/;
 
 export const replaced = (text, rules) => rules.reduce((done, [old, next]) => done.replace(new RegExp(old, "g"), next), text);
-const singleSpaced = (text) => text.replace(/\s+/g, " ").trim();
+const singleSpaced = (text) => text.trim().replace(/\s+/g, " ");
 const isWordlike = (character) => /[\p{L}\p{M}\p{N}]/u.test(character ?? "");
-
-// Each edit is a start, an end, and the words to put there.
-function edited(text, edits) {
-  let [result, done] = ["", 0];
-  for (const [start, end, words] of edits) [result, done] = [result + text.slice(done, start) + words, end];
-  return result + text.slice(done);
-}
 
 // Unicode lays out each script's ten digits in order.
 function asAsciiDigit(digit) {
@@ -29,38 +24,48 @@ export class Normaliser {
   constructor({ patterns, lexicon }, data) {
     Object.assign(this, { patterns, language: new Language(data), token: new RegExp(patterns.token, "giu") });
     this.rules = data.rules.map((rule) => ({ ...rule, pattern: new RegExp(rule.pattern, "gu") }));
+    this.markdown = new Markdown(patterns.markdown);
+    // In German, a line that starts "3. Mai" starts with an ordinal, and is not an item of a list.
+    this.falseListItem = data.falseListItem && new RegExp(`(?<=^ ?\\d+)(?=${data.falseListItem})`, "gmu");
     this.marks = new RegExp(`${PHONEMES.source}|${patterns.pause}`, "gu");
     const keys = lexicon.map(([word, , isCased]) => this.tokens(word).map(({ typed }) => (isCased ? typed : typed.toLowerCase())));
     this.lexicon = new Map(keys.map((key, index) => [key.join(" "), lexicon[index][1]]));
     this.longest = keys.reduce((most, key) => Math.max(most, key.length), 0);
   }
 
-  // The words of each paragraph.
+  // The words of each paragraph, which know their places in the text as typed.
   paragraphs(typed) {
-    const paragraphs = this.tidied(typed.replace(new RegExp(this.patterns.link, "g"), "[[$1]]")).split(/\n[^\S\n]*\n\s*/);
-    return paragraphs.map((paragraph) => this.words(singleSpaced(paragraph))).filter(Boolean);
+    const linked = Traced.typed(typed).replace(new RegExp(this.patterns.link, "g"), (link) => `[[${link[1]}]]`, "phonemes");
+    const text = this.falseListItem ? this.tidied(linked).replace(this.falseListItem, "\\") : this.tidied(linked);
+    return this.markdown.blocks(text).map((block) => this.words(singleSpaced(block))).filter((words) => words.length);
   }
 
   tidied(typed) {
     const { replacements, dividedWord, suspended, styled } = this.patterns;
-    const joint = (division, half, start, text) =>
-      new RegExp(`^${suspended}`).test(text.substr(start + division.length, 8)) ? division : half ? `${half}-` : "";
+    const joint = ({ 0: division, 1: half, index, input }) =>
+      new RegExp(`^${suspended}`).test(input.substr(index + division.length, 8)) ? division : half ? `${half}-` : "";
     return replaced(typed, replacements)
       .replace(new RegExp(dividedWord, "g"), joint)
-      .replace(new RegExp(styled, "gu"), (letter) => letter.normalize("NFKC"))
-      .replace(/(?![0-9])\p{Nd}/gu, asAsciiDigit)
-      .normalize("NFC");
+      .replace(new RegExp(styled, "gu"), ([letter]) => letter.normalize("NFKC"))
+      .replace(/(?![0-9])\p{Nd}/gu, ([digit]) => asAsciiDigit(digit))
+      .replace(/\S+/g, ([word]) => word.normalize("NFC"));
   }
 
   words(paragraph) {
-    const masked = (text) => text.replace(this.marks, (mark) => MASK.repeat(mark.length));
-    let text = paragraph.replace(new RegExp(this.patterns.doubleBrackets, "g"), (_, inside) => {
-      if (inside === undefined) return "[";
-      const phonemes = inside.match(new RegExp(this.patterns.truePhonemes, "s"));
-      return phonemes ? `[[${phonemes[1] ?? inside}]]` : ` ${inside.trimEnd()}`;
-    });
-    text = edited(text, this.lexiconEdits(masked(text)));
-    return singleSpaced(edited(text, this.classified(masked(text))));
+    const masked = ({ text }) => text.replace(this.marks, (mark) => MASK.repeat(mark.length));
+    let words = paragraph.edited(this.bracketEdits(paragraph.text));
+    words = words.edited(this.lexiconEdits(masked(words)));
+    return singleSpaced(words.edited(this.classified(masked(words))));
+  }
+
+  // They leave double brackets only around phonemes.
+  *bracketEdits(text) {
+    for (const { 0: whole, 1: inside, index: start, indices } of text.matchAll(new RegExp(this.patterns.doubleBrackets, "gd"))) {
+      const [end, phonemes] = [start + whole.length, inside?.match(new RegExp(this.patterns.truePhonemes, "s"))];
+      if (inside === undefined) yield [start, end, "["];
+      else if (phonemes) yield [start, end, `[[${phonemes[1] ?? inside}]]`, "phonemes"];
+      else yield* [[start, indices[1][0], " "], [indices[1][0] + inside.trimEnd().length, end, ""]];
+    }
   }
 
   tokens(text) {
@@ -78,7 +83,7 @@ export class Normaliser {
         const key = tokens.slice(first, first + count).map(({ typed }) => typed).join(" ");
         const reading = this.lexicon.get(key) ?? this.lexicon.get(key.toLowerCase());
         if (reading === undefined) continue;
-        yield [tokens[first].start, tokens[(first += count - 1)].end, reading];
+        yield [tokens[first].start, tokens[(first += count - 1)].end, reading, "lexicon"];
         break;
       }
     }
@@ -96,7 +101,7 @@ export class Normaliser {
       }
       const before = isWordlike(words[0]) && (isWordlike(last) || /[)\]]/.test(last)) ? " " : "";
       const after = words && (isWordlike(text[end]) || /[([]/.test(text[end] ?? "")) ? " " : "";
-      yield [start, end, (words = before + words + after)];
+      yield [start, end, (words = before + words + after), kind];
       [done, last] = [end, words.at(-1) ?? last];
     }
   }
