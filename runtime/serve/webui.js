@@ -1,7 +1,11 @@
+import { Transcript } from "./transcript.js";
+
 // Routes are relative, so that the page also works under a proxy's prefix.
 const page = Object.fromEntries([...document.querySelectorAll("[id]")].map((element) => [element.id, element]));
 const LOST = "The connection to the server was lost. Check that it is running, and try again.";
 const languageNames = new Intl.DisplayNames(["en"], { type: "language" });
+const MEDIA_TYPES = { mp3: "audio/mpeg", opus: "audio/ogg", aac: "audio/aac", flac: "audio/flac", wav: "audio/wav" };
+const transcript = new Transcript(page.transcript, () => (page.player.paused ? null : page.player.currentTime));
 let models = [];
 let listing = null;
 let speaking = null;
@@ -80,10 +84,21 @@ async function showModel() {
   [page.speed.min, page.speed.max] = features.limits.speed;
 }
 
+// The events of a reply hold the parts of one audio file, and the words that are said in them.
+async function speechIn(reply, format) {
+  const lines = (await reply.text()).split("\n").filter((line) => line.startsWith("data: "));
+  const events = lines.map((line) => JSON.parse(line.slice("data: ".length)));
+  if (events.pop()?.type !== "speech.audio.done") throw new Error(LOST);
+  const parts = events.map(({ audio }) => Uint8Array.from(atob(audio), (byte) => byte.charCodeAt(0)));
+  const words = events.flatMap((event) => event.words ?? []);
+  return { audio: new Blob(parts, { type: MEDIA_TYPES[format] }), words, headers: reply.headers };
+}
+
 async function speak() {
   speaking?.abort();
-  const mine = (speaking = new AbortController());
+  const [mine, text] = [(speaking = new AbortController()), page.text.value];
   page.player.pause();
+  transcript.reset(text);
   [page.status.textContent, page.stop.hidden, page.result.hidden] = ["Speaking…", false, true];
   let outcome = "";
   try {
@@ -95,16 +110,19 @@ async function speak() {
       voice: page.voice.value,
       language: page.language.value,
       speed: page.speed.valueAsNumber,
-      input: page.text.value,
+      input: text,
       response_format: format,
+      // A whole file has its length in its header, which players and other programs need.
       stream: false,
+      stream_format: "sse",
     });
-    const read = async (reply) => [await reply.blob(), reply.headers];
-    const [audio, headers] = await ask("v1/audio/speech", read, { method: "POST", body, signal: mine.signal });
+    const read = (reply) => speechIn(reply, format);
+    const { audio, words, headers } = await ask("v1/audio/speech", read, { method: "POST", body, signal: mine.signal });
     URL.revokeObjectURL(page.player.src);
     page.player.src = page.download.href = URL.createObjectURL(audio);
     page.download.download = `speech.${format}`;
     page.result.hidden = false;
+    transcript.add(words);
     const [seconds, taken] = [+headers.get("X-TTS-Audio-S"), headers.get("X-TTS-Gen-Ms") / 1000];
     outcome = `${seconds.toFixed(1)} s of speech in ${taken.toFixed(1)} s`;
     // A browser may refuse to start by itself. The player's own button still works.
@@ -153,6 +171,7 @@ page.voice.onchange = () => {
 };
 page.key.onchange = showingErrors(() => (listing = showModels()));
 page.player.onplay = page.player.onpause = showStop;
+page.player.onplaying = () => transcript.follow();
 page.stop.onclick = () => {
   speaking?.abort();
   page.player.pause();

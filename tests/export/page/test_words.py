@@ -110,9 +110,11 @@ def test_the_page_reads_markdown_and_places_each_word_as_python_does(kokoro_page
     script = """async ([patterns, languages, cases]) => {
         const { Normaliser } = await import("./web/text/normaliser.js");
         const { tokensOf } = await import("./web/words/timeline.js");
-        const made = new Map(Object.entries(languages).map(([code, data]) => [code, new Normaliser({ patterns, lexicon: [] }, data)]));
+        const page = { patterns, lexicon: [] };
+        const made = new Map(Object.entries(languages).map(([code, data]) => [code, new Normaliser(page, data)]));
         const placed = (words, typed) => tokensOf(words, [...typed]).map(({ text, span, said }) => [text, span, said]);
-        return cases.map(([code, typed]) => made.get(code).paragraphs(typed).map((words) => [words.text, placed(words, typed)]));
+        return cases.map(([code, typed]) =>
+            made.get(code).paragraphs(typed).map((words) => [words.text, placed(words, typed)]));
     }"""
 
     def in_python(code, typed):

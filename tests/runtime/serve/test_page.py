@@ -6,7 +6,7 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
-from tests.support.page import WIDTHS, chromium, fits
+from tests.support.page import WIDTHS, chromium, fits, marks_seen
 from tests.support.serve import FORMATS, SPEECH, scripted, serving, until
 
 pytestmark = pytest.mark.real
@@ -40,6 +40,8 @@ def test_every_format_plays_and_downloads(models):
         with page.expect_download() as download:
             page.get_by_role("link", name="Download").click()
         assert soundfile.info(download.value.path()).samplerate == 44100
+        # This model has no durations.
+        assert page.locator("#transcript").text_content() == ""
         assert [request.post_data_json["voice"] for request in requests if request.method == "POST"] == ["M2"] * 5
 
         page.get_by_label("Model").select_option("tiny")
@@ -114,6 +116,26 @@ def phone():
 def say(page, text):
     page.get_by_label("Text").fill(text)
     page.get_by_role("button", name="Speak").click()
+
+
+def test_the_word_that_is_being_said_is_marked(models, phone, tmp_path):
+    text, typed = "𝐎h, **only** <b>$12.50</b>. [pause:0.5s] Wonderful!", ["𝐎h", "only", "$12.50", "Wonderful"]
+    with serving([models["koko"]]) as server:
+        phone.goto(server.url)
+        phone.get_by_label("Format").select_option("flac")
+        marked = marks_seen(phone)
+        say(phone, text)
+        expect(phone.locator("audio")).to_have_js_property("ended", True, timeout=60000)
+        # A busy machine draws too few frames to show every short word.
+        assert "$12.50" in marked() and marked() == [word for word in typed if word in marked()]
+        expect(phone.locator("mark")).to_have_count(0)
+        assert phone.locator("#transcript").text_content() == text
+        fits(phone, tmp_path / "marked.png")
+        # libsndfile reads a FLAC file only if its header has the length.
+        with phone.expect_download() as download:
+            phone.get_by_role("link", name="Download").click()
+        samples, rate = soundfile.read(download.value.path())
+        assert len(samples) / rate == pytest.approx(phone.evaluate("player.duration"), abs=0.01)
 
 
 def test_stop_silences_earlier_speech(phone):
