@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.export.page.test_page import prose, same_ids
+from tests.export.page.test_words import LOAD, blank_page, same_words
 from tests.support import ROOT, build
 from tests.support.page import WEBGPU, spoken, visit
 from voxkiln.eval.options import EvalOptions
@@ -80,6 +81,16 @@ def test_the_page_speaks_as_well_as_python(built, shared_data, name):
     rates = [in_python(bundle, texts, seed) for seed in range(8 if name == "vits" else 1)]
     print(f"{name}: WER {in_the_page:.1%} in the page, and {min(rates):.1%} to {max(rates):.1%} in Python")
     assert in_the_page <= max(rates) + 0.02
+
+
+def test_kokoro_in_parts_fits_a_strict_host_and_has_pythons_word_times(built):
+    bundle = built("kokoro")
+    assert max(path.stat().st_size for path in bundle.rglob("*")) <= 25 * 2**20
+    assert verify(bundle, ["cpu"]).verdict == "not run on its target"
+    with blank_page(bundle) as page, load(bundle) as speaker:
+        page.evaluate(LOAD)
+        words = same_words(page, speaker, "**It** cost $12.50, Ann.", 0.002)
+    assert [word["text"] for word in words] == ["It", "cost", "$12.50", "Ann"]
 
 
 def test_the_plain_install_has_wheels_for_aarch64(tmp_path):

@@ -14,7 +14,6 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.errors import ModelFault
 from voxkiln.runtime.storage import files_under
 
-pytestmark = pytest.mark.real
 PART = "front-00002-of-00003.onnx_data"
 WASM_PART = "web/vendor/ort-wasm-simd-threaded.asyncify.part2.wasm"
 ESPEAK = "web/vendor/espeak-ng.data"
@@ -53,6 +52,7 @@ def half(content):
     return content[: len(content) // 2]
 
 
+@pytest.mark.real
 def test_every_file_fits_a_strict_host_and_the_model_is_stored_once(vits_page, kokoro_page):
     for bundle in (vits_page, kokoro_page):
         assert max(path.stat().st_size for path in files_under(bundle).values()) <= 25 * 2**20
@@ -63,6 +63,7 @@ def test_every_file_fits_a_strict_host_and_the_model_is_stored_once(vits_page, k
     assert onnxruntime.InferenceSession(vits_page / "front.onnx").get_inputs()[0].name == "input"
 
 
+@pytest.mark.real
 def test_parts_are_verified_and_open_from_the_hubs_cache(vits_page, tmp_path):
     assert verify(as_in_the_hub_cache(vits_page, tmp_path / "hub"), ["cpu"]).verdict == "not run on its target"
     missing = damaged_copy(vits_page, tmp_path, lambda copy: (copy / PART).unlink())
@@ -73,6 +74,7 @@ def test_parts_are_verified_and_open_from_the_hubs_cache(vits_page, tmp_path):
         speaker.speak("Hi.")
 
 
+@pytest.mark.real
 def test_a_page_that_cannot_load_says_why(vits_page):
     faults = [
         (faulty_host(ESPEAK, half), f"{ESPEAK} is cut off: 12,007,276 of its 24,014,553 bytes came."),
@@ -100,6 +102,7 @@ def test_a_page_that_cannot_load_says_why(vits_page):
                 says(url, message)
 
 
+@pytest.mark.real
 def test_it_shows_progress_marks_each_word_and_says_done_once_one_copy_has_played(vits_page, tmp_path):
     seen = threading.Event()
     slow = faulty_host(PART, lambda content: seen.wait(120) and content)
@@ -148,6 +151,7 @@ def test_it_shows_progress_marks_each_word_and_says_done_once_one_copy_has_playe
         assert state()[1:] == [False, False]
 
 
+@pytest.mark.acceptance
 def test_two_headers_give_it_threads(kokoro_page):
     # A fake of a machine with four cores, of which ONNX Runtime takes half.
     four_cores = b"Object.defineProperty(WorkerNavigator.prototype, 'hardwareConcurrency', { value: 4 });"

@@ -131,7 +131,7 @@ def test_the_page_reads_markdown_and_places_each_word_as_python_does(kokoro_page
     assert [(case, own, expected) for case, own, expected in compared if own != expected] == []
 
 
-@pytest.mark.real
+@pytest.mark.acceptance
 def test_vits_has_pythons_words(vits_page):
     with blank_page(vits_page) as page, load(vits_page) as speaker:
         page.evaluate(LOAD)
