@@ -116,6 +116,10 @@ def create_app(
     async def script() -> Response:
         return FileResponse(Path(__file__).with_name("webui.js"), media_type="text/javascript")
 
+    @app.get("/transcript.js", include_in_schema=False)
+    async def transcript_script() -> Response:
+        return FileResponse(Path(__file__).with_name("transcript.js"), media_type="text/javascript")
+
     @app.exception_handler(ApiError)
     async def refuse(request: Request, refusal: ApiError) -> Response:
         return refusal.reply(request.scope["path"])
@@ -132,7 +136,7 @@ def create_app(
 
 def _framing(body: SpeechBody) -> Framing:
     if body.stream_format == "sse":
-        return Events(format_of(body, "mp3"), streams=True)
+        return Events(format_of(body, "mp3"), streams=body.stream is not False)
     # Many decoders, libsndfile among them, cannot read a FLAC file whose header lacks the length.
     streams = body.stream_format is not None or body.response_format != "flac" if body.stream is None else body.stream
     return Framing(format_of(body, "mp3"), streams=streams)

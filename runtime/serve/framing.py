@@ -59,6 +59,9 @@ class Events(Framing):
     def media_type(self) -> str:
         return EVENT_STREAM
 
+    def length(self, audio_bytes: int) -> None:
+        return None
+
     def part(self, audio: bytes, timing: Timing | None) -> bytes:
         return _server_sent(delta_event(audio, timing))
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import build
 from tests.support.firefox import firefox
-from tests.support.page import hosting
+from tests.support.page import hosting, marks_seen
 from tests.support.serve import FORMATS, serving
 from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.runtime.serve.models import Listing, opened
@@ -38,10 +38,12 @@ def test_a_bundles_page(bundle, browser):
         status_or_error(browser, "Ready.")
         browser.fill("#text", TEXT)
         assert browser.seconds_heard() == 0
+        marked = marks_seen(browser)
         browser.click("#speak")
         status_or_error(browser, "Done.")
     assert "very nice today" in Whisper("base").transcribe(browser.heard(), "en")
     assert browser.play() >= browser.seconds_heard() - 0.1 > 1
+    assert "today" in marked()
 
 
 @pytest.mark.parametrize("format", FORMATS[:-1])
@@ -51,10 +53,12 @@ def test_the_servers_page(bundle, browser, format):
         browser.fill("#text", TEXT)
         browser.fill("#format", format)
         assert browser.seconds_heard() == 0
+        marked = marks_seen(browser)
         browser.click("#speak")
         status_or_error(browser, "s of speech")
         browser.until("player.ended || player.error")
     assert browser.evaluate("() => player.duration") >= browser.seconds_heard() - 0.1 > 1
+    assert "today" in marked()
 
 
 def test_the_report(bundle, browser):

@@ -15,6 +15,11 @@ PATIENCE_MS = 900_000
 OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 WIDTHS = (1100, 360)
 WEBGPU = ["--enable-unsafe-webgpu"]
+WATCH_MARKS = """() => {
+    window.marks = [];
+    const note = () => marks.push(...[...transcript.querySelectorAll("mark")].map((mark) => mark.textContent));
+    new MutationObserver(note).observe(transcript, { childList: true });
+}"""
 
 
 class Files(SimpleHTTPRequestHandler):
@@ -102,9 +107,5 @@ def read_in_page(page, texts, voice=None):
 
 def marks_seen(page):
     """Returns a function that lists the words which the page's transcript has marked since this call."""
-    page.evaluate("""() => {
-        window.marks = [];
-        const note = () => marks.push(...[...transcript.querySelectorAll("mark")].map((mark) => mark.textContent));
-        new MutationObserver(note).observe(transcript, { childList: true });
-    }""")
-    return lambda: page.evaluate("marks")
+    page.evaluate(WATCH_MARKS)
+    return lambda: page.evaluate("() => marks")
