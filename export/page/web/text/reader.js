@@ -48,7 +48,10 @@ export class Reader {
       paragraph.split(pause).forEach((passage, index) => {
         const timeline = new Timeline(passage, typed, (words) => this.readAlone(words, code));
         let usual = pieces.length ? PARAGRAPH_PAUSE : 0;
-        for (const phonemes of this.sentences(this.closed(passage.text.trim()))) {
+        // A reading from the lexicon may start with a small letter where the word that was typed starts a sentence.
+        const { text: words, origins } = passage.trim();
+        const startsSentence = (place) => origins[place]?.kind === "lexicon" && !/\p{Ll}/u.test(typed[origins[place].start]);
+        for (const phonemes of this.split(this.closed(words), startsSentence).flatMap((part) => this.sentences(part.trim()))) {
           pieces.push({ phonemes, ids: this.ids(phonemes), pause: asked ?? usual, isAsked: asked !== null, timeline });
           [asked, usual] = [null, this.page.family === "vits" ? SENTENCE_PAUSE : 0];
         }
@@ -81,7 +84,7 @@ export class Reader {
   }
 
   split(words, startsSentence = () => true) {
-    const cuts = [0, ...this.ends(words).map(([, end]) => end).filter((end) => startsSentence(words[end] ?? ""))];
+    const cuts = [0, ...this.ends(words).map(([, end]) => end).filter((end) => startsSentence(end))];
     return cuts.map((start, index) => words.slice(start, cuts[index + 1]));
   }
 
@@ -111,7 +114,7 @@ export class Reader {
       const text = this.withPauses(part, "—", "... ");
       return english ? english.phonemes(text, new RegExp(this.page.punctuation)) : this.forKokoro(text);
     };
-    return this.split(words, (first) => !/\p{Ll}/u.test(first)).map((sentence) => this.spliced(sentence, read));
+    return this.split(words, (place) => !/\p{Ll}/u.test(words[place] ?? "")).map((sentence) => this.spliced(sentence, read));
   }
 
   vitsSentences(words) {
