@@ -57,6 +57,7 @@ def test_the_servers_page(bundle, browser, format):
         browser.click("#speak")
         status_or_error(browser, "s of speech")
         browser.until("player.ended || player.error")
+    assert browser.evaluate("() => player.error?.message") is None
     assert browser.evaluate("() => player.duration") >= browser.seconds_heard() - 0.1 > 1
     assert "today" in marked()
 
