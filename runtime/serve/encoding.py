@@ -46,9 +46,8 @@ FORMATS = {
         # In microseconds. A page is held back until it is full.
         {"page_duration": "100000"},
     ),
-    "aac": Format(
-        "audio/aac", "adts", "aac", MPEG_RATES, {"b": "96k", "aac_coder": "fast", "aac_pns": "0"}, {"write_id3v2": "1"}
-    ),
+    # It has no place of its own for a tag, and Firefox refuses it with an ID3 tag in front.
+    "aac": Format("audio/aac", "adts", "aac", MPEG_RATES, {"b": "96k", "aac_coder": "fast", "aac_pns": "0"}),
     "flac": Format("audio/flac", "flac", "flac", container_options={"metadata_header_padding": "0"}),
     "wav": Format("audio/wav", "wav", "pcm_s16le"),
     "pcm": Format("audio/pcm", "s16le", "pcm_s16le", usual_rate=24000),

@@ -91,16 +91,7 @@ async function speechIn(reply, format) {
   if (events.pop()?.type !== "speech.audio.done") throw new Error(LOST);
   const parts = events.map(({ audio }) => Uint8Array.from(atob(audio), (byte) => byte.charCodeAt(0)));
   const words = events.flatMap((event) => event.words ?? []);
-  const file = new Blob(parts, { type: MEDIA_TYPES[format] });
-  return { file, sound: await playable(file), words, headers: reply.headers };
-}
-
-// Firefox cannot play AAC that starts with an ID3 tag, so only the download keeps the tag.
-async function playable(audio) {
-  const header = new Uint8Array(await audio.slice(0, 10).arrayBuffer());
-  if (audio.type !== MEDIA_TYPES.aac || String.fromCharCode(...header.slice(0, 3)) !== "ID3") return audio;
-  // The header ends with the tag's size, in bytes of seven bits.
-  return audio.slice(header.length + header.slice(6).reduce((size, byte) => size * 128 + byte), audio.size, audio.type);
+  return { audio: new Blob(parts, { type: MEDIA_TYPES[format] }), words, headers: reply.headers };
 }
 
 async function speak() {
@@ -126,10 +117,9 @@ async function speak() {
       stream_format: "sse",
     });
     const read = (reply) => speechIn(reply, format);
-    const { file, sound, words, headers } = await ask("v1/audio/speech", read, { method: "POST", body, signal: mine.signal });
-    mine.signal.throwIfAborted();
-    [page.player.src, page.download.href].forEach(URL.revokeObjectURL);
-    [page.player.src, page.download.href] = [sound, file].map(URL.createObjectURL);
+    const { audio, words, headers } = await ask("v1/audio/speech", read, { method: "POST", body, signal: mine.signal });
+    URL.revokeObjectURL(page.player.src);
+    page.player.src = page.download.href = URL.createObjectURL(audio);
     page.download.download = `speech.${format}`;
     page.result.hidden = false;
     transcript.add(words);

@@ -53,7 +53,7 @@ def test_a_format_has_the_rate_that_was_asked_for_and_its_tag(server, format):
     reply = server.speak(TEXT, response_format=format, sample_rate=8000)
     with av.open(io.BytesIO(reply.content)) as container:
         stream = container.streams.audio[0]
-        assert SYNTHETIC in (container.metadata | stream.metadata).values()
+        assert (SYNTHETIC in (container.metadata | stream.metadata).values()) == (format != "aac")
         # Opus always decodes at 48 kHz.
         assert reply.headers["X-Sample-Rate"] == "8000" and stream.rate == (48000 if format == "opus" else 8000)
 
