@@ -9,11 +9,26 @@ export interface Runtime {
   /** Of the stored weights, and of the arithmetic. With fp16, some layers still compute in fp32. */
   weights: "fp32" | "fp16";
   arithmetic: "fp32" | "fp16";
+  /** WebAssembly's threads. There is one unless the page is cross-origin isolated. */
+  threads: number;
   /** Why WebGPU is not used, if it was wanted. */
   fallback: string | null;
   /** How well this provider replayed the bundle's probe. */
   probeSnrDb: number;
 }
+
+/** Times are in seconds from the start of the whole speech. */
+export interface Word {
+  text: string;
+  start: number;
+  end: number;
+  /** Offsets in code points, as in Python: `[...typed].slice(...span).join("")` is `text`. */
+  span: [number, number];
+  phonemes: { symbol: string; start: number; end: number }[];
+}
+
+/** Mono samples, with the words that start in them. */
+export type Piece = Float32Array & { words: Word[] };
 
 export interface SpeechOptions {
   /** The default is the first of `voices`. */
@@ -35,14 +50,15 @@ export interface Speaker {
   /** What the model would be fed, a sentence at a time, with the seconds of silence before each.
    * A pause that the text did not ask for shrinks as the speed grows. */
   read(text: string, options?: SpeechOptions): { phonemes: string; ids: number[]; pause: number; isAsked: boolean }[];
-  /** Mono samples, a sentence at a time. Speak one text at a time. */
-  stream(text: string, options?: SpeechOptions): AsyncGenerator<Float32Array>;
+  /** A sentence at a time. Speak one text at a time. */
+  stream(text: string, options?: SpeechOptions): AsyncGenerator<Piece>;
 }
 
 export interface LoadOptions {
   /** The default is "webgpu", which falls back by itself. */
   provider?: "webgpu" | "wasm";
-  onProgress?: (message: string) => void;
+  /** `bytes` is given while the model downloads. */
+  onProgress?: (message: string, bytes?: { loaded: number; total: number }) => void;
 }
 
 /** Open the bundle at this address. The default is the one that holds this module. */
