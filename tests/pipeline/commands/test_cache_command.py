@@ -38,7 +38,8 @@ def test_every_kind_is_listed_and_pruned_and_a_users_files_are_not(voxkiln, cach
         file.parent.mkdir(exist_ok=True)
         file.write_text("mine")
     listed = counts("list")
-    assert listed.keys() == {"stages", "features", "scores", "work"} and "  export" in voxkiln("cache", "list").out
+    assert listed.keys() == {"stages", "features", "scores", "reviews", "work"}
+    assert "  export" in voxkiln("cache", "list").out
     assert counts("prune", "--all") == listed and counts("list") == {}
     assert {path for path in cache.rglob("*") if path.is_file() and path.parent.name != "locks"} == set(theirs)
 
