@@ -153,7 +153,10 @@ def test_a_write_that_the_system_cuts_short_changes_nothing(tmp_path, voxkiln):
     """A limit on the size of files stands in for a full disk. It too lets a write start, and then fails it."""
     corpus = write_corpus(tmp_path / "corpus")
     voxkiln("check", corpus, "--json")
-    before, limit = (corpus / "metadata.csv").read_bytes(), "import resource; resource.setrlimit(1, (200, 200))"
+    before = (corpus / "metadata.csv").read_bytes()
+    # The limit would also cut Python's compiled modules short, and a standard error that goes to a file.
+    limit = "import io, resource, sys; sys.dont_write_bytecode = True; sys.stderr = io.StringIO()\n"
+    limit += "resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))"
     with running(corpus, "whisper=null", before=limit) as (url, _):
         # The first is too long for the transcript file, and the second only for the history.
         for text in ("Long. " * 40, "Of a middle length. " * 3):
@@ -250,7 +253,7 @@ def test_firefox_plays_the_studio_and_both_reviews(shared_data, tmp_path, voxkil
         for page, selector in [
             (tmp_path / "check.html", ".doubtful audio"),
             (corpus / "review.html", ".left-out audio"),
-            (corpus / "review.html", ".fine audio"),
+            (corpus / "review.html", ":is(.fine, .doubtful) audio"),
             (None, "#clips audio"),
         ]:
             browser.goto(page.as_uri() if page else url)
