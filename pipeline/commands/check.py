@@ -24,7 +24,7 @@ from voxkiln.runtime.storage import set_aside
 from voxkiln.runtime.text.language_codes import normal_code, without_region
 from voxkiln.train.adapt.requirements import ONE_SPEAKER
 from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice, transcript_reader, with_dataset_language
-from voxkiln.train.corpus.findings import Finding, coverage, findings, measure
+from voxkiln.train.corpus.findings import Finding, coverage, findings, measure, shared_notes
 from voxkiln.train.corpus.metadata import SYNTHETIC_NOTICE, read_corpus
 from voxkiln.train.corpus.options import CorpusOptions
 from voxkiln.train.corpus.prepare import why_it_stops
@@ -59,6 +59,8 @@ def run(arguments: Namespace) -> int:
     screening = screen(corpus, options.audio, read)
     clips = measure(screening)
     found, not_checked = findings(clips, screening.sample_rate), {}
+    # The first note says how the file was read, and only the first few are printed.
+    corpus.notes[1:1] = shared_notes(clips, screening.sample_rate)
     if misfit := screening.misfit:
         found += [Finding.about(row, "misfit", misfit.detail) for row in misfit.rows]
     if front_end is None:

@@ -18,7 +18,22 @@ from voxkiln.runtime.storage import require_utf8
 # Samples in all channels: 12 minutes of stereo at 48 kHz. A file's size is no guide, since silence compresses well.
 MOST_SAMPLES = 70_000_000
 WRITABLE_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
-READABLE_SUFFIXES = (*WRITABLE_SUFFIXES, ".m4a", ".opus", ".aiff", ".aif", ".webm")
+# Telephone audio has no header, so its suffix gives FFmpeg's name for its format, and its sample rate.
+_HEADERLESS = {
+    ".sln16": ("s16le", 16_000),
+    ".g722": ("g722", None),
+    ".sln": ("s16le", 8000),
+    **dict.fromkeys((".ulaw", ".ul"), ("mulaw", 8000)),
+    **dict.fromkeys((".alaw", ".al"), ("alaw", 8000)),
+    ".g729": ("g729", None),
+    ".gsm": ("gsm", None),
+}
+# The suffixes by which a file is taken for audio. Any other file is read too, if it is named in full.
+READABLE_SUFFIXES = (
+    *WRITABLE_SUFFIXES,
+    *(".m4a", ".opus", ".aiff", ".aif", ".webm", ".aifc", ".caf", ".w64", ".rf64", ".au", ".snd", ".sph", ".wv"),
+    *(".ape", ".tta", ".mka", ".aac", ".wma", ".ac3", ".mp2", ".spx", ".3gp", ".amr", *_HEADERLESS),
+)
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".m4b")
 # Containers that libsndfile cannot read, by their first bytes, since phones and browsers may name them .wav.
 _CONTAINERS = {
@@ -27,6 +42,12 @@ _CONTAINERS = {
     rb"RIFF....AVI ": "avi",
     rb"G.{187}G": "mpegts",
 }
+# FFmpeg recognises the other formats itself.
+_PROBED = "a format that libsndfile lacks"
+# libsndfile's words for a format, or an encoding within one, that it does not know.
+_UNKNOWN_TO_LIBSNDFILE = re.compile("not recognised|unimplemented|unsupported|'fmt ' chunk", re.IGNORECASE)
+# These formats are lists of other files or addresses, which reading a recording must never open.
+_PLAYLISTS = {"concat", "hls", "dash", "imf", "sdp", "rtp", "rtsp", "sap", "vobsub", "image2", "lavfi"}
 # A program that writes to a pipe cannot go back to fill in the length, and writes at least these values instead.
 _UNKNOWN_FRAMES, _UNKNOWN_BYTES = 1 << 60, 0x7FFF0000
 _CUT_OFF = re.compile(r"^ *(?:data|SSND) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
@@ -47,11 +68,9 @@ def read_blocks(path: Path) -> Iterator[tuple[Audio, int]]:
         with _audio_track(path, container) as track:
             from av import AudioResampler
 
-            as_float = AudioResampler("fltp", track.layout, track.rate, BLOCK_FRAMES)
+            as_float = AudioResampler("fltp", track.layout, rate := track.rate, BLOCK_FRAMES)
             for frame in chain(track.container.decode(track), [None]):
-                yield from (
-                    (np.asarray(part.to_ndarray().T, np.float32), track.rate) for part in as_float.resample(frame)
-                )
+                yield from ((np.asarray(part.to_ndarray().T, np.float32), rate) for part in as_float.resample(frame))
         return
     with _sound_file(path) as file:
         if (sizes := _CUT_OFF.search(file.extra_info)) and int(sizes[2]) + 64 < int(sizes[1]) < _UNKNOWN_BYTES:
@@ -128,10 +147,16 @@ def _container(path: Path) -> str | None:
         return None
     with path.open("rb") as file:
         start = file.read(200)
-    if start.startswith(b"fLaC"):
-        with _sound_file(path) as flac:
-            return "flac" if flac.frames > _UNKNOWN_FRAMES else None
-    return next((name for pattern, name in _CONTAINERS.items() if re.match(pattern, start, re.DOTALL)), None)
+    if path.suffix.lower() in _HEADERLESS and not start.startswith(b"RIFF"):
+        return _HEADERLESS[path.suffix.lower()][0]
+    if named := next((name for pattern, name in _CONTAINERS.items() if re.match(pattern, start, re.DOTALL)), None):
+        return named
+    require_utf8(path)
+    try:
+        with soundfile.SoundFile(path) as sound:
+            return "flac" if sound.format == "FLAC" and sound.frames > _UNKNOWN_FRAMES else None
+    except soundfile.LibsndfileError as error:
+        return _PROBED if _UNKNOWN_TO_LIBSNDFILE.search(error.error_string) else None
 
 
 @contextmanager
@@ -139,14 +164,20 @@ def _audio_track(path: Path, container: str) -> Iterator[Any]:
     try:
         import av
     except ImportError:
-        raise InputError(f"{path.name} is {container}, which needs PyAV: pip install av") from None
+        raise _unreadable(path, f"{container} needs PyAV: pip install av") from None
+    options = {"protocol_whitelist": "none", "format_whitelist": ",".join(av.formats_available - _PLAYLISTS)}
+    headerless, rate = _HEADERLESS.get(path.suffix.lower(), (None, None))
+    if rate and container == headerless:
+        options["sample_rate"] = str(rate)
     try:
-        # With the format fixed, FFmpeg cannot take the file for a playlist of other files.
-        with path.open("rb") as file, av.open(file, "r", format=container) as opened:
-            if not opened.streams.audio:
+        with (
+            path.open("rb") as file,
+            av.open(file, "r", None if container == _PROBED else container, container_options=options) as opened,
+        ):
+            if not opened.streams.audio or not opened.streams.audio[0].codec_context:
                 raise _unreadable(path, "it has no audio track")
             yield opened.streams.audio[0]
-    except (av.FFmpegError, ValueError) as error:
+    except (av.FFmpegError, ValueError, OSError) as error:
         raise _unreadable(path, getattr(error, "strerror", None) or first_line(error)) from None
 
 

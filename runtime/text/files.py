@@ -14,6 +14,7 @@ from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import require_size
 
 LARGEST_BYTES, MOST_LINES = 100_000_000, 500_000
+_TOO_LARGE_CURE = "Check that it is the right file, or split it."
 
 
 def decode(content: bytes, name: str, encoding: str | None = None, *, encoding_key: str | None = None) -> str:
@@ -50,12 +51,14 @@ def read_lines(
     most_bytes: int | None = None,
 ) -> list[tuple[int, str]]:
     """The lines that are not blank, with their numbers as an editor shows them."""
-    cure = "Check that it is the right file, or split it."
-    require_size(path, most_bytes or LARGEST_BYTES, cure)
-    text = decode(path.read_bytes(), str(path), encoding, encoding_key=encoding_key)
+    require_size(path, most_bytes or LARGEST_BYTES, _TOO_LARGE_CURE)
+    return numbered_lines(decode(path.read_bytes(), str(path), encoding, encoding_key=encoding_key), path, strip=strip)
+
+
+def numbered_lines(text: str, path: Path, *, strip: bool) -> list[tuple[int, str]]:
     lines = re.split(r"\r\r?\n|\r|\n", text, maxsplit=MOST_LINES)
     if len(lines) > MOST_LINES and lines[-1]:
-        raise InputError(f"{path} has over {MOST_LINES:,} lines, which is the limit. {cure}")
+        raise InputError(f"{path} has over {MOST_LINES:,} lines, which is the limit. {_TOO_LARGE_CURE}")
     return [(number, line.strip() if strip else line) for number, line in enumerate(lines, start=1) if line.strip()]
 
 

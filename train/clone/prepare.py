@@ -19,6 +19,7 @@ from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.runtime.text.scripts import own_script_only, scripts_of
 from voxkiln.train.clone.choosing import Candidate, clearest, require_enough_speech, require_one_speaker
 from voxkiln.train.clone.options import PrepareOptions
+from voxkiln.train.corpus.layouts.locating import find_listing
 from voxkiln.train.corpus.loose_audio import audio_in
 from voxkiln.train.corpus.metadata import find_metadata, read_corpus
 from voxkiln.train.corpus.options import ClipRules
@@ -36,11 +37,14 @@ REJECTIONS_SHOWN = 5
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 4
 # More is transcribed than will be used, since some clips are then rejected.
 SPARE = 1.2
+# Kokoro already knows how to say single letters and digits, and they show little of a voice.
+SHORTEST_SECONDS = 0.5
 
 
 def prepare(options: PrepareOptions, out: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        is_corpus = find_metadata(options.data, options.metadata.file) is not None
+        # With text=, the text files beside the recordings may be its scripts, so they do not make a corpus.
+        is_corpus = (find_listing if options.text else find_metadata)(options.data, options.metadata.file) is not None
         if is_corpus and options.text:
             raise InputError(f"{options.data} is a corpus, which has its own transcripts. Leave text= out.")
         accepted = _accepted(options.data if is_corpus else _segmented(options, Path(scratch)), options)
@@ -123,7 +127,8 @@ def _accepted(folder: Path, options: PrepareOptions) -> list[Accepted]:
             f"Add metadata.speakers={speakers[0]} to choose one, or use `voxkiln build voice` for them all."
         )
     # A text that does not fit its recording is found later and more reliably, by aligning the two.
-    screening = screen(corpus, ClipRules(sample_rate=SAMPLE_RATE, check_fit=False), _transcript_reader(options))
+    rules = ClipRules(sample_rate=SAMPLE_RATE, min_seconds=SHORTEST_SECONDS, check_fit=False)
+    screening = screen(corpus, rules, _transcript_reader(options))
     for rejection in screening.rejected[:REJECTIONS_SHOWN]:
         warn(f"rejected {rejection}")
     if len(screening.rejected) > REJECTIONS_SHOWN:

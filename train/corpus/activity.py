@@ -56,14 +56,26 @@ def runs(flags: NDArray[np.bool_], gap: int = 0) -> list[tuple[int, int]]:
     return list(zip(edges[np.r_[0, apart + 1], 0].tolist(), edges[np.r_[apart, -1], 1].tolist(), strict=True))
 
 
-def trimmed(audio: Audio, sample_rate: int, below_db: float) -> Audio:
-    """From the first sound of speech to the last. Sound that is `below_db` under the loudest part is quiet."""
+def _heard(audio: Audio, sample_rate: int) -> tuple[Audio, float, Audio]:
+    """Each window's level in dB, the peak level, and each window's chance of speech."""
     narrow = resample(audio, sample_rate, RATE)
     windows = np.pad(narrow, (0, -len(narrow) % WINDOW)).reshape(-1, WINDOW)
     level = 10 * np.log10(windows.var(axis=1) + 1e-12)
     # The peak level has to last three windows, so that a click does not set it.
     peak = np.lib.stride_tricks.sliding_window_view(np.pad(level, 1, "edge"), 3).min(axis=1).max()
-    voiced = Detector()((windows.ravel() * 10 ** (-(peak + 15) / 20)).clip(-1, 1).astype(np.float32)) > 0.5
+    return level, peak, Detector()((windows.ravel() * 10 ** (-(peak + 15) / 20)).clip(-1, 1).astype(np.float32))
+
+
+def speech_share(audio: Audio, sample_rate: int) -> float:
+    """The share of a clip's loud sound that the detector takes for speech."""
+    level, peak, chances = _heard(audio, sample_rate)
+    return float((chances[level > peak - WORD_DB] > 0.5).mean())
+
+
+def trimmed(audio: Audio, sample_rate: int, below_db: float) -> Audio:
+    """From the first sound of speech to the last. Sound that is `below_db` under the loudest part is quiet."""
+    level, peak, chances = _heard(audio, sample_rate)
+    voiced = chances > 0.5
     noise = min(np.percentile(level, 5), peak - WORD_DB - ABOVE_NOISE_DB)
     audible = level > max(peak - below_db, noise + ABOVE_NOISE_DB)
 

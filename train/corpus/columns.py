@@ -36,7 +36,9 @@ def heading_roles(cells: Sequence[str]) -> list[str] | None:
     ]
     if TEXT not in roles:
         roles = [TEXT if role == RAW else role for role in roles]
-    return roles if ID in roles and {TEXT, SPEAKER} & set(roles) else None
+    # Common Voice's clip_durations.tsv would otherwise be read with the durations as its texts.
+    only_lengths = len(names) == 2 and names[1].startswith("duration")
+    return roles if ID in roles and ({TEXT, SPEAKER} & set(roles) or only_lengths) else None
 
 
 def from_header(header: Sequence[str], rows: Rows, recordings: Recordings) -> list[str]:
@@ -44,7 +46,8 @@ def from_header(header: Sequence[str], rows: Rows, recordings: Recordings) -> li
     chosen = _id_column([index for index, role in enumerate(roles) if role == ID], rows, recordings)
     roles = [SKIP if role == ID and index != chosen else role for index, role in enumerate(roles)]
     if TEXT not in roles:
-        raise InputError(f"its header names no text. Name each column as {', '.join(ROLES)} in metadata.columns=")
+        cure = f"name each column as {', '.join(ROLES)} in metadata.columns="
+        raise InputError(f"its header names no text. Choose another metadata.file=, or {cure}")
     for role in (TEXT, SPEAKER):
         if roles.count(role) > 1:
             names = " and ".join(header[index].strip() for index, other in enumerate(roles) if other == role)

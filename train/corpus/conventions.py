@@ -15,13 +15,16 @@ from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.phonemizers import AS_PHOONNX, kind_of, phonemizer
 from voxkiln.runtime.text.scripts import own_script_only, scripts_of
-from voxkiln.train.corpus.metadata import find_metadata, read_corpus
+from voxkiln.train.corpus.layouts.entries import suffix_of
+from voxkiln.train.corpus.layouts.kaldi import is_kaldi
+from voxkiln.train.corpus.layouts.locating import JSON_SUFFIXES, find_listing
+from voxkiln.train.corpus.metadata import read_corpus
 from voxkiln.train.corpus.options import ClipRules, MetadataOptions, PrepareOptions, TrainingCorpus
-from voxkiln.train.corpus.preprocessed import CONFIG, described_voice, is_preprocessed
+from voxkiln.train.corpus.preprocessed import CONFIG, described_voice
 
 
-def dataset_voice(data: str | Path | None, file: str | None) -> Voice | None:
-    return described_voice(find_metadata(Path(data).expanduser(), file)) if data else None
+def dataset_voice(data: str | Path | None, file: str | Path | None) -> Voice | None:
+    return described_voice(find_listing(Path(data).expanduser(), file)) if data else None
 
 
 def with_dataset_language(keys: Mapping[str, Any], data: str | Path | None) -> dict[str, Any]:
@@ -34,8 +37,10 @@ def with_dataset_language(keys: Mapping[str, Any], data: str | Path | None) -> d
 
 
 def _outside_files(data: Path | None, options: MetadataOptions) -> str | None:
-    """A digest of the config and the recordings that a preprocessed dataset names."""
-    if data is None or not is_preprocessed(metadata := find_metadata(data, options.file)) or metadata is None:
+    """A digest of the files outside `data` that a manifest names, and of a preprocessed dataset's config."""
+    if data is None or (metadata := find_listing(data, options.file)) is None:
+        return None
+    if suffix_of(metadata) not in JSON_SUFFIXES and not is_kaldi(metadata):
         return None
     files = [metadata.with_name(CONFIG), *(row.audio for row in read_corpus(data, options).rows)]
     return digest([remembered_sha256(file) for file in files if file.is_file()])

@@ -7,14 +7,15 @@ from pathlib import Path
 from voxkiln.runtime.audio.files import READABLE_SUFFIXES, VIDEO_SUFFIXES
 from voxkiln.runtime.bundle.manifest import find_bundle
 from voxkiln.runtime.errors import InputError
-from voxkiln.train.corpus.metadata import find_metadata
+from voxkiln.train.corpus.layouts.locating import find_listing
 from voxkiln.train.corpus.options import MetadataOptions
 
 
 def holds_only_audio(folder: Path, options: MetadataOptions) -> bool:
     if not folder.is_dir() or find_bundle(folder) or any(folder.glob("*.onnx")):
         return False
-    return bool(audio_in(folder)) and not find_metadata(folder, options.file)
+    # A speech program may write each sentence beside its audio, which does not make its output a corpus.
+    return bool(audio_in(folder)) and not find_listing(folder, options.file)
 
 
 def matched_files(folder: Path, sentences: Sequence[tuple[str | None, str]]) -> list[tuple[str, Path]]:

@@ -1,14 +1,14 @@
 """Read a folder of recordings with their transcripts. Every line ends as a row, a rejection or a note."""
 
 import re
-import unicodedata
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import ftfy
 
+from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError, unknown
-from voxkiln.runtime.text.files import read_lines
 from voxkiln.runtime.text.table import (
     DELIMITERS,
     PUNCTUATION,
@@ -21,12 +21,15 @@ from voxkiln.runtime.text.table import (
 from voxkiln.train.corpus import columns
 from voxkiln.train.corpus.columns import ID, RAW, SPEAKER, TEXT
 from voxkiln.train.corpus.forms import filled_pairs, in_other_letters, spells_out
+from voxkiln.train.corpus.layouts import kaldi
+from voxkiln.train.corpus.layouts.entries import Entry, lines_of, tidy
+from voxkiln.train.corpus.layouts.excerpts import excerpts
+from voxkiln.train.corpus.layouts.locating import audio_folder, find_listing, find_sidecars, hint
+from voxkiln.train.corpus.layouts.reading import Layout, read_layout
 from voxkiln.train.corpus.options import MetadataOptions
-from voxkiln.train.corpus.preprocessed import DATASET, is_preprocessed, read_dataset, recording_at
 from voxkiln.train.corpus.recordings import Match, Recordings
 
 METADATA = "metadata.csv"
-METADATA_NAMES = (METADATA, "metadata.tsv", "metadata.txt", DATASET)
 # This file marks a corpus as synthetic speech, and names the voice that spoke it.
 SYNTHETIC_NOTICE = "SYNTHETIC.txt"
 # This file holds the licence terms that bind a model trained on a synthetic corpus.
@@ -70,41 +73,44 @@ class Corpus:
     notes: list[str] = field(default_factory=list)
     # Recordings that no line names.
     unlisted: list[Path] = field(default_factory=list)
+    layout: Layout = "table"
 
 
-def find_metadata(folder: Path, name: str | None = None) -> Path | None:
-    if is_preprocessed(folder) and folder.is_file():
-        return folder
-    return next((folder / file for file in ([name] if name else METADATA_NAMES) if (folder / file).is_file()), None)
+def find_metadata(folder: Path, name: str | Path | None = None) -> Path | None:
+    """The transcript file. For Parquet shards, or a text beside each recording, it is a pattern such as `*.txt`."""
+    return find_listing(folder, name) or (None if name else find_sidecars(folder))
 
 
 def read_corpus(folder: Path, options: MetadataOptions | None = None) -> Corpus:
     options = options or MetadataOptions()
-    corpus = Corpus(metadata_in(folder, options.file))
-    if is_preprocessed(corpus.metadata):
-        recordings = Recordings(corpus.metadata.parent)
-        transcripts = preprocessed_transcripts(corpus.metadata, options)
-        matches = recordings.match([(each.id, each.speaker) for each in transcripts])
-        # The recordings stay where the preprocessor found them, unless they were moved in beside its output.
-        places = (recording_at(each.id, corpus.metadata) for each in transcripts)
-        matches = [Match([place], None) if place else match for place, match in zip(places, matches, strict=True)]
-    else:
-        lines = read_lines(corpus.metadata, options.encoding, encoding_key="metadata.encoding", strip=False)
-        recordings = Recordings(folder)
-        transcripts = read_transcripts(corpus.metadata, lines, recordings, options, corpus.notes)
-        matches = recordings.match([(each.id, each.speaker) for each in transcripts])
-    _accept_or_reject(corpus, transcripts, matches, options.speakers)
+    file = metadata_in(folder, options.file)
+    recordings = Recordings(audio_folder(folder, file))
+    notes: list[str] = []
+    layout, entries = read_entries(file, recordings, options, notes)
+    corpus = Corpus(file.with_name(kaldi.TEXT) if layout == "kaldi" else file, notes=notes, layout=layout)
+    if file.parent.name == "train" or file.name.startswith("train"):
+        notes.append(f"only {file.parent.name}/{file.name} is read; metadata.file= names another split")
+    searched = iter(recordings.match([(each.name, each.transcript.speaker) for each in entries if not each.audio]))
+    matches = [Match([each.audio], None) if each.audio else next(searched) for each in entries]
+    corpus.unlisted.extend(recordings.unlisted(matches))
+    _accept_or_reject(corpus, entries, matches, options)
     if unread := sum(row.id.endswith(MACHINE_TRANSCRIBED) for row in corpus.rows):
-        corpus.notes.append(f"{unread} rows are machine-transcribed; read them against their audio")
-    corpus.unlisted.extend(sorted(set(recordings.all) - {path for match in matches for path in match.found}))
+        notes.append(f"{unread} rows are machine-transcribed; read them against their audio")
     return corpus
 
 
-def preprocessed_transcripts(file: Path, options: MetadataOptions) -> list[Transcript]:
-    rows = [replace(row, fault=row.fault or _text_fault(row.text)) for row in read_dataset(file, options.encoding)]
-    if not rows:
-        raise InputError(f"{file} has no rows. Run the preprocessor again, or give the folder that it read.")
-    return rows
+def read_entries(
+    file: Path, recordings: Recordings, options: MetadataOptions, notes: list[str]
+) -> tuple[Layout, list[Entry]]:
+    """The file's layout, and its rows, whether or not they have recordings."""
+    if (read := read_layout(file, recordings, options, notes)) is None:
+        rows = read_transcripts(file, lines_of(file, options.encoding), recordings, options, notes)
+        return "table", list(map(Entry, rows))
+    layout, entries = read
+    if not entries:
+        raise InputError(f"{file} has no rows. Check that it is the right file, or name another in metadata.file=.")
+    checked = (replace(e.transcript, fault=e.transcript.fault or _text_fault(e.transcript.text)) for e in entries)
+    return layout, [replace(entry, transcript=row) for entry, row in zip(entries, checked, strict=True)]
 
 
 def read_transcripts(
@@ -141,16 +147,14 @@ def read_transcripts(
     return _transcripts(body, roles, delimiter, guessed=not (options.columns or header))
 
 
-def metadata_in(folder: Path, name: str | None) -> Path:
+def metadata_in(folder: Path, name: str | Path | None) -> Path:
     if not folder.exists():
         raise InputError(f"{folder} does not exist. Give a folder that holds {METADATA} and wavs/.")
     if metadata := find_metadata(folder, name):
         return metadata
     if not folder.is_dir():
         raise InputError(f"{folder} is a file. Give its folder, and metadata.file={folder.name} if it lists the clips.")
-    others = sorted(path.name for suffix in ("csv", "tsv", "txt") for path in folder.glob(f"*.{suffix}"))
-    cure = f"If {others[0]} lists the clips, add metadata.file={others[0]}" if others else f"Write one: {_FORM}"
-    raise InputError(f"{folder} has no {name or METADATA}. {cure}.")
+    raise InputError(f"{folder} has no {name or METADATA}. {hint(folder, name) or f'Write one: {_FORM}'}.")
 
 
 def _without_headings(
@@ -194,25 +198,32 @@ def _transcripts(body: list[TableRow], roles: list[str], delimiter: str, *, gues
     return transcripts
 
 
-def _accept_or_reject(
-    corpus: Corpus, entries: list[Transcript], matches: list[Match], wanted: tuple[str, ...] | None
-) -> None:
-    speakers = {entry.speaker for entry in entries if entry.speaker}
-    for name in wanted or ():
+def _accept_or_reject(corpus: Corpus, entries: list[Entry], matches: list[Match], options: MetadataOptions) -> None:
+    speakers = {entry.transcript.speaker for entry in entries if entry.transcript.speaker}
+    for name in options.speakers or ():
         if name not in speakers:
             raise unknown("speaker for metadata.speakers=", name, speakers)
+    spans = defaultdict(set)
+    for entry, match in zip(entries, matches, strict=True):
+        if entry.span and len(match.found) == 1 and options.wants(entry.transcript.speaker):
+            spans[match.found[0]].add(entry.span)
+    cut = {file: excerpts(file, spans[file]) for file in progress(spans, "cutting clips", len(spans))} if spans else {}
     first_use: dict[Path, int] = {}
     for entry, match in zip(entries, matches, strict=True):
-        reason = entry.fault or _audio_fault(entry.id, match, first_use)
-        if not reason and wanted and entry.speaker not in wanted:
-            reason = "its speaker is not in metadata.speakers="
-        elif not reason and len(speakers) > 1 and not entry.speaker:
-            reason = "the speaker is empty"
-        if reason:
-            corpus.rejected.append(Rejection(entry.line, entry.id[:80], reason))
+        row = entry.transcript
+        reason = row.fault or (None if options.wants(row.speaker) else "its speaker is not in metadata.speakers=")
+        audio = reason or match.fault(entry.name) or match.found[0]
+        if isinstance(audio, Path) and entry.span:
+            audio = cut[audio][entry.span]
+        if isinstance(audio, Path) and audio in first_use:
+            audio = f"the same audio as line {first_use[audio]}"
+        elif isinstance(audio, Path) and len(speakers) > 1 and not row.speaker:
+            audio = "the speaker is empty"
+        if isinstance(audio, str):
+            corpus.rejected.append(Rejection(row.line, row.id[:80], audio))
         else:
-            first_use[match.found[0]] = entry.line
-            corpus.rows.append(Row(entry.line, entry.id, entry.text, match.found[0], entry.speaker, entry.symbols))
+            first_use[audio] = row.line
+            corpus.rows.append(Row(row.line, row.id, row.text, audio, row.speaker, row.symbols))
 
 
 def _text_fault(text: str) -> str | None:
@@ -235,10 +246,7 @@ def _values(cells: list[str], roles: list[str], delimiter: str) -> dict[str, str
     values = dict(zip(roles, cells, strict=False))
     if _prose_runs_on(cells, roles, delimiter):
         values[TEXT] = delimiter.join(cells[len(roles) - 1 :])
-    return {
-        role: value.strip() if role == ID else unicodedata.normalize("NFC", " ".join(value.split()))
-        for role, value in values.items()
-    }
+    return {role: value.strip() if role == ID else tidy(value) for role, value in values.items()}
 
 
 def _shape_fault(cells: list[str], roles: list[str], delimiter: str) -> str | None:
@@ -249,21 +257,4 @@ def _shape_fault(cells: list[str], roles: list[str], delimiter: str) -> str | No
     if any(map(str.strip, cells[len(roles) :])) and not _prose_runs_on(cells, roles, delimiter):
         cure = f"remove the {mark} from the text, quote it, or name the columns in metadata.columns="
         return f"{len(cells)} columns where the file has {len(roles)}; {cure}"
-    return None
-
-
-def _audio_fault(clip_id: str, match: Match, first_use: dict[Path, int]) -> str | None:
-    found, other = match
-    if not clip_id:
-        return "the id is empty"
-    if other:
-        return f"no audio file with this id in the expected folder; if {other} is meant, put that path in the id"
-    if not found:
-        expected = clip_id[:80] if Path(clip_id[:80]).suffix else f"{clip_id[:80]}.wav"
-        return f"no audio file; expected {expected if '/' in expected else f'wavs/{expected}'}"
-    if len(found) > 1:
-        first, second = (f"{path.parent.name}/{path.name}" for path in found[:2])
-        return f"both {first} and {second} match; put the folder and the suffix in the id"
-    if found[0] in first_use:
-        return f"the same audio as line {first_use[found[0]]}"
     return None

@@ -1,5 +1,6 @@
 """The options of the prepare stage, which `check` shares."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator
@@ -12,8 +13,8 @@ from voxkiln.runtime.text.table import DELIMITERS
 class MetadataOptions(Options):
     """How to read the transcript file. An option that is None is worked out from the file."""
 
-    # Relative to the corpus folder.
-    file: str | None = None
+    # Relative to the corpus folder, or an absolute path.
+    file: str | Path | None = None
     encoding: str | None = None
     delimiter: Literal["bar", "tab", "semicolon", "comma"] | None = None
     quoting: Literal["csv", "none"] | None = None
@@ -21,13 +22,20 @@ class MetadataOptions(Options):
     # Only these speakers' rows are used.
     speakers: ListOf[str] | None = None
 
+    def wants(self, speaker: str | None) -> bool:
+        return not self.speakers or speaker in self.speakers
+
     @field_validator("file")
     @classmethod
-    def _is_inside(cls, file: str | None) -> str | None:
-        # The stage is keyed on the folder's content, so a file elsewhere could change unseen.
-        if file and leaves_its_folder(file):
-            raise ValueError("give a path inside the corpus folder, relative to it")
-        return file
+    def _is_inside_or_absolute(cls, file: str | Path | None) -> str | Path | None:
+        # A stage is keyed on the content of the corpus folder and of each Path, so a file elsewhere has to be a Path.
+        if file and (path := Path(file).expanduser()).is_absolute():
+            if not path.is_file():
+                raise ValueError(f"{path} is not a file. Check the path")
+            return path
+        if file and leaves_its_folder(str(file)):
+            raise ValueError("give a path inside the corpus folder, relative to it, or an absolute path")
+        return file and str(file)
 
     @field_validator("encoding")
     @classmethod
@@ -59,9 +67,10 @@ class ClipRules(Options):
     sample_rate: int | None = Field(None, ge=8000, le=48000)
     # Edges this far below the loudest frame are cut off. None keeps them.
     trim_db: PositiveFloat | None = 40
-    min_seconds: float = Field(0.5, ge=0.1)
+    # A letter or a digit can be said in a fifth of a second.
+    min_seconds: float = Field(0.15, ge=0.1)
     max_seconds: PositiveFloat = 20
-    # Whether to stop where the texts do not fit the recordings.
+    # Whether to stop where the texts do not fit the recordings, and to reject a text that only describes a sound.
     check_fit: bool = True
 
 

@@ -23,6 +23,8 @@ from voxkiln.train.data.prepared import Clip, Prepared
 from voxkiln.train.importing.source import read_source_voice
 
 REJECTIONS_SHOWN = 10
+# A shorter clip is one letter or digit. Training needs it, and a score on it would mean little.
+SHORTEST_HELD_OUT_SECONDS = 0.5
 
 
 def prepare(
@@ -58,7 +60,7 @@ def prepare(
     if len(screening.rejected) > REJECTIONS_SHOWN:
         warn(f"{len(screening.rejected) - REJECTIONS_SHOWN} more rows were rejected; {list_them}")
 
-    held_out = _held_out(screening.accepted, options.held_out)
+    held_out = _held_out(screening.accepted, options.held_out, SHORTEST_HELD_OUT_SECONDS * screening.sample_rate)
     notice, terms = folder / SYNTHETIC_NOTICE, folder / TERMS
     prepared = Prepared(
         folder=out,
@@ -106,7 +108,7 @@ def _note_other_symbols(accepted: list[Accepted], front_end: Phonemizer) -> None
         )
 
 
-def _held_out(accepted: list[Accepted], wanted: int | None) -> set[int]:
+def _held_out(accepted: list[Accepted], wanted: int | None, fewest_samples: float) -> set[int]:
     """The line numbers of the clips to hold out. Speakers take turns, and each keeps a clip to train on.
 
     Within a speaker a hash of the id chooses, so that adding or reordering rows hardly changes the set.
@@ -114,7 +116,8 @@ def _held_out(accepted: list[Accepted], wanted: int | None) -> set[int]:
     counts = Counter(entry.row.speaker for entry in accepted)
     taken: Counter[str | None] = Counter()
     candidates = []
-    for row in sorted((entry.row for entry in accepted), key=lambda row: digest(row.id)):
+    for entry in sorted(accepted, key=lambda entry: (entry.samples < fewest_samples, digest(entry.row.id))):
+        row = entry.row
         taken[row.speaker] += 1
         if taken[row.speaker] < counts[row.speaker]:
             candidates.append((taken[row.speaker], row.line))

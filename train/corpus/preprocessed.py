@@ -1,6 +1,6 @@
 """The `dataset.jsonl` and `config.json` that phoonnx's and Piper's preprocessors write."""
 
-import unicodedata
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,12 +8,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from voxkiln.runtime.engines.vits.voice import Voice, read_voice
 from voxkiln.runtime.options import first_fault
-from voxkiln.runtime.text.files import read_lines
 from voxkiln.runtime.text.table import Transcript
+from voxkiln.train.corpus.layouts.entries import lines_of, tidy
 
 DATASET, CONFIG = "dataset.jsonl", "config.json"
 # Each row also holds its symbols and their ids.
 LARGEST_BYTES = 2_000_000_000
+_OTHER_FIELDS = re.compile(rb'"(?:audio_filepath|file_name|audio)"')
 
 
 class _Line(BaseModel):
@@ -27,7 +28,13 @@ class _Line(BaseModel):
 
 
 def is_preprocessed(metadata: Path | None) -> bool:
-    return metadata is not None and metadata.suffix.lower() == ".jsonl"
+    """Hugging Face and NeMo write JSON lines too, with other fields."""
+    if metadata is None or metadata.suffix.lower() != ".jsonl" or not metadata.is_file():
+        return False
+    with metadata.open("rb") as file:
+        # UTF-16 has a zero beside each of these letters.
+        start = file.read(1 << 16).replace(b"\0", b"")
+    return b'"audio_path"' in start or (metadata.name == DATASET and not _OTHER_FIELDS.search(start))
 
 
 def config_beside(metadata: Path | None) -> Path | None:
@@ -43,7 +50,7 @@ def described_voice(metadata: Path | None) -> Voice | None:
 def read_dataset(file: Path, encoding: str | None) -> Iterator[Transcript]:
     voice = described_voice(file)
     names = {index: name for name, index in voice.speakers.items()} if voice else {}
-    for number, line in read_lines(file, encoding, encoding_key="metadata.encoding", most_bytes=LARGEST_BYTES):
+    for number, line in lines_of(file, encoding, LARGEST_BYTES):
         try:
             row = _Line.model_validate_json(line)
         except ValidationError as error:
@@ -51,15 +58,6 @@ def read_dataset(file: Path, encoding: str | None) -> Iterator[Transcript]:
             continue
         # `--single-speaker` leaves the column's names in the rows.
         speaker = (row.speaker or names.get(row.speaker_id or 0)) if names or not voice else None
-        text = unicodedata.normalize("NFC", " ".join(row.text.split()))
+        text = tidy(row.text)
         symbols = "".join(row.phonemes) if row.phonemes else None
         yield Transcript(number, row.audio_path, text, speaker, symbols=symbols)
-
-
-def recording_at(audio_path: str, file: Path) -> Path | None:
-    """A relative path starts where the preprocessor ran, which is most often above its output."""
-    places = (folder / audio_path.replace("\\", "/") for folder in file.absolute().parents[:4])
-    try:
-        return next((place for place in places if place.is_file()), None)
-    except (OSError, ValueError):
-        return None

@@ -31,6 +31,21 @@ class Match(NamedTuple):
     # A file of that name, in another speaker's folder or among takes that were set aside.
     passed_over: str | None
 
+    def fault(self, clip_id: str) -> str | None:
+        """Why the row has no one recording."""
+        found, other = self
+        if len(found) == 1:
+            return None
+        if not clip_id:
+            return "the id is empty"
+        if other:
+            return f"no audio file with this id in the expected folder; if {other} is meant, put that path in the id"
+        if not found:
+            expected = clip_id[:80] if Path(clip_id[:80]).suffix else f"{clip_id[:80]}.wav"
+            return f"no audio file; expected {expected if '/' in expected else f'wavs/{expected}'}"
+        first, second = (f"{path.parent.name}/{path.name}" for path in found[:2])
+        return f"both {first} and {second} match; put the folder and the suffix in the id"
+
 
 class Recordings:
     def __init__(self, folder: Path | None) -> None:
@@ -42,6 +57,11 @@ class Recordings:
         self._usual: dict[str, list[Path]] = defaultdict(list)
         self._in_folder: dict[tuple[str, str], list[Path]] = defaultdict(list)
         self._below_folder: dict[tuple[str, str], list[Path]] = defaultdict(list)
+        # Each name with and without its suffix. Of several formats of one clip, the first in the list of suffixes wins.
+        self._named = dict(self._files)
+        audio = [name for name in self._files if name.endswith(READABLE_SUFFIXES)]
+        for name in sorted(audio, key=lambda name: READABLE_SUFFIXES.index(name[name.rindex(".") :])):
+            self._named.setdefault(name.rpartition(".")[0], self._files[name])
         for name, path in self._files.items():
             if name.endswith(READABLE_SUFFIXES):
                 parts = PurePosixPath(name)
@@ -54,8 +74,7 @@ class Recordings:
 
     def exact(self, clip_id: str) -> Path | None:
         name = _comparable(clip_id)
-        names = (folder + name + suffix for folder in USUAL_FOLDERS for suffix in ("", *READABLE_SUFFIXES))
-        return next((self._files[name] for name in names if name in self._files), None)
+        return next((self._named[folder + name] for folder in USUAL_FOLDERS if folder + name in self._named), None)
 
     def find(self, clip_id: str) -> list[Path]:
         """Every file that the id could mean."""
@@ -86,9 +105,7 @@ class Recordings:
         def trusted(path: Path, clip_id: str, speaker: str | None) -> bool:
             if (folders := self._folders(path)) not in strays or path == self.exact(clip_id):
                 return True
-            return folders[-1] in ((speaker or "").casefold(), _parent_name(clip_id)) and not _is_set_aside(
-                folders[:-1]
-            )
+            return folders[-1] in ((speaker or "").casefold(), _parent_name(clip_id)) and not is_set_aside(folders[:-1])
 
         found = [candidates(*row) for row in rows]
         strays = _strays([self._folders(path) for paths in found for path in paths])
@@ -98,6 +115,13 @@ class Recordings:
             others = (path.relative_to(self._folder or "").as_posix() for path in ([] if kept else self.find(row[0])))
             matches.append(Match(kept, next(others, None)))
         return matches
+
+    def unlisted(self, matches: Sequence[Match]) -> list[Path]:
+        """The recordings that no row names. A manifest may reach one by another path than the corpus folder's."""
+        named = {path for match in matches for path in match.found}
+        others = sorted(set(self.all) - named)
+        real = {path.resolve() for path in named.difference(self.all)} if others else set()
+        return [path for path in others if not real or path.resolve() not in real]
 
     def _folders(self, path: Path) -> Folders:
         assert self._folder is not None
@@ -118,7 +142,7 @@ def _strays(row_folders: Sequence[Folders]) -> set[Folders]:
     """Folders named for rejected takes, and those with a few scattered clips that are missing from the main one."""
     rows_in = Counter(row_folders)
     runs = Counter(folders for folders, _ in groupby(row_folders))
-    main = {folders for folders in rows_in if not _is_set_aside(folders)}
+    main = {folders for folders in rows_in if not is_set_aside(folders)}
     under_usual = sum(count for folders, count in rows_in.items() if not folders or folders[0] in _USUAL)
 
     def is_stray(folders: Folders) -> bool:
@@ -136,8 +160,8 @@ def _parent_name(clip_id: str) -> str:
     return PurePosixPath(_comparable(clip_id)).parent.name.casefold()
 
 
-def _is_set_aside(folders: Folders) -> bool:
-    return any(map(_SET_ASIDE.fullmatch, folders))
+def is_set_aside(folders: Folders) -> bool:
+    return any(_SET_ASIDE.fullmatch(name.casefold()) for name in folders)
 
 
 def _comparable(name: str) -> str:

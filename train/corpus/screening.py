@@ -21,6 +21,7 @@ from voxkiln.runtime.cores import usable_cores
 from voxkiln.runtime.errors import InputError, SetupError, first_line
 from voxkiln.runtime.storage import cache_folder, digest, replacing, sha256
 from voxkiln.train.corpus.activity import trimmed
+from voxkiln.train.corpus.directions import is_only_directions
 from voxkiln.train.corpus.metadata import LONGEST_TEXT, Corpus, Rejection, Row
 from voxkiln.train.corpus.misfit import Misfit, find_misfit
 from voxkiln.train.corpus.options import ClipRules
@@ -31,6 +32,7 @@ HOP_LENGTH = 256
 # A file this many times the longest clip is refused from its header, unread.
 UNREAD_FACTOR = 3
 PROCESSES_FROM_CLIPS = 1000
+NO_WORDS = "the text only describes a sound; if its words are spoken, remove the brackets"
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,9 @@ def screen(corpus: Corpus, rules: ClipRules, read: Callable[[str], str] | None) 
         audio = pool.map(preparer.outcome, [row.audio for row in corpus.rows], chunksize=16)
         outcomes, lengths = [], []
         for row, stored in progress(zip(corpus.rows, audio, strict=True), "reading clips", len(corpus.rows)):
+            if rules.check_fit and is_only_directions(row.text[:LONGEST_TEXT]):
+                outcomes.append(Rejection(row.line, row.id, NO_WORDS))
+                continue
             outcomes.append(_judge(row, stored, preparer.sample_rate, read))
             if not isinstance(stored, str):
                 lengths.append((row, stored[1] / preparer.sample_rate))

@@ -7,9 +7,10 @@ from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.files import read_lines
 from voxkiln.runtime.text.table import LIKE_AN_ID, PUNCTUATION, Lines, Transcript
 from voxkiln.train.corpus.columns import heading_roles
-from voxkiln.train.corpus.metadata import METADATA_NAMES, metadata_in, preprocessed_transcripts, read_transcripts
+from voxkiln.train.corpus.layouts.entries import suffix_of
+from voxkiln.train.corpus.layouts.locating import JSON_SUFFIXES, PARQUET, TABLES, audio_folder
+from voxkiln.train.corpus.metadata import metadata_in, read_entries, read_transcripts
 from voxkiln.train.corpus.options import MetadataOptions
-from voxkiln.train.corpus.preprocessed import is_preprocessed
 from voxkiln.train.corpus.recordings import Recordings
 
 LONGEST_SENTENCE = 2000
@@ -25,15 +26,16 @@ def read_sentence_list(path: Path, options: MetadataOptions | None = None) -> li
     """Each sentence with its id, if the file has ids."""
     options = options or MetadataOptions()
     file = metadata_in(path, options.file) if path.is_dir() else path
-    if is_preprocessed(file):
-        return [(entry.id, entry.text) for entry in _faultless(file, preprocessed_transcripts(file, options), options)]
+    if (path.is_dir() and not options.file and file.name not in TABLES) or suffix_of(file) in (*JSON_SUFFIXES, PARQUET):
+        rows = read_entries(file, Recordings(audio_folder(path, file)), options, [])[1]
+        return [(entry.id, entry.text) for entry in _faultless(file, [row.transcript for row in rows], options)]
     lines = read_lines(file, options.encoding, encoding_key="metadata.encoding", strip=False)
     if not lines:
         raise InputError(f"{file} has no sentences. Write one on each line.")
     first = lines[0][1].split("|")
     if len(first) in (4, 5) and first[2].strip().lower().endswith(READABLE_SUFFIXES):
         options = MetadataOptions(delimiter="bar", columns=SEED_TTS_COLUMNS)
-    recordings = Recordings(file.parent if path.is_dir() or file.name in METADATA_NAMES else None)
+    recordings = Recordings(file.parent if path.is_dir() or file.name in TABLES else None)
     entries: list[tuple[int, str | None, str]] = [(number, None, text) for number, text in lines]
     if recordings.all or _has_columns(file, lines):
         entries = _texts(file, lines, recordings, options)
@@ -74,4 +76,4 @@ def _faultless(file: Path, transcripts: list[Transcript], options: MetadataOptio
     for entry in transcripts:
         if entry.fault:
             raise InputError(f"{file}, line {entry.line}: {entry.fault}.")
-    return [entry for entry in transcripts if entry.speaker in (options.speakers or [entry.speaker])]
+    return [entry for entry in transcripts if options.wants(entry.speaker)]

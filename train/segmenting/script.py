@@ -1,28 +1,22 @@
 """The words of a script or of subtitles, as they are written, each with the line that it is on."""
 
-import html
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import pysubs2
-
-from voxkiln.runtime.errors import InputError, first_line
-from voxkiln.runtime.text.files import read_lines
+from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.splitting import PROSE_SENTENCE_END
+from voxkiln.train.segmenting.texts.cues import Cue
+from voxkiln.train.segmenting.texts.formats import read_text
+from voxkiln.train.segmenting.texts.unspoken import Conventions, Kind
 
-SUBTITLES = (".srt", ".vtt")
-LARGEST_BYTES = 5_000_000
-_TIMING = re.compile(r"\d:\d\d[.,]\d+ *--> *\d")
 # Scripts without spaces have a word for each clause. A long dash can be a pause, too.
-_WORD = re.compile(r"[^\s。、，！？；：—]*[。、，！？；：—]+[」』）”]*|[^\s。、，！？；：—]+")
-_NOT_SPEECH = re.compile(
-    r"\[[^\]]*\]|^\([^)]*\)$|♪[^♪]*♪?|^ ?(?:[-–] ?|>> ?)|^[A-Z][A-Z ]{1,20}: |<[^<>]*>", re.MULTILINE
-)
+_WORD = re.compile(r"[^\s。、，！？；：—]*+[。、，！？；：—]+[」』）”]*|[^\s。、，！？；：—]+")
 # A line's end is a space, unless the script has none, or the line was wrapped at a hyphen.
 _RUNS_ON = re.compile(r"[\u3000-\u9fff，！？]$|\w-$")
-_MARKUP = re.compile(r"#{1,6}|[-*•>]")
+# Marks that belong to the word after them. A dash does only at the start of a line.
+_OPENING, _OPENING_A_LINE = "«„“‘([¿¡$€£", "-–−—"
 
 
 @dataclass(frozen=True)
@@ -33,6 +27,8 @@ class Word:
     line: int
     # The time at which the word is spoken, according to its subtitle cue.
     seconds: float | None = None
+    # Whether the text says that another person speaks from here on.
+    starts_turn: bool = False
 
     @property
     def ends_sentence(self) -> bool:
@@ -43,58 +39,88 @@ class Word:
         return unicodedata.category(self.text.rstrip()[-1])[0] == "P"
 
 
+@dataclass(frozen=True)
+class Unspoken:
+    """A speaker's name, a sound or a song, which was taken out of the text."""
+
+    kind: Kind
+    word: Word
+    # The index of the word that follows it.
+    place: int
+    sure: bool
+
+
+@dataclass(frozen=True)
+class Script:
+    words: list[Word] = field(default_factory=list)
+    unspoken: list[Unspoken] = field(default_factory=list)
+
+
 def joined(words: list[Word]) -> str:
     return "".join(word.text for word in words).strip()
 
 
 def read_words(path: Path, encoding: str | None) -> list[Word]:
-    lines = read_lines(path, encoding, encoding_key="encoding", most_bytes=LARGEST_BYTES)
-    is_timed = path.suffix.lower() in SUBTITLES or any(_TIMING.search(line) for _, line in lines[:20])
-    words = (
-        _cue_words(path, lines) if is_timed else [Word(text, number) for number, line in lines for text in _texts(line)]
-    )
-    merged: list[Word] = []
-    # A mark that stands alone, as in French, belongs to a neighbour.
-    for word in words:
-        if merged and (merged[-1].text.endswith("-") or not (_is_spoken(word.text) and _is_spoken(merged[-1].text))):
-            merged[-1] = Word(merged[-1].text + word.text, merged[-1].line, merged[-1].seconds)
-        else:
-            merged.append(word)
-    if not merged or not _is_spoken(merged[0].text):
+    return read_script(path, encoding).words
+
+
+def read_script(path: Path, encoding: str | None = None, tier: str | None = None) -> Script:
+    lines, cues = read_text(path, encoding, tier)
+    blocks = [Cue(n, 0, 0, [line]) for n, line in enumerate(lines, start=1) if line] if cues is None else cues
+    script = _script([replace(cue, lines=list(map(_tidy, cue.lines))) for cue in blocks], timed=cues is not None)
+    if not script.words:
         raise InputError(f"{path} has no words. Give the script, or leave text= out to have the audio transcribed.")
-    return merged
+    return script
+
+
+def _script(cues: list[Cue], *, timed: bool) -> Script:
+    conventions = Conventions([line for cue in cues for line in cue.lines], timed=timed)
+    script = Script()
+    words, speaker, name, turns, held = script.words, None, None, False, ""
+    for cue in cues:
+        first = len(words)
+        turns |= cue.speaker not in (None, speaker)
+        speaker = cue.speaker or speaker
+        for piece in conventions.pieces(cue.lines, words[-1].text if words else ""):
+            if piece.kind == "turn":
+                turns, name = True, None
+            elif piece.kind != "speech":
+                word = Word(f"{_tidy(piece.text)} ", cue.number)
+                script.unspoken.append(Unspoken(piece.kind, word, len(words), piece.sure))
+                if piece.kind == "name":
+                    turns, name = turns or word.text != name, word.text
+            for index, text in enumerate(_texts(piece.text) if piece.kind == "speech" else ()):
+                spoken = _is_spoken(text)
+                if not spoken and (not words or held or text[0] in _OPENING + _OPENING_A_LINE * (index == 0)):
+                    held += text
+                elif words and not held and (not spoken or (words[-1].text.endswith("-") and not turns)):
+                    words[-1] = replace(words[-1], text=_with_mark(words[-1].text, text, after_a_cut=index == 0))
+                else:
+                    words.append(Word(held + text, cue.number, starts_turn=turns and bool(words)))
+                    turns, held = False, ""
+        for index in range(first, len(words)) if timed else ():
+            share = (index - first + 0.5) / (len(words) - first)
+            words[index] = replace(words[index], seconds=cue.start + (cue.end - cue.start) * share)
+    return script
+
+
+def _with_mark(word: str, mark: str, *, after_a_cut: bool) -> str:
+    """A mark that stands alone, as in French, belongs to the word before. `Yes (laughs).` leaves no space."""
+    if after_a_cut and mark[0] in ".,":
+        return word.rstrip() + mark if word.rstrip()[-1].isalnum() else word
+    return word + mark
 
 
 def _is_spoken(text: str) -> bool:
     return any(character.isalnum() or character in "&%+" for character in text)
 
 
-def _texts(line: str) -> list[str]:
+def _tidy(line: str) -> str:
     # The bar would end the column in metadata.csv.
-    line = unicodedata.normalize("NFC", " ".join(line.replace("|", " ").replace("\xad", "").split()))
+    return unicodedata.normalize("NFC", " ".join(line.replace("|", " ").replace("\xad", "").split()))
+
+
+def _texts(line: str) -> list[str]:
+    line = line.strip()
     line += "" if _RUNS_ON.search(line[-2:]) else " "
-    found = [match[0] + " " * (line[match.end() : match.end() + 1] == " ") for match in _WORD.finditer(line)]
-    return found[1:] if found and _MARKUP.fullmatch(found[0].strip()) else found
-
-
-def _cue_words(path: Path, lines: list[tuple[int, str]]) -> list[Word]:
-    rows = dict(lines)
-    content = "\n".join(rows.get(number, "") for number in range(1, max(rows, default=0) + 1))
-    try:
-        cues = pysubs2.SSAFile.from_string(content, "vtt" if content.startswith("WEBVTT") else "srt")
-    except (pysubs2.Pysubs2Error, ValueError) as error:
-        raise InputError(f"{path} is not SRT or WebVTT ({first_line(error)}).") from None
-    if not cues:
-        raise InputError(f"{path} has no cues, such as 00:00:01,000 --> 00:00:02,500. Give a plain script as .txt.")
-    words: list[Word] = []
-    earlier: list[str] = []
-    for number, cue in sorted(enumerate(cues, start=1), key=lambda entry: entry[1].start):
-        # After an empty line come a WebVTT file's notes, or the next cue's name.
-        said = html.unescape(_NOT_SPEECH.sub("", cue.plaintext.split("\n\n")[0]))
-        own = list(filter(None, map(str.strip, said.splitlines())))
-        # Captions that roll up repeat the line before.
-        rolls = own[:1] == earlier[-1:] and (len(own) > 1 or cue.duration < 100)
-        texts, earlier = [text for line in own[rolls:] for text in _texts(line)], own or earlier
-        for index, text in enumerate(texts):
-            words.append(Word(text, number, (cue.start + cue.duration * (index + 0.5) / len(texts)) / 1000))
-    return words
+    return [match[0] + " " * (line[match.end() : match.end() + 1] == " ") for match in _WORD.finditer(line)]

@@ -113,7 +113,7 @@ def test_a_bad_row_is_rejected_with_its_line(voxkiln, folder, line, reason):
         (np.zeros(22050), "silent"),
         (np.zeros(0), "silent"),
         (np.full(22050, np.nan), "not finite"),
-        (tones(0, 0.2), "too short"),
+        (tones(0, 0.12), "too short"),
         (tones(0, 21), "too long"),
         (np.zeros(22050 * 61), "too long"),
         (None, "not readable"),

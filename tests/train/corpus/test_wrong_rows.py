@@ -1,17 +1,16 @@
 """Training never takes another clip's audio, or a text that is not what was said."""
 
-import gzip
 import json
 import random
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 
-from tests.support import ROOT, unavailable
+from tests.support import ROOT
+from tests.support.asterisk import installed
 from tests.support.vits import QUICK, TEXTS, fake_whisper, tones, write_corpus
 from voxkiln.runtime import InputError
 from voxkiln.train.corpus.metadata import Row, read_corpus
@@ -186,22 +185,17 @@ def test_a_stretch_of_short_words_that_are_alike_is_no_shift():
 
 @pytest.mark.real
 def test_debians_telephone_prompts_pass_and_stop_when_shifted(voxkiln, tmp_path):
-    """Allison Smith's recordings for Asterisk (CC BY-SA 3.0) have a long stretch of digits and weekdays."""
-    listing = Path("/usr/share/doc/asterisk-core-sounds-en/core-sounds-en.txt.gz")
-    sounds = Path("/usr/share/asterisk/sounds/en_US_f_Allison")
-    if not (listing.is_file() and (sounds / "added.g722").is_file() and shutil.which("ffmpeg")):
-        unavailable("install ffmpeg, asterisk-core-sounds-en and asterisk-core-sounds-en-g722")
-    lines = (line.partition(": ") for line in gzip.decompress(listing.read_bytes()).decode().splitlines())
-    rows = [(name, text) for name, _, text in lines if (sounds / f"{name}.g722").is_file()]
-    (tmp_path / "wavs").mkdir()
-    inputs = [word for name, _ in rows for word in ("-f", "g722", "-i", sounds / f"{name}.g722")]
-    outputs = [word for n in range(len(rows)) for word in ("-map", f"{n}:a", tmp_path / "wavs" / f"c{n}.wav")]
-    subprocess.run(["ffmpeg", "-v", "error", *inputs, *outputs], check=True)
-    texts = [text for _, text in rows]
-    for listed, code in ((texts, 0), (texts[:400] + texts[401:], 1)):
-        (tmp_path / "metadata.csv").write_text("".join(f"c{n}|{text}\n" for n, text in enumerate(listed)))
-        outcome = voxkiln("check", tmp_path, "--json")
-        assert outcome.code == code, json.loads(outcome.out)["stops"]
+    """Allison Smith's recordings have a long stretch of digits and weekdays."""
+    sounds, listing = installed("en")
+    outcome = voxkiln("check", sounds, f"metadata.file={listing}", "--json")
+    result = json.loads(outcome.out)
+    assert outcome.code == 0 and len({finding["line"] for finding in result["findings"]}) < 50
+    assert {"beep", "confbridge-join", "tt-monkeys"} <= {entry["id"] for entry in result["rejected"]}
+    ids, texts = ([clip[key] for clip in result["accepted"]] for key in ("id", "text"))
+    rows = zip(ids[300:], texts[300:400] + texts[401:], strict=False)
+    (shifted := tmp_path / "shifted.txt").write_text("".join(f"{name}: {text}\n" for name, text in rows))
+    outcome = voxkiln("check", sounds, f"metadata.file={shifted}", "--json")
+    assert outcome.code == 1
     assert "1 row below" in json.loads(outcome.out)["stops"]
 
 

@@ -1,0 +1,63 @@
+"""`check` on Debian's five Asterisk corpora, with its false alarms and misses judged by Whisper small.
+
+An alarm is a finding or a rejection which says that a row's text is not what its recording says. Whisper hears every
+such row, and a seeded sample of the accepted rows that have none. It calls a row wrong if over 20% of its characters,
+and more than three, differ from what it hears. A false alarm is an alarm on a row that is not wrong, and a miss is a
+sampled row that is. Whisper cannot judge the other findings, such as levels and duplicates, so they are only counted.
+"""
+
+import json
+import random
+from collections import Counter
+
+import pytest
+
+from tests.support.asterisk import LANGUAGES, installed
+from voxkiln.eval.options import EvalOptions
+from voxkiln.eval.scorers.suite import Scorers
+from voxkiln.eval.text.accuracy import character_errors
+from voxkiln.runtime import Speech
+from voxkiln.runtime.audio.files import read_audio
+from voxkiln.runtime.text.normaliser import Normaliser
+from voxkiln.train.corpus.metadata import read_corpus
+from voxkiln.train.corpus.options import MetadataOptions
+
+pytestmark = pytest.mark.acceptance
+SAMPLED, SEED = 25, 0
+KINDS = {"stage direction", "no speech", "speaking rate", "misfit", "reserved symbol"}
+REASONS = ("describes a sound", "cannot be aligned", "too short")
+NOT_SPEECH = {"beep", "beeperr", "ascending-2tone", "descending-2tone", "confbridge-join", "tt-monkeys"}
+MOST_FALSE_ALARMS, MOST_MISSES = 0.02, 0.2
+
+
+@pytest.mark.parametrize("code", LANGUAGES)
+def test_false_alarms_and_misses(voxkiln, code):
+    (sounds, listing), language = installed(code), LANGUAGES[code]
+    outcome = voxkiln("check", sounds, f"metadata.file={listing}", f"language={language}", "whisper=null", "--json")
+    result, rows = json.loads(outcome.out), read_corpus(sounds, MetadataOptions(file=listing)).rows
+    assert outcome.code == 0 and all(row.audio == sounds / f"{row.id}.g722" for row in rows)
+    assert sum("no sound above 8000 Hz" in note for note in result["notes"]) == 1
+    alarmed = {finding["line"] for finding in result["findings"] if finding["kind"] in KINDS}
+    alarmed |= {entry["line"] for entry in result["rejected"] if any(why in entry["reason"] for why in REASONS)}
+    rejected = {entry["line"] for entry in result["rejected"]}
+    quiet = [row for row in rows if row.line not in alarmed | rejected]
+    assert not NOT_SPEECH & {row.id for row in quiet}
+
+    scorers, normalise = Scorers(EvalOptions(whisper="small")), Normaliser(language)
+    whisper, verdicts = scorers.recogniser_for(language), []
+
+    def is_wrong(row):
+        heard = scorers.heard(whisper, Speech(*read_audio(row.audio)), language)
+        errors = character_errors(normalise(row.text), normalise(heard), language)
+        wrong = errors.edits > max(3, 0.2 * errors.length)
+        if wrong != (row.line in alarmed):
+            verdicts.append(f"  {'miss' if wrong else 'false alarm'}: {row.id}: {row.text!r}, heard as {heard[:200]!r}")
+        return wrong
+
+    false_alarms = sum(not is_wrong(row) for row in rows if row.line in alarmed)
+    misses = sum(map(is_wrong, random.Random(SEED).sample(quiet, SAMPLED)))
+    print(f"{code}: {len(result['accepted'])} accepted, {len(rejected)} rejected,", end=" ")
+    print(f"{len({finding['line'] for finding in result['findings']})} doubtful", end=" ")
+    print(dict(Counter(finding["kind"] for finding in result["findings"])))
+    print(f"  {len(alarmed)} alarms, {false_alarms} false; {misses} misses in {SAMPLED}", *verdicts, sep="\n")
+    assert false_alarms <= MOST_FALSE_ALARMS * len(rows) and misses <= MOST_MISSES * SAMPLED

@@ -1,0 +1,1 @@
+"""Readers for the layouts that other projects give their corpora. `metadata.py` chooses one, and reads tables."""
