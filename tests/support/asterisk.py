@@ -1,4 +1,4 @@
-"""Debian's recordings of Asterisk's prompts (CC BY-SA 3.0, and CC BY 3.0 for Russian), as the packages install them."""
+"""Debian's recordings of Asterisk's prompts (CC BY-SA 3.0, and CC BY 3.0 for Italian and Russian), as installed."""
 
 from pathlib import Path
 

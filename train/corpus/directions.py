@@ -29,7 +29,8 @@ def bracketed(text: str) -> list[str]:
     """The parts of a text that are in brackets, apart from voxkiln's own markup for phonemes and pauses."""
     for markup in (inline.PHONEMES, inline.PAUSE, inline.LINK):
         text = markup.sub("", text)
-    return _BRACKETED.findall(text)
+    # Brackets around nothing but a stop or a dash add no word.
+    return [part for part in _BRACKETED.findall(text) if part.strip("[]() .,!?…-")]
 
 
 def is_a_direction(part: str) -> bool:

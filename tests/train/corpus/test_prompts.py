@@ -32,7 +32,7 @@ def check(voxkiln, tmp_path):
 def test_only_what_is_wrong_stands_out(check):
     rows = {f"s{n}": row for n, row in enumerate(zip(SENTENCES, said(*SENTENCES), strict=True))}
     letter, word, bye, locked, aside, phone = said(
-        "E", "Two", "Good bye.", "It is locked.", "It is, in a way, fine.", "Call me back on Tuesday."
+        "E", "Two", "Good bye.", "It is locked.", "It is in a way fine.", "Call me back on Tuesday."
     )
     beep = np.sin(np.arange(RATE) * 2 * np.pi * 700 / RATE) / 4
     rows |= {
