@@ -70,10 +70,25 @@ class Whisper:
 
     def transcribe(self, speech: Speech, language: str | None) -> str:
         """With no language, Whisper detects it."""
-        code, audio = language and base_language(language), resample(speech.samples, speech.sample_rate, RATE)
-        return " ".join(self._words_in(piece, code) for piece in pieces(without_faint_tail(audio), code))
+        return self._transcribe(speech, language, [])
 
-    def _words_in(self, audio: Audio, code: str | None) -> str:
+    def transcribe_with_chances(self, speech: Speech, language: str | None) -> tuple[str, list[tuple[str, float]]]:
+        """The transcript, and each of its tokens with the probability that Whisper gave it."""
+        chosen: list[tuple[int, float]] = []
+
+        def watch(_tokens: Any, scores: Any) -> Any:
+            chance, token = scores[0].softmax(-1).max(-1)
+            chosen.append((int(token), float(chance)))
+            return scores
+
+        text, decode = self._transcribe(speech, language, [watch]), self._loaded[0].tokenizer.decode
+        return text, [(decode([token], skip_special_tokens=True), chance) for token, chance in chosen]
+
+    def _transcribe(self, speech: Speech, language: str | None, watchers: list[Any]) -> str:
+        code, audio = language and base_language(language), resample(speech.samples, speech.sample_rate, RATE)
+        return " ".join(self._words_in(piece, code, watchers) for piece in pieces(without_faint_tail(audio), code))
+
+    def _words_in(self, audio: Audio, code: str | None, watchers: list[Any]) -> str:
         with self._loading:
             processor, model = self._loaded
         # By default the processor silently cuts a clip off at one window.
@@ -86,6 +101,7 @@ class Whisper:
             **({"language": code, "task": "transcribe"} if multilingual else {}),
             return_timestamps=long,
             num_beams=1,
+            logits_processor=watchers or None,
             max_new_tokens=token_limit(audio, code),
         )
         return str(processor.batch_decode(tokens, skip_special_tokens=True)[0]).strip()

@@ -5,7 +5,7 @@ from pathlib import Path
 from voxkiln.pipeline.config.assignments import assignments, is_assignment
 from voxkiln.pipeline.output.overlap import check_out
 from voxkiln.pipeline.running.cache import Cache, locked
-from voxkiln.runtime.console import counted
+from voxkiln.runtime.console import counted, duration, warn
 from voxkiln.runtime.errors import CheckFailed, InputError
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.options import parse
@@ -14,6 +14,9 @@ from voxkiln.runtime.text.language_codes import normal_code
 from voxkiln.train.corpus.loose_audio import audio_in
 from voxkiln.train.segmenting.segmenting import SegmentOptions, segment
 from voxkiln.train.segmenting.writing import PAGE, check_replaceable, write_corpus
+
+# The share of the speech that can be left out without a warning.
+MOST_LEFT_OUT = 0.25
 
 
 def run(arguments: Namespace) -> int:
@@ -25,8 +28,8 @@ def run(arguments: Namespace) -> int:
     files = [file for word in arguments.words if word not in keys for file in _recordings(Path(word).expanduser())]
     if not files:
         raise InputError("There is no recording. Give audio or video files, or a folder of them.")
-    if options.whisper:
-        require_extra("eval", "Without whisper=null, segment")
+    if options.whisper or options.find_turns:
+        require_extra("eval", "Without whisper=null, segment" if options.whisper else "find_turns=true")
     check_out(out := options.out)
     if inside := next(
         (file for file in (*files, options.text) if file and file.resolve().is_relative_to(out.resolve())), None
@@ -39,6 +42,9 @@ def run(arguments: Namespace) -> int:
         if not result.clips:
             raise CheckFailed(f"No clip could be made: {result.stretches[0].left_out}. Check text= and language=.")
         account = write_corpus(result, out)
+    lost = sum(each.end - each.start for each in result.stretches if each.left_out)
+    if lost > MOST_LEFT_OUT * (lost + account["seconds_kept"]):
+        warn(f"{duration(lost)} of speech is in no clip. Check that text= and language= are this recording's.")
     doubtful = sum(bool(clip.doubts) for clip in result.clips)
     words = f", and {account['words_kept']} of {account['words']} words" if result.words else ""
     summary = (

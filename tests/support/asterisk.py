@@ -11,6 +11,6 @@ def installed(code):
     """The folder of recordings, and the transcript file."""
     sounds = Path("/usr/share/asterisk/sounds") / code
     listing = Path(f"/usr/share/doc/asterisk-core-sounds-{code}/core-sounds-{code}.txt.gz")
-    if not (listing.is_file() and (sounds / "added.g722").is_file()):
+    if not (listing.is_file() and (sounds / "vm-goodbye.g722").is_file()):
         unavailable(f"install asterisk-core-sounds-{code} and asterisk-core-sounds-{code}-g722")
     return sounds, listing

@@ -102,4 +102,10 @@ def noisy_voice(bundle, folder, amount):
 
 def fake_whisper(hear, name="fake recogniser"):
     """A fake that knows every language, and gives `hear(speech)`."""
-    return SimpleNamespace(name=name, description=name, knows=lambda _: True, transcribe=lambda speech, _: hear(speech))
+    return SimpleNamespace(
+        name=name,
+        description=name,
+        knows=lambda _: True,
+        transcribe=lambda speech, _: hear(speech),
+        transcribe_with_chances=lambda speech, _: (hear(speech), []),
+    )

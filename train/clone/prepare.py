@@ -104,6 +104,8 @@ def _segmented(options: PrepareOptions, scratch: Path) -> Path:
         text=options.text,
         encoding=options.metadata.encoding,
         whisper=options.whisper,
+        # A clone is of one speaker, which was checked above.
+        find_turns=False,
         device=options.device,
     )
     result = segment(files, keys, scratch, choose=worth_hearing)

@@ -20,7 +20,9 @@ MARGIN = 0.15
 LONGEST_DELAY = 10
 UNWRITTEN, RETAKEN = "speech that the text does not have", "an earlier take of words that are said again"
 NO_PAUSE, TOO_SHORT = f"over {LONGEST:.0f} s without a pause between two words", "too short for a clip"
-BROKEN_OFF = "it starts or ends inside a word"
+BROKEN_OFF, TWO_SPEAKERS = "it starts or ends inside a word", "two people speak with no pause between them"
+# Below this margin, the aligner could have put a word on the wrong side of a pause.
+SURE_MARGIN = 2.5
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class SpeechRegion:
     words: tuple[float, float] | None = None
     doubt: float = 0.0
     left_out: str | None = None
+    # How sure the aligner is of its first word and of its last, as in `Match`.
+    margins: tuple[float, float] = (np.inf, np.inf)
+    # Whether it sounds like another person than the region before.
+    starts_turn: bool = False
 
 
 @dataclass
@@ -46,6 +52,8 @@ class Stretch:
     left_out: str | None = None
     doubt: float = 0.0
     doubts: list[str] = field(default_factory=list)
+    # Whether its first word, and its last, might as well belong to the speech beside it.
+    loose_edges: tuple[bool, bool] = (False, False)
 
 
 def speech_regions(tracks: Sequence[Track]) -> list[SpeechRegion]:
@@ -70,7 +78,8 @@ def with_matches(
         words = place(match.start), place(match.end)
         halves = slice(round(2 * words[0]), round(2 * words[1]))
         retaken = taken[halves].any()
-        found.append(replace(region, words=words, doubt=match.doubt, left_out=RETAKEN if retaken else None))
+        reason = RETAKEN if retaken else None
+        found.append(replace(region, words=words, doubt=match.doubt, left_out=reason, margins=match.margins))
         taken[halves] |= not retaken
     return found[::-1]
 
@@ -129,19 +138,30 @@ def _cut(run: list[SpeechRegion], words: Sequence[Word]) -> Iterator[Stretch]:
         return
     pauses = [np.inf, *(after.start - before.end for before, after in pairwise(run)), np.inf]
     places = [*(region.words[0] if region.words else 0 for region in run), run[-1].words[1] if run[-1].words else 0]
+    turns = {index for index in range(int(places[0]) + 1, int(np.ceil(places[-1]))) if words[index].starts_turn}
     cuts = [
-        at for at in range(len(pauses)) if at in (0, len(run)) or (pauses[at] >= SHORTEST_PAUSE and places[at] % 1 == 0)
+        at
+        for at, (pause, place) in enumerate(zip(pauses, places, strict=True))
+        if at in (0, len(run)) or (pause >= SHORTEST_PAUSE and place % 1 == 0) or place in turns
     ]
+    voice_changes = {at for at in cuts[1:-1] if run[at].starts_turn}
+
+    def has_turn(first: int, last: int) -> bool:
+        return not turns.isdisjoint(range(int(places[first]) + 1, int(np.ceil(places[last]))))
 
     def cut_cost(at: int) -> float:
         word = words[int(places[at]) - 1] if words else None
         by_pause = 0.5 / min(pauses[at], 1)
-        return by_pause if word is None else by_pause / 4 + (0 if word.ends_sentence else 2 if word.ends_clause else 5)
+        if word is None:
+            return by_pause
+        is_loose = run[at - 1].margins[1] < SURE_MARGIN
+        return by_pause / 4 + (0 if word.ends_sentence else 2 if word.ends_clause else 5) + 10 * is_loose
 
     def clip_cost(first: int, last: int) -> float:
         seconds = run[last - 1].end - run[first].start + 2 * MARGIN
         faults = (
-            (seconds > LONGEST) * seconds
+            (seconds > LONGEST or has_turn(first, last)) * seconds
+            + 3 * len(voice_changes.intersection(range(first + 1, last)))
             + (seconds < SHORTEST)
             + (max(pauses[first + 1 : last], default=0) > LONGEST_PAUSE)
         )
@@ -160,7 +180,9 @@ def _cut(run: list[SpeechRegion], words: Sequence[Word]) -> Iterator[Stretch]:
     for first, last in pairwise(chosen[::-1]):
         start, end = run[first].start, run[last - 1].end
         reason = NO_PAUSE if end - start > LONGEST else TOO_SHORT if end - start < SHORTEST / 2 else None
+        reason = TWO_SPEAKERS if has_turn(first, last) else reason
         reason = BROKEN_OFF if places[first] % 1 or places[last] % 1 else reason
         doubt = np.average([s.doubt for s in run[first:last]], weights=[s.end - s.start for s in run[first:last]])
         said = range(int(places[first]), int(np.ceil(places[last])))
-        yield Stretch(run[0].track, start, end, said, left_out=reason, doubt=float(doubt))
+        loose = run[first].margins[0] < SURE_MARGIN, run[last - 1].margins[1] < SURE_MARGIN
+        yield Stretch(run[0].track, start, end, said, left_out=reason, doubt=float(doubt), loose_edges=loose)

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 
 from voxkiln.runtime.errors import InputError
@@ -54,6 +56,11 @@ class Unspoken:
 class Script:
     words: list[Word] = field(default_factory=list)
     unspoken: list[Unspoken] = field(default_factory=list)
+
+    def unspoken_around(self, span: range) -> list[Unspoken]:
+        """What was taken out among these words, or at their edges. A name after them is the next speaker's."""
+        first, last = (bisect_left(self.unspoken, at, key=attrgetter("place")) for at in (span.start, span.stop + 1))
+        return [part for part in self.unspoken[first:last] if part.kind != "name" or part.place < span.stop]
 
 
 def joined(words: list[Word]) -> str:

@@ -1,34 +1,38 @@
 """Choose the method that the text and the language allow, and account for every second and every word."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from voxkiln.eval.options import EvalOptions
+from voxkiln.eval.options import SPEAKER_MODEL_REPO, EvalOptions
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.eval.side_by_side import side_by_side
-from voxkiln.eval.text.accuracy import character_errors
 from voxkiln.runtime import Speech
-from voxkiln.runtime.console import note, progress
+from voxkiln.runtime.audio.samples import fault_in
+from voxkiln.runtime.console import note, progress, warn
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import DeviceChoice, ExistingPath, Options, parse
 from voxkiln.runtime.text import espeak
-from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.train.segmenting import cutting
 from voxkiln.train.segmenting.aligning import align
-from voxkiln.train.segmenting.cutting import Stretch
+from voxkiln.train.segmenting.comparing import Chances, Comparison, unsure_words
+from voxkiln.train.segmenting.cutting import SpeechRegion, Stretch
 from voxkiln.train.segmenting.rendering import render
-from voxkiln.train.segmenting.script import Word, joined, read_words
+from voxkiln.train.segmenting.script import Script, Unspoken, Word, joined, read_script
 from voxkiln.train.segmenting.tracks import Track, read_track
+from voxkiln.train.segmenting.turns import with_turns
 
-# Character error rates at which a clip is doubtful, and is left out. Whisper's own slips stay below the latter.
-DOUBTFUL_ERROR, LARGEST_ERROR = 0.08, 0.3
+# The character error rate at which a clip is left out. Whisper's own slips stay below it.
+LARGEST_ERROR = 0.3
 # The values of `Match.doubt` at which a clip is doubtful, and is left out.
 DOUBTFUL_FIT, WORST_FIT = 0.45, 0.75
 # Seconds by which a cue may be off.
 DOUBTFUL_DELAY = 4
+UNSPOKEN = {"name": "speakers' names", "sound": "descriptions of sounds", "song": "music"}
 
 
 class SegmentOptions(Options):
@@ -36,10 +40,14 @@ class SegmentOptions(Options):
     out: Path
     text: ExistingPath | None = None
     encoding: str | None = None
+    # The tier of a TextGrid that holds the words.
+    tier: str | None = None
     # `auto` is base to check a text, and small to write one.
     whisper: str | None = "auto"
     # The language that eSpeak reads the text in, for one that it lacks.
     espeak: str | None = None
+    # Whether to listen for a change of speaker. It needs the extra that Whisper needs, so None does so with Whisper.
+    find_turns: bool | None = None
     # Where Whisper runs.
     device: DeviceChoice = "auto"
 
@@ -73,13 +81,20 @@ def segment(
     choose: Callable[[Sequence[Stretch]], Sequence[Stretch]] | None = None,
 ) -> Segmentation:
     """`choose` picks the clips that are wanted, before the recogniser spends time on any. The rest are dropped."""
-    words = read_words(options.text, options.encoding) if options.text else []
+    script = read_script(options.text, options.encoding, options.tier) if options.text else Script()
+    words = script.words
     timed = bool(words) and words[0].seconds is not None
     if timed and len(files) > 1:
         raise InputError(f"{options.text} has the times of one recording. Segment each with its own subtitles.")
     voice = _espeak_voice(options, needed=bool(words) and not timed) if words else None
     size = ("base" if words else "small") if options.whisper == "auto" else options.whisper
-    scorers = Scorers(parse(EvalOptions, {"whisper": size, "device": options.device}))
+    speaker_model = os.environ.get("VOXKILN_SPEAKER_MODEL", SPEAKER_MODEL_REPO)
+    keys = {
+        "whisper": size,
+        "device": options.device,
+        "speaker_model": None if speaker_model == "null" else speaker_model,
+    }
+    scorers = Scorers(parse(EvalOptions, keys))
     whisper = scorers.recogniser_for(options.language) if size else "whisper= is null"
     if isinstance(whisper, str) and not words:
         raise InputError(f"Nothing can transcribe the audio: {whisper}. Add text=FILE, with its script or subtitles.")
@@ -96,19 +111,32 @@ def segment(
     elif words:
         regions = cutting.with_cues(regions, words)
         method = "cut by the subtitles' times, since eSpeak lacks the language"
-    stretches = cutting.stretches(regions, words) if words else _whole_or_cut(tracks)
+    if options.find_turns or (size and options.find_turns is None):
+        if isinstance(model := scorers.speaker, str):
+            warn(f"a clip may hold two speakers, since nothing can tell voices apart: {model}")
+        else:
+            regions = with_turns(regions, model)
+    stretches = cutting.stretches(regions, words) if words else _whole_or_cut(regions, several=len(tracks) > 1)
+    comparison = Comparison(script, options.language, voice)
     for stretch in stretches:
         stretch.text = joined(words[stretch.words.start : stretch.words.stop])
-        _judge_fit(stretch, words, by_cues=bool(words) and not voice, alone=isinstance(whisper, str))
+        _judge_fit(stretch, script, by_cues=bool(words) and not voice, alone=isinstance(whisper, str))
     if choose and (clips := [each for each in stretches if not each.left_out]):
         stretches = list(choose(clips))
     if isinstance(whisper, str):
         method += f"; not checked by a recogniser, since {whisper}"
     else:
-        _listen([each for each in stretches if not each.left_out], scorers, whisper, options.language)
+        _listen([each for each in stretches if not each.left_out], scorers, whisper, comparison)
         method = f"{method}; checked by {whisper.name}" if words else f"machine-transcribed by {whisper.name}"
     note(f"  {method}")
-    return Segmentation(method, not words, tracks, stretches, words, _unused(words, stretches))
+    return Segmentation(
+        method,
+        not words,
+        tracks,
+        stretches,
+        words,
+        [*_unused(words, stretches), *_taken_out(script, comparison.spoken)],
+    )
 
 
 def _espeak_voice(options: SegmentOptions, *, needed: bool) -> str | None:
@@ -125,25 +153,30 @@ def _espeak_voice(options: SegmentOptions, *, needed: bool) -> str | None:
         return None
 
 
-def _whole_or_cut(tracks: Sequence[Track]) -> list[Stretch]:
-    """Cut the recordings into clips. Among several files, one that is short enough stays whole."""
+def _whole_or_cut(regions: Sequence[SpeechRegion], *, several: bool) -> list[Stretch]:
+    """Cut the recordings into clips. Among several files, one that is short enough and in one voice stays whole."""
     found = []
-    for track in tracks:
-        cut = cutting.stretches(cutting.speech_regions([track]), [])
-        is_a_clip = len(tracks) > 1 and cut and cut[-1].end - cut[0].start <= cutting.LONGEST
-        found += [Stretch(track, cut[0].start, cut[-1].end)] if is_a_clip else cut
+    for _, group in groupby(regions, lambda region: id(region.track)):
+        cut = cutting.stretches(own := list(group), [])
+        is_a_clip = several and cut[-1].end - cut[0].start <= cutting.LONGEST and not any(r.starts_turn for r in own)
+        found += [Stretch(own[0].track, cut[0].start, cut[-1].end)] if is_a_clip else cut
     return found
 
 
-def _judge_fit(stretch: Stretch, words: Sequence[Word], *, by_cues: bool, alone: bool) -> None:
+def _judge_fit(stretch: Stretch, script: Script, *, by_cues: bool, alone: bool) -> None:
     """Flag or leave out a stretch that fits its text badly. `alone` means that no recogniser will check it."""
+    words = script.words
     if stretch.left_out or not stretch.words:
         stretch.left_out = stretch.left_out or (cutting.UNWRITTEN if words else None)
         return
     if alone and stretch.doubt > WORST_FIT:
         stretch.left_out = "it does not sound like its text"
-    elif stretch.doubt > DOUBTFUL_FIT:
-        stretch.doubts.append("it sounds only a little like its text")
+    elif alone:
+        stretch.doubts += ["it sounds only a little like its text"] * (stretch.doubt > DOUBTFUL_FIT)
+        for edge, is_loose in zip(("start", "end"), stretch.loose_edges, strict=True):
+            stretch.doubts += [f"its {edge} may have a word too many or too few"] * is_loose
+        guesses = (part.word.text.strip() for part in script.unspoken_around(stretch.words) if not part.sure)
+        stretch.doubts += (f"{guess!r} was taken out of its text, but may be spoken" for guess in guesses)
     if (cued := words[stretch.words.start].seconds) is not None and abs(cued - stretch.start) > DOUBTFUL_DELAY:
         stretch.doubts.append(
             f"its cue is {abs(cued - stretch.start):.0f} s {'late' if cued > stretch.start else 'early'}"
@@ -152,24 +185,41 @@ def _judge_fit(stretch: Stretch, words: Sequence[Word], *, by_cues: bool, alone:
         stretch.doubts.append("its text is an unusual length for its audio")
 
 
-def _listen(clips: Sequence[Stretch], scorers: Scorers, whisper: Whisper, language: str) -> None:
+def _listen(clips: Sequence[Stretch], scorers: Scorers, whisper: Whisper, comparison: Comparison) -> None:
     """What Whisper hears is cached by the clip's samples, so a run that was killed goes on from there."""
 
-    def hear(clip: Stretch) -> str:
-        return scorers.heard(whisper, Speech(clip.track.audio(clip.start, clip.end), clip.track.sample_rate), language)
+    def hear(clip: Stretch) -> tuple[str, Chances]:
+        speech, language = Speech(clip.track.audio(clip.start, clip.end), clip.track.sample_rate), comparison.language
+        # Whisper invents words for silence.
+        if fault_in(speech.samples):
+            return "", []
+        transcribe = partial(whisper.transcribe_with_chances, speech, language)
+        return scorers.cached("Recogniser", f"{whisper.description}, with chances", speech, transcribe, language)
 
-    normalise = Normaliser(language)
-    for clip, heard in zip(clips, progress(side_by_side(hear, clips), "listening to clips", len(clips)), strict=True):
+    results = list(progress(side_by_side(hear, clips), "listening to clips", len(clips)))
+    if any(clip.words for clip in clips):
+        comparison.mend(clips, [heard for heard, _ in results])
+    for clip, (heard, chances) in zip(clips, results, strict=True):
+        unsure = unsure_words(chances)
         if not clip.words:
             clip.text, rate = " ".join(heard.replace("|", " ").split()), len(heard.encode()) / (clip.end - clip.start)
             clip.left_out = None if any(map(str.isalnum, heard)) else "Whisper hears no words in it"
             clip.doubts += [] if 6 < rate < 60 else ["its transcript is an unusual length for its audio"]
+            clip.doubts += [f"Whisper was unsure of {', '.join(map(repr, unsure))}"] if unsure else []
             continue
-        errors = character_errors(normalise(clip.text), normalise(heard), language)
+        errors = comparison.errors(clip.text, heard)
         if errors.edits > max(4, LARGEST_ERROR * errors.length):
             clip.left_out = f"Whisper heard {heard!r}"
-        elif errors.edits > max(2, DOUBTFUL_ERROR * errors.length):
-            clip.doubts.append(f"Whisper heard {heard!r}")
+        elif doubt := comparison.doubt(clip.text, heard, unsure):
+            clip.doubts.append(doubt)
+
+
+def _taken_out(script: Script, spoken: Collection[Unspoken]) -> Iterator[Unused]:
+    """One entry for each kind, with each text once, so that a name on every line buries nothing."""
+    for kind, what in UNSPOKEN.items():
+        parts = {part.word.text: part.word for part in script.unspoken if part.kind == kind and part not in spoken}
+        if parts:
+            yield Unused(sorted(parts.values(), key=lambda word: word.line), f"it was taken for {what}")
 
 
 def _unused(words: list[Word], stretches: Sequence[Stretch]) -> list[Unused]:
