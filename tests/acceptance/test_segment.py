@@ -2,16 +2,22 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import pytest
 
 from tests.support import build
-from tests.support.segment import account_in, join, judge, ljspeech
+from tests.support.segment import RATE, account_in, join, judge, ljspeech
+from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.eval.text.accuracy import pooled_rate, word_errors
 from voxkiln.pipeline.cli import main
+from voxkiln.runtime import Speech
+from voxkiln.train.segmenting.comparing import Comparison, unsure_words
+from voxkiln.train.segmenting.script import Script
 
 pytestmark = pytest.mark.acceptance
 MISSING = range(12, 16)
@@ -98,3 +104,28 @@ def test_a_voice_from_kokoro(kokoro_build, tmp_path):
     report = json.loads((tmp_path / "report.json").read_text())
     print([(result["name"], result["wer"], result["speaker_similarity"]) for result in report["results"]])
     assert report["verdict"].startswith("verified") and report["results"][0]["intelligible"]
+
+
+def test_a_wrong_word_in_the_script_is_doubted(shared_data):
+    """In each clip's text, one seeded word is changed, added or removed. Whisper base hears the clips once."""
+    whisper, comparison = Whisper("base"), Comparison(Script(), "en-us", "en-us")
+    generator, counts = random.Random(1), Counter()
+    vocabulary = [word for text, _ in ljspeech(shared_data) for word in text.split()]
+    for text, audio in ljspeech(shared_data):
+        heard, chances = whisper.transcribe_with_chances(Speech(audio, RATE), "en")
+        unsure, misheard = unsure_words(chances), word_errors(text, heard, "en").edits > 0
+        counts[f"machine transcript: misheard {misheard}, doubted {bool(unsure)}"] += 1
+        if comparison.doubt(text, heard, unsure):
+            counts["right, and doubted"] += 1
+            continue
+        for kind in ("changed", "added", "removed") * 3:
+            words = text.split()
+            at = generator.randrange(len(words))
+            other = generator.choice([word for word in vocabulary if word.lower() != words[at].lower()])
+            words[at : at + 1] = {"changed": [other], "added": [other, words[at]], "removed": []}[kind]
+            counts[kind] += bool(comparison.doubt(" ".join(words), heard, unsure))
+            counts["planted"] += 1
+    print(dict(counts))
+    assert counts["right, and doubted"] <= 3
+    assert counts["changed"] + counts["added"] + counts["removed"] >= 0.8 * counts["planted"]
+    assert counts["machine transcript: misheard True, doubted True"] > 0

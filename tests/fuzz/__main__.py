@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import os
 import re
 import shutil
 import subprocess
@@ -10,15 +11,20 @@ import tempfile
 import traceback
 from pathlib import Path
 
-NAMES = ("text", "reader", "lexicon", "subtitles", "corpus")
+NAMES = ("text", "reader", "lexicon", "subtitles", "corpus", "layouts", "parquet", "audio")
 FOLDER = Path(__file__).parents[2] / "build" / "fuzz"
 # An input that takes over a minute, or over 2 GB of memory, is a finding too.
-LIMITS = ("-timeout=60", "-report_slow_units=60", "-rss_limit_mb=2048", "-max_len=400")
+LIMITS = ("-timeout=60", "-report_slow_units=60", "-rss_limit_mb=2048")
+# Binary formats need more room than texts do.
+LONGEST = {"parquet": 1500, "audio": 1500}
 
 
 def fuzz(name, seconds, scratch):
     """It never returns, since libFuzzer ends the process."""
     import atheris
+
+    # Some readers unpack audio into the cache.
+    os.environ["VOXKILN_CACHE"] = str(scratch / "cache")
 
     with atheris.instrument_imports(include=["voxkiln", "pysubs2"]):
         from tests.fuzz.seeds import SEEDS
@@ -41,7 +47,7 @@ def fuzz(name, seconds, scratch):
                 print(f"{file}\n{data!r}\n{traceback.format_exc()}", file=sys.stderr, flush=True)
 
     flags = (f"-max_total_time={seconds}", f"-artifact_prefix={findings}/", "-print_final_stats=1", *LIMITS)
-    atheris.Setup([sys.argv[0], str(inputs), *flags], run)
+    atheris.Setup([sys.argv[0], str(inputs), *flags, f"-max_len={LONGEST.get(name, 400)}"], run)
     atheris.Fuzz()
 
 

@@ -7,6 +7,10 @@ import math
 from contextlib import suppress
 from functools import partial
 
+import numpy as np
+import soundfile
+
+from voxkiln.runtime.audio.files import READABLE_SUFFIXES, read_audio, seconds_in
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text import espeak, inline
 from voxkiln.runtime.text.espeak_process import ESPEAK
@@ -32,6 +36,16 @@ READERS = "en-us en-gb de es fr it pt-br nl hi ru pl uk xx".split()  # noqa: SIM
 # So small that a fuzzer's texts are cut into several blocks.
 SMALL_BLOCK = 300
 CLIPS = ("wavs/a1.wav", "wavs/a2.wav", "wavs/a3.flac", "ann/1.wav", "bob/1.wav", "old/a4.wav")
+LAYOUTS = (
+    ("validated.tsv",),
+    ("metadata.jsonl",),
+    ("manifest.json",),
+    ("wav.scp", "text", "utt2spk", "segments"),
+    ("wavs/a1.txt", "wavs/a2.txt"),
+    ("core-sounds-en.txt",),
+    ("core-sounds-en.txt.gz",),
+)
+NEXT_FILE = b"\x1e"
 
 
 def expanded(data):
@@ -123,10 +137,45 @@ def corpus(data, folder):
             (root / clip).parent.mkdir(parents=True, exist_ok=True)
             (root / clip).touch()
     (root / name).write_bytes(expanded(data[1:]))
+    _read_rows(root)
+
+
+def _read_rows(root):
     with suppress(InputError):
         rows = read_corpus(root).rows
-        assert all(row.text and row.audio.is_file() for row in rows)
+        assert all(row.text.encode() and row.audio.is_file() for row in rows)
         assert len({row.audio for row in rows}) == len(rows), "two rows have one recording"
+        assert len({row.line for row in rows}) == len(rows), "two rows have one line"
 
 
-TARGETS = {target.__name__: target for target in (text, reader, lexicon, subtitles, corpus)}
+def layouts(data, folder):
+    """The first byte chooses a layout. Its files' contents follow, with a mark between them."""
+    number = data[0] % len(LAYOUTS) if data else 0
+    root, contents = _with_clips(folder / str(number)), expanded(data[1:]).split(NEXT_FILE)
+    for name, content in zip(LAYOUTS[number], [*contents, b"", b"", b""], strict=False):
+        (root / name).write_bytes(content)
+    _read_rows(root)
+
+
+def parquet(data, folder):
+    (_with_clips(folder / "parquet") / "metadata.parquet").write_bytes(data)
+    _read_rows(folder / "parquet")
+
+
+def _with_clips(root):
+    if not root.exists():
+        (root / "wavs").mkdir(parents=True)
+        for name in ("a1", "a2"):
+            soundfile.write(root / "wavs" / f"{name}.wav", np.zeros(800), 800)
+    return root
+
+
+def audio(data, folder):
+    """The first byte chooses the file's suffix."""
+    (file := folder / f"clip{READABLE_SUFFIXES[data[0] % len(READABLE_SUFFIXES) if data else 0]}").write_bytes(data[1:])
+    with suppress(InputError):
+        samples, rate = read_audio(file)
+        assert samples.ndim == 1 and rate > 0 and math.isfinite(seconds_in(file))
+
+
+TARGETS = {target.__name__: target for target in (text, reader, lexicon, subtitles, corpus, layouts, parquet, audio)}

@@ -113,8 +113,8 @@ class Comparison:
         ]
 
     def _sound_different(self, meant: str, said: str, least_share: float) -> bool:
-        digits = ["".join(filter(str.isdigit, text)) for text in (meant, said)]
-        if all(digits) and digits[0] != digits[1]:
+        # Two long numbers may differ in few of their sounds.
+        if meant.isdecimal() and said.isdecimal():
             return True
         first, second = self._sounds(meant), self._sounds(said)
         shared = sum(block.size for block in SequenceMatcher(None, first, second, False).get_matching_blocks())
