@@ -143,7 +143,7 @@ def _sound_file(path: Path) -> Iterator[soundfile.SoundFile]:
 
 def _container(path: Path) -> str | None:
     """FFmpeg's name for the file's container, or None if libsndfile can read the file."""
-    if not path.is_file():
+    if not path.is_file() or not path.stat().st_size:
         return None
     with path.open("rb") as file:
         start = file.read(200)

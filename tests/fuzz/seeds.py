@@ -34,7 +34,7 @@ _ROW = '{"text": "Go on.", "audio_path": "wavs/a1.wav", "speaker": "ann", "speak
 _NAMED = "; A comment\na1: Go on.\nwavs/a2: [a tone]\n"
 _LAYOUTS = (
     b'client_id\tpath\tsentence\tup_votes\nann\ta1.mp3\t"Go" on.\t2\nbob\ta2.mp3\tYes.\t3\n',
-    b'{"file_name": "wavs/a1.wav", "text": "Go.", "speaker": 1}\n{"file_name": "a2", "text": "\\u00e9", "speaker": 2.0}',
+    b'{"file_name": "wavs/a1.wav", "text": "Go.", "sid": 1}\n{"file_name": "a2", "text": "\\u00e9", "sid": 2.0}',
     b'{"audio_filepath": "wavs/a1.wav", "text": "Go.", "offset": 0.25, "duration": 0.5}\n{"audio_filepath": "/a2.wav"}',
     b"r wavs/a1.wav\ns cat wavs/a2.wav |\x1eu Go on.\nv Yes.\x1eu ann\nv bob\x1eu r 0 0.5\nv s 0.5 -1",
     b"Go on.\n\x1e0 10 a\n10 20 b\n",
@@ -42,7 +42,7 @@ _LAYOUTS = (
     gzip.compress(_NAMED.encode(), mtime=0),
 )
 _TIMED = (
-    "WEBVTT\n\n00:01.000 --> 00:02.000\n<v Ann>a<00:01.500><c> b</c>\n\n00:02.000 --> 00:03.000\na b\n>> BO: (sighs) -5",
+    "WEBVTT\n\n00:01.000 --> 00:02.000\n<v Ann>a<00:01.500><c> b</c>\n\n00:02.000 --> 00:03.000\na b\n>> BO: (a) -5",
     "0:00:01.000,0:00:02.000\nSpeaker 2: x < 5[br]- Yes.\n\n",
     "[Script Info]\n[V4+ Styles]\n[Events]\nDialogue: 0,0:00:01.00,0:00:02.00,Default,Ann,0,0,0,,{\\i1}Go\\Non.\n",
     '1.0\t2.5\tGo on.\n\\\t1.0\t2.0\n3,0;4,0;"Yes; no."\n',

@@ -153,6 +153,11 @@ def test_a_command_in_wav_scp_is_never_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_kaldi_text_that_a_spreadsheet_saved(tmp_path):
+    corpus = read_corpus(written(tmp_path, LAYOUTS["Kaldi"] | {"text": '"u0 Yes, ""no""."\r\n,\r\nu1 Go.\r\n'}))
+    assert [row.text for row in corpus.rows] == ['Yes, "no".', "Go."] and not corpus.rejected
+
+
 def test_segments_that_the_recording_lacks(tmp_path):
     found = reasons(written(tmp_path, LAYOUTS["Kaldi with segments"] | {"segments": "u0 r 1 2.5\nu1 r 1 nan\n"}))
     assert "outside long.wav" in found["u0"] and "do not give" in found["u1"] and "no line" in found["u2"]

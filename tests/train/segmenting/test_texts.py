@@ -74,6 +74,8 @@ def test_names_and_sounds_are_left_out(words, as_file, line):
         "The answer is\n42",
         "The answer is\n3",
         "1984",
+        "1, 2, 3, go.",
+        "1,000,000 people came.",
         "From 0:10:30.500 to 0:11:00.000 we wait.",
         "It is f(x) at R&D (which is the name of our own lab) today.",
     ],

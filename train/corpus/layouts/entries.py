@@ -1,6 +1,7 @@
 """What the readers of all layouts share: their result, and the lines of a file that may be compressed."""
 
 import gzip
+import re
 import unicodedata
 import zlib
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from voxkiln.runtime.text.files import LARGEST_BYTES, decode, numbered_lines, re
 from voxkiln.runtime.text.table import Lines, Transcript
 
 ENCODING_KEY = "metadata.encoding"
+_ONE_CELL = re.compile(r'"((?:[^"]|"")*+)"[,;\t]*')
 # A start and an end in seconds. An end of None is the end of the recording.
 Span = tuple[float, float | None]
 
@@ -53,6 +55,13 @@ def lines_of(file: Path, encoding: str | None, most_bytes: int = LARGEST_BYTES) 
     if len(content) > LARGEST_BYTES:
         raise InputError(f"{file} unpacks to over {LARGEST_BYTES / 1e6:g} MB, which is the limit. Split it.")
     return numbered_lines(decode(content, str(file), encoding, encoding_key=ENCODING_KEY), file, strip=False)
+
+
+def unquoted(lines: Lines) -> Lines:
+    """Lines that start with a name, without the quotation marks and the empty rows that a spreadsheet adds."""
+    cells = ((number, line.strip(), _ONE_CELL.fullmatch(line.strip())) for number, line in lines)
+    bare = ((number, cell[1].replace('""', '"').strip() if cell else line) for number, line, cell in cells)
+    return [(number, line) for number, line in bare if line.strip(",\t")]
 
 
 def recording_at(path: str, file: Path) -> Path | None:

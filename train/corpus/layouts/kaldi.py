@@ -5,7 +5,7 @@ from pathlib import Path
 
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.table import Transcript
-from voxkiln.train.corpus.layouts.entries import Entry, Span, lines_of, recording_at, tidy
+from voxkiln.train.corpus.layouts.entries import Entry, Span, lines_of, recording_at, tidy, unquoted
 
 WAV_SCP, TEXT = "wav.scp", "text"
 # These commands only decode one file, so reading that file gives the same sound.
@@ -45,7 +45,7 @@ def read_kaldi(file: Path, encoding: str | None, notes: list[str]) -> list[Entry
 
 def _rows(file: Path, encoding: str | None) -> list[tuple[int, str, str]]:
     """Each line's number, its first word, and the rest."""
-    split = ((number, [*line.split(maxsplit=1), ""]) for number, line in lines_of(file, encoding))
+    split = ((number, [*line.split(maxsplit=1), ""]) for number, line in unquoted(lines_of(file, encoding)))
     return [(number, parts[0], parts[1].strip()) for number, parts in split]
 
 

@@ -4,13 +4,11 @@ import re
 
 from voxkiln.runtime.console import counted
 from voxkiln.runtime.text.table import Lines, Transcript
-from voxkiln.train.corpus.layouts.entries import Entry, tidy
+from voxkiln.train.corpus.layouts.entries import Entry, tidy, unquoted
 from voxkiln.train.corpus.recordings import Recordings
 
 # A name holds none of a table's delimiters. The colon of a Windows path has a slash after it.
 _NAMED = re.compile(r'([^:|\t,;"]{1,200}):(?![\\/])(.*)')
-# A spreadsheet puts quotation marks around a line that holds a comma, and may pad it with empty cells.
-_AS_A_CELL = re.compile(r'"((?:[^"]|"")*+)"[,;\t]*')
 
 
 def has_named_lines(lines: Lines, recordings: Recordings) -> bool:
@@ -33,9 +31,4 @@ def read_named_lines(lines: Lines, notes: list[str]) -> list[Entry]:
 
 
 def _without_comments(lines: Lines) -> Lines:
-    bare = ((number, _unquoted(line.strip())) for number, line in lines)
-    return [(number, line) for number, line in bare if line.strip(",\t") and not line.startswith(";")]
-
-
-def _unquoted(line: str) -> str:
-    return cell[1].replace('""', '"').strip() if (cell := _AS_A_CELL.fullmatch(line)) else line
+    return [(number, line) for number, line in unquoted(lines) if not line.startswith(";")]

@@ -18,9 +18,8 @@ _TIME = r"((?:\d{1,4}:)?\d{1,2}:\d\d(?:[.,:]\d{1,3})?)"
 ARROW_TIMING = re.compile(rf"{_TIME} *--?> *{_TIME}(?:\s.*)?")
 SBV_TIMING = re.compile(r"(\d{1,4}:\d\d:\d\d\.\d{1,3}) ?, ?(\d{1,4}:\d\d:\d\d\.\d{1,3})")
 # A spreadsheet may have turned Audacity's tabs into semicolons or commas, and its decimal points into commas.
-LABEL = re.compile(
-    r'"?(?P<start>\d{1,6}(?:[.,]\d+)?)"?(?P<mark>[\t;,])"?(?P<end>\d{1,6}(?:[.,]\d+)?)"?(?:(?P=mark)(.*))?'
-)
+_SECONDS = r"\d{1,6}(?:[.,]\d+)?(?:E[-+]0\d)?"
+LABEL = re.compile(rf'"?(?P<start>{_SECONDS})"? *(?P<mark>[\t;,]) *"?(?P<end>{_SECONDS})"?(?: *(?P=mark)(.*))?')
 _INLINE_TIME = re.compile(rf"<{_TIME}>")
 # Only known tags are formatting, so that `x < 5 and y > 3` stays.
 _FORMATTING = re.compile(
@@ -154,12 +153,15 @@ def substation_cues(lines: Sequence[str]) -> list[Cue]:
 def label_cues(lines: Sequence[str]) -> list[Cue]:
     """Audacity's labels. A line that starts with a backslash holds the frequencies of the label above it."""
     cues: list[Cue] = []
+    # A spreadsheet may end every row with empty cells.
+    padding = "".join(mark for mark in ",;" if all(line.endswith(mark) for line in lines if line))
     for number, line in enumerate(lines, start=1):
-        if found := LABEL.fullmatch(line):
+        if found := LABEL.fullmatch(line.rstrip(padding)):
             start, end = (float(found[name].replace(",", ".")) for name in ("start", "end"))
-            text = (found[4] or "").rstrip(found["mark"] if line.endswith(2 * found["mark"]) else "")
+            text = (found[4] or "").split("\t")[0].strip()
             quoted = re.fullmatch(r'"((?:[^"]|"")*+)"', text)
             cues.append(Cue(number, start, end, [quoted[1].replace('""', '"') if quoted else text]))
-        elif cues and line.strip(",;\t") and not line.startswith("\\"):
+        # Lines without a time may be a title or a header, if they are above the labels.
+        elif line.strip(",;\t") and not line.startswith("\\") and (cues or re.search(r"\d[.,]\d+[\t;,]", line)):
             raise InputError(f"line {number} is not a label. Write a start, an end and a text, with tabs between them")
     return sorted(cues, key=lambda cue: cue.start)

@@ -79,7 +79,10 @@ def _cues(lines: Sequence[str], sample: Sequence[str], tier: str | None) -> list
         return cues.timed_blocks(lines, cues.ARROW_TIMING)
     if any(map(cues.SBV_TIMING.fullmatch, sample)):
         return cues.timed_blocks(lines, cues.SBV_TIMING)
-    if 2 * sum(bool((label := cues.LABEL.fullmatch(line)) and label[4]) for line in sample) >= len(sample) > 0:
+    # Whole numbers with commas, as in `1, 2, 3, go`, are prose.
+    found = filter(None, map(cues.LABEL.fullmatch, sample))
+    labels = [label for label in found if label["mark"] != "," or "." in label["start"]]
+    if labels and 3 * len(labels) >= len(sample):
         return cues.label_cues(lines)
     return None
 
