@@ -88,8 +88,8 @@ def read_corpus(folder: Path, options: MetadataOptions | None = None) -> Corpus:
     notes: list[str] = []
     layout, entries = read_entries(file, recordings, options, notes)
     corpus = Corpus(file.with_name(kaldi.TEXT) if layout == "kaldi" else file, notes=notes, layout=layout)
-    if file.parent.name == "train" or file.name.startswith("train"):
-        notes.append(f"only {file.parent.name}/{file.name} is read; metadata.file= names another split")
+    if not options.file and "train" in (found := file.relative_to(folder).as_posix()):
+        notes.append(f"only {found} is read; metadata.file= names another split")
     searched = iter(recordings.match([(each.name, each.transcript.speaker) for each in entries if not each.audio]))
     matches = [Match([each.audio], None) if each.audio else next(searched) for each in entries]
     corpus.unlisted.extend(recordings.unlisted(matches))
