@@ -76,7 +76,7 @@ def trimmed(audio: Audio, sample_rate: int, below_db: float) -> Audio:
     """From the first sound of speech to the last. Sound that is `below_db` under the loudest part is quiet."""
     level, peak, chances = _heard(audio, sample_rate)
     voiced = chances > 0.5
-    noise = min(np.percentile(level, 5), peak - WORD_DB - ABOVE_NOISE_DB)
+    noise = min(float(np.percentile(level, 5)), peak - WORD_DB - ABOVE_NOISE_DB)
     audible = level > max(peak - below_db, noise + ABOVE_NOISE_DB)
 
     def is_speech(start: int, end: int) -> bool:

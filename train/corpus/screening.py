@@ -58,7 +58,8 @@ def screen(corpus: Corpus, rules: ClipRules, read: Callable[[str], str] | None) 
     # The phonemizer stays in this process, and works while the pool reads ahead.
     with worker_pool(len(corpus.rows)) as pool:
         audio = pool.map(preparer.outcome, [row.audio for row in corpus.rows], chunksize=16)
-        outcomes, lengths = [], []
+        outcomes: list[Accepted | Rejection] = []
+        lengths = []
         for row, stored in progress(zip(corpus.rows, audio, strict=True), "reading clips", len(corpus.rows)):
             if rules.check_fit and is_only_directions(row.text[:LONGEST_TEXT]):
                 outcomes.append(Rejection(row.line, row.id, NO_WORDS))

@@ -139,6 +139,17 @@ def test_a_word_that_may_have_crossed_to_another_file_is_flagged(segment, shared
 
 
 @pytest.mark.real
+def test_whisper_moves_a_crossed_word_back_and_doubts_only_the_wrong_one(segment, shared_data):
+    files = [shared_data / "ljspeech-mini" / "wavs" / f"LJ001-000{number}.wav" for number in (1, 2, 4, 8)]
+    texts = [ljspeech(shared_data)[at][0].replace("never been", "always been") for at in (0, 1, 3, 7)]
+    account = segment(" ".join(texts), *files, whisper="base")
+    said = [*account["clips"], *account["audio_left_out"]]
+    assert [" ".join(clip["text"] for clip in said if clip["source"] == file.name) for file in files] == texts
+    (flagged,) = [clip for clip in said if clip.get("doubts") or clip.get("reason")]
+    assert "never" in str(flagged.get("doubts") or flagged["reason"])
+
+
+@pytest.mark.real
 def test_a_word_that_may_have_crossed_a_gap_in_the_script_is_flagged(segment, shared_data, tmp_path):
     """The aligner gives the `at` after this gap to the clip before it."""
     talk = join(ljspeech(shared_data)[22:], tmp_path / "talk.wav", seed=23)
