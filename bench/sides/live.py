@@ -14,7 +14,6 @@ from wyoming.event import read_event, write_event
 from wyoming.tts import Synthesize
 
 from tests.support.speechd import dispatcher
-from voxkiln.runtime.bundle.manifest import Bundle
 
 
 def wyoming(threads: int, words: list[str], text: str) -> Callable[[], None]:
@@ -40,17 +39,19 @@ def wyoming(threads: int, words: list[str], text: str) -> Callable[[], None]:
 
 
 def speech_dispatcher(threads: int, bundle: str, text: str) -> Callable[[], None]:
-    """Debian's server plays into a pipe, and the time is until the first samples come out of that."""
+    """Debian's server plays through PulseAudio, and the time is until a recorder there has the first sound."""
     atexit.register((stack := ExitStack()).close)
     home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    server = stack.enter_context(dispatcher(home, bundle, Bundle.open(bundle).manifest.sample_rate))
+    server = stack.enter_context(dispatcher(home, bundle, latency_ms=5))
     ask, _ = stack.enter_context(server.session())
 
     def work() -> None:
-        server.card.take()
+        server.sound.so_far()
         ask("SPEAK")
         ask(f"{text}\n.")
-        while not server.card.seconds:
-            time.sleep(0.0005)
+        while not server.sound.is_sounding():
+            time.sleep(0.001)
+        # The next round has to start from silence.
+        ask("CANCEL self")
 
     return work

@@ -128,6 +128,8 @@ class Engine(ABC, Generic[SettingsT]):
     reader: Reader[SettingsT]
     # What a listener should know about how this engine runs the bundle.
     caveat: str | None = None
+    # How many sentences it takes to measure a voice's loudness, of up to 8. A voice's first use waits for them.
+    sentences_to_measure: ClassVar[int] = 2
 
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         self.bundle, self.placement = bundle, placement

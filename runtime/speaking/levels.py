@@ -18,8 +18,26 @@ from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.lexicon import Lexicon
 
 # Numbers can be read in nearly any language.
-_NUMBERS = "47 1965, 382 14. 2600 58 79."
-_ENGLISH = "The kiln was still warm when she opened it. Every bowl had kept its shape, so we took them to market."
+_NUMBERS = (
+    "47 1965, 382 14.",
+    "2600 58 79.",
+    "813, 21 66.",
+    "90 1204 35?",
+    "7 518, 43.",
+    "72 999.",
+    "16 340 85.",
+    "1871 29.",
+)
+_ENGLISH = (
+    "The kiln was still warm when she opened it.",
+    "Every bowl had kept its shape, so we took them to market.",
+    "A thick fog hid the bridge until noon.",
+    "Did you pack the blue cups in straw?",
+    "His boots left deep tracks in the wet clay.",
+    "Six of the jugs were sold before lunch.",
+    "Please sweep the yard, and shut the gate behind you.",
+    "Next week we shall try a green glaze.",
+)
 
 
 class VoiceLevels:
@@ -54,7 +72,7 @@ class VoiceLevels:
         """A voice that reads letters may have no words for numbers, but it can say the texts of its own probes."""
         is_english = without_region(self._engine.reader.language_of(request.voice)) == "en"
         probes = " ".join(self._engine.bundle.manifest.details.get("text_probes", ()))
-        return [_ENGLISH if is_english else _NUMBERS, probes[:200]]
+        return [" ".join((_ENGLISH if is_english else _NUMBERS)[: self._engine.sentences_to_measure]), probes[:200]]
 
     def _measure(self, request: Request[Any], texts: list[str]) -> float | None:
         request = replace(request, language=self._engine.reader.language_of(request.voice))

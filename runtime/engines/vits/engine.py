@@ -52,6 +52,8 @@ def symbol_edges(durations: NDArray[np.float64]) -> NDArray[np.float64]:
 
 class VitsEngine(Engine[VitsSettings]):
     reader: VitsReader
+    # Its level varies by several dB from one sentence to the next.
+    sentences_to_measure = 8
 
     def __init__(self, bundle: Bundle, placement: Placement) -> None:
         super().__init__(bundle, placement)

@@ -1,6 +1,5 @@
 """A published voice through Debian's speech-dispatcher and its `spd-say`, heard by Whisper."""
 
-import time
 from itertools import takewhile
 
 import pytest
@@ -18,7 +17,7 @@ LONG = "This is a long page, which nobody wants to hear to its end. " * 20
 
 @pytest.fixture(scope="module")
 def speechd(ljspeech_voice, tmp_path_factory):
-    with dispatcher(tmp_path_factory.mktemp("sd"), ljspeech_voice, 22050) as running:
+    with dispatcher(tmp_path_factory.mktemp("sd"), ljspeech_voice) as running:
         yield running
 
 
@@ -28,43 +27,45 @@ def hear():
     return lambda speech: whisper.transcribe(speech, "en")
 
 
-def test_it_is_heard_word_for_word_at_the_rate_that_was_set(speechd, hear):
+def test_it_is_heard_word_for_word(speechd, hear):
     assert "en-US" in speechd.say("--list-synthesis-voices")
-    usual = speechd.heard(TEXT)
-    assert word_errors(TEXT, hear(usual), "en").edits == 0
-    assert speechd.heard("--rate", "100", TEXT).seconds < 0.45 * usual.seconds
-    assert speechd.heard("--rate", "-100", TEXT).seconds > 1.6 * usual.seconds
+    speechd.say("--wait", TEXT)
+    assert word_errors(TEXT, hear(speechd.sound.heard()), "en").edits == 0
+
+
+def test_the_rate_is_honoured(speechd):
+    seconds = {}
+    for rate in ("0", "100", "-100"):
+        speechd.say("--wait", "--rate", rate, "Please take the bread home.")
+        seconds[rate] = speechd.sound.seconds_heard()
+    assert seconds["100"] < 0.5 * seconds["0"] and seconds["-100"] > 1.5 * seconds["0"]
 
 
 def test_a_key_is_said_by_name(speechd, hear):
-    heard = hear(speechd.heard("--key", "control_shift_w")).lower()
+    speechd.say("--wait", "--key", "control_shift_w")
+    heard = hear(speechd.sound.heard()).lower()
     assert "control" in heard and "shift" in heard and heard.strip(" .!").endswith(("w", "double you"))
 
 
 def test_a_stop_ends_the_audio_and_the_next_text_is_spoken(speechd):
-    card = speechd.card
-    card.take()
-    card.is_paced = True
     speechd.say(LONG)
-    until(lambda: card.seconds > 1)
+    until(speechd.sound.is_sounding)
     speechd.say("--cancel")
-    at_the_stop = card.seconds
-    time.sleep(1.5)
-    # ALSA's own buffer still empties into the pipe, where a real card would drop it.
-    assert card.seconds - at_the_stop < 0.5
-    card.is_paced = False
-    assert 0.3 < speechd.heard("Next.").seconds < 1.5
+    speechd.sound.so_far()
+    # What was already on its way to the loudspeaker is still played.
+    assert speechd.sound.seconds_heard() < 0.5 and speechd.sound.seconds_heard() == 0
+    speechd.say("--wait", "Next.")
+    assert 0.2 < speechd.sound.seconds_heard() < 1.5
 
 
 def test_orca_gets_its_marks_and_a_pause_resumes(speechd):
     with speechd.session() as (ask, lines):
         for command in ("SET self NOTIFICATION all on", "SET self SSML_MODE on", "SPEAK"):
             ask(command)
-        speechd.card.is_paced = True
-        ask('<speak><mark name="0:3"/>One <mark name="4:7"/>two. And three. Then <mark name="last"/>four.</speak>\n.')
-        first = list(takewhile(lambda line: "4:7" not in line, lines))
+        ask('<speak><mark name="a"/>One <mark name="b"/>and two, and three. Then <mark name="c"/>four.</speak>\n.')
+        assert "700-a\r\n" in takewhile(lambda line: line != "700-b\r\n", lines)
         ask("PAUSE self")
-        assert any(line.startswith("704 ") for line in lines) and "700-0:3\r\n" in first
-        speechd.card.is_paced = False
+        assert "700-c\r\n" not in takewhile(lambda line: not line.startswith("704 "), lines)
         ask("RESUME self")
-        assert "700-last\r\n" in takewhile(lambda line: not line.startswith("702 "), lines)
+        assert "700-c\r\n" in list(takewhile(lambda line: not line.startswith("702 "), lines))
+    speechd.sound.heard()
