@@ -34,7 +34,8 @@ def ssml_for(command: str, text: str, settings: Mapping[str, str]) -> str:
         keys = (re.sub(r"^kp-", "keypad_", key) for key in text.split("_"))
         parts = (part for key in keys for part in re.split(r"_|(?<=\w)-(?=\w)", key))
         names = [_by_name(part, settings) if len(part) == 1 else html.escape(part) for part in parts]
-    return f"<speak>{', '.join(names)}</speak>"
+    # Without the full stop, a voice garbles a lone letter.
+    return f"<speak>{', '.join(names)}.</speak>"
 
 
 def arguments_for(speaker: Speaker, default_voice: str | None, settings: Mapping[str, str]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from voxkiln.runtime.screen_reader.messages import arguments_for, ssml_for
     ("command", "text", "settings", "words"),
     [
         ("CHAR", "w", {}, "W."),
-        ("CHAR", "a", {}, "A-"),
+        ("CHAR", "a", {}, "A-."),
         ("CHAR", "B", {"cap_let_recogn": "spell"}, "capital B."),
         ("CHAR", "space", {}, "space."),
         ("CHAR", "<", {}, "less-than sign."),
