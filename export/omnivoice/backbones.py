@@ -6,7 +6,7 @@ import onnx_ir as ir
 from voxkiln.export.omnivoice.checkpoint import Checkpoint
 from voxkiln.export.omnivoice.transformer import Transformer
 from voxkiln.export.omnivoice.writer import BOOL, FLOAT, INT32, INT64, GraphWriter
-from voxkiln.runtime.engines.omnivoice.layout import HEAD_LOGITS, cache_slots
+from voxkiln.runtime.engines.omnivoice.layout import FLOAT_TYPES, HEAD_LOGITS, cache_slots
 
 # Low enough to get no attention weight, and high enough that adding a score to it still fits in fp16.
 MASKED_SCORE = -3e4
@@ -63,7 +63,7 @@ def lean_head(checkpoint: Checkpoint, hidden_type: ir.DataType) -> ir.Model:
     return write.model()
 
 
-def bridge_backbone(checkpoint: Checkpoint) -> ir.Model:
+def bridge_backbone(checkpoint: Checkpoint, precision: str) -> ir.Model:
     """The cache has the whole sequence's length, and a pass overwrites the rows at `target_positions`."""
     config, llm = checkpoint.config, checkpoint.config.llm_config
     write = GraphWriter("backbone", checkpoint.weights)
@@ -85,7 +85,7 @@ def bridge_backbone(checkpoint: Checkpoint) -> ir.Model:
         return present[slot]
 
     text_ids = write.op("Gather", ids, write.constant(0, np.int32), axis=1)
-    text = write.op("Gather", write.weight("llm.embed_tokens.weight"), text_ids)
+    text = write.embed("llm.embed_tokens.weight", text_ids, np.dtype(FLOAT_TYPES[precision]).itemsize)
     audio = transformer.embed_audio(write.op("Mul", ids, write.cast(is_audio, INT32)))
     audio_rows = write.op(
         "Greater", write.reshape(write.cast(is_audio, INT32), 1, -1, 1), write.constant(0, np.int32), dtype=BOOL

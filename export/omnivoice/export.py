@@ -90,7 +90,7 @@ def _write_lean(checkpoint: Checkpoint, precision: str, path: Path) -> None:
 
 
 def _write_bridge(checkpoint: Checkpoint, precision: str, path: Path) -> None:
-    backbone = bridge_backbone(checkpoint)
+    backbone = bridge_backbone(checkpoint, precision)
     data_files = webgpu.save(to_fp16(backbone) if precision == "fp16" else backbone, path, BRIDGE_SHARD_BYTES)
     write_json(path.with_name(layout.file_names("bridge", precision).data_list), data_files)
     shared = {"audio_vocab_size", "audio_mask_id", "num_audio_codebook", "audio_codebook_weights"}

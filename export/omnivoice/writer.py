@@ -1,6 +1,7 @@
 """OmniVoice's layers as ONNX nodes. Weights are read from the checkpoint only when the graph is saved."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 from voxkiln.convert.writers import NewGraph
 from voxkiln.export.omnivoice.checkpoint import Weights
+from voxkiln.runtime.backends import webgpu
+from voxkiln.runtime.verification.tables import COLUMNS
 
 FLOAT, INT32, INT64, BOOL = ir.DataType.FLOAT, ir.DataType.INT32, ir.DataType.INT64, ir.DataType.BOOL
 # The opset that every release of onnxruntime-web with WebGPU can load.
@@ -31,6 +34,22 @@ class GraphWriter(NewGraph):
 
     def weight(self, name: str) -> ir.Value:
         return self._lazy(name, self.weights.shapes[name], lambda: self.weights[name])
+
+    def embed(self, name: str, ids: ir.Value, bytes_per_value: int) -> ir.Value:
+        """Rows of a table. One that is too large for a WebGPU binding is stored as several, side by side."""
+        rows, width = self.weights.shapes[name]
+        if rows * width * bytes_per_value <= webgpu.BINDING_BYTES:
+            return self.op("Gather", self.weight(name), ids)
+        # Shaders read four values at a time.
+        most, found = webgpu.BINDING_BYTES // (rows * bytes_per_value) // 4 * 4, []
+
+        def columns(start: int) -> NDArray[np.float32]:
+            return self.weights[name][:, start : start + most]
+
+        for start in range(0, width, most):
+            part = self._lazy(f"{name}{COLUMNS}{start}", (rows, min(most, width - start)), partial(columns, start))
+            found.append(self.op("Gather", part, ids))
+        return self.op("Concat", *found, axis=2)
 
     def linear(self, name: str, value: ir.Value) -> ir.Value:
         key = f"{name}.weight"

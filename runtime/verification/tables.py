@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 TABLES = "tables"
 PROJECTIONS = 4
+# A table may be stored in parts. Each then has the table's name, this, and the number of its first column.
+COLUMNS = ".columns_from_"
 _ROWS_AT_ONCE = 4096
 
 
@@ -57,9 +59,18 @@ def matrices_in(path: Path, bundle: Bundle) -> Iterator[NDArray[Any]]:
     graph = read_onnx(path).graph
     stored = {tensor.name: tensor for tensor in graph.initializer}
     readers = {node.input[0]: node for node in graph.node if node.op_type in ("Cast", "Mul")}
+
+    def read(tensor: "onnx.TensorProto") -> NDArray[Any]:
+        return _mapped(tensor, bundle) if tensor.external_data else onnx.numpy_helper.to_array(tensor)
+
     for name, tensor in stored.items():
-        if list(tensor.dims) in shapes:
-            values = _mapped(tensor, bundle) if tensor.external_data else onnx.numpy_helper.to_array(tensor)
+        if name.endswith(f"{COLUMNS}0"):
+            parts = [read(tensor)]
+            while following := stored.get(f"{name[:-1]}{sum(part.shape[1] for part in parts)}"):
+                parts.append(read(following))
+            yield np.concatenate(parts, axis=1)
+        elif list(tensor.dims) in shapes:
+            values = read(tensor)
             if values.dtype == np.int8:
                 values = values * onnx.numpy_helper.to_array(stored[readers[readers[name].output[0]].input[1]])
             yield values
