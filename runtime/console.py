@@ -1,6 +1,7 @@
 """Progress and notices. They go to standard error, which leaves standard output for results."""
 
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 SECONDS_TO_FIRST_LOG_LINE, SECONDS_BETWEEN_LOG_LINES = 4, 15
+_TEXT_IS_PRIVATE = threading.Event()
 
 
 def note(message: str) -> None:
@@ -19,6 +21,16 @@ def note(message: str) -> None:
 
 def warn(message: str) -> None:
     note(f"warning: {message}")
+
+
+def keep_text_private() -> None:
+    """From now on, no notice quotes a text. A server and a screen reader speak other people's words into a log."""
+    _TEXT_IS_PRIVATE.set()
+
+
+def quoted(words: str, otherwise: str) -> str:
+    """Some of a text's words for a notice, or `otherwise` where text is private."""
+    return otherwise if _TEXT_IS_PRIVATE.is_set() else words
 
 
 def counted(number: int, noun: str) -> str:

@@ -11,8 +11,8 @@ from typing import Any
 from voxkiln.pipeline.config.assignments import assignments, is_assignment
 from voxkiln.pipeline.saying.keys import OutputKeys
 from voxkiln.runtime import Speaker, Speech, load
-from voxkiln.runtime.audio.samples import Audio
-from voxkiln.runtime.audio.writing import AudioFile, AudioPipe, file_format, resampled
+from voxkiln.runtime.audio.samples import Audio, resampled
+from voxkiln.runtime.audio.writing import AudioFile, AudioPipe, file_format
 from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.errors import CheckFailed, InputError
 from voxkiln.runtime.extras import require_extra

@@ -4,7 +4,7 @@ from argparse import Namespace
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from voxkiln.runtime.console import note, warn
+from voxkiln.runtime.console import keep_text_private, note, warn
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.serve.app import create_app
 from voxkiln.runtime.serve.hosts import origin_of
@@ -48,6 +48,7 @@ def run(arguments: Namespace) -> int:
             if not is_loopback(for_wyoming):
                 warn("Wyoming has no key, so anyone who can reach that address can use the voices.")
         log_requests()
+        keep_text_private()
         # uvicorn raises the signal again once it has stopped, and the models still have to be closed then.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):

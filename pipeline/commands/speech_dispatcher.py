@@ -9,7 +9,7 @@ from pathlib import Path
 import platformdirs
 
 from voxkiln.runtime import load
-from voxkiln.runtime.console import note
+from voxkiln.runtime.console import keep_text_private, note
 from voxkiln.runtime.screen_reader.module import Module
 from voxkiln.runtime.storage import replacing
 
@@ -17,6 +17,7 @@ from voxkiln.runtime.storage import replacing
 def run(arguments: Namespace) -> int:
     open_speaker = partial(load, arguments.bundle, arguments.target, lexicon=arguments.lexicon)
     if arguments.module:
+        keep_text_private()
         module = Module(sys.stdin.buffer, sys.stdout.buffer, arguments.voice)
         # A library that prints would otherwise put its words into the protocol.
         with redirect_stdout(sys.stderr):

@@ -1,5 +1,6 @@
 """`say --batch`: a file for each row, all equally loud. A second run remakes only the rows that have changed."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -121,4 +122,4 @@ class Batch:
 
 
 def _names_a_file(value: object) -> bool:
-    return isinstance(value, str | Path) and Path(value).is_file()
+    return isinstance(value, str | Path) and os.path.isfile(value)  # noqa: PTH113 - Path raises for a long text

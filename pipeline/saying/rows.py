@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
+from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.files import read_lines
 from voxkiln.runtime.text.table import PUNCTUATION, detect_delimiter, table_rows
@@ -31,6 +32,8 @@ def read_rows(path: Path, suffix: str) -> list[Row]:
     headings = [cell.strip().lower() for cell in table[0].cells] if table else []
     id_heading = next((name for name in _ID_HEADINGS if name in headings and "text" in headings), None)
     columns = headings if id_heading else ["id", "text"]
+    if unused := [name for name in columns if name and name not in (id_heading or "id", "text")]:
+        note(f"  these columns of {path.name} are not used: {', '.join(unused)}")
     rows: dict[str, Row] = {}
     for row in table[bool(id_heading) :]:
         cells, extra = row.cells[: len(columns)], row.cells[len(columns) :]

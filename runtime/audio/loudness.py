@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
-from voxkiln.runtime.audio.samples import Audio, resample
+from voxkiln.runtime.audio.samples import Audio, resampled
 
 # For mono speech. Played on two channels, it is the -16 LUFS that podcasts and voice assistants ask for.
 DEFAULT_LUFS = -19.0
@@ -27,19 +28,33 @@ def loudness(audio: Audio, sample_rate: int) -> float | None:
     """The integrated loudness in LUFS, or None for silence. Audio that is shorter than a block is one block."""
     if not (len(audio) and np.isfinite(audio).all()):
         return None
-    signal = resample(audio, sample_rate, _RATE)
-    # The padding takes the filters' ringing, which would otherwise wrap around to the start.
-    size = 1 << (len(signal) + _STEP).bit_length()
-    spectrum, delay = np.fft.rfft(signal, size), np.exp(-2j * np.pi * np.fft.rfftfreq(size))
-    for numerator, denominator in _BIQUADS:
-        spectrum *= np.polyval(numerator[::-1], delay) / np.polyval(denominator[::-1], delay)
-    energy = np.append(0, np.cumsum(np.square(np.fft.irfft(spectrum, size)[: len(signal)], dtype=np.float64)))
-    block = max(1, min(_STEP * _STEPS_IN_A_BLOCK, len(signal)))
-    powers = (energy[block::_STEP] - energy[:-block:_STEP]) / block
+    energies, length = _step_energies(audio, sample_rate), len(audio) * _RATE / sample_rate
+    whole = energies[: int(length // _STEP)]
+    if len(whole) < _STEPS_IN_A_BLOCK:
+        powers = energies.sum(keepdims=True) / length
+    else:
+        powers = np.convolve(whole, np.ones(_STEPS_IN_A_BLOCK), "valid") / (_STEP * _STEPS_IN_A_BLOCK)
     audible = powers[powers > 10 ** ((_ABSOLUTE_GATE_LUFS - _OFFSET_DB) / 10)]
     if not audible.size:
         return None
     return _OFFSET_DB + 10 * math.log10(audible[audible > _RELATIVE_GATE * audible.mean()].mean())
+
+
+def _step_energies(audio: Audio, sample_rate: int) -> NDArray[np.float64]:
+    """The K-weighted energy of each 100 ms. Filtering two seconds at a time takes little memory."""
+    size, before, done = 1 << 17, np.zeros(_STEP, np.float32), 0
+    delay = np.exp(-2j * np.pi * np.fft.rfftfreq(size))
+    response = math.prod(np.polyval(top[::-1], delay) / np.polyval(bottom[::-1], delay) for top, bottom in _BIQUADS)
+    energies = np.zeros(len(audio) * 10 // sample_rate + 2)
+    parts = (audio[start : start + 2 * sample_rate] for start in range(0, len(audio), 2 * sample_rate))
+    for part in resampled(parts, sample_rate, _RATE):
+        # The filters forget within one step, so the step before this part is all of their past that counts.
+        signal = np.concatenate([before, part])
+        weighted = np.fft.irfft(np.fft.rfft(signal, size) * response)[_STEP : len(signal)]
+        sums = np.bincount((done % _STEP + np.arange(len(part))) // _STEP, np.square(weighted))
+        energies[done // _STEP :][: len(sums)] += sums
+        before, done = signal[-_STEP:], done + len(part)
+    return energies
 
 
 def amplified(audio: Audio, decibels: float, sample_rate: int) -> Audio:
@@ -59,7 +74,8 @@ def at_loudness(audio: Audio, lufs: float, sample_rate: int) -> Audio:
     """A whole clip, brought to this loudness. Each round makes up what the limiter took in the one before."""
     decibels, result = 0.0, audio
     for _ in range(4):
-        if (measured := loudness(result, sample_rate)) is not None:
-            decibels += lufs - measured
-            result = amplified(audio, decibels, sample_rate)
+        if (measured := loudness(result, sample_rate)) is None or abs(lufs - measured) < 0.05:
+            break
+        decibels += lufs - measured
+        result = amplified(audio, decibels, sample_rate)
     return result

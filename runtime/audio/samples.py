@@ -1,5 +1,7 @@
 """Mono float samples in memory."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import soxr
 from numpy.typing import NDArray
@@ -12,6 +14,15 @@ SILENCE = 1e-3
 
 def resample(audio: Audio, source_rate: int, rate: int) -> Audio:
     return audio if source_rate == rate else np.asarray(soxr.resample(audio, source_rate, rate), np.float32)
+
+
+def resampled(pieces: Iterable[Audio], source_rate: int, rate: int) -> Iterator[Audio]:
+    if source_rate == rate:
+        yield from pieces
+        return
+    resampler = soxr.ResampleStream(source_rate, rate, 1)
+    yield from map(resampler.resample_chunk, pieces)
+    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
 def silence(seconds: float, sample_rate: int) -> Audio:

@@ -2,14 +2,13 @@
 
 import io
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
 
 import numpy as np
 import soundfile
-import soxr
 
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.errors import InputError, unknown
@@ -123,15 +122,6 @@ def encoded(audio: Audio, encoding: str = "PCM_16") -> bytes:
     """The samples alone, little-endian."""
     soundfile.write(content := io.BytesIO(), audio.clip(-1, 1), TELEPHONE_RATE, encoding, "LITTLE", "RAW")
     return content.getvalue()
-
-
-def resampled(pieces: Iterable[Audio], source_rate: int, rate: int) -> Iterator[Audio]:
-    if source_rate == rate:
-        yield from pieces
-        return
-    resampler = soxr.ResampleStream(source_rate, rate, 1)
-    yield from map(resampler.resample_chunk, pieces)
-    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
 def _endless_wav_header(sample_rate: int) -> bytes:

@@ -3,8 +3,9 @@
 import html
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from voxkiln.runtime.errors import InputError
@@ -19,21 +20,22 @@ _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _TAG = re.compile(r"<[^<>]*>")
 
 
-def ssml_for(command: str, text: str, settings: Mapping[str, str]) -> str:
+def ssml_for(command: str, text: str, settings: Mapping[str, str], can_read: Callable[[str], bool]) -> str:
     """`command` is SPEAK, CHAR or KEY. The text of SPEAK is SSML already."""
+
+    by_name = partial(_by_name, settings=settings, can_read=can_read)
     text = _CONTROLS.sub(" ", text)
     if command == "SPEAK":
         words = html.unescape(_TAG.sub("", text)).strip()
         if len(words) != 1 and settings.get("spelling_mode") != "on":
             return text if _is_well_formed(text) else f"<speak>{html.escape(words)}</speak>"
-        names = [_by_name(character, settings) for character in words]
+        names = [by_name(character) for character in words]
     elif len(text) == 1:
-        names = [_by_name(text, settings)]
+        names = [by_name(text)]
     else:
         # A key is written as in control_shift_a and kp-enter.
-        keys = (re.sub(r"^kp-", "keypad_", key) for key in text.split("_"))
-        parts = (part for key in keys for part in re.split(r"_|(?<=\w)-(?=\w)", key))
-        names = [_by_name(part, settings) if len(part) == 1 else html.escape(part) for part in parts]
+        parts = re.split(r"(?<=[^_])_(?=.)|(?<=[^\W_])-(?=\w)", re.sub(r"(?<![^_])kp-", "keypad_", text))
+        names = [by_name(part) if len(part) == 1 else html.escape(part) for part in parts]
     # Without the full stop, a voice garbles a lone letter.
     return f"<speak>{', '.join(names)}.</speak>"
 
@@ -54,6 +56,12 @@ def arguments_for(speaker: Speaker, default_voice: str | None, settings: Mapping
     return arguments | ({"unknown_characters": "skip"} if can_skip else {})
 
 
+def can_read(speaker: Speaker, voice: str, text: str) -> bool:
+    with suppress(InputError):
+        return bool(list(speaker.read(text, voice=voice)))
+    return False
+
+
 def volume(settings: Mapping[str, str]) -> float:
     """From 0 to 1. speech-dispatcher's default is its highest."""
     return (_number(settings, "volume", 1) + 1) / 2
@@ -66,8 +74,8 @@ def _number(settings: Mapping[str, str], name: str, default: float) -> float:
     return default
 
 
-def _by_name(character: str, settings: Mapping[str, str]) -> str:
-    if not character.isalnum():
+def _by_name(character: str, settings: Mapping[str, str], can_read: Callable[[str], bool]) -> str:
+    if not (character.isalnum() and can_read(character)):
         # speech-dispatcher has named the signs that its own dictionaries have, in the user's language.
         return unicodedata.name(character, "space").lower()
     capital = "capital " if character.isupper() and settings.get("cap_let_recogn") == "spell" else ""

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
@@ -16,7 +17,7 @@ from voxkiln.runtime.audio.speech import Speech
 from voxkiln.runtime.audio.writing import encoded
 from voxkiln.runtime.console import note
 from voxkiln.runtime.errors import VoxkilnError, first_line
-from voxkiln.runtime.screen_reader.messages import arguments_for, ssml_for, volume
+from voxkiln.runtime.screen_reader.messages import arguments_for, can_read, ssml_for, volume
 from voxkiln.runtime.speaker import Speaker
 
 # The server plays a whole chunk before it looks for a stop.
@@ -36,7 +37,8 @@ _SETTING_COMMANDS = {
 
 @dataclass
 class _Message:
-    ssml: str
+    command: str
+    text: str
     settings: dict[str, str]
     is_over: bool = False
     is_pausing: bool = False
@@ -46,7 +48,7 @@ class Module:
     def __init__(self, commands: BinaryIO, replies: BinaryIO, default_voice: str | None) -> None:
         self._commands, self._replies, self._default_voice = commands, replies, default_voice
         self._settings: dict[str, str] = {}
-        self._message = _Message("", {}, is_over=True)
+        self._message = _Message("", "", {}, is_over=True)
         self._lock, self._thread = threading.RLock(), ThreadPoolExecutor(1)
 
     def run(self, open_speaker: Callable[[], Speaker]) -> None:
@@ -60,7 +62,7 @@ class Module:
         with self._speaker:
             self._send("299-voxkiln\n299 OK LOADED SUCCESSFULLY")
             # The graphs load now, and not at the first key. A message that is over already is not heard.
-            self._thread.submit(self._speak, _Message("<speak>1</speak>", {}, is_over=True), warms_up=True)
+            self._thread.submit(self._speak, _Message("CHAR", "1", {}, is_over=True), warms_up=True)
             for line in self._commands:
                 if (command := line.decode(errors="replace").strip()) == "QUIT":
                     self._message.is_over = True
@@ -74,7 +76,7 @@ class Module:
         if command in _TEXT_COMMANDS:
             self._send("202 OK RECEIVING MESSAGE")
             text = "\n".join(self._data())
-            self._message = _Message(ssml_for(command, text, self._settings), dict(self._settings))
+            self._message = _Message(command, text, dict(self._settings))
             self._send("200 OK SPEAKING\n701 BEGIN")
             self._thread.submit(self._speak, self._message)
         elif command in _SETTING_COMMANDS:
@@ -108,7 +110,9 @@ class Module:
             return
         try:
             arguments = arguments_for(self._speaker, self._default_voice, message.settings)
-            for event in _events(self._speaker.stream(message.ssml, **arguments), has_marks="<mark" in message.ssml):
+            is_readable = partial(can_read, self._speaker, arguments["voice"])
+            ssml = ssml_for(message.command, message.text, message.settings, is_readable)
+            for event in _events(self._speaker.stream(ssml, **arguments), has_marks="<mark" in ssml):
                 with self._lock:
                     if message.is_over:
                         return

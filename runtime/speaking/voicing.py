@@ -42,8 +42,10 @@ class Voicer:
         engine, passage, request = self._engine, utterance.passage, utterance.request
         if passage.pause is not None:
             self._owed = (self._owed or 0) + passage.pause
-        tokens = partial(tokens_of, passage.words, utterance.typed, partial(engine.reader.segmented, request=request))
-        timeline = Timeline(tokens, partial(self._read_alone, request), passage.marks)
+        segment, read_alone = partial(engine.reader.segmented, request=request), partial(self._read_alone, request)
+        timeline = Timeline(
+            passage, partial(tokens_of, passage.words, utterance.typed, segment, read_alone), read_alone
+        )
         if passage.text:
             gap, (speed, factor) = self._gap_before(utterance), engine.pace(request.speed)
             made = self._timed(engine.stream(replace(request, speed=speed)), timeline, self._samples + len(gap), factor)

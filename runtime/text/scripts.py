@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from functools import lru_cache
 
-from voxkiln.runtime.console import note
+from voxkiln.runtime.console import note, quoted
 from voxkiln.runtime.errors import Unspeakable
 from voxkiln.runtime.text.language_codes import without_region
 
@@ -85,7 +85,7 @@ def own_script_only(
     script = min(found & {"HIRAGANA", "KATAKANA"} or set(map(script_of, word)) & foreign)
     name, language = _NAMES.get(script, script.title()), _LANGUAGES[script].split()[0]
     if skip:
-        note(f"  this voice cannot read {name} script, so {word[:20]} is left out")
+        note(f"  this voice cannot read {name} script, so {quoted(word[:20], 'a word')} is left out")
         # Remove by script, so that marks such as Indic vowels go too. The pattern takes those marks for word ends.
         lost = {script_of(c) for word in filter(is_foreign, _LETTERS.findall(text)) for c in word} & foreign
         return "".join(" " if script_of(character) in lost else character for character in text)

@@ -15,11 +15,17 @@ from voxkiln.runtime.text.traced import Origin, Traced
 # Where there is no such place in this many characters, the text is cut at its strongest break.
 BLOCK_CHARACTERS = 8000
 _CLOSERS = r"""["'”’»)」』）*_]{0,4}+"""
+# What may come before a sentence's first letter or digit: emoji, and then quotation marks and the like.
+_OPENERS = r"""(?:[\u2190-\u2bff\ufe0f\u200d\U0001f000-\U0001faff]{1,8}+ ?)?["“‘«¿¡*($€£]{0,3}+"""
+# A number with a dot or a bracket after it would start a list, if the text were cut before it.
+_REST_OF_A_WORD = r"[^\s。！？]{0,40}+(?<!\d[.)])"
 _CANDIDATE = re.compile(
     r"(?P<paragraph>\n[^\S\n]{0,80}+\n)"
-    r"|(?P<item>\n)(?=[^\S\n]{0,8}+(?:[-*+•]|\d{1,3}[.)]|#{1,6}) [^\s-])"
+    r"|(?P<item>\n)(?=[^\S\n]{0,8}+(?P<mark>[-*+•]|\d{1,3}[.)]|#{1,6}) [^\s-])"
+    # Any line may follow a heading. This waits for as much text as the next branch, or it could pass over a stop.
+    rf"|(?P<line>\n)(?={_OPENERS}[^\W_]{_REST_OF_A_WORD}.)"
     rf"|(?P<stop>[.!?।॥۔؟]){_CLOSERS}(?:[^\S\n]{{1,8}}+|[^\S\n]{{0,8}}+\n)"
-    r"""(?=(?P<next>["“‘«¿¡*]{0,3}+[^\W\d_][^\s。！？]{0,40}+).)"""
+    rf"(?=(?P<next>{_OPENERS}(?P<first>[^\W_]){_REST_OF_A_WORD}).)"
     rf"|[。！？]{_CLOSERS}(?=[^\W\d_])",
     re.DOTALL,
 )
@@ -34,7 +40,9 @@ _BLOCK_MARK = re.compile(r"^\s*(?:[-*+•>]|\d+[.)]|#+)\s", re.MULTILINE)
 _FINISHED_MARKUP = re.compile(
     r"(\*{1,3}|_{1,3}|`+|~~)(?=[^\s*_`~])[^*_`~]*(?<=\S)\1|\[[^\[\]]*\](?:\([^()]*\))?|(?<=\w)_"
 )
-_OPEN_MARKUP = re.compile(r"[*_`|\[]|~~|<[A-Za-z/]|\]\(")
+_HEADING = re.compile(r" {0,3}#{1,6} [^\n]*\n")
+# A star opens no emphasis before a space, or between a word and its punctuation.
+_OPEN_MARKUP = re.compile(r"(?<!\w)[*_][^\s]|[*_]\w|[`|\[]|~~|<[A-Za-z/]|\]\(")
 
 
 @dataclass(frozen=True)
@@ -69,27 +77,29 @@ class Settler:
         for candidate in _CANDIDATE.finditer(window, self._searched):
             self._searched = candidate.end()
             if self._is_certain(candidate):
-                return candidate.end(), not (candidate["paragraph"] or candidate["item"])
+                return candidate.end(), not (candidate["paragraph"] or candidate["item"] or _ends_a_heading(candidate))
         self._searched = max(self._searched, len(window) - _LONGEST_CANDIDATE)
         return (strongest_break(window), True) if len(self._held) > self._most else None
 
     def _is_certain(self, candidate: re.Match[str]) -> bool:
+        if candidate["line"] and not _ends_a_heading(candidate):
+            return False
         before = self._fence + candidate.string[: candidate.end()]
         if _open_fence(before) or any(before.rfind(start) > before.rfind(end) for start, end in _UNSEEN):
             return False
-        if candidate["paragraph"]:
+        if candidate["paragraph"] or _ends_a_heading(candidate):
             return True
         if candidate["item"]:
-            # In a paragraph, a line that starts with a number or a dash may only have been wrapped there.
-            return bool(_BLOCK_MARK.match(before))
+            # In a paragraph, a line that starts with a number may only have been wrapped there.
+            starts_a_list = candidate["mark"] in ("1.", "1)") and before.rstrip("*_ \r\n").endswith(":")
+            return starts_a_list or not candidate["mark"][0].isdecimal() or bool(_BLOCK_MARK.match(before))
         if _BLOCK_MARK.search(before) or _OPEN_MARKUP.search(_FINISHED_MARKUP.sub("", before)):
             return False
         if not candidate["stop"]:
             return True
         start = max(0, candidate.start() - _CONTEXT)
         words = candidate.string[start : candidate.end("next")]
-        is_lower = candidate["next"].lstrip('"“‘«¿¡*')[0].islower()
-        return not is_lower and self._ends_sentence(words, candidate.start() - start)
+        return not candidate["first"].islower() and self._ends_sentence(words, candidate.start() - start)
 
     def _give(self, cut: int, continues: bool) -> Settled:
         reopened = Traced.standing_for(self._fence, Origin(self.settled, self.settled))
@@ -98,6 +108,11 @@ class Settler:
         self._held, self._searched, self._continues = self._held[cut:], 0, continues
         self.settled += cut
         return given
+
+
+def _ends_a_heading(candidate: re.Match[str]) -> bool:
+    text, end = candidate.string, candidate.end()
+    return bool(_HEADING.fullmatch(text, text.rfind("\n", 0, end - 1) + 1, end))
 
 
 def _open_fence(text: str) -> str:

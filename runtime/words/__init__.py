@@ -28,6 +28,8 @@ class Word:
     phonemes: tuple[Phoneme, ...]
     # The word as a subtitle shows it: with the punctuation around it, and with the space after it.
     caption: str = field(default="", repr=False)
+    # Whether it is the first word of a paragraph, a heading, an item of a list or a row of a table.
+    starts_paragraph: bool = field(default=False, repr=False)
 
     def as_json(self) -> dict[str, Any]:
         phonemes = [vars(phoneme) for phoneme in self.phonemes]

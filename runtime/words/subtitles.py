@@ -70,9 +70,8 @@ def _cues(words: Sequence[Word], seconds: float) -> Iterator[_Cue]:
 
 
 def _ends_a_cue(word: Word, following: Word) -> bool:
-    return bool(NORMALISED_SENTENCE_END.search(word.caption, len(word.text))) or (
-        following.start - word.end > SILENCE_SECONDS
-    )
+    ends_a_sentence = bool(NORMALISED_SENTENCE_END.search(word.caption, len(word.text)))
+    return ends_a_sentence or following.starts_paragraph or following.start - word.end > SILENCE_SECONDS
 
 
 def _fitted(words: Sequence[Word]) -> Iterator[Sequence[Word]]:

@@ -3,11 +3,11 @@
 import threading
 import unicodedata
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import groupby
 
-from voxkiln.runtime.text.ssml import PlacedMark
+from voxkiln.runtime.text.passages import Passage
 from voxkiln.runtime.words import Mark, Phoneme, Timing, Word
 from voxkiln.runtime.words.matching import STRESS, TONES, WordMatcher
 from voxkiln.runtime.words.tokens import Token
@@ -17,12 +17,11 @@ _Timed = tuple[str, float, float]
 
 
 class Timeline:
-    def __init__(
-        self, tokens: Callable[[], list[Token]], read_alone: Callable[[str], str], marks: Sequence[PlacedMark]
-    ) -> None:
+    def __init__(self, passage: Passage, tokens: Callable[[], list[Token]], read_alone: Callable[[str], str]) -> None:
         """`read_alone` gives the symbols of a token's normalised words."""
         self._find_tokens, self._read_alone = tokens, read_alone
-        self._unplaced = deque(marks)
+        self._unplaced = deque(passage.marks)
+        self._starts_paragraph = not passage.continues
         self._sentences: deque[tuple[str, list[float]]] = deque()
         self._words: list[Word] = []
         self._marks: list[Mark] = []
@@ -63,7 +62,10 @@ class Timeline:
                 continue
             token, phonemes = self._tokens[number], _phonemes(timed for _, timed in run)
             start, end, self._next_token = phonemes[0].start, phonemes[-1].end, number + 1
-            self._words.append(Word(token.text, start, end, token.span, phonemes, token.caption))
+            self._words.append(
+                Word(token.text, start, end, token.span, phonemes, token.caption, self._starts_paragraph)
+            )
+            self._starts_paragraph = False
             while self._unplaced and self._unplaced[0].offset < token.span[1]:
                 self._marks.append(Mark(self._unplaced.popleft().name, start))
 

@@ -5,11 +5,14 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from voxkiln.runtime.text.traced import Span, Traced
+from voxkiln.runtime.words.matching import is_sound
 
 # These marks part two words even with no space beside them.
 _WORD = re.compile(r"[^\s—―…，。、；：！？「」『』（）《》]+")
+_LONE_SIGN = re.compile(r"(?<![^\s(\"“])[*#/\\&%@§]+(?![^\s.,;:!?)\"”])")
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 _IDEOGRAPH_OR_RUN = re.compile("[\u3400-\u9fff][\u3040-\u309f]*|[^\u3400-\u9fff]+")
 # The word is what an SSML element or a link with phonemes holds, and never the space around it.
@@ -43,11 +46,16 @@ def by_ideographs(text: str) -> list[str]:
     return _IDEOGRAPH_OR_RUN.findall(text)
 
 
-def tokens_of(passage: Traced, typed: Excerpt, segment: Segmenter) -> list[Token]:
-    spans = _merged(passage, [word for span in passage.spans() for word in _words_in(passage, span, segment)])
+def tokens_of(passage: Traced, typed: Excerpt, segment: Segmenter, read_alone: Callable[[str], str]) -> list[Token]:
+    words = [word for span in passage.spans() for word in _words_in(passage, span, segment)]
+    signs = (sign for sign in _lone_signs(passage) if any(map(is_sound, read_alone(sign.words))))
+    spans = _merged(passage, sorted([*words, *signs], key=lambda span: span.position))
     ends = [0, *(span.position + len(span.words) for span in spans)]
     starts = [*(span.position for span in spans), len(passage)]
     gaps = [_typed_marks(passage[end:start]) for end, start in zip(ends, starts, strict=True)]
+    for place, (span, following) in enumerate(pairwise(spans), start=1):
+        # The normaliser parts the plus signs of C++ with spaces, which a caption should not show.
+        gaps[place] = gaps[place] if span.end < following.start else ""
     if spans and not _UNSPACED.search(spans[-1].words):
         gaps[-1] = f"{gaps[-1].rstrip()} "
     tokens, opening = [], gaps[0].lstrip()
@@ -76,6 +84,13 @@ def _words_in(passage: Traced, span: Span, segment: Segmenter) -> Iterator[Span]
             if said := [place for place in places if not _is_punctuation(passage.text[place])]:
                 origin = passage.origin(said[0], said[-1] + 1)
                 yield Span("word", origin.start, origin.end, passage.text[said[0] : said[-1] + 1], said[0])
+
+
+def _lone_signs(passage: Traced) -> Iterator[Span]:
+    """Unicode counts these as punctuation, so they are in no span, but a front end may say their names."""
+    for sign in _LONE_SIGN.finditer(passage.text):
+        if not (origin := passage.origin(*sign.span())).kind:
+            yield Span("word", origin.start, origin.end, sign[0], sign.start())
 
 
 def _merged(passage: Traced, spans: list[Span]) -> list[Span]:

@@ -7,7 +7,7 @@ from functools import partial
 
 from pydantic import Field
 
-from voxkiln.runtime.console import note
+from voxkiln.runtime.console import note, quoted
 from voxkiln.runtime.engines import Line, Reader, Request, VoiceFacts
 from voxkiln.runtime.engines.supertonic.chat import clean_chat, without_markup
 from voxkiln.runtime.engines.supertonic.languages import LANGUAGES, UNSPECIFIED, choose_language
@@ -74,6 +74,6 @@ class SupertonicReader(Reader[SupertonicSettings]):
                 word = next((word for word in text.split() if visible[0] in word), text)[:40]
                 skip = " Or add unknown_characters=skip."
                 raise Unspeakable(f"{problem}, as in {word!r}. Change the text.", command_line=skip)
-            note(f"  {problem}; left out")
+            note(f"  {quoted(problem, 'The model has no token for a character')}; left out")
         # A space, so that the words on either side do not become one.
         return text.translate({ord(character): " " if character in visible else None for character in absent})

@@ -31,6 +31,10 @@ class LiveText:
         self._length, self._unread, self._is_ended = 0, "", False
         self._changed = anyio.Event()
 
+    @property
+    def is_empty(self) -> bool:
+        return self._is_ended and not self._length
+
     def add(self, piece: str) -> None:
         self._length += len(piece)
         self.request.check_length(self._length)

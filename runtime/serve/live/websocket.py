@@ -77,11 +77,14 @@ class SpeechSocket:
 
     def _new_text(self) -> LiveText:
         request = speech_request(self._options, self._models, self._limits)
+        request.params["input"] = "text"
         return LiveText(request, format_of(self._options, "pcm"), timed=True)
 
     async def _speak(self, text: LiveText) -> None:
         try:
-            await text.speak(lambda part, _: self._socket.send_json(delta_event(*part)))
+            # An assistant flushes after every turn, also one in which it said nothing.
+            if not text.is_empty:
+                await text.speak(lambda part, _: self._socket.send_json(delta_event(*part)))
         except (Idle, Stalled, WebSocketDisconnect):
             raise
         except Exception as error:

@@ -3,13 +3,14 @@
 import os
 import threading
 from contextlib import nullcontext
+from functools import partial
 
 import pytest
 
 from tests.support.serve import ScriptedSpeaker, until
 from voxkiln.runtime import load
 from voxkiln.runtime.screen_reader import module
-from voxkiln.runtime.screen_reader.messages import arguments_for, ssml_for
+from voxkiln.runtime.screen_reader.messages import arguments_for, can_read, ssml_for
 
 
 @pytest.mark.parametrize(
@@ -18,6 +19,8 @@ from voxkiln.runtime.screen_reader.messages import arguments_for, ssml_for
         ("CHAR", "w", {}, "W."),
         ("CHAR", "a", {}, "A-."),
         ("CHAR", "B", {"cap_let_recogn": "spell"}, "capital B."),
+        ("CHAR", "я", {}, "cyrillic small letter ya."),
+        ("KEY", "shift__", {}, "shift, low line."),
         ("CHAR", "space", {}, "space."),
         ("CHAR", "<", {}, "less-than sign."),
         ("KEY", "control_kp-enter", {}, "control, keypad, enter."),
@@ -29,7 +32,8 @@ from voxkiln.runtime.screen_reader.messages import arguments_for, ssml_for
 )
 def test_letters_signs_and_keys_are_said_by_name(tiny_voice, command, text, settings, words):
     with load(tiny_voice) as speaker:
-        assert [line.words for line in speaker.read(ssml_for(command, text, settings))] == [words]
+        ssml = ssml_for(command, text, settings, partial(can_read, speaker, "default"))
+        assert [line.words for line in speaker.read(ssml)] == [words]
 
 
 def test_the_voice_follows_the_clients_choice_or_its_language(kokoro_stand_in):
@@ -41,7 +45,7 @@ def test_the_voice_follows_the_clients_choice_or_its_language(kokoro_stand_in):
 
 def test_a_stop_is_answered_while_the_model_is_still_busy(monkeypatch):
     speaker, (theirs, commands), (replies, ours) = ScriptedSpeaker(), os.pipe(), os.pipe()
-    monkeypatch.setattr(module, "arguments_for", lambda *_: {})
+    monkeypatch.setattr(module, "arguments_for", lambda *_: {"voice": "only"})
     with open(theirs, "rb") as reading, open(ours, "wb") as writing, open(replies, "rb") as lines:  # noqa: PTH123
         loaded = type("Loaded", (nullcontext,), {"stream": staticmethod(speaker.stream), "sample_rate": 24000})()
         (thread := threading.Thread(target=module.Module(reading, writing, None).run, args=(lambda: loaded,))).start()

@@ -17,6 +17,17 @@ from voxkiln.runtime.text.settling import Settler
 ENGLISH = Normaliser("en-us")
 SENTENCES = [typed for typed, _ in hard_sentences("en")] + [typed for code, typed, _ in CASES if code == "en-us"]
 SENTENCES += ["```\nA. B\n\nC\n```", "<!-- A. B\n\nC -->", "**One. Two.**", "1. One\n2. Two", "[A. Bee](a.b)"]
+SENTENCES += [
+    "## Today",
+    "Steps:\n1. One\n2. Two",
+    "Buy:\n- tea",
+    "😊 Done!",
+    "Prices vary*.",
+    "12 came.",
+    "3. Go.",
+    "(So.)",
+    "*One. Two*",
+]
 TEXTS = st.lists(st.tuples(st.sampled_from(SENTENCES), st.sampled_from([" ", " ", "\n", "\n\n"])), max_size=5).map(
     lambda parts: "".join(sentence + gap for sentence, gap in parts)
 )
@@ -68,6 +79,32 @@ def test_a_sentence_is_settled_by_the_first_word_of_the_next():
         ("One. Two.", "ne. Two\n", "- T"),
     ]
     assert texts(each.finish()) == ["Three."] and each.settled == len(text)
+
+
+@pytest.mark.parametrize(
+    ("start", "said"),
+    [
+        ("Here are the steps:\n1. Open the door.\n2. L", ["Here are the steps:", "1, Open the door."]),
+        ("Buy:\n- tea\n- m", ["Buy:", "tea."]),
+        ("## Weather\nIt is warm today. Tomorrow ", ["Weather.", "It is warm today."]),
+        ("Sure! 😊 The light is on. 😊 Anything ", ["Sure!", "😊 The light is on."]),
+        ("Prices vary*. Five * three is odd. Next ", ["Prices vary*.", "Five * three is odd."]),
+        ("It is late. 12 came. (One left.) $5 ", ["It is late.", "12 came.", "(One left.)"]),
+        ("It was in\n1984 or so. Or in No. 5 or ", ["It was in nineteen eighty-four or so."]),
+    ],
+)
+def test_a_chat_models_answer_is_settled_as_it_comes(start, said):
+    each = reader()
+    assert texts(passage for character in start for passage in each.feed(character)) == said
+
+
+@pytest.mark.parametrize(
+    "text", ["Done!\nBuy it.", "It is.\n**One. Two.** Go.", "# Why?\nSo. Go.", "So.\n12 came. Go."]
+)
+def test_a_line_end_after_a_stop_is_the_same_cut_in_pieces(text):
+    whole, in_pieces = reader(), reader()
+    found = [passage for character in text for passage in in_pieces.feed(character)]
+    assert [*found, *in_pieces.finish()] == [*whole.feed(text), *whole.finish()]
 
 
 def test_a_stop_inside_a_span_or_a_phrase_settles_nothing():

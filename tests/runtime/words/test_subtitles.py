@@ -39,8 +39,19 @@ def test_say_writes_subtitles_that_fit_its_audio(voxkiln, tiny_voice, supertonic
     assert voxkiln("say", tiny_voice, "Go **on**. Sit down!", *out, "--subtitles", tmp_path / "a.json").code == 0
     words = json.loads((tmp_path / "a.json").read_text())["words"]
     assert [(word["text"], word["span"]) for word in words[:2]] == [("Go", [0, 2]), ("on", [5, 7])]
-    assert voxkiln("say", tiny_voice, "Go **on**. Sit down!", *out, "--subtitles", tmp_path / "a.srt").code == 0
-    assert [cue.text for cue in pysubs2.load(tmp_path / "a.srt")] == ["Go on.", "Sit down!"]
+    assert (
+        voxkiln(
+            "say",
+            tiny_voice,
+            "# Go\n- *on*\n\nSit down! No.",
+            *out,
+            "--subtitles",
+            tmp_path / "a.srt",
+            "paragraph_pause=0",
+        ).code
+        == 0
+    )
+    assert [cue.text for cue in pysubs2.load(tmp_path / "a.srt")] == ["Go", "on", "Sit down!", "No."]
     voxkiln("say", tiny_voice, "Go.", *out, "--subtitles", tmp_path / "a.txt").refused("a.txt", ".vtt")
     voxkiln("say", supertonic_dynamic, "Go.", *out, "--subtitles", tmp_path / "b.srt").refused(
         "supertonic", "durations"

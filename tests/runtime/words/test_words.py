@@ -87,6 +87,12 @@ def test_an_amount_is_one_word_and_markdown_is_in_none(kokoro):
     assert "".join(word.caption for word in words) == 'It costs $12.50, said Ann—"twice". A kiln. '
 
 
+def test_a_sign_that_is_said_is_a_word_and_keeps_its_typed_spacing(kokoro):
+    words = kokoro.speak(text := "Press * or #, for C++.").words
+    assert [word.text for word in words][:5] == ["Press", "*", "or", "#", "for"]
+    assert len(words[2].phonemes) == 2 and "".join(word.caption for word in words).strip() == text
+
+
 def test_japanese_and_mandarin_are_cut_into_words(kokoro):
     assert texts_of(kokoro.speak("今天天气很好，我们去公园。", language="zh"))[-3:] == ["我们", "去", "公园"]
     assert texts_of(kokoro.speak("東京の天気", language="ja")) == ["東京", "の", "天気"]

@@ -84,7 +84,7 @@ def test_each_text_counts_against_the_rate_that_http_has_too(kind):
 def test_sigterm_ends_the_server_cleanly(kind, tiny_voice, tmp_path):
     with serve_command(log := tmp_path / "log", tiny_voice, "--wyoming", "tcp://:0") as server:
         with connected(kind, server) as idle, connected(kind, server) as client:
-            client.add("Go on. Sit down ")
+            client.add("Go on, Ната. Sit down " if kind is WyomingClient else "Go on. Sit down ")
             assert isinstance(client.next(), bytes)
             server.process.terminate()
             with suppress(ConnectionClosed):
@@ -92,4 +92,4 @@ def test_sigterm_ends_the_server_cleanly(kind, tiny_voice, tmp_path):
             # A Wyoming text gets its time to finish. A WebSocket is closed at once, with the code for a restart.
             assert audio_and_ending(client)[1] in (("done",) if kind is WyomingClient else ("done", None))
             assert idle.next() is None and server.process.wait(30) == 0
-        assert "Traceback" not in log.read_text()
+        assert "Traceback" not in log.read_text() and "Ната" not in log.read_text()

@@ -49,7 +49,12 @@ def test_a_cancel_ends_every_text_so_far_and_the_next_is_spoken():
 def test_a_text_that_fails_leaves_the_socket_open_and_a_bad_message_closes_it(caplog):
     with scripted() as (server, _):
         with connected(SocketClient, server) as client:
-            for text, ending in (("unreadable", "invalid_input"), ("broken", "synthesis_failed"), ("one", "done")):
+            for text, ending in (
+                ("unreadable", "invalid_input"),
+                ("broken", "synthesis_failed"),
+                ("", "done"),
+                ("one", "done"),
+            ):
                 client.send("flush", text=text)
                 assert audio_and_ending(client)[1] == ending
         bad = {
