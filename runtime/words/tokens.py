@@ -53,9 +53,9 @@ def tokens_of(passage: Traced, typed: Excerpt, segment: Segmenter, read_alone: C
     ends = [0, *(span.position + len(span.words) for span in spans)]
     starts = [*(span.position for span in spans), len(passage)]
     gaps = [_typed_marks(passage[end:start]) for end, start in zip(ends, starts, strict=True)]
-    for place, (span, following) in enumerate(pairwise(spans), start=1):
+    for place, (earlier, later) in enumerate(pairwise(spans), start=1):
         # The normaliser parts the plus signs of C++ with spaces, which a caption should not show.
-        gaps[place] = gaps[place] if span.end < following.start else ""
+        gaps[place] = gaps[place] if earlier.end < later.start else ""
     if spans and not _UNSPACED.search(spans[-1].words):
         gaps[-1] = f"{gaps[-1].rstrip()} "
     tokens, opening = [], gaps[0].lstrip()

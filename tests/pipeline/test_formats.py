@@ -30,7 +30,7 @@ KEYS = (*QUICK, "held_out=1", *(f"model.{size}" for size in _SIZES.split()))
 def assert_opens_whole(bundle, verdict):
     verification = verify(bundle, ["cpu"])
     assert verification.verdict == verdict and verification.ran_on("cpu")
-    assert load(bundle).speak("Go on.", seed=0).samples.std() > 1e-3
+    assert load(bundle).speak("Go on.", seed=0, loudness="model").samples.std() > 1e-3
 
 
 @pytest.mark.parametrize("name", ["bundle-1", "bundle-1-vits-fp16", "bundle-1-kokoro-int8"])
@@ -76,7 +76,9 @@ def test_a_stored_checkpoint_with_rounds_exports_the_stored_bundle(stored, tmp_p
     out = stored_run(stored, tmp_path)
     again = build("vits", tmp_path / "again", f"source={out / 'checkpoints' / 'best.ckpt'}", *EXPORT_ONLY)
     for voice in ("ann", "bo"):
-        said, before = (load(each).speak("A hen kiln.", voice=voice, seed=0).samples for each in (again, out))
+        said, before = (
+            load(each).speak("A hen kiln.", voice=voice, seed=0, loudness="model").samples for each in (again, out)
+        )
         assert said == pytest.approx(before, abs=1e-6) and said.std() > 1e-4
 
 
@@ -118,7 +120,9 @@ def test_a_stored_checkpoint_exports_a_voice_that_sounds_like_the_stored_bundle(
     again = build(
         "vits", tmp_path / "out", f"source={stored('checkpoint-1') / 'last.ckpt'}", "until=export", "sherpa_words=50"
     )
-    said, before = (load(bundle).speak("Go on.", seed=0).samples for bundle in (again, stored("bundle-1")))
+    said, before = (
+        load(bundle).speak("Go on.", seed=0, loudness="model").samples for bundle in (again, stored("bundle-1"))
+    )
     assert said == pytest.approx(before, abs=1e-4) and said.std() > 1e-3
 
 

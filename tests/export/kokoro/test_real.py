@@ -72,7 +72,7 @@ def test_ggml_speaks_and_the_same_gates_catch_its_buzz(voxkiln, british, tmp_pat
     probe = next(read_probes(Bundle.open(british), "model"))
     text, expected = str(probe.inputs["text"]), probe.outputs["waveform"] / GRAPH_GAIN
     with load(british, "ggml") as healthy, load(buzzing, "ggml") as damaged:
-        speech, buzz = healthy.speak(text), damaged.speak(text)
+        speech, buzz = healthy.speak(text, loudness="model"), damaged.speak(text, loudness="model")
     assert {check.status for check in program_checks("", "ggml", expected, speech.samples)} == {"passed"}
     assert [check.status for check in program_checks("", "ggml", expected, buzz.samples)][-1] == "failed"
     assert word_errors(text, Whisper("base").transcribe(speech, "en"), "en").edits == 0

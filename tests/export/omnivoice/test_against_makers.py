@@ -94,7 +94,10 @@ def test_the_exact_pass_generates_the_makers_tokens_and_audio(makers, speaker, u
     [codes] = support.codes(speaker, refresh=1, **utterances[name])
     np.testing.assert_array_equal(codes, makers[f"codes {name}"])
     # Their finishing goes through 16 bits.
-    assert largest_error(makers[f"audio {name}"], speaker.speak(refresh=1, **utterances[name]).samples) < 2e-4
+    assert (
+        largest_error(makers[f"audio {name}"], speaker.speak(refresh=1, loudness="model", **utterances[name]).samples)
+        < 2e-4
+    )
 
 
 @pytest.mark.parametrize("frames", LENGTHS)

@@ -66,7 +66,7 @@ def test_token_ids_and_voices_are_equal(bundle, texts, makers):
 
 @pytest.mark.parametrize("index", range(len(SPEECH)))
 def test_audio_is_equal_given_the_same_noise(bundle, makers, index):
-    ours, theirs = load(bundle).speak(**SPEECH[index], trim=False).samples, makers[f"audio{index}"]
+    ours, theirs = load(bundle).speak(**SPEECH[index], trim=False, loudness="model").samples, makers[f"audio{index}"]
     print(f"largest difference: {np.abs(ours - theirs).max()}")
     assert np.abs(theirs).max() > 0.05
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-6)

@@ -59,7 +59,9 @@ def test_the_two_graphs_of_a_many_voiced_model_equal_torch():
 def test_static_tiles_say_what_the_one_graph_says(tiny_voice, static):
     with load_bundle(tiny_voice) as whole, load_bundle(static) as tiled:
         for text, speed in (("A", 4), ("Hi, you.", 1), ("We ran off to sea in a big red ship, and so on.", 0.5)):
-            expected, actual = (each.speak(text, speed=speed, seed=1).samples for each in (whole, tiled))
+            expected, actual = (
+                each.speak(text, speed=speed, seed=1, loudness="model").samples for each in (whole, tiled)
+            )
             assert snr_db(expected, actual) > 80
     convolutions = [node for node in load(static / "decoder.onnx").graph if "Conv" in node.op_type]
     assert {(node.op_type, node.inputs[1].shape[2]) for node in convolutions} == {("Conv", 1)}
@@ -142,7 +144,7 @@ def test_tiles_that_overlap_too_little_fail(static, tmp_path):
 @pytest.mark.real
 def test_calibration_covers_the_most_noise_that_can_be_asked_for(static):
     with load_bundle(static) as exact, load_bundle(static, "u16") as rounded:
-        speech = (each.speak("Hi, you.", seed=0, noise_scale=2).samples for each in (exact, rounded))
+        speech = (each.speak("Hi, you.", seed=0, noise_scale=2, loudness="model").samples for each in (exact, rounded))
         assert log_mel_distance_db(*speech, exact.sample_rate) < 0.5
 
 
@@ -154,5 +156,5 @@ def test_a_new_voice_with_more_speakers_than_were_calibrated_on(tmp_path):
     with load_bundle(bundle) as exact, load_bundle(bundle, "u16") as rounded:
         assert len(exact.voices) == 4
         for voice in exact.voices:
-            speech = (each.speak("Go on!", voice=voice, seed=0).samples for each in (exact, rounded))
+            speech = (each.speak("Go on!", voice=voice, seed=0, loudness="model").samples for each in (exact, rounded))
             assert log_mel_distance_db(*speech, exact.sample_rate) <= 0.5, voice

@@ -75,7 +75,9 @@ def test_the_decoder_and_the_encoder_pass_on_webgpu(speaker):
 @pytest.mark.real
 def test_an_fp32_utterance_is_the_cpu_s(speaker):
     request = {"duration": 0.36, "steps": 4, "refresh": 2, "seed": 0}
-    expected, actual = (who.speak("Yes.", **request).samples for who in (load(speaker.bundle.folder), speaker))
+    expected, actual = (
+        who.speak("Yes.", loudness="model", **request).samples for who in (load(speaker.bundle.folder), speaker)
+    )
     # One different code would change a frame's sound altogether.
     assert snr_db(expected, actual) > 45
 

@@ -56,7 +56,7 @@ def held_out(out):
 
 def takes(folder):
     with load(folder) as speaker:
-        return {name: speaker.speak("Hi.", voice=name, seed=0).samples for name in speaker.voices}
+        return {name: speaker.speak("Hi.", voice=name, seed=0, loudness="model").samples for name in speaker.voices}
 
 
 def prepared(rows, held=()):

@@ -157,9 +157,9 @@ def test_two_speakers_start_as_their_one_base_and_then_part(tiny_voice, tmp_path
 
     def takes(*more):
         with load(build("voice", tmp_path, *words, "trainer.frozen_steps=1", *more, "until=export", *QUICK)) as speaker:
-            return [speaker.speak("Hi.", voice=name, seed=0).samples for name in speaker.voices]
+            return [speaker.speak("Hi.", voice=name, seed=0, loudness="model").samples for name in speaker.voices]
 
     with load(tiny_voice) as base:
         for take in takes("trainer.max_steps=1"):
-            np.testing.assert_allclose(take, base.speak("Hi.", seed=0).samples, atol=1e-5)
+            np.testing.assert_allclose(take, base.speak("Hi.", seed=0, loudness="model").samples, atol=1e-5)
     assert not np.array_equal(*takes("trainer.max_steps=2"))

@@ -107,6 +107,6 @@ def test_an_export_speaks_in_the_openvoiceos_plugin_as_the_docs_set_it_up(phoonn
             server.shutdown()
     phoonnx.run("assistant", "Go on", tmp_path / "a.wav")
     spoken, rate = read_audio(tmp_path / "a.wav")
-    expected = load(tiny_voice).speak("Go on", noise_scale=0, noise_w=0, normalise=False).samples
+    expected = load(tiny_voice).speak("Go on", noise_scale=0, noise_w=0, normalise=False, loudness="model").samples
     assert rate == read_voice(tiny_voice / "model.onnx.json").sample_rate
     assert snr_db(expected / np.abs(expected).max(), spoken) > 40
