@@ -40,7 +40,6 @@ GATES = ("likeness", "naturalness", "sentences", "short utterances")
 NOT_REACHED = {
     ("mean",),
     ("1998", "likeness"),
-    ("1998", "sentences"),
     ("2033", "naturalness"),
     ("3331", "naturalness"),
     ("asterisk-it", "naturalness"),
