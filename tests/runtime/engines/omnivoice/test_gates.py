@@ -55,7 +55,7 @@ def failed_gates(folder):
 @pytest.mark.parametrize("format", ["lean", "bridge"])
 def test_a_sound_bundle_passes_on_the_cpu_which_proves_nothing_about_webgpu(format):
     verification = verify(support.bundle(format), ["cpu"])
-    assert [check.status for check in verification.checks] == ["passed"] * 24
+    assert [check.status for check in verification.checks] == ["passed"] * 25
     assert verification.verdict == "not run on its target"
 
 

@@ -61,7 +61,8 @@ def test_a_client_that_never_stops_sending_or_never_starts_is_dropped(kind, piec
             while piece is not None:
                 client.add(piece)
 
-    with scripted(stall_seconds=0.5, characters=100) as (server, _), connected(kind, server) as client:
+    limits = {"characters": 100} if piece else {"stall_seconds": 0.5}
+    with scripted(**limits) as (server, _), connected(kind, server) as client:
         (sender := threading.Thread(target=flood)).start()
         assert server.speak("two").status == 200
         # A reset may overtake the error, since the server closes with unread input.
