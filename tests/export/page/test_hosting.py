@@ -141,7 +141,8 @@ def test_it_shows_progress_marks_each_word_and_says_done_once_one_copy_has_playe
         assert state() == ["Done.", False, False]
         # A busy machine draws too few frames to show every short word.
         assert "$12.50" in marked()
-        assert marked() == [word for word in ("𝐎h", "only", "$12.50", "Wonderful") if word in marked()]
+        # The earlier text was still playing when the watch began, so its word may come first.
+        assert marked() == [word for word in ("Hi", "𝐎h", "only", "$12.50", "Wonderful") if word in marked()]
         expect(page.locator("mark")).to_have_count(0)
         assert page.locator("#transcript").text_content() == text
         page.evaluate("player.play()")

@@ -119,7 +119,8 @@ def test_the_page_reads_markdown_and_places_each_word_as_python_does(kokoro_page
 
     def in_python(code, typed):
         for words in Normaliser(code).paragraphs(Traced.typed(typed)):
-            tokens = tokens_of(words, Excerpt(0, typed), by_ideographs)
+            # The page gives a lone sign, such as *, no word of its own.
+            tokens = tokens_of(words, Excerpt(0, typed), by_ideographs, lambda _: "")
             yield [words.text, [[token.text, [*token.span], token.said] for token in tokens]]
 
     english = [TEXT, ">" * 40 + " deep", *(typed for typed, _ in hard_sentences("en")), *markdown_texts(1000)]

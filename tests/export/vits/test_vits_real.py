@@ -80,7 +80,8 @@ def test_ids_equal_pipers(peer_python, ljspeech_voice, shared_data, tmp_path, ac
 def fed_ids(voice, sentences):
     reader = VitsReader(voice)
     normalise = reader.front_end.normaliser(voice.language, None)
-    return [reader.pieces(normalise(line), ReadingSettings()) for line in sentences.read_text("utf-8").splitlines()]
+    lines = sentences.read_text("utf-8").splitlines()
+    return [[*map(voice.ids, reader.pieces(normalise(line), ReadingSettings()))] for line in lines]
 
 
 def test_other_languages_are_as_near_to_pipers_ids_as_the_docs_say(peer_python, ljspeech_voice, tmp_path):

@@ -38,4 +38,4 @@ def test_schemathesis_finds_no_fault(models, tmp_path):
         flags = ["--checks", checks, "--max-examples", "60", "--header", "Authorization: Bearer sesame"]
         run = subprocess.run([*command, *flags], cwd=tmp_path, capture_output=True, text=True, timeout=600)
     print(run.stdout)
-    assert run.returncode == 0 and "Tested: 9" in run.stdout, run.stderr
+    assert run.returncode == 0 and "Tested: 10" in run.stdout, run.stderr

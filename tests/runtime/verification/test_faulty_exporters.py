@@ -8,7 +8,8 @@ import pytest
 
 from tests.support import omnivoice as omnivoice_support
 
-pytestmark = pytest.mark.real
+# A group of their own, so that whichever process finishes first takes them.
+pytestmark = [pytest.mark.real, pytest.mark.xdist_group("faults")]
 
 
 def swapped(table, one, other):
