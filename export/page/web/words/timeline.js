@@ -45,9 +45,10 @@ export function tokensOf(passage, typed) {
   }
   return spans.filter(({ start, end }) => start < end).map(({ start, end, from, to }) => {
     const whole = typed.slice(start, end).join("");
-    const inner = whole.match(LINK)?.[1];
-    const span = inner ? [start + 1, start + 1 + [...inner].length] : [start, end];
-    return { text: inner ?? whole, span, said: passage.text.slice(from, to) };
+    // The span of a sign such as the minus in 5 - 3 includes the spaces around it, which are no part of the word.
+    const text = whole.match(LINK)?.[1] ?? (whole.trim() || whole);
+    const first = start + (LINK.test(whole) ? 1 : whole.indexOf(text));
+    return { text, span: [first, first + [...text].length], said: passage.text.slice(from, to) };
   });
 }
 
