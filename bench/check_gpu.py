@@ -90,7 +90,7 @@ class Checks:
         return figures
 
     def train_from_base(self, keys: Keys) -> Figures:
-        """An ONNX base takes a path of its own: a posterior is fitted, and the voice is frozen and then thawed."""
+        """An ONNX base takes a path of its own: it gets a source-filter decoder, and its pitch is tracked."""
         base = keys.base or self.exported("onnx")
         language, steps = keys.language if keys.data else "en-us", 2 * self.scale.steps
         figures = self.train("auto", steps, f"base={base}", data=keys.data, language=language, name="from-base")

@@ -1,4 +1,4 @@
-"""One full adversarial step of the medium VITS, each side inside its own Lightning loop."""
+"""One step of the medium VITS, each side inside its own Lightning loop."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,4 +16,5 @@ def sides(piper_trainer: Path | None, **arguments: object) -> list[Side]:
 
 
 def benchmarks(setup: Setup) -> Iterator[Benchmark]:
-    yield Benchmark("VITS training step", sides(setup.piper_trainer), rounds=3)
+    default = Side("voxkiln, source-filter", "bench.sides.training:ours", {"decoder": "source-filter"})
+    yield Benchmark("VITS training step", [*sides(setup.piper_trainer), default], rounds=3)

@@ -19,4 +19,5 @@ eval:
   max_likeness_loss: null # the same for speaker similarity
   max_short_cer: null # the error rate on the short utterances that may pass; null sets no limit
   intelligible: true # fail if the voice does not say the words
+  natural: true # fail if a trained voice is clearly less natural than both its base and its recordings
   require: [] # exit 3 unless these were measured, such as [wer,utmos]

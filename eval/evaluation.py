@@ -10,7 +10,7 @@ from voxkiln.eval.comparing import LIKENESS, NATURALNESS, Pair, compare
 from voxkiln.eval.intelligibility import intelligible_gate, judge
 from voxkiln.eval.report.examples import ExamplePicker
 from voxkiln.eval.scorers.suite import Scorers
-from voxkiln.eval.scores import Comparison, Result, Scores
+from voxkiln.eval.scores import BASE_VOICE, Comparison, Result, Scores
 from voxkiln.eval.scoring import ACCURACY, mean, score_set
 from voxkiln.eval.short_utterances import add_short_reference, score_short, why_no_short_rate
 from voxkiln.eval.similarity import add_speaker_similarity
@@ -63,6 +63,9 @@ def evaluate(
         before = [result for baseline in others for _, result in subjects[baseline.name]]
         checks += [gates.audible_gate(results), *gates.buzz_gate(results, before)]
         checks += intelligible_gate(results) if options.intelligible else ()
+        if options.natural:
+            base, recorded = [r for r in before if r.name == BASE_VOICE], [r for r in references if r.target is None]
+            checks += gates.natural_gate(results, base, recorded)
         checks += gates.short_gates(results, options.max_short_cer)
         for baseline in others:
             against = f" against {baseline.name}" if baseline.release else ""

@@ -6,7 +6,7 @@ from voxkiln.eval.acoustics.voicing import LARGEST_BUZZ
 from voxkiln.eval.comparing import LIKENESS, NATURALNESS, Paired
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scores import Comparison, Result
-from voxkiln.eval.scoring import ACCURACY
+from voxkiln.eval.scoring import ACCURACY, mean
 from voxkiln.eval.short_utterances import why_no_short_rate
 from voxkiln.runtime.console import warn
 from voxkiln.runtime.verification.checks import Check
@@ -15,6 +15,8 @@ from voxkiln.runtime.verification.checks import Check
 GROSS_LOSS, GROSS_EDITS = 0.2, 6
 # Past this many sentences, that margin shrinks with the square root of their number, as sampling error does.
 FEW_SENTENCES = 5
+# A voice that scores this far under its base and its recordings, on a scale from 1 to 5, is clearly less natural.
+CLEARLY_LESS_NATURAL = 1.0
 
 
 def loss_gate(result: Result, against: str, compared: Mapping[str, Paired], limit: float) -> Check:
@@ -53,6 +55,24 @@ def quality_gates(
             name = f"{result.name} keeps its {change.measure} in {result.language}{against}"
             reason = _described(change, "less")
             yield Check(name, result.target, "failed" if lost else "passed", -change.difference, limit, reason)
+
+
+def natural_gate(results: Sequence[Result], base: Sequence[Result], recordings: Sequence[Result]) -> Iterator[Check]:
+    """A trained voice may sound as poor as its base or as its recordings, but not clearly poorer than both."""
+    if not base:
+        return
+    name = f"{results[0].name} is as natural as its base or its recordings"
+    for label in ("Distill-MOS", "UTMOS", "DNSMOS"):
+        ours, *theirs = (
+            mean(getattr(each, NATURALNESS[label]) for each in group) for group in (results, base, recordings)
+        )
+        if ours is not None and (known := [score for score in theirs if score is not None]):
+            what = (
+                f"{label} under the lower of the two. Train for longer, or add eval.natural=false to take it as it is"
+            )
+            yield Check.at_most(name, results[0].target, min(known) - ours, CLEARLY_LESS_NATURAL, what)
+            return
+    yield Check(name, results[0].target, "not_run", reason="naturalness was not measured")
 
 
 def short_gates(results: Sequence[Result], limit: float | None) -> Iterator[Check]:

@@ -80,6 +80,7 @@ class EvalOptions(Options):
     max_likeness_loss: NonNegativeFloat | None = None
     max_short_cer: float | None = Field(None, ge=0, le=1)
     intelligible: bool = True
+    natural: bool = True
     require: ListOf[Measure] | None = None
 
     @model_validator(mode="after")

@@ -60,21 +60,23 @@ def _likeness(speech_set: SpeechSet, recorded: SpeechSet, model: SpeakerModel, s
     if len(speakers := {utterance.speaker for utterance in references}) > 1:
         return None
     other_recordings = [utterance for utterance in recorded.other_recordings if utterance.speaker in speakers]
+    sides = ([each.speech() for each in side] for side in (references, speech_set.utterances, other_recordings))
+    likeness = likeness_of(*sides, model=model, scorers=scorers)
+    return likeness and likeness.model_copy(update={"flattered": model.name in speech_set.fitted_with})
+
+
+def likeness_of(*sides: Sequence[Speech], model: SpeakerModel, scorers: Scorers) -> Likeness | None:
+    """The sides are the speaker's recordings, the speech to judge, and other recordings of the speaker, if any."""
     theirs, ours, others = (
-        np.array([speaker_embedding([passage], model, scorers) for passage in passages(each.speech() for each in side)])
-        for side in (references, speech_set.utterances, other_recordings)
+        np.array([speaker_embedding([passage], model, scorers) for passage in passages(side)]) for side in sides
     )
+    if not (len(theirs) and len(ours)):
+        return None
     own = (others @ theirs.T).ravel() if len(others) else (theirs @ theirs.T)[np.triu_indices(len(theirs), 1)]
     if not len(own) or own.mean() <= 0:
         return None
     similarity = float((ours @ theirs.T).mean())
-    return Likeness(
-        share=similarity / own.mean(),
-        similarity=similarity,
-        own_similarity=own.mean(),
-        model=model.name,
-        flattered=model.name in speech_set.fitted_with,
-    )
+    return Likeness(share=similarity / own.mean(), similarity=similarity, own_similarity=own.mean(), model=model.name)
 
 
 def passages(clips: Iterable[Speech]) -> list[Speech]:

@@ -16,7 +16,7 @@ from pydantic import (
 from voxkiln.runtime.bundle.history import ReleaseKeys
 from voxkiln.runtime.consent import require_allowed
 from voxkiln.runtime.options import DeviceChoice, ExistingPath, ListOf, Options
-from voxkiln.train.vits.architecture import Architecture
+from voxkiln.train.vits.architecture import Architecture, DecoderKind
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -48,7 +48,7 @@ class TrainerOptions(Options):
     batch_size: int | None = Field(None, ge=1, le=65_536)
     learning_rate: float | None = Field(None, gt=0, le=1)
     lr_decay: float = Field(0.999875, gt=0, le=1)
-    segment_frames: int = Field(32, ge=8, le=4096)
+    segment_frames: int | None = Field(None, ge=8, le=4096)
     spectral_weight: NonNegativeFloat | None = None
     # A base that lacks parts stays frozen for this share of the limit, but no more than `frozen_steps`.
     frozen_share: float = Field(0.3, ge=0, lt=1)
@@ -116,6 +116,7 @@ def _callbacks(value: object) -> object:
 class Training(Options):
     # auto trains where there is a GPU, and otherwise adapts.
     mode: Literal["train", "adapt", "auto"] = "train"
+    decoder: Literal["auto"] | DecoderKind = "auto"
     adapt: AdaptOptions = AdaptOptions()
     model: Architecture
     trainer: TrainerOptions

@@ -7,7 +7,7 @@ from pathlib import Path
 from voxkiln.runtime.bundle.origin import Origin
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.errors import DownloadFailed
-from voxkiln.runtime.storage import link
+from voxkiln.runtime.storage import digest, link
 from voxkiln.train.adapt.requirements import is_adapting
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.distributed.ranks import Flag, Rank, node_number, run_ranks
@@ -17,6 +17,8 @@ from voxkiln.train.loop.inheriting import inherited_speaking
 from voxkiln.train.loop.resuming import earlier_record
 from voxkiln.train.loop.run import CheckpointScorer, Run
 from voxkiln.train.options import TrainOptions
+
+OWN_SIMILARITY_CLIPS = 16
 
 
 def train(options: TrainOptions, out: Path, data: Prepared, base: Path | None, scorer: CheckpointScorer) -> None:
@@ -93,9 +95,12 @@ def _hand_on(run: Run, out: Path) -> None:
     # Other symbols would have begun a new round, so the phonemizer still agrees, if the voice learnt its symbols.
     if last.adaptation is None and not last.absent_speakers:
         SourceFiles(out).same_reading_file.touch()
-    # Pass on the clips that this run held out, since eval has to score the voice on those.
+    # Pass on the clips that neither trained this run nor chose its checkpoint, since eval has to score it on those.
     data = run.keeping_split_of(last).data
-    held_out = data.model_copy(update={"folder": out, "clips": data.split(held_out=True)})
+    unseen = data.for_the_final_scores if last.adaptation is None else data.split(held_out=True)
+    # A few training clips show how alike the speaker's own recordings are.
+    learnt = sorted(data.split(held_out=False), key=lambda clip: digest(clip.id))[:OWN_SIMILARITY_CLIPS]
+    held_out = data.model_copy(update={"folder": out, "clips": [*unseen, *learnt]})
     held_out.save()
     for audio in {clip.audio for clip in held_out.clips}:
         link(data.folder / audio, out / audio)

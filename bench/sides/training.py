@@ -34,22 +34,25 @@ def piper(threads: int, batch_size: int = len(SECONDS), shapes: int = 1, **loop:
     return _stepper(VitsModel(batch_size=batch_size, mos_metric=None), batches, **loop)
 
 
-def ours(threads: int, batch_size: int = len(SECONDS), shapes: int = 1, **loop: Any) -> Work:
+def ours(threads: int, batch_size: int = len(SECONDS), shapes: int = 1, decoder: Any = "hifi-gan", **loop: Any) -> Work:
     from voxkiln.runtime.engines.vits.voice import Voice
     from voxkiln.train.data.batches import Batch
+    from voxkiln.train.importing.pretrained import generator_of
     from voxkiln.train.loop.defaults import settings_for
-    from voxkiln.train.loop.module import VitsModule
+    from voxkiln.train.loop.recipes import module_for
     from voxkiln.train.loop.record import TrainingRecord
     from voxkiln.train.options import TrainerOptions
     from voxkiln.train.vits.architecture import Architecture
-    from voxkiln.train.vits.discriminators import Discriminators
-    from voxkiln.train.vits.generator import Generator
 
     voice = Voice(sample_rate=RATE, language="en", phonemizer_language="en", symbols={})
     record = TrainingRecord(identity="", base=None, synthetic=None, clips=len(SECONDS), corpus_seconds=sum(SECONDS))
+    record.decoder = decoder
     settings = settings_for(TrainerOptions(device=loop.get("device", "cpu")), record, int(SECONDS[0] * RATE / HOP))
-    module = VitsModule(Generator(Architecture()), Discriminators(1), voice, settings, record, 1)
+    module = module_for(generator_of(Architecture(decoder=decoder), RATE), None, voice, settings, record, 1)
     batches = [Batch(*tensors, torch.zeros_like(tensors[-1])) for tensors in clips(batch_size, shapes)]
+    if decoder == "source-filter":
+        # A clip's pitch is tracked once in a run, as Piper's spectrograms are computed once.
+        batches = [each._replace(pitch=torch.ones(batch_size, 2, each.audio.shape[2] // HOP)) for each in batches]
     return _stepper(module, [batch.for_a_gpu() for batch in batches] if settings.device == "cuda" else batches, **loop)
 
 

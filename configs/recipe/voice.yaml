@@ -11,6 +11,7 @@ defaults:
 
 out: out/voice
 mode: train # adapt makes a likeness in minutes on a CPU; auto does so where there is no GPU
+decoder: auto # source-filter learns a speaker in minutes; hifi-gan is VITS's own, and takes hours on a GPU
 base: null # a catalogue name, an .onnx file or a .ckpt file to start from; auto picks the closest
 base_speaker: null # start from this one of the base's speakers, as a single voice
 base_candidates: null # what base=auto chooses among; null is the catalogue's voices in this language

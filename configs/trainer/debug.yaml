@@ -6,3 +6,4 @@ trainer:
   max_steps: 4
 eval:
   intelligible: false
+  natural: false

@@ -8,7 +8,7 @@ precision: auto # fp32, bf16 or fp16
 batch_size: null # for each process
 learning_rate: null
 lr_decay: 0.999875 # per epoch
-segment_frames: 32 # how much of each clip is decoded in a step
+segment_frames: null # how much of each clip is decoded in a step
 spectral_weight: null
 frozen_share: 0.3 # of the limit, for fitting what a base lacks
 frozen_steps: 2000 # but no more than this

@@ -54,8 +54,10 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
     for_sherpa = sherpa_metadata(voice, size.speakers) | (lexicon_metadata(voice) if listed else {})
     model = ir.from_proto(to_onnx(generator, for_sherpa))
     details = {"hop_length": size.hop_length, **front_end_details(voice), "training": record and record.public()}
+    if size.decoder == "source-filter":
+        details["decoder"] = size.decoder
     if options.split:
-        model, decoder = split(model)
+        model, decoder = split(model, size)
         (out / DECODER).write_bytes(serialise(decoder))
         details["receptive_field"] = receptive_field(size, range(len(size.upsample_strides)))
     else:

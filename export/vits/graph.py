@@ -1,12 +1,16 @@
 """Trace a generator into Piper's ONNX interface, and simplify the result."""
 
+from copy import deepcopy
+
 import onnx
 import onnxsim
 import torch
 from torch import Tensor, nn
 
 from voxkiln.export.tracing import trace
-from voxkiln.train.vits.generator import Generator
+from voxkiln.train.source_filter.filtering import ConvolvedFilters
+from voxkiln.train.source_filter.generator import SourceFilterGenerator
+from voxkiln.train.vits.generator import BaseGenerator
 
 OPSET = 17
 # These passes are skipped, so that every weight keeps its name and value and the file can be trained again.
@@ -20,7 +24,7 @@ WEIGHT_CHANGING_PASSES = (
 
 
 class _PiperInterface(nn.Module):
-    def __init__(self, generator: Generator) -> None:
+    def __init__(self, generator: BaseGenerator) -> None:
         super().__init__()
         self.generator = generator
 
@@ -28,7 +32,10 @@ class _PiperInterface(nn.Module):
         return self.generator.speak(ids, id_counts, scales, speakers).audio[:, None]
 
 
-def to_onnx(generator: Generator, metadata: dict[str, str]) -> onnx.ModelProto:
+def to_onnx(generator: BaseGenerator, metadata: dict[str, str]) -> onnx.ModelProto:
+    if isinstance(generator, SourceFilterGenerator):
+        generator = deepcopy(generator)
+        generator.dec.filters = ConvolvedFilters(generator.excitation.sample_rate, generator.size.hop_length)
     example = {
         "input": torch.zeros(1, 13, dtype=torch.long),
         "input_lengths": torch.tensor([13]),

@@ -52,7 +52,8 @@ def quality_of(voice: Voice, size: Architecture) -> str:
     """Piper's word for the size."""
     if size.hidden_channels < Architecture().hidden_channels:
         return "x_low"
-    return "high" if size.paired_resblocks else "low" if voice.sample_rate <= LOW_SAMPLE_RATE else "medium"
+    is_high = size.paired_resblocks and size.decoder == "hifi-gan"
+    return "high" if is_high else "low" if voice.sample_rate <= LOW_SAMPLE_RATE else "medium"
 
 
 def with_release(voice: Voice, release: Release, quality: str) -> Voice:

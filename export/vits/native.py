@@ -3,18 +3,23 @@
 import onnx_ir as ir
 
 from voxkiln.convert.graphs import sources
-from voxkiln.export.vits.fast import receptive_field
-from voxkiln.runtime.engines.vits.layout import EMBEDDINGS
+from voxkiln.export.vits.fast import mark, receptive_field
+from voxkiln.runtime.engines.vits.layout import EMBEDDINGS, LATENTS
 from voxkiln.runtime.native.layer_plan import Activation, Conv, Join, LayerBlock, LayerPlan, Linear, Weightless
+from voxkiln.train.source_filter.networks import DILATIONS
+from voxkiln.train.source_filter.networks import LEAK as FILTER_LEAK
 from voxkiln.train.vits.architecture import Architecture
 from voxkiln.train.vits.decoder import LEAK
 
 COUPLINGS, GATED_LAYERS, GATED_TAPS = (6, 4, 2, 0), 4, 5
+FILTER_STATES = "filter_states"
 LEAKY = Activation(slope=LEAK)
 
 
 def layer_plan_of(model: ir.Model, file: str, size: Architecture) -> LayerPlan:
-    """`model` is the graph before any rewrite."""
+    """`model` is the graph before any rewrite. It gains a mark where the kernels hand back to ONNX Runtime."""
+    if size.decoder == "source-filter":
+        return _filter_plan(model, file, size)
     first = model.graph.initializers[f"flow.flows.{COUPLINGS[0]}.pre.weight"].consumers()[0]
     cut, stages = sources(first.inputs[0], "Split")[0].name or "", range(len(size.upsample_strides))
     parts, x = [_flow(cut, size)], "latents"
@@ -28,6 +33,18 @@ def layer_plan_of(model: ir.Model, file: str, size: Architecture) -> LayerPlan:
             last = Conv(input=x, weight="dec.conv_post.weight", activation=Activation(slope=0.01))
             part.add(Weightless(op="tanh", input=part.add(last)))
     return LayerPlan(model=file, cuts=[cut], parts=parts)
+
+
+def _filter_plan(model: ir.Model, file: str, size: Architecture) -> LayerPlan:
+    """The kernels predict the filters. ONNX Runtime applies them to the excitation, which is part of the cut."""
+    part = LayerBlock(layers={})
+    x = part.add(_conv(part.add(Join(slices=[(LATENTS, 0, size.hidden_channels + 2, 1)])), "dec.conv_pre"))
+    mark(model.graph.initializers["dec.gains.weight"].consumers()[0], FILTER_STATES, size.decoder_channels)
+    for index, dilation in enumerate(DILATIONS):
+        spread = part.add(_conv(x, f"dec.blocks.{index}.spread", dilation=dilation))
+        mixed = _conv(spread, f"dec.blocks.{index}.mix", activation=Activation(slope=FILTER_LEAK), residual=x)
+        x = part.add(mixed, FILTER_STATES if index == len(DILATIONS) - 1 else None)
+    return LayerPlan(model=file, cuts=[LATENTS], parts=[part], has_tail=True, tail_cuts=[LATENTS])
 
 
 def _conv(x: str, name: str, **more: object) -> Conv:

@@ -18,13 +18,13 @@ from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.verification.durations import DURATIONS
 from voxkiln.train.data.text_probes import probe_texts
-from voxkiln.train.vits.generator import Generator, Spoken
+from voxkiln.train.vits.generator import BaseGenerator, Spoken
 
 # A duration this close to a whole frame could round the other way on another processor.
 ROUNDING_MARGIN = 5e-4
 
 
-def record_probes(generator: Generator, voice: Voice, source_graph: Path | None) -> Iterator[Probe]:
+def record_probes(generator: BaseGenerator, voice: Voice, source_graph: Path | None) -> Iterator[Probe]:
     sequences = {name: text_ids(voice, text)[0] for name, text in probe_texts(voice).items()}
     sequences |= alphabet_probes(voice.symbols)
     speakers = generator.size.speakers
@@ -46,7 +46,7 @@ def record_probes(generator: Generator, voice: Voice, source_graph: Path | None)
         yield Probe(name, safe_inputs, {"output": audio, DURATIONS: spoken.durations.ceil().numpy().reshape(-1)})
 
 
-def speak_in_torch(generator: Generator, inputs: Tensors) -> Spoken:
+def speak_in_torch(generator: BaseGenerator, inputs: Tensors) -> Spoken:
     """What the graph computes from the same inputs, noise pools included."""
     tensors = {name: torch.from_numpy(array) for name, array in inputs.items()}
     pools = (tensors.get(name, torch.zeros(1)) for name in NOISE_INPUTS)
@@ -60,7 +60,7 @@ def speak_in_torch(generator: Generator, inputs: Tensors) -> Spoken:
         return generator.speak(tensors["input"], tensors["input_lengths"], tensors["scales"], tensors.get("sid"), noise)
 
 
-def _clear_of_rounding(generator: Generator, inputs: Tensors) -> tuple[Tensors, Spoken]:
+def _clear_of_rounding(generator: BaseGenerator, inputs: Tensors) -> tuple[Tensors, Spoken]:
     """Slow the speech slightly until no duration lies on the edge between two frame counts."""
     for _ in range(20):
         spoken = speak_in_torch(generator, inputs)

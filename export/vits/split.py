@@ -3,22 +3,21 @@
 import onnx_ir as ir
 
 from voxkiln.convert.rewrites.cut_to_host import CutToHost
+from voxkiln.export.vits.fast import reader_of_latents
 from voxkiln.runtime.engines.vits.layout import LATENTS, SPEAKER
-
-# The weights of the layers that read the decoder's inputs. Only a multi-speaker voice has `dec.cond`.
-_FIRST_LAYERS = {LATENTS: "dec.conv_pre.weight", SPEAKER: "dec.cond.weight"}
+from voxkiln.train.vits.architecture import Architecture
 
 
-def split(model: ir.Model) -> tuple[ir.Model, ir.Model]:
+def split(model: ir.Model, size: Architecture) -> tuple[ir.Model, ir.Model]:
     """Returns the front graph and the decoder graph."""
     decoder = model.clone()
     decoder.metadata_props.clear()
-    weights = {name: decoder.graph.initializers.get(layer) for name, layer in _FIRST_LAYERS.items()}
-    inputs, shapes = {}, {}
-    for name, weight in weights.items():
-        if weight is not None and weight.shape is not None and (value := weight.consumers()[0].inputs[0]) is not None:
-            inputs[name] = [value.name or ""]
-            shapes[name] = ir.Shape([1, weight.shape[1], "frames" if name == LATENTS else 1])
+    readers = {LATENTS: reader_of_latents(decoder, size)}
+    shapes = {LATENTS: ir.Shape([1, size.decoder_inputs, "frames"]), SPEAKER: ir.Shape([1, size.speaker_channels, 1])}
+    # Only a HiFi-GAN with several speakers has this layer.
+    if (weight := decoder.graph.initializers.get("dec.cond.weight")) is not None:
+        readers[SPEAKER] = weight.consumers()[0]
+    inputs = {name: [value.name or ""] for name, node in readers.items() if (value := node.inputs[0]) is not None}
     cut = CutToHost(inputs)
     cut.edit(decoder)
     for value in (*decoder.graph.inputs, *cut.host.graph.outputs):

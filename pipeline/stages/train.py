@@ -1,6 +1,7 @@
 """The train stage: the trainer, with eval's scorers to rank its checkpoints."""
 
-from collections.abc import Sequence
+import statistics
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,13 +12,17 @@ from voxkiln.eval.acoustics.penalties import sound_penalties
 from voxkiln.eval.options import ALL, EvalOptions
 from voxkiln.eval.scorers.suite import Scorers
 from voxkiln.eval.scorers.whisper import Whisper
-from voxkiln.eval.text.accuracy import character_errors, pooled_rate
+from voxkiln.eval.similarity import likeness_of, passages
+from voxkiln.eval.text.accuracy import character_errors, pooled_rate, word_errors
 from voxkiln.pipeline.stages.wrong_texts import Transcribed, wrong_texts
+from voxkiln.runtime import Speech
+from voxkiln.runtime.audio.samples import fault_in
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.extras import require_extra
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.loop.checkpoints import Checkpoints
-from voxkiln.train.loop.run import ValidationSample
+from voxkiln.train.loop.record import Measures
+from voxkiln.train.loop.run import Utterance, ValidationSample
 from voxkiln.train.options import TrainOptions
 from voxkiln.train.stage import train
 
@@ -53,12 +58,48 @@ class PenaltyScorer:
 
     def penalties(self, samples: Sequence[ValidationSample], hop_length: int) -> dict[str, float]:
         spoken, recorded = [sample.spoken for sample in samples], [sample.recorded for sample in samples]
-        penalties = sound_penalties(spoken, recorded, hop_length)
-        if whisper := self._whisper:
-            heard = (self._scorers.heard(whisper, clip, self.language) for clip in spoken)
-            errors = (character_errors(a.text, text, self.language) for a, text in zip(samples, heard, strict=True))
-            penalties["characters"] = min(1.0, pooled_rate(errors) or 0.0)
-        return penalties
+        return sound_penalties(spoken, recorded, hop_length)
+
+    def measures(self, said: Sequence[Utterance], speaker: Sequence[Speech]) -> Measures:
+        clips = [each.speech for each in said]
+        return Measures(
+            likeness=self._likeness(clips, speaker),
+            naturalness=self._naturalness(clips),
+            word_errors=self._word_errors(said),
+        )
+
+    def _likeness(self, clips: Sequence[Speech], speaker: Sequence[Speech]) -> float | None:
+        if not speaker or isinstance(model := self._scorers.speaker, str):
+            return None
+        if all(fault_in(clip.samples) for clip in clips):
+            return 0.0
+        likeness = likeness_of(speaker, clips, [], model=model, scorers=self._scorers)
+        return likeness and likeness.share
+
+    def _naturalness(self, clips: Sequence[Speech]) -> float | None:
+        """By Distill-MOS, which hears a poor decoder best, or else by UTMOS or DNSMOS. A faulty clip scores 1."""
+        scorers = self._scorers
+        score: Callable[[Speech], float]
+        if not isinstance(distill_mos := scorers.distill_mos, str):
+            score = distill_mos.score
+        elif not isinstance(utmos := scorers.utmos, str):
+            score = utmos.score
+        elif not isinstance(dnsmos := scorers.dnsmos, str):
+            score = lambda clip: dnsmos.score(clip)[0]  # noqa: E731
+        else:
+            return None
+        # The predictors are unreliable on a word or two, so short clips are joined.
+        faulty = [1.0 for clip in clips if fault_in(clip.samples)]
+        return statistics.fmean([*map(score, passages(clips)), *faulty])
+
+    def _word_errors(self, said: Sequence[Utterance]) -> float | None:
+        """A language that is written without spaces is judged by its characters."""
+        if not (whisper := self._whisper):
+            return None
+        heard = self._scorers.heard_each(whisper, (each.speech for each in said), self.language)
+        pairs = [(each.text, text, self.language) for each, text in zip(said, heard, strict=True)]
+        words = pooled_rate(word_errors(*pair) for pair in pairs)
+        return pooled_rate(character_errors(*pair) for pair in pairs) if words is None else words
 
     @cached_property
     def _scorers(self) -> Scorers:

@@ -100,6 +100,8 @@ class LayerPlan(Options):
     parts: list[LayerBlock] = Field(min_length=1)
     # Whether the last part gives a value of the graph, from which ONNX Runtime goes on.
     has_tail: bool = False
+    # The cuts that ONNX Runtime needs again there.
+    tail_cuts: list[str] = Field(default_factory=list)
 
 
 def signals_of(layer: Layer) -> list[str]:

@@ -149,7 +149,7 @@ def _prepare(
     last, described = [*plan.parts[-1].layers][-1], {value.name for value in graph.value_info}
     ends = (name for name in (*plan.cuts, *[last] * plan.has_tail) if name not in described)
     graph.value_info.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 3) for name in ends)
-    cuts = {TAIL: ([last], [value.name for value in graph.output])} if plan.has_tail else {}
+    cuts = {TAIL: ([last, *plan.tail_cuts], [value.name for value in graph.output])} if plan.has_tail else {}
     durations = [SYMBOL_DURATIONS] if add_durations_output(model) else []
     cuts[FRONT] = ([value.name for value in graph.input], [*plan.cuts, *durations])
     try:

@@ -49,7 +49,7 @@ class Native(Cpu):
         graphs += [_in_tiles(plan, parts, workers)] if tiled else parts
         if plan.has_tail:
             tail = self._optimised(made.graphs[preparing.TAIL], arena=False)
-            graphs.append(Selecting(tail, [*plan.parts[-1].layers][-1:]))
+            graphs.append(Selecting(tail, [[*plan.parts[-1].layers][-1], *plan.tail_cuts]))
         return Chain(graphs)
 
     def _optimised(self, graph: Path | bytes, *, arena: bool) -> Graph:

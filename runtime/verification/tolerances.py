@@ -39,6 +39,8 @@ _LOGITS = "centred logit error against the source"
 # end, noise and watermark, and so says the same words slightly differently.
 TOLERANCES = {
     ("waveform", "fp32"): Tolerance(_SNR, 65.0, higher_is_better=True),
+    # The phase of a pulse train is the sum of all its pitch so far, and so of all the rounding in that pitch.
+    ("pulses", "fp32"): Tolerance(_SNR, 30.0, higher_is_better=True),
     ("waveform", "reduced"): Tolerance(_DB, 0.0, loosest=LARGEST_BUDGET_DB),
     ("waveform", "u16"): Tolerance(_DB, 0.5, loosest=2.0),
     ("waveform", "program"): Tolerance(f"{_DB}, aligned in time", 3.0),

@@ -67,6 +67,8 @@ class _Handler(BaseHTTPRequestHandler):
             f"/api/models/{REPO}/commit/main": self.commit,
             f"/api/models/{REPO}/commits/main": self.history,
             f"/api/models/{REPO}/tree/([^/]+)": self.tree,
+            f"/api/datasets/{REPO}": lambda repo: self.info(f"datasets/{repo}"),
+            f"/datasets/{REPO}/resolve/([^/]+)/(.+)": lambda repo, *file: self.resolve(f"datasets/{repo}", *file),
             f"/api/models/{REPO}(?:/revision/([^/]+))?": self.info,
             rf"/{REPO}\.git/info/lfs/objects/batch": self.batch,
             "/lfs": self.store,

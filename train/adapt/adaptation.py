@@ -16,7 +16,6 @@ from voxkiln.runtime.console import note, progress, warn
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import digest, replacing
-from voxkiln.train.adapt.channels_last import use_channels_last
 from voxkiln.train.adapt.envelopes import Analyser, without_noise
 from voxkiln.train.adapt.narration import Ids, length_scale_for, narrate
 from voxkiln.train.adapt.pitch import STAGE, find_pitch_control, push_prior, stride_for, with_stride
@@ -34,6 +33,7 @@ from voxkiln.train.importing.pretrained import Pretrained
 from voxkiln.train.importing.source import read_source, read_source_record
 from voxkiln.train.loop.run import Run
 from voxkiln.train.loop.starting_point import new_record
+from voxkiln.train.vits.channels_last import use_channels_last
 from voxkiln.train.vits.generator import TRAINING_ONLY, Generator
 
 # How much text the base speaks: to measure its pitch control, and in each round of tuning the pitch.
@@ -59,6 +59,8 @@ def adapt(run: Run) -> None:
         raise InputError("The recordings have no voiced speech. `voxkiln check` shows what is wrong with them.")
 
     base = source.speaking_generator().requires_grad_(False)
+    if not isinstance(base, Generator):
+        raise InputError(f"{source.path} has a source-filter decoder, which mode=adapt cannot retune. Use mode=train.")
     use_channels_last(base.dec)
     voice, stride, facts = _set_pitch_and_pace(base, source.voice, clips, goal)
     voice = voice.model_copy(update={"other_fields": passed_on_fields(voice, voice.language)})

@@ -33,9 +33,8 @@ def narrate(generator: Generator, ids: Ids, scales: Scales, seed: int) -> Narrat
         return draws[-1]
 
     spoken = generator.speak(torch.tensor([ids]), torch.tensor([len(ids)]), torch.tensor(scales), None, noise)
-    return Narration(
-        spoken.audio[0, 0].numpy(), spoken.latents[0], spoken.prior_mean[0], spoken.prior_std[0], draws[-1][0]
-    )
+    mean, std = generator.prior(spoken)
+    return Narration(spoken.audio[0, 0].numpy(), spoken.latents[0], mean[0], std[0], draws[-1][0])
 
 
 def narrate_each(generator: Generator, sentences: Sequence[Ids], scales: Scales) -> Iterator[Narration]:
@@ -47,7 +46,7 @@ def length_scale_for(generator: Generator, sentences: Sequence[Ids], noise_w: fl
     parts = []
     for ids in sentences:
         mask = torch.ones(1, 1, len(ids))
-        hidden = generator.enc_p(torch.tensor([ids]), mask)[0]
+        hidden = generator.enc_p(torch.tensor([ids]), mask)
         parts.append(generator.dp.log_durations(hidden, mask, None, torch.randn(1, 2, len(ids)) * noise_w).flatten())
     durations = torch.cat(parts).exp()
     # Each duration is rounded up, so the total is not proportional to the scale.

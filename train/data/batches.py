@@ -1,9 +1,10 @@
 """Clips to padded batches. Each step's batch follows from the seed and the step alone, so a run can resume."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import count
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.audio.samples import Audio
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
-from voxkiln.train.data.prepared import Prepared
+from voxkiln.train.data.pitch_tracks import PitchTracks
+from voxkiln.train.data.prepared import Clip
 from voxkiln.train.distributed.ranks import Rank
 
 # Clips are sorted by length within runs of this many batches, so padding is small and batches still vary.
@@ -34,6 +36,8 @@ class Batch(NamedTuple):
     audio: Tensor
     frame_counts: Tensor
     speakers: Tensor
+    # [batch, 2, frames]: the log of the pitch in hertz, and whether the frame is voiced. Only one recipe needs it.
+    pitch: Tensor | None = None
 
     def for_a_gpu(self) -> "Batch":
         """Padded to one of a few shapes, and pinned, so that copying it there does not wait for the step before."""
@@ -41,8 +45,16 @@ class Batch(NamedTuple):
         padded = self._replace(
             ids=functional.pad(self.ids, (0, padded_length(symbols) - symbols)),
             audio=functional.pad(self.audio, (0, samples // frames * padded_length(frames) - samples)),
+            pitch=None if self.pitch is None else _lengthened(self.pitch, padded_length(frames)),
         )
-        return Batch(*(tensor.pin_memory() for tensor in padded))
+        return padded.mapped(Tensor.pin_memory)
+
+    def mapped(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        return Batch._make(None if tensor is None else change(tensor) for tensor in self)
+
+
+def _lengthened(contours: Tensor, frames: int) -> Tensor:
+    return functional.pad(contours, (0, frames - contours.shape[-1]), mode="replicate")
 
 
 def padded_length(length: int) -> int:
@@ -53,9 +65,18 @@ def padded_length(length: int) -> int:
 class Clips:
     """Indexed by a list of clip numbers, to give their batch."""
 
-    def __init__(self, prepared: Prepared, voice: Voice, hop_length: int, least_frames: int, *, held_out: bool) -> None:
-        self.clips = prepared.split(held_out=held_out)
-        self._folder = prepared.folder
+    def __init__(
+        self,
+        clips: Sequence[Clip],
+        folder: Path,
+        voice: Voice,
+        hop_length: int,
+        least_frames: int,
+        pitch_tracks: PitchTracks | None,
+    ) -> None:
+        self.clips = clips
+        self._folder = folder
+        self._pitch_tracks = pitch_tracks
         self._voice = voice
         self._hop_length = hop_length
         self._least_frames = least_frames
@@ -83,12 +104,18 @@ class Clips:
         waves = [
             functional.pad(wave, (0, length * hop - len(wave))) for wave, length in zip(waves, frames, strict=True)
         ]
+        pitch = None
+        if self._pitch_tracks:
+            pitch = torch.stack(
+                [_lengthened(self._pitch_tracks(self.clips[number]), max(frames)) for number in numbers]
+            )
         return Batch(
             pad_sequence(ids, batch_first=True),
             torch.tensor([len(sequence) for sequence in ids]),
             pad_sequence(waves, batch_first=True)[:, None],
             torch.tensor(frames),
             torch.tensor([self.speaker(number) for number in numbers]),
+            pitch,
         )
 
 

@@ -54,6 +54,23 @@ class Prepared(BaseModel):
         return [clip for clip in self.clips if clip.held_out == held_out]
 
     @property
+    def for_validation(self) -> list[Clip]:
+        """Half of the held-out clips choose among checkpoints, so that the other half can judge that choice."""
+        return self._held_out_half(0)
+
+    @property
+    def for_the_final_scores(self) -> list[Clip]:
+        return self._held_out_half(1)
+
+    def _held_out_half(self, which: int) -> list[Clip]:
+        """A speaker's only held-out clip has to be in both halves."""
+        held_out, chosen = self.split(held_out=True), set()
+        for speaker in {clip.speaker for clip in held_out}:
+            ids = sorted((clip.id for clip in held_out if clip.speaker == speaker), key=digest)
+            chosen |= set(ids[1 - which :: 2] or ids)
+        return [clip for clip in held_out if clip.id in chosen]
+
+    @property
     def speakers(self) -> list[str]:
         """The speakers' names, or an empty list for a corpus of one speaker."""
         return self.names if len(self.names) > 1 else []

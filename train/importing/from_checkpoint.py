@@ -18,7 +18,8 @@ from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.vits.architecture import Architecture
 from voxkiln.train.vits.weights import fold_weight_norm
 
-FORMAT_VERSION = 1
+# Format 2 adds the source-filter decoder. A checkpoint that does not use it is written as format 1.
+FORMAT_VERSION = 2
 # Where voxkiln keeps its own part of a checkpoint.
 OWN_KEY = "voxkiln"
 _OF_A_RUN = re.compile(r"(last|best|step-\d+)\.ckpt")
@@ -81,9 +82,10 @@ def _damaged(path: Path, problem: str) -> InputError:
 
 
 def own_part(size: Architecture, voice: Voice, record: TrainingRecord) -> dict[str, Any]:
+    is_vits = size.decoder == "hifi-gan"
     return {
-        "format_version": FORMAT_VERSION,
-        "architecture": size.model_dump(mode="json"),
+        "format_version": 1 if is_vits else FORMAT_VERSION,
+        "architecture": size.model_dump(mode="json", exclude={"decoder"} if is_vits else None),
         "voice": voice.model_dump(),
         "record": record.model_dump(by_alias=True),
     }

@@ -17,7 +17,7 @@ from voxkiln.runtime.errors import InputError
 from voxkiln.train.importing.pretrained import Pretrained
 from voxkiln.train.importing.shapes import architecture_of
 
-_PARAMETER = re.compile(r"(enc_p|dec|flow|dp|emb_g)\.[\w.]+")
+_PARAMETER = re.compile(r"(enc_p|dec|flow|dp|emb_g|text|cond|pitch)\.[\w.]+")
 _DILATED = re.compile(r"dec\.resblocks\.(\d+)\.convs1?\.(\d+)")
 _TABLES = {"input": EMBEDDINGS["symbols"], "sid": EMBEDDINGS["speakers"]}
 

@@ -7,7 +7,7 @@ from voxkiln.runtime.errors import unknown
 from voxkiln.train.importing.pretrained import Pretrained
 from voxkiln.train.vits.generator import SPEAKER_WEIGHTS
 
-_FED = {"dec.cond": "dec.conv_pre", "dp.cond": "dp.pre"}
+_FED = {"dec.cond": "dec.conv_pre", "dp.cond": "dp.pre", "cond": "text"}
 
 
 def without_speakers(voice: Voice, name: str) -> Voice:

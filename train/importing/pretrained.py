@@ -8,8 +8,13 @@ from torch import Tensor, nn
 
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
+from voxkiln.train.source_filter.generator import SourceFilterGenerator
 from voxkiln.train.vits.architecture import Architecture
-from voxkiln.train.vits.generator import TRAINING_ONLY, Generator
+from voxkiln.train.vits.generator import TRAINING_ONLY, BaseGenerator, Generator
+
+
+def generator_of(size: Architecture, sample_rate: int) -> BaseGenerator:
+    return SourceFilterGenerator(size, sample_rate) if size.decoder == "source-filter" else Generator(size)
 
 
 @dataclass(frozen=True)
@@ -28,8 +33,8 @@ class Pretrained:
                 "Use the JSON that came with it."
             )
 
-    def speaking_generator(self) -> Generator:
-        generator = Generator(self.size)
+    def speaking_generator(self) -> BaseGenerator:
+        generator = generator_of(self.size, self.voice.sample_rate)
         self.load_into(generator, self.generator, optional=TRAINING_ONLY)
         return generator.eval()
 

@@ -13,14 +13,14 @@ from voxkiln.train.loop.record import TrainingRecord
 
 def read_source(folder: Path) -> Pretrained:
     files = SourceFiles(folder)
-    voice = _whole_voice(files)
+    voice = whole_voice(files)
     source = read_onnx_voice(files.model, voice) if files.is_onnx else read_checkpoint_voice(files.model, voice)
     return source if files.speaker is None else one_speaker(source, files.speaker)
 
 
 def read_source_voice(folder: Path) -> Voice:
     files = SourceFiles(folder)
-    return _whole_voice(files) if files.speaker is None else without_speakers(_whole_voice(files), files.speaker)
+    return whole_voice(files) if files.speaker is None else without_speakers(whole_voice(files), files.speaker)
 
 
 def read_source_record(folder: Path) -> TrainingRecord | None:
@@ -30,7 +30,7 @@ def read_source_record(folder: Path) -> TrainingRecord | None:
     return TrainingRecord.model_validate(own["record"]) if own else None
 
 
-def _whole_voice(files: SourceFiles) -> Voice:
+def whole_voice(files: SourceFiles) -> Voice:
     """A voxkiln checkpoint's own description outranks a JSON file that happens to lie near it."""
     if not files.is_onnx:
         content = load_checkpoint(files.model)

@@ -17,6 +17,7 @@ USUAL_RATE = 2e-4
 # A CPU's small batches give noisy gradients, which at the usual rate undo a good voice within minutes.
 CPU_FINE_TUNING_RATE = 2e-5
 SPECTRAL_WEIGHT = 90.0
+SOURCE_FILTER_RATE, SOURCE_FILTER_STEPS = 1e-3, 4000
 CPU_SECONDS = 1800
 GPU_STEPS_FROM_SCRATCH, GPU_STEPS_FROM_BASE = 300_000, 30_000
 GPU_LOG_STEPS = 50
@@ -35,9 +36,10 @@ class Settings:
     options: TrainerOptions
     device: str
     device_name: str
-    # The dtype that the decoder and the discriminators compute in.
+    # The dtype that the heavy layers compute in.
     dtype: torch.dtype
     batch_size: int
+    segment_frames: int
     learning_rate: float
     spectral_weight: float
     max_steps: int | None
@@ -59,35 +61,61 @@ def take_card(options: TrainerOptions, number: int) -> None:
 
 def settings_for(options: TrainerOptions, record: TrainingRecord, longest_frames: int) -> Settings:
     """`longest_frames` is the longest clip's. Every process gets the settings that suit the weakest card."""
-    from_base, on_gpu = record.base is not None, device_for(options) == "cuda"
-    max_steps, max_time = options.max_steps, options.max_time
-    precision = options.precision
+    on_gpu = device_for(options) == "cuda"
+    usual = _source_filter(on_gpu) if record.decoder == "source-filter" else _hifi_gan(record, on_gpu)
+    precision, batch_size = options.precision, usual.batch_size
     if precision == "auto":
-        lacks_bf16 = on_gpu and any(largest(not torch.cuda.is_bf16_supported(False)))
-        precision = "fp32" if not on_gpu else "fp16" if lacks_bf16 else "bf16"
+        lacks_bf16 = any(largest(not (torch.cuda.is_bf16_supported(False) if on_gpu else _cpu_has_bf16())))
+        precision = usual.without_bf16 if lacks_bf16 else usual.precision
     if on_gpu:
-        batch_size = _largest_batch(-largest(-device_memory("cuda"))[0], longest_frames)
-        if not (max_steps or max_time):
-            max_steps = GPU_STEPS_FROM_BASE if from_base else GPU_STEPS_FROM_SCRATCH
-    else:
-        batch_size = 2
-        if not (max_steps or max_time):
-            max_time = CPU_SECONDS
-    max_steps, max_time = record.limits(max_steps, max_time)
+        batch_size = min(batch_size, _largest_batch(-largest(-device_memory("cuda"))[0], longest_frames))
+    given = options.max_steps or options.max_time
+    max_steps, max_time = record.limits(*((options.max_steps, options.max_time) if given else usual.limits))
     # Newly initialised discriminators cannot yet keep the voice from buzzing, so the spectral loss does.
-    spectral_weight = SPECTRAL_WEIGHT if from_base and record.fresh_discriminators else 0.0
+    spectral_weight = SPECTRAL_WEIGHT if record.base is not None and record.fresh_discriminators else 0.0
     return Settings(
         options,
         device="cuda" if on_gpu else "cpu",
         device_name=torch.cuda.get_device_name() if on_gpu else "the CPU",
         dtype=DTYPES[precision],
         batch_size=options.batch_size or batch_size,
-        learning_rate=options.learning_rate or (CPU_FINE_TUNING_RATE if from_base and not on_gpu else USUAL_RATE),
+        segment_frames=options.segment_frames or usual.segment_frames,
+        learning_rate=options.learning_rate or usual.learning_rate,
         spectral_weight=spectral_weight if options.spectral_weight is None else options.spectral_weight,
         max_steps=max_steps,
         max_time=max_time,
         log_steps=options.log_steps or (GPU_LOG_STEPS if on_gpu else 1),
     )
+
+
+@dataclass(frozen=True)
+class _Usual:
+    batch_size: int
+    segment_frames: int
+    learning_rate: float
+    # Steps and seconds.
+    limits: tuple[int | None, float | None]
+    precision: str
+    # The precision on a device that has no instructions for bfloat16.
+    without_bf16: str
+
+
+def _source_filter(on_gpu: bool) -> _Usual:
+    limits = (SOURCE_FILTER_STEPS, None)
+    return _Usual(16 if on_gpu else 4, 192, SOURCE_FILTER_RATE, limits, "bf16", without_bf16="fp32")
+
+
+def _hifi_gan(record: TrainingRecord, on_gpu: bool) -> _Usual:
+    from_base = record.base is not None
+    if on_gpu:
+        steps = GPU_STEPS_FROM_BASE if from_base else GPU_STEPS_FROM_SCRATCH
+        return _Usual(GPU_BATCH_SIZES[0], 32, USUAL_RATE, (steps, None), "bf16", without_bf16="fp16")
+    rate = CPU_FINE_TUNING_RATE if from_base else USUAL_RATE
+    return _Usual(2, 32, rate, (None, CPU_SECONDS), "fp32", without_bf16="fp32")
+
+
+def _cpu_has_bf16() -> bool:
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def _largest_batch(memory: float, frames: int) -> int:

@@ -5,6 +5,7 @@ import os
 import warnings
 from contextlib import ExitStack, redirect_stderr
 from pathlib import Path
+from typing import Any
 
 import lightning
 import torch
@@ -16,6 +17,8 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 from voxkiln.runtime.console import counted, note, warn
 from voxkiln.runtime.errors import CheckFailed, InputError
 from voxkiln.train.data.batches import BucketedBatches, Clips, load_batches, share_of
+from voxkiln.train.data.pitch_tracks import PitchTracks
+from voxkiln.train.data.spectra import Spectra
 from voxkiln.train.distributed.parallel import AveragingStrategy, all_equal, joined, largest
 from voxkiln.train.distributed.ranks import Flag, Rank
 from voxkiln.train.importing.source import read_source_record
@@ -23,12 +26,17 @@ from voxkiln.train.loop import starting_point
 from voxkiln.train.loop.checkpoint_io import SafeCheckpointIO
 from voxkiln.train.loop.checkpoints import Checkpoints
 from voxkiln.train.loop.defaults import Settings, device_for, device_memory, settings_for, take_card
-from voxkiln.train.loop.module import VitsModule
+from voxkiln.train.loop.forecast import Forecast
 from voxkiln.train.loop.plugins import callbacks_for, logger_for
 from voxkiln.train.loop.posterior_fit import fit_posterior
+from voxkiln.train.loop.recipes import module_for
 from voxkiln.train.loop.run import Run
+from voxkiln.train.loop.starting_point import StartingPoint
+from voxkiln.train.loop.stepping import TrainingModule
 from voxkiln.train.loop.supervisor import Supervisor
 from voxkiln.train.loop.validation import Validation
+from voxkiln.train.source_filter.generator import SourceFilterGenerator
+from voxkiln.train.source_filter.starting import start_aligner, start_decoder
 
 # The most of a time limit that the posterior's first fit may take.
 POSTERIOR_TIME_SHARE = 0.15
@@ -66,13 +74,19 @@ def _fit(run: Run, rank: Rank, stop: Flag) -> None:
     if not (all_equal(int(run.identity[:12], 16)) and all_equal(record.steps)):
         raise InputError("The machines see different data or checkpoints. Put data= and out= on a shared disk.")
 
-    hop, frames = start.generator.size.hop_length, options.trainer.segment_frames
-    clips, held_out = (Clips(data, start.voice, hop, frames, held_out=choice) for choice in (False, True))
-    lengths = [clip.samples for clip in clips.clips]
+    hop, lengths = start.generator.size.hop_length, [clip.samples for clip in data.split(held_out=False)]
     settings = settings_for(options.trainer, record, max(lengths) // hop)
+    # A source-filter decoder takes a clip of any length. Silence after it would count towards its last symbol.
+    loading = (1, PitchTracks(data, hop)) if record.decoder == "source-filter" else (settings.segment_frames, None)
+    clips, held_out = (
+        Clips(each, data.folder, start.voice, hop, *loading)
+        for each in (data.split(held_out=False), data.for_validation)
+    )
     batches = BucketedBatches(lengths, settings.batch_size * rank.count, options.trainer.seed, record.steps)
+    if rank.number == 0 and not resuming:
+        _start_source_filter(start, clips)
     networks = start.generator, start.discriminators
-    module = VitsModule(*networks, start.voice, settings, record, batches.per_epoch, rank.number)
+    module = module_for(*networks, start.voice, settings, record, batches.per_epoch, rank.number)
     loader = load_batches(clips, share_of(batches, rank), rank.device if settings.device == "cuda" else None)
 
     first = rank.number == 0
@@ -89,19 +103,22 @@ def _fit(run: Run, rank: Rank, stop: Flag) -> None:
         logger.finalize("success")
         return
     record.device = settings.device_name
-    note(f"  {f'resuming at step {record.steps}' if resuming else 'starting'} {_plan(settings, rank)}")
+    beginning = f"resuming at step {record.steps}" if resuming else "starting"
+    note(f"  {beginning} {_plan(settings, rank)}, with a {record.decoder} decoder")
     if module.protected:
         note(
             f"  {counted(len(record.absent_speakers), 'speaker')} with no recordings here must not change, "
             "so only the other speakers' embeddings train. Add their recordings, or trainer.protect_speakers=false"
         )
+    if validation and not record.references:
+        validation.measure_references(start.base)
     supervisor = Supervisor(module, validation, checkpoints, stop)
     if first and not resuming and "enc_q.shortcut.weight" in record.fresh:
         sentences = [start.voice.ids(clip.symbols) for clip in clips.clips[:1000]]
         seconds = settings.max_time and settings.max_time * POSTERIOR_TIME_SHARE
         fit_posterior(module.eval().model_g, module.spectra, sentences, options.trainer.posterior_frames, seconds)
     # The supervisor comes last, and so saves the step at which another callback stops the run.
-    trainer = _trainer(settings, rank, logger, [*callbacks, supervisor], checkpoints.folder)
+    trainer = _trainer(settings, rank, logger, [*callbacks, Forecast(lengths), supervisor], checkpoints.folder)
     try:
         trainer.fit(module.train(), loader, ckpt_path=checkpoints.last if resuming else None)
     except SIGTERMException:
@@ -116,6 +133,17 @@ def _fit(run: Run, rank: Rank, stop: Flag) -> None:
         ) from None
     if first and supervisor.collapse:
         _go_back(module, checkpoints, supervisor.collapse)
+
+
+def _start_source_filter(start: StartingPoint, clips: Clips) -> None:
+    generator, voice, record = start.generator, start.voice, start.record
+    if not isinstance(generator, SourceFilterGenerator):
+        return
+    spectra = Spectra(voice.sample_rate, generator.size.hop_length)
+    if start.base is None or record.fresh_decoder:
+        start_decoder(generator, clips, spectra)
+    if start.base is None or "aligner.weight" in record.fresh:
+        start_aligner(generator, start.base, clips, spectra, (voice.noise_scale, voice.length_scale, voice.noise_w))
 
 
 def _trainer(
@@ -144,7 +172,7 @@ def _trainer(
     )
 
 
-def _go_back(module: VitsModule, checkpoints: Checkpoints, collapse: str) -> None:
+def _go_back(module: TrainingModule[Any], checkpoints: Checkpoints, collapse: str) -> None:
     """Roll back after a collapse, whose weights are never saved. The build then exports the best checkpoint."""
     record, settings = module.record, module.settings
     what = f"collapsed at step {record.steps}: {collapse}"

@@ -7,15 +7,15 @@ from torch import Tensor
 
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.train.importing.from_checkpoint import OWN_KEY, checkpoint_voice, load_checkpoint, own_part
+from voxkiln.train.importing.pretrained import generator_of
 from voxkiln.train.loop.defaults import settings_for
-from voxkiln.train.loop.module import VitsModule
+from voxkiln.train.loop.recipes import module_for
 from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.loop.run import Run
 from voxkiln.train.loop.starting_point import begin_round, grown_voice, speaker_weights, starting_history, with_room_for
+from voxkiln.train.loop.stepping import TrainingModule
 from voxkiln.train.options import TrainerOptions
 from voxkiln.train.vits.architecture import Architecture
-from voxkiln.train.vits.discriminators import Discriminators
-from voxkiln.train.vits.generator import Generator
 
 GENERATOR = "model_g."
 
@@ -36,6 +36,7 @@ def grow(run: Run) -> TrainingRecord:
     record.history, record.round_steps, record.round_seconds = history, record.steps, record.seconds
     # Scores and losses on other clips, or of other symbols, say nothing about this round.
     record.best = record.healthy = None
+    record.curve, record.references = [], {}
     record.checkpoints_since_best, record.awaits_scoring = 0, False
     begin_round(record, run, voice)
     content[OWN_KEY] = own_part(grown, voice, record)
@@ -44,13 +45,13 @@ def grow(run: Run) -> TrainingRecord:
     return record
 
 
-def _module(size: Architecture, voice: Voice, record: TrainingRecord) -> VitsModule:
+def _module(size: Architecture, voice: Voice, record: TrainingRecord) -> TrainingModule[Any]:
     # This module is only saved, and takes no step.
     settings = settings_for(TrainerOptions(device="cpu"), record, longest_frames=1)
-    return VitsModule(Generator(size), Discriminators(size.discriminator_shrink), voice, settings, record, 1)
+    return module_for(generator_of(size, voice.sample_rate), None, voice, settings, record, 1)
 
 
-def _resize(content: dict[str, Any], old: VitsModule, new: VitsModule) -> None:
+def _resize(content: dict[str, Any], old: TrainingModule[Any], new: TrainingModule[Any]) -> None:
     """Grow the checkpoint's tensors. New rows get fresh weights, and zeros in Adam's moments."""
     weights, initial = content["state_dict"], new.state_dict()
     before, after = ({name.removeprefix(GENERATOR): t for name, t in each.items()} for each in (weights, initial))
@@ -72,7 +73,7 @@ def _resize(content: dict[str, Any], old: VitsModule, new: VitsModule) -> None:
     }
 
 
-def _order(module: VitsModule) -> tuple[list[str], torch.optim.Optimizer]:
+def _order(module: TrainingModule[Any]) -> tuple[list[str], torch.optim.Optimizer]:
     """The generator's optimiser, with its parameters' names in order, since its state is keyed by position."""
     optimizer, names = module.configure_optimizers()[0], {tensor: name for name, tensor in module.named_parameters()}
     return [names[tensor] for group in optimizer.param_groups for tensor in group["params"]], optimizer

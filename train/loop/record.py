@@ -5,12 +5,16 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from voxkiln.runtime.bundle.history import History, Round
+from voxkiln.runtime.bundle.origin import Origin
 from voxkiln.runtime.bundle.speaking import Speaking
 from voxkiln.train.data.fingerprint import CorpusFingerprint
 from voxkiln.train.data.text_probes import TextProbes
+from voxkiln.train.vits.architecture import DecoderKind
 
 # Below this many steps on the whole voice, do not expect the speaker to have changed, or speech from scratch.
 STEPS_TO_ADAPT, STEPS_FROM_SCRATCH = 5_000, 50_000
+# A new source-filter decoder needs this many steps before its speech is worth hearing.
+STEPS_TO_SPEAK = 500
 # The held-out loss wanders by less than this factor from one checkpoint to the next.
 USUAL_RISE = 1.1
 
@@ -29,6 +33,32 @@ class Health(BaseModel):
 
     def is_within(self, factor: float, earlier: Self) -> bool:
         return self.loss - earlier.loss <= (factor - 1) * abs(earlier.loss)
+
+
+class Measures(BaseModel):
+    """What the scorers say of some speech. None of these is a loss, and each is None where it has no scorer."""
+
+    # The similarity to the speaker, as a share of the speaker's own.
+    likeness: float | None = None
+    # From 1 to 5.
+    naturalness: float | None = None
+    word_errors: float | None = None
+
+    @property
+    def penalties(self) -> dict[str, float]:
+        """Ten points of likeness weigh as much as a quarter of a point of naturalness, or five of word errors."""
+        each = {
+            "likeness": None if self.likeness is None else max(0.0, 1 - self.likeness) / 2,
+            "naturalness": None if self.naturalness is None else (5 - self.naturalness) / 5,
+            "words": None if self.word_errors is None else min(1.0, self.word_errors),
+        }
+        return {name: penalty for name, penalty in each.items() if penalty is not None}
+
+
+class Measured(BaseModel):
+    step: int
+    seconds: float
+    measures: Measures
 
 
 class CheckpointScore(BaseModel):
@@ -52,7 +82,7 @@ class TrainingRecord(BaseModel, populate_by_name=True):
     clips: int
     corpus_seconds: float
     device: str = ""
-    # The generator's parameters that the base lacked, which train alone while the voice is frozen.
+    # The generator's parameters that the base lacked, which train alone while a HiFi-GAN voice is frozen.
     fresh: list[str] = []
     fresh_discriminators: bool = True
     frozen: bool = False
@@ -86,6 +116,21 @@ class TrainingRecord(BaseModel, populate_by_name=True):
     speaking: Speaking | None = None
     # The ids that the phonemizer gave for the probe texts when the voice was trained.
     text_probes: TextProbes = {}
+    # The fields below are absent from the checkpoints of the first three releases.
+    decoder: DecoderKind = "hifi-gan"
+    # The published checkpoint that the run started from in place of the base's ONNX file.
+    base_checkpoint: Origin | None = None
+    # The measures of the base and of the recordings, and of each checkpoint in this round.
+    references: dict[str, Measures] = {}
+    curve: list[Measured] = []
+
+    @property
+    def has_frozen_phase(self) -> bool:
+        return bool(self.fresh) and self.decoder == "hifi-gan"
+
+    @property
+    def fresh_decoder(self) -> bool:
+        return any(name.startswith("dec.") for name in self.fresh)
 
     def public(self) -> dict[str, Any]:
         """The fields that a bundle's manifest may publish."""
@@ -150,12 +195,18 @@ class TrainingRecord(BaseModel, populate_by_name=True):
                 if trained < STEPS_FROM_SCRATCH
                 else None
             )
+        if self.decoder == "source-filter":
+            return (
+                f"{trained} steps are too few for a new decoder, which needs {STEPS_TO_SPEAK} to speak clearly."
+                if trained < STEPS_TO_SPEAK and self.fresh_decoder
+                else None
+            )
         if trained == 0:
             return f"The limit ran out while the voice was frozen, so this is {self.base} unchanged."
         if trained < STEPS_TO_ADAPT:
             return (
                 f"{trained} steps do not change the speaker: expect this to sound like {self.base}, "
-                "not like the recordings. A finished voice takes hours on a GPU."
+                "not like the recordings. With decoder=hifi-gan, a finished voice takes hours on a GPU."
             )
         return None
 

@@ -16,6 +16,11 @@ def earlier_record(run: Run) -> TrainingRecord | None:
     checkpoints = run.checkpoints
     summary = None if run.options.restart else checkpoints.summary(checkpoints.latest)
     if summary and (changes := _changes(run, summary.record)) is not None:
+        if summary.record.adaptation is None and run.options.decoder not in ("auto", summary.record.decoder):
+            raise InputError(
+                f"{checkpoints.latest} has a {summary.record.decoder} decoder. Leave decoder= out to go on with it. "
+                "restart=true sets it aside and starts over."
+            )
         checkpoints.mend(record := summary.record)
         if (kept := run.keeping_split_of(record).data) != run.data:
             note(f"  {len(kept.split(held_out=True))} held out, since each clip keeps the split that it had before")

@@ -14,7 +14,7 @@ from voxkiln.runtime.storage import digest
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.loop.checkpoints import Checkpoints
-from voxkiln.train.loop.record import TrainingRecord
+from voxkiln.train.loop.record import Measures, TrainingRecord
 from voxkiln.train.options import TrainOptions
 
 
@@ -27,6 +27,12 @@ class ValidationSample:
     recorded: Speech
     # The symbol index of each frame of `spoken`.
     alignment: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Utterance:
+    text: str
+    speech: Speech
 
 
 class CheckpointScorer(Protocol):
@@ -42,8 +48,11 @@ class CheckpointScorer(Protocol):
     def check_transcripts(self, data: Prepared) -> None:
         """Raise InputError if the recordings say other rows' texts."""
 
+    def measures(self, said: Sequence[Utterance], speaker: Sequence[Speech]) -> Measures:
+        """`speaker` holds other recordings of the one speaker whom `said` should sound like, or nothing."""
+
     def penalties(self, samples: Sequence[ValidationSample], hop_length: int) -> dict[str, float]:
-        """Weighted so that the smallest sum is the best voice."""
+        """Those that compare each sample with its recording. The smallest sum is the best voice."""
 
 
 @dataclass(frozen=True)

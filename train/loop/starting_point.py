@@ -1,5 +1,6 @@
 """The networks and the voice that a run begins with: new, from a base voice, or from its own checkpoint."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,22 +8,28 @@ import torch
 from torch import Tensor
 
 from voxkiln.runtime.bundle.history import History, Release
+from voxkiln.runtime.bundle.origin import Origin
 from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.train.data.alphabet import protected_voice, speakers_for, voice_for
 from voxkiln.train.data.fingerprint import CorpusFingerprint
 from voxkiln.train.data.text_probes import text_probes
+from voxkiln.train.distributed.parallel import largest
 from voxkiln.train.importing.earlier_bundle import source_text_probes
 from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.importing.from_checkpoint import OWN_KEY, checkpoint_voice, load_checkpoint
 from voxkiln.train.importing.history import source_history
-from voxkiln.train.importing.source import read_source, read_source_record, read_source_voice
-from voxkiln.train.loop.defaults import GIB
+from voxkiln.train.importing.one_speaker import one_speaker
+from voxkiln.train.importing.piper_checkpoints import published_checkpoint
+from voxkiln.train.importing.pretrained import Pretrained, generator_of
+from voxkiln.train.importing.source import read_source, read_source_record, read_source_voice, whole_voice
+from voxkiln.train.loop.defaults import GIB, device_for
+from voxkiln.train.loop.recipes import decoder_for
 from voxkiln.train.loop.record import TrainingRecord
 from voxkiln.train.loop.run import Run
 from voxkiln.train.vits.architecture import Architecture
 from voxkiln.train.vits.discriminators import Discriminators
-from voxkiln.train.vits.generator import SPEAKER_WEIGHTS, TRAINING_ONLY, Generator
+from voxkiln.train.vits.generator import SPEAKER_WEIGHTS, TRAINING_ONLY, BaseGenerator, Generator
 
 EMBEDDING, SPEAKER_TABLE = "enc_p.emb.weight", "emb_g.weight"
 # A weight, its gradient and Adam's two moments.
@@ -31,15 +38,19 @@ BYTES_PER_PARAMETER = 16
 
 @dataclass(frozen=True)
 class StartingPoint:
-    generator: Generator
-    discriminators: Discriminators
+    generator: BaseGenerator
     voice: Voice
     record: TrainingRecord
+    # Those of a base that came with its own.
+    discriminators: Discriminators | None = None
+    # The base as it speaks before training, with room for the corpus's symbols and speakers.
+    base: BaseGenerator | None = None
 
 
 def from_scratch(run: Run, memory: int) -> StartingPoint:
     voice = voice_for(run.data, None, speakers_for(run.data, None, None, None))
-    size = with_room_for(voice, run.options.model)
+    decoder = "hifi-gan" if run.options.decoder == "auto" else run.options.decoder
+    size = Architecture.model_validate(with_room_for(voice, run.options.model).model_dump() | {"decoder": decoder})
     with torch.device("meta"):
         parameters = sum(parameter.numel() for parameter in Generator(size).parameters())
     if parameters * BYTES_PER_PARAMETER > memory:
@@ -48,28 +59,61 @@ def from_scratch(run: Run, memory: int) -> StartingPoint:
             f"{parameters * BYTES_PER_PARAMETER / GIB:,.0f} GiB to train, and the device has {memory / GIB:.0f}. "
             "Lower the sizes under model., or choose model=medium."
         )
-    return StartingPoint(Generator(size), Discriminators(size.discriminator_shrink), voice, new_record(run, voice))
+    record = new_record(run, voice)
+    record.decoder = decoder
+    return StartingPoint(generator_of(size, voice.sample_rate), voice, record)
 
 
 def from_base(run: Run) -> StartingPoint:
     assert run.base is not None
     source, earlier, files = read_source(run.base), read_source_record(run.base), SourceFiles(run.base)
     voice = grown_voice(run, source.voice, earlier, source_history(files, earlier), files.speaker)
+    record, options = new_record(run, voice), run.options
+    on_gpu = device_for(options.trainer) == "cuda"
+    if on_gpu and options.decoder != "source-filter":
+        source, record.base_checkpoint = _with_training_parts(source, files)
+    protects = bool(record.absent_speakers) and options.trainer.protect_speakers
+    record.decoder = decoder_for(
+        options, source.size, protects=protects, can_go_on=on_gpu and bool(source.discriminators)
+    )
     size = with_room_for(voice, source.size)
     if not source.discriminators:
-        size = size.model_copy(update={"discriminator_shrink": run.options.model.discriminator_shrink})
+        size = size.model_copy(update={"discriminator_shrink": options.model.discriminator_shrink})
 
-    generator, discriminators = Generator(size), Discriminators(size.discriminator_shrink)
-    initial = generator.state_dict()
+    base = generator_of(size, voice.sample_rate)
+    initial = base.state_dict()
     weights = source.generator | speaker_weights(source.generator, initial)
     weights[EMBEDDING] = torch.cat([source.generator[EMBEDDING], initial[EMBEDDING][source.size.symbols :]])
-    record = new_record(run, voice)
-    record.fresh = sorted(source.load_into(generator, weights, optional=TRAINING_ONLY))
+    record.fresh = sorted(source.load_into(base, weights, optional=TRAINING_ONLY))
+    if record.decoder != size.decoder:
+        return StartingPoint(_with_source_filter(base, voice, record), voice, record, base=base.eval())
     record.fresh_discriminators = not source.discriminators
-    record.frozen = bool(record.fresh)
-    if source.discriminators:
+    record.frozen = record.has_frozen_phase
+    discriminators = Discriminators(size.discriminator_shrink) if source.discriminators else None
+    if discriminators:
         source.load_into(discriminators, source.discriminators)
-    return StartingPoint(generator, discriminators, voice, record)
+    return StartingPoint(deepcopy(base), voice, record, discriminators, base.eval())
+
+
+def _with_training_parts(source: Pretrained, files: SourceFiles) -> tuple[Pretrained, Origin | None]:
+    """The base's published checkpoint and its origin, if every process could get it."""
+    found = published_checkpoint(files.origin, whole_voice(files)) if files.is_onnx else None
+    if any(largest(found is None)) or found is None:
+        return source, None
+    return found[0] if files.speaker is None else one_speaker(found[0], files.speaker), found[1]
+
+
+def _with_source_filter(base: BaseGenerator, voice: Voice, record: TrainingRecord) -> BaseGenerator:
+    """The base's text encoder, durations and speakers, with new parts for the rest."""
+    # Published decoders differ in width for reasons of their own, and the new one should not follow them.
+    width = min(base.size.decoder_channels, Architecture().decoder_channels)
+    size = base.size.model_copy(update={"decoder": "source-filter", "decoder_channels": width})
+    generator = generator_of(size, voice.sample_rate)
+    names = generator.state_dict().keys()
+    kept = {name: tensor for name, tensor in base.state_dict().items() if name in names and not name.startswith("dec.")}
+    generator.load_state_dict(kept, strict=False)
+    record.fresh = sorted(names - kept.keys())
+    return generator
 
 
 def from_checkpoint(path: Path) -> StartingPoint:
@@ -78,7 +122,7 @@ def from_checkpoint(path: Path) -> StartingPoint:
     size = Architecture.model_validate(content[OWN_KEY]["architecture"])
     record = TrainingRecord.model_validate(content[OWN_KEY]["record"])
     voice = checkpoint_voice(path, content)
-    return StartingPoint(Generator(size), Discriminators(size.discriminator_shrink), voice, record)
+    return StartingPoint(generator_of(size, voice.sample_rate), voice, record)
 
 
 def new_record(run: Run, voice: Voice) -> TrainingRecord:

@@ -8,6 +8,7 @@ import math
 import signal
 import threading
 import time
+from typing import Any
 
 import lightning
 import torch
@@ -17,15 +18,17 @@ from voxkiln.runtime.storage import replacing
 from voxkiln.train.distributed.parallel import largest
 from voxkiln.train.distributed.ranks import Flag
 from voxkiln.train.loop.checkpoints import Checkpoints
-from voxkiln.train.loop.module import ACOUSTIC_GROUP, VitsModule
 from voxkiln.train.loop.record import Health
+from voxkiln.train.loop.stepping import ACOUSTIC_GROUP, TrainingModule
 from voxkiln.train.loop.validation import Validation, figures
 
 
 class Supervisor(lightning.Callback):
     """Every process has a supervisor, and they all decide alike. Only the first process validates and writes."""
 
-    def __init__(self, module: VitsModule, validation: Validation | None, checkpoints: Checkpoints, stop: Flag) -> None:
+    def __init__(
+        self, module: TrainingModule[Any], validation: Validation | None, checkpoints: Checkpoints, stop: Flag
+    ) -> None:
         self._module, self._record, self._settings = module, module.record, module.settings
         self._validation = validation
         self._checkpoints = checkpoints
@@ -53,7 +56,7 @@ class Supervisor(lightning.Callback):
         record, options = self._record, self._settings.options
         # Decided afresh each step, so that a short trial does not use up the frozen phase of the run that follows.
         share = record.share_frozen(self._settings.max_steps, self._settings.max_time)
-        frozen = bool(record.fresh) and share < options.frozen_share and record.frozen_steps < options.frozen_steps
+        frozen = record.has_frozen_phase and share < options.frozen_share and record.frozen_steps < options.frozen_steps
         if self._validation and record.frozen and not frozen:
             self._validation.measure("when unfrozen")
         record.frozen = frozen

@@ -17,7 +17,12 @@ Depth = Annotated[int, Field(ge=1, le=256)]
 Span = Annotated[int, Field(ge=1, le=FFT_SIZE)]
 
 
+DecoderKind = Literal["hifi-gan", "source-filter"]
+
+
 class Architecture(Options):
+    # A source-filter decoder has no flow, posterior encoder or discriminators, and only its strides' product counts.
+    decoder: DecoderKind = "hifi-gan"
     symbols: Rows = 256
     speakers: Rows = 1
     speaker_channels: Width = 512
@@ -44,6 +49,11 @@ class Architecture(Options):
         return math.prod(self.upsample_strides)
 
     @property
+    def decoder_inputs(self) -> int:
+        """A source-filter decoder takes the text's channels, the pitch, the voicing, and a frame of each source."""
+        return self.latent_channels if self.decoder == "hifi-gan" else self.hidden_channels + 2 + 2 * self.hop_length
+
+    @property
     def condition_channels(self) -> int:
         return self.speaker_channels if self.speakers > 1 else 0
 
@@ -57,6 +67,8 @@ class Architecture(Options):
             raise ValueError("upsample_strides, resblock_kernels and each of resblock_dilations must not be empty")
         if not 2 <= self.hop_length <= FFT_SIZE:
             raise ValueError(f"upsample_strides must multiply to between 2 and {FFT_SIZE}, the length of a spectrum")
+        if self.decoder == "source-filter" and self.hop_length % 4:
+            raise ValueError("a source-filter decoder needs upsample_strides that multiply to a multiple of 4")
         if len(self.upsample_strides) != len(self.upsample_kernels):
             raise ValueError("upsample_strides and upsample_kernels must have the same length")
         if any(k < s or (k - s) % 2 for k, s in zip(self.upsample_kernels, self.upsample_strides, strict=True)):

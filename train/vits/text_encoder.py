@@ -97,11 +97,12 @@ class TextEncoder(nn.Module):
         self.encoder = Transformer(size)
         self.proj = same_conv(size.hidden_channels, 2 * size.latent_channels)
 
-    def forward(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """[batch, symbols] to hidden states [batch, hidden, symbols], then the prior.
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """[batch, symbols] to hidden states, [batch, hidden, symbols]."""
+        hidden: Tensor = self.encoder(self.emb(ids).transpose(1, 2) * self.emb.embedding_dim**0.5, mask)
+        return hidden
 
-        Its mean and its log standard deviation are each [batch, latent, symbols].
-        """
-        hidden = self.encoder(self.emb(ids).transpose(1, 2) * self.emb.embedding_dim**0.5, mask)
+    def prior(self, hidden: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Its mean and its log standard deviation, each [batch, latent, symbols]."""
         mean, log_std = (self.proj(hidden) * mask).split(self.latent_channels, dim=1)
-        return hidden, mean, log_std
+        return mean, log_std

@@ -65,8 +65,9 @@ def test_other_data_needs_a_restart_which_keeps_the_old_run(voxkiln, tiny_voice,
     assert (tmp_path / "checkpoints" / "earlier-1" / "last.ckpt").is_file()
 
 
-def test_an_onnx_base_stays_frozen_and_then_trains(tiny_voice, tiny_corpus, tmp_path):
+def test_the_hifi_gan_of_an_onnx_base_stays_frozen_and_then_trains(tiny_voice, tiny_corpus, tmp_path):
     words = (f"data={tiny_corpus}", f"base={tiny_voice / 'model.onnx'}", "trainer.frozen_share=0.9", "until=train")
+    words += ("decoder=hifi-gan",)
     base = {f"model_g.{name}": torch.tensor(array) for name, array in weights_in(tiny_voice).items()}
 
     def moved_parts():
@@ -95,7 +96,7 @@ def test_an_onnx_base_stays_frozen_and_then_trains(tiny_voice, tiny_corpus, tmp_
 def test_a_checkpoint_base_needs_no_frozen_phase_and_learns_new_symbols(tiny_voice, tmp_path):
     corpus = write_corpus(tmp_path / "corpus", ["Measure.", "Think."])
     base = f"base={tiny_voice.parent / 'checkpoints' / 'last.ckpt'}"
-    bundle = build("voice", tmp_path, f"data={corpus}", base, "trainer.max_steps=1", *QUICK)
+    bundle = build("voice", tmp_path, f"data={corpus}", base, "decoder=hifi-gan", "trainer.max_steps=1", *QUICK)
     before, after = (json.loads((b / "model.onnx.json").read_text())["phoneme_id_map"] for b in (tiny_voice, bundle))
     assert before.items() < after.items() and "ʒ" in after
     assert json.loads((bundle / "manifest.json").read_text())["details"]["training"]["frozen_steps"] == 0

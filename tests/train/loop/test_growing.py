@@ -163,7 +163,7 @@ def test_a_speaker_is_added_to_a_single_voice_that_stays_as_it_was(tiny_voice, t
 @pytest.mark.real
 def test_one_speaker_of_a_base_starts_a_single_voice(voxkiln, two_speaker_voice, tiny_corpus, tmp_path):
     keys = (f"data={tiny_corpus}", f"base={two_speaker_voice}", "trainer.max_steps=1", "trainer.frozen_share=0.9")
-    words = ("build", "voice", f"out={tmp_path}", *keys, "until=export", *SMALL)
+    words = ("build", "voice", f"out={tmp_path}", *keys, "decoder=hifi-gan", "until=export", *SMALL)
     voxkiln(*words).refused("speaker=NAME", "base_speaker=NAME")
     voxkiln(*words, "base_speaker=c").refused("a, b")
     assert voxkiln(*words, "base_speaker=b").code == 0

@@ -154,6 +154,7 @@ def test_two_speakers_from_scratch_at_another_rate(tmp_path):
 @pytest.mark.real
 def test_two_speakers_start_as_their_one_base_and_then_part(tiny_voice, tmp_path):
     words = (f"data={two_speaker_corpus(tmp_path / 'corpus')}", f"base={tiny_voice}", "trainer.frozen_share=0.9")
+    words += ("decoder=hifi-gan",)
 
     def takes(*more):
         with load(build("voice", tmp_path, *words, "trainer.frozen_steps=1", *more, "until=export", *QUICK)) as speaker:

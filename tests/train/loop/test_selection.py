@@ -7,7 +7,7 @@ from voxkiln.eval.options import EvalOptions
 from voxkiln.pipeline.stages.train import PenaltyScorer
 from voxkiln.runtime import Speech, load
 from voxkiln.runtime.audio.files import read_audio
-from voxkiln.train.loop.run import ValidationSample
+from voxkiln.train.loop.run import Utterance, ValidationSample
 
 pytestmark = pytest.mark.real
 
@@ -38,12 +38,13 @@ def assert_the_clean_voice_ranks_first(bundle, corpus, whisper, faults=FAULTS, c
     recorded = [Speech(*read_audio(next((corpus / "wavs").glob(f"{row[0]}.*")))) for row in rows]
     with load(bundle) as speaker:
         spoken = [speaker.speak(row[-1], seed=0).samples for row in rows]
-    scorer = PenaltyScorer(EvalOptions(whisper=whisper), "en-us")
+    scorer = PenaltyScorer(EvalOptions(whisper=whisper, utmos=None, dnsmos=False, distill_mos=False), "en-us")
 
     def penalty(change):
         said = (Speech(change(audio).astype(np.float32), RATE) for audio in spoken)
         samples = [ValidationSample(row[-1], *pair, None) for row, *pair in zip(rows, said, recorded, strict=True)]
-        return sum(scorer.penalties(samples, HOP).values())
+        measures = scorer.measures([Utterance(sample.text, sample.spoken) for sample in samples], [])
+        return sum((measures.penalties | scorer.penalties(samples, HOP)).values())
 
     clean, faulty = penalty(np.copy), {name: penalty(FAULTS[name]) for name in faults}
     print(f"clean {clean:.2f}", *(f"{name} {value:.2f}" for name, value in faulty.items()), sep="; ")
