@@ -14,7 +14,7 @@ frozen_share: 0.3 # of the limit, for fitting what a base lacks
 frozen_steps: 2000 # but no more than this
 posterior_frames: 20000
 checkpoint_every: 15m
-checkpoint_steps: null # also save and validate every so many steps
+checkpoint_steps: null # also save and validate every so many steps; 500 for a source-filter decoder
 keep_checkpoints: 3 # the newest, as step-N.ckpt
 collapse_factor: 2 # stop once the held-out loss has grown by this factor; null never does
 log_steps: null # between readings of the losses

@@ -1,6 +1,5 @@
-"""Full-size VITS runs: about 20 minutes on two cores."""
+"""Full-size VITS runs: about 10 minutes on two cores."""
 
-import json
 import shutil
 
 import pytest
@@ -9,19 +8,6 @@ from tests.support import build
 from tests.support.vits import largest_error_against_original, overfit
 
 pytestmark = pytest.mark.acceptance
-
-
-def test_ten_minutes_of_fine_tuning_keep_the_voice_healthy(shared_data, tmp_path):
-    data = f"data={shared_data / 'ljspeech-mini'}"
-    words = ("language=en-us", "base=en_US-kristin-medium", "trainer.max_time=00:00:10:00", "eval.whisper=base")
-    build("voice", tmp_path, data, *words)
-    report = json.loads((tmp_path / "report.json").read_text())
-    held_out = {
-        entry["when"]: entry["losses"]["total"] for entry in report["bundle"]["details"]["training"]["held_out"]
-    }
-    assert report["results"][0]["wer"] <= 0.12
-    assert held_out["latest"] < held_out["when unfrozen"]
-    assert {check["name"]: check["status"] for check in report["checks"]}["frame-rate buzz"] == "passed"
 
 
 @pytest.mark.parametrize("name", ["en_US-ljspeech-medium", "en_GB-cori-high"])

@@ -17,7 +17,9 @@ USUAL_RATE = 2e-4
 # A CPU's small batches give noisy gradients, which at the usual rate undo a good voice within minutes.
 CPU_FINE_TUNING_RATE = 2e-5
 SPECTRAL_WEIGHT = 90.0
-SOURCE_FILTER_RATE, SOURCE_FILTER_STEPS = 1e-3, 4000
+SOURCE_FILTER_RATE, SOURCE_FILTER_STEPS = 1e-3, 2000
+# A short run should still show its progress.
+SOURCE_FILTER_CHECKPOINT_STEPS = 500
 CPU_SECONDS = 1800
 GPU_STEPS_FROM_SCRATCH, GPU_STEPS_FROM_BASE = 300_000, 30_000
 GPU_LOG_STEPS = 50
@@ -45,6 +47,7 @@ class Settings:
     max_steps: int | None
     max_time: float | None
     log_steps: int
+    checkpoint_steps: int | None
 
 
 def device_for(options: TrainerOptions) -> str:
@@ -85,6 +88,7 @@ def settings_for(options: TrainerOptions, record: TrainingRecord, longest_frames
         max_steps=max_steps,
         max_time=max_time,
         log_steps=options.log_steps or (GPU_LOG_STEPS if on_gpu else 1),
+        checkpoint_steps=options.checkpoint_steps or usual.checkpoint_steps,
     )
 
 
@@ -98,11 +102,19 @@ class _Usual:
     precision: str
     # The precision on a device that has no instructions for bfloat16.
     without_bf16: str
+    checkpoint_steps: int | None = None
 
 
 def _source_filter(on_gpu: bool) -> _Usual:
-    limits = (SOURCE_FILTER_STEPS, None)
-    return _Usual(16 if on_gpu else 4, 192, SOURCE_FILTER_RATE, limits, "bf16", without_bf16="fp32")
+    return _Usual(
+        batch_size=16 if on_gpu else 4,
+        segment_frames=192,
+        learning_rate=SOURCE_FILTER_RATE,
+        limits=(SOURCE_FILTER_STEPS, None),
+        precision="bf16",
+        without_bf16="fp32",
+        checkpoint_steps=SOURCE_FILTER_CHECKPOINT_STEPS,
+    )
 
 
 def _hifi_gan(record: TrainingRecord, on_gpu: bool) -> _Usual:

@@ -70,7 +70,8 @@ class Supervisor(lightning.Callback):
             self._stop.set()
         share_done = record.share_done(self._settings.max_steps, self._settings.max_time)
         trainer.should_stop = bool(interrupted or told) or share_done >= 1
-        on_step = options.checkpoint_steps is not None and record.steps % options.checkpoint_steps == 0
+        every = self._settings.checkpoint_steps
+        on_step = every is not None and record.steps % every == 0
         saving = trainer.should_stop or on_step or now - self._last_saved >= options.checkpoint_every
         if not saving and record.steps % self._settings.log_steps:
             return

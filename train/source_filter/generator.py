@@ -19,7 +19,7 @@ from voxkiln.train.vits.layers import same_conv
 
 ALIGNED_BANDS = 40
 # The standard deviation of the noise that varies each take, at a noise scale of 1.
-TAKE_NOISE = 0.1
+TAKE_NOISE = 0.02
 # Pitch is averaged over this many frames, since a predicted contour has steps where the symbols change.
 SMOOTHED_FRAMES = 5
 # Speech is voiced or it is not, so the predicted odds are raised to this power.

@@ -1,7 +1,6 @@
 """The Lightning module that trains a source-filter voice: one optimiser, and no discriminator."""
 
 import math
-import os
 from typing import Any
 
 import torch
@@ -19,14 +18,12 @@ from voxkiln.train.vits.channels_last import use_channels_last
 from voxkiln.train.vits.generator import per_frame
 from voxkiln.train.vits.layers import length_mask
 
-X = eval(os.environ.get("X", "{}"))
 WEIGHTS = {"mel": 20.0, "spectral": 300.0, "contrast": 40.0, "pitch": 3.0, "alignment": 3.0, "duration": 3.0}
-WEIGHTS |= X.get("w", {})
-WARM_UP_STEPS, HALF_LIFE_STEPS, LEAST_RATE_SHARE = 30, X.get("half", 1000), 0.03
+WARM_UP_STEPS, HALF_LIFE_STEPS, LEAST_RATE_SHARE = 30, 600, 0.03
 # A base's text encoder and durations know all its language's words, and the corpus has only some of them.
-TEXT_RATE_SHARE = X.get("text", 0.1)
+TEXT_RATE_SHARE = 0.1
 # The share of the text's channels that is hidden from the decoder, so that it cannot learn the clips by heart.
-FRAME_DROPOUT = X.get("drop", 0.1)
+FRAME_DROPOUT = 0.1
 # The pitch of an unvoiced frame is only interpolated, so it counts for little.
 UNVOICED_WEIGHT = 0.1
 
@@ -52,8 +49,6 @@ class SourceFilterModule(TrainingModule[SourceFilterGenerator]):
             is_text = name.startswith(("enc_p.encoder.", "dp."))
             roles.setdefault("text" if is_text else ACOUSTIC_GROUP, []).append(parameter)
             parameter.requires_grad_(not self.protected or name == "emb_g.weight")
-            if X.get("freeze") and name.startswith("enc_p."):
-                parameter.requires_grad_(False)
         groups = [{"params": parameters, "role": role} for role, parameters in roles.items()]
         return [torch.optim.AdamW(groups, betas=(0.8, 0.99), fused=True)]
 
