@@ -30,7 +30,7 @@ pytestmark = pytest.mark.acceptance
 
 MOST_SECONDS, SHORTEST_SECONDS = 12 * 60, 1.5
 # Harvard sentences that played no part in finding the recipe.
-HARVARD = slice(200, 230)
+HARVARD = slice(70, 100)
 
 
 def corpus_of(speaker, folder):
@@ -73,7 +73,6 @@ def figures(name, base, shared_data, folder, *keys):
         found = {"wer": pooled_rate(word_errors(*pair, speaker.language) for pair in zip(lines, heard, strict=True))}
         found["naturalness"] = float(np.mean([scorers.distill_mos.score(clip) for clip in clips]))
         for key, model in models.items():
-            model.description = key
             found[key] = likeness_of(withheld, clips, given, model=model, scorers=scorers).share
         return found
 
