@@ -33,6 +33,9 @@ from voxkiln.train.importing.files import SourceFiles
 from voxkiln.train.importing.history import source_history
 from voxkiln.train.importing.source import read_source, read_source_record, read_source_voice
 
+# Earlier releases would hold such a voice's probes to a HiFi-GAN's tolerance, and could not read its native.json.
+PULSES_VERSION = 4
+
 
 def export(options: ExportOptions, out: Path, source: Path) -> None:
     files, pretrained, record = SourceFiles(source), read_source(source), read_source_record(source)
@@ -82,6 +85,8 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
         source_facts=facts,
         **options.manifest_fields,
     )
+    if manifest.has_pulses:
+        manifest.format_version = PULSES_VERSION
     Bundle.seal(out, manifest)
     # A silent source is exported faithfully. It fails later, with a report.
     if faults := [check for check in failed(verify(out, ["cpu"]).checks) if check.name != AUDIBLE]:

@@ -18,6 +18,7 @@ from voxkiln.runtime.bundle.probes import is_of_first_release
 from voxkiln.runtime.errors import first_line
 from voxkiln.runtime.storage import cache_folder, sha256
 from voxkiln.runtime.verification.checks import Check, failed
+from voxkiln.runtime.verification.tolerances import TOLERANCES
 
 SMALLEST_SNR_DB = 60.0
 IDENTICAL = "the same bytes"
@@ -71,15 +72,19 @@ def _compare(name: str, bundle: Bundle, again: Bundle, *, trained: bool) -> Chec
     if present == wanted == listed.sha256:
         return Check(name, None, "passed", reason=IDENTICAL)
     if present == listed.sha256 and name.endswith(MEASURED_SUFFIXES):
-        return _compare_arrays(name, old, new)
+        return _compare_arrays(name, old, new, _smallest_snr_db(bundle))
     place = "" if present == wanted else f"first differs at {first_difference(old, new)}"
     altered = "" if present == listed.sha256 else "does not match its own manifest"
     return Check(name, None, "failed", reason=", and ".join(filter(None, (place, altered))))
 
 
-def _compare_arrays(name: str, old: Path, new: Path) -> Check:
+def _smallest_snr_db(bundle: Bundle) -> float:
+    return TOLERANCES["pulses", "fp32"].limit if bundle.manifest.has_pulses else SMALLEST_SNR_DB
+
+
+def _compare_arrays(name: str, old: Path, new: Path, smallest_snr_db: float) -> Check:
     try:
         snr, array = worst_array(old, new)
     except UNREADABLE as error:
         return Check(name, None, "failed", reason=f"it is damaged ({first_line(error)})")
-    return Check.at_least(name, None, snr, SMALLEST_SNR_DB, f"SNR in dB of {array}")
+    return Check.at_least(name, None, snr, smallest_snr_db, f"SNR in dB of {array}")

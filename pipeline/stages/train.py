@@ -74,7 +74,7 @@ class PenaltyScorer:
         if all(fault_in(clip.samples) for clip in clips):
             return 0.0
         likeness = likeness_of(speaker, clips, [], model=model, scorers=self._scorers)
-        return likeness and likeness.share
+        return likeness.share if likeness else None
 
     def _naturalness(self, clips: Sequence[Speech]) -> float | None:
         """By Distill-MOS, which hears a poor decoder best, or else by UTMOS or DNSMOS. A faulty clip scores 1."""

@@ -79,6 +79,11 @@ class Manifest(BaseModel):
     versions: dict[str, str] = {}
     files: dict[InnerPath, FileRecord] = {}
 
+    @property
+    def has_pulses(self) -> bool:
+        """Whether the waveform is a filtered pulse train, whose phase drifts a little with rounding."""
+        return self.details.get("decoder") == "source-filter"
+
 
 @dataclass(frozen=True)
 class Bundle:

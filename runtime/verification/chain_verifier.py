@@ -70,10 +70,6 @@ class ChainVerifier(Verifier[EngineT]):
     def specs(self) -> Sequence[GraphSpec]:
         return family_of(self.bundle).graph_specs(self.bundle)
 
-    @property
-    def float_tolerance(self) -> Tolerance:
-        return TOLERANCES["waveform", "fp32"]
-
     def probed_speech(self) -> dict[str, Audio]:
         return {case.name: case.audio for case in self.cases()}
 
@@ -101,7 +97,8 @@ class ChainVerifier(Verifier[EngineT]):
     def float_checks(self, engine: EngineT, case: ReferenceCase) -> Iterator[Check]:
         target, audio = engine.placement.name, self.speak(engine, case)
         if len(audio) == len(case.audio):
-            yield self.float_tolerance.check(case.name, target, snr_db(case.audio, audio))
+            kind = "pulses" if self.bundle.manifest.has_pulses else "waveform"
+            yield TOLERANCES[kind, "fp32"].check(case.name, target, snr_db(case.audio, audio))
         else:
             reason = f"{len(audio)} samples where the source model gave {len(case.audio)}"
             yield Check(case.name, target, "failed", reason=reason)

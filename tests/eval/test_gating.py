@@ -12,7 +12,9 @@ from tests.support.vits import QUICK, TEXTS, UNSCORED, fake_whisper
 from voxkiln.eval import intelligibility
 from voxkiln.eval.comparing import interval
 from voxkiln.eval.evaluation import Baseline
+from voxkiln.eval.gates import natural_gate
 from voxkiln.eval.scorers.suite import Scorers
+from voxkiln.eval.scores import Result
 from voxkiln.eval.synthesis import truest_target
 from voxkiln.pipeline.building import compose_recipe
 from voxkiln.runtime import InputError, Speech
@@ -227,3 +229,12 @@ def test_the_common_languages_have_twenty_sentences():
     kokoros, pipers = "en es fr hi it ja pt zh", "de nl fa uk pl is ru ar ca cs el hu kk ne sv te vi"
     for language in f"{kokoros} {pipers} eu".split():
         assert len(set((ROOT / "configs" / "sentences" / f"{language}.txt").read_text("utf-8").splitlines())) == 20
+
+
+@pytest.mark.parametrize(
+    ("voice", "base", "recordings", "status"),
+    [(1.8, 4.3, 4.3, "failed"), (3.6, 4.3, 4.3, "passed"), (1.8, 4.3, 2.4, "passed"), (None, 4.3, 4.3, "not_run")],
+)
+def test_a_voice_may_not_be_clearly_less_natural_than_both(voice, base, recordings, status):
+    groups = ([Result(name="voice", label="", language="en", distill_mos=score)] for score in (voice, base, recordings))
+    assert [check.status for check in natural_gate(*groups)] == [status]

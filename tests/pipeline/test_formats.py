@@ -71,6 +71,15 @@ def test_a_stored_run_with_rounds_and_speakers_trains_on_and_loses_nothing(store
     assert {file.stat().st_nlink for file in (out / "checkpoints").glob("*.ckpt")} == {1}
 
 
+def test_a_stored_source_filter_run_trains_on(stored, tmp_path):
+    out = stored("checkpoint-2")
+    keys = (f"data={write_corpus(tmp_path / 'corpus', TEXTS[:3])}", "decoder=source-filter", *KEYS, "until=train")
+    before = Checkpoints(out / "checkpoints").summary().record
+    build("voice", out, *keys, "trainer.max_steps=2")
+    after = Checkpoints(out / "checkpoints").summary().record
+    assert (before.steps, after.steps, after.round_steps, after.decoder) == (1, 2, 0, "source-filter")
+
+
 @pytest.mark.real
 def test_a_stored_checkpoint_with_rounds_exports_the_stored_bundle(stored, tmp_path):
     out = stored_run(stored, tmp_path)

@@ -46,7 +46,7 @@ def length_scale_for(generator: Generator, sentences: Sequence[Ids], noise_w: fl
     parts = []
     for ids in sentences:
         mask = torch.ones(1, 1, len(ids))
-        hidden = generator.enc_p(torch.tensor([ids]), mask)
+        hidden = generator.enc_p(torch.tensor([ids]), mask)[0]
         parts.append(generator.dp.log_durations(hidden, mask, None, torch.randn(1, 2, len(ids)) * noise_w).flatten())
     durations = torch.cat(parts).exp()
     # Each duration is rounded up, so the total is not proportional to the scale.

@@ -66,7 +66,8 @@ def settings_for(options: TrainerOptions, record: TrainingRecord, longest_frames
     """`longest_frames` is the longest clip's. Every process gets the settings that suit the weakest card."""
     on_gpu = device_for(options) == "cuda"
     usual = _source_filter(on_gpu) if record.decoder == "source-filter" else _hifi_gan(record, on_gpu)
-    precision, batch_size = options.precision, usual.batch_size
+    precision: str = options.precision
+    batch_size = usual.batch_size
     if precision == "auto":
         lacks_bf16 = any(largest(not (torch.cuda.is_bf16_supported(False) if on_gpu else _cpu_has_bf16())))
         precision = usual.without_bf16 if lacks_bf16 else usual.precision

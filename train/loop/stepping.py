@@ -55,6 +55,10 @@ class TrainingModule(lightning.LightningModule, ABC, Generic[GeneratorT]):
         self.latest: dict[str, Tensor] = {}
 
     @abstractmethod
+    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
+        """The generator's comes first. Each parameter group names its `role`."""
+
+    @abstractmethod
     def rate(self, role: str) -> float:
         """A parameter group's learning rate. It depends on the step alone, so resuming needs no scheduler state."""
 

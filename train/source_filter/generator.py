@@ -29,7 +29,8 @@ VOICING_SHARPNESS = 2
 class SourceFilterGenerator(BaseGenerator):
     def __init__(self, size: Architecture, sample_rate: int) -> None:
         super().__init__(size)
-        del self.enc_p.proj, self.dp.post_pre, self.dp.post_convs, self.dp.post_proj, self.dp.post_flows
+        # The durations are learnt by regression, which needs none of the parts that only VITS's training uses.
+        del self.dp.post_pre, self.dp.post_convs, self.dp.post_proj, self.dp.post_flows
         del self.dp.flows["1"]
         self.text = same_conv(size.hidden_channels, size.hidden_channels)
         with torch.no_grad():
@@ -53,9 +54,9 @@ class SourceFilterGenerator(BaseGenerator):
             excitation = self.excitation(MIDDLE_HZ * (pitch * PITCH_UNIT).exp(), voicing)
         return torch.cat([frames, pitch, voicing, excitation], dim=1) * mask
 
-    def _sound(self, timed: Timed, noise: Noise, noise_scale: Tensor) -> tuple[Tensor, Tensor]:
+    def _sound(self, timed: Timed, noise: Noise, scales: Tensor) -> tuple[Tensor, Tensor]:
         mean = per_frame(self.symbols(timed.hidden, timed.speaker), timed.alignment)
-        frames = mean + noise(mean) * (TAKE_NOISE * noise_scale)
+        frames = mean + noise(mean) * (TAKE_NOISE * scales[0])
         pitch, log_odds = self.pitch(frames, timed.frame_mask)
         pitch = functional.avg_pool1d(pitch, SMOOTHED_FRAMES, 1, SMOOTHED_FRAMES // 2, count_include_pad=False)
         voicing = torch.sigmoid(VOICING_SHARPNESS * log_odds)

@@ -26,12 +26,13 @@ class SoundLosses(nn.Module):
         band change as much as the recording's does, from frame to frame and from its neighbour.
         """
         losses: dict[str, list[Tensor]] = {"mel": [], "spectral": [], "contrast": []}
-        for resolution in self.resolutions:
+        for size, resolution in zip(MEL_BANDS, self.resolutions, strict=True):
             (ours, our_mels), (theirs, their_mels) = resolution(generated), resolution(real)
             losses["mel"].append(functional.l1_loss(our_mels, their_mels))
             losses["spectral"].append(functional.l1_loss(ours.sqrt(), theirs.sqrt()))
-            low = [(each[:, : int(CONTRASTED_SHARE * resolution.size)] + FLOOR).log() for each in (ours, theirs)]
-            losses["contrast"] += (functional.l1_loss(*map(_contrast, pair)) for pair in (low, (our_mels, their_mels)))
+            low = [(each[:, : int(CONTRASTED_SHARE * size)] + FLOOR).log() for each in (ours, theirs)]
+            for left, right in (low, (our_mels, their_mels)):
+                losses["contrast"].append(functional.l1_loss(_contrast(left), _contrast(right)))
         return {name: torch.stack(each).mean() for name, each in losses.items()}
 
 

@@ -30,7 +30,8 @@ UNVOICED_WEIGHT = 0.1
 
 def aligned_spectra(spectra: Spectra, audio: Tensor, frame_counts: Tensor | None = None) -> Tensor:
     """[batch, ALIGNED_BANDS, frames]. Neighbouring mel bands are averaged, so that pitch hardly shows."""
-    return spectra.log_mel(spectra.linear(audio, frame_counts)).unflatten(1, (ALIGNED_BANDS, -1)).mean(dim=2)
+    mels = spectra.log_mel(spectra.linear(audio, frame_counts))
+    return mels.reshape(len(mels), ALIGNED_BANDS, -1, mels.shape[2]).mean(dim=2)
 
 
 class SourceFilterModule(TrainingModule[SourceFilterGenerator]):
@@ -76,7 +77,7 @@ class SourceFilterModule(TrainingModule[SourceFilterGenerator]):
         assert batch.pitch is not None
         longest, hop, speaker = batch.pitch.shape[2], self.spectra.hop_length, generator.speaker(batch.speakers)
         id_mask, mask = length_mask(batch.id_counts, batch.ids.shape[1]), length_mask(batch.frame_counts, longest)
-        hidden = generator.enc_p(batch.ids, id_mask).float()
+        hidden = generator.enc_p(batch.ids, id_mask)[0].float()
         symbols = generator.symbols(hidden, speaker)
         with _in_float32(hidden):
             alignment, losses = self._aligned(generator, batch, symbols, mask)

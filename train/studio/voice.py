@@ -27,7 +27,7 @@ class Method:
 METHODS = (
     Method("clone", ("clone", "npm_voices=true"), 20),
     Method("adapt", ("voice", "base=auto", "mode=adapt"), 180),
-    Method("train", ("voice", "base=auto", "mode=train"), 3600),
+    Method("train", ("voice", "base=auto", "mode=train"), 600),
 )
 
 

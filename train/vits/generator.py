@@ -42,9 +42,9 @@ class Encoded:
 class Timed:
     """A text whose symbols have their durations."""
 
-    # [batch, hidden, symbols] and [batch, 1, symbols].
+    # What the text encoder gave.
     hidden: Tensor
-    id_mask: Tensor
+    prior: list[Tensor]
     speaker: Tensor | None
     # [batch, 1, symbols], in frames, before they are rounded up.
     durations: Tensor
@@ -75,7 +75,7 @@ class BaseGenerator(nn.Module, ABC):
         """Parts that come before the durations. A checkpoint keeps its optimiser's state in the parts' order."""
 
     @abstractmethod
-    def _sound(self, timed: Timed, noise: Noise, noise_scale: Tensor) -> tuple[Tensor, Tensor]:
+    def _sound(self, timed: Timed, noise: Noise, scales: Tensor) -> tuple[Tensor, Tensor]:
         """The audio, and the latents that it was decoded from."""
 
     def speak(
@@ -94,7 +94,7 @@ class BaseGenerator(nn.Module, ABC):
         """
         speaker = self.speaker(speakers)
         id_mask = length_mask(id_counts, ids.shape[1])
-        hidden = self.enc_p(ids, id_mask)
+        hidden, *prior = self.enc_p(ids, id_mask)
         log_durations = self.dp.log_durations(hidden, id_mask, speaker, noise(hidden[:, :2]) * scales[2])
         durations = log_durations.exp() * id_mask * scales[1]
 
@@ -102,8 +102,8 @@ class BaseGenerator(nn.Module, ABC):
         frame_counts = ends[:, 0, -1].clamp(min=1, max=most_frames).long()
         frames = torch.arange(frame_counts.max(), device=ids.device)  # type: ignore[call-overload]
         alignment = (frames[None, :, None] >= ends[:, :, :-1]).long().sum(dim=2)
-        timed = Timed(hidden, id_mask, speaker, durations, alignment, length_mask(frame_counts, frames.shape[0]))
-        audio, latents = self._sound(timed, noise, scales[0])
+        timed = Timed(hidden, prior, speaker, durations, alignment, length_mask(frame_counts, frames.shape[0]))
+        audio, latents = self._sound(timed, noise, scales)
         return Spoken(**vars(timed), audio=audio, latents=latents)
 
     def speaker(self, speakers: Tensor | None) -> Tensor | None:
@@ -122,8 +122,7 @@ class Generator(BaseGenerator):
         """`ids` is [batch, symbols], `spectrogram` is [batch, bins, frames], and the rest are [batch]."""
         speaker = self.speaker(speakers)
         id_mask, frame_mask = length_mask(id_counts, ids.shape[1]), length_mask(frame_counts, spectrogram.shape[2])
-        hidden = self.enc_p(ids, id_mask)
-        prior_mean, prior_log_std = self.enc_p.prior(hidden, id_mask)
+        hidden, prior_mean, prior_log_std = self.enc_p(ids, id_mask)
         mean, log_std = self.enc_q(spectrogram, frame_mask, speaker)
         latents = (mean + torch.randn_like(mean) * log_std.exp()) * frame_mask
         flowed = self.flow(latents, frame_mask, speaker)
@@ -142,12 +141,12 @@ class Generator(BaseGenerator):
 
     def prior(self, timed: Timed) -> tuple[Tensor, Tensor]:
         """The mean and the standard deviation, each [batch, latent, frames]."""
-        mean, log_std = self.enc_p.prior(timed.hidden, timed.id_mask)
+        mean, log_std = timed.prior
         return per_frame(mean, timed.alignment), per_frame(log_std, timed.alignment).exp()
 
-    def _sound(self, timed: Timed, noise: Noise, noise_scale: Tensor) -> tuple[Tensor, Tensor]:
+    def _sound(self, timed: Timed, noise: Noise, scales: Tensor) -> tuple[Tensor, Tensor]:
         mean, std = self.prior(timed)
-        drawn = mean + noise(mean) * std * noise_scale
+        drawn = mean + noise(mean) * std * scales[0]
         latents = self.flow.inverse(drawn, timed.frame_mask, timed.speaker) * timed.frame_mask
         return self.dec(latents, timed.speaker), latents
 

@@ -95,14 +95,15 @@ class TextEncoder(nn.Module):
         self.emb = nn.Embedding(size.symbols, size.hidden_channels)
         nn.init.normal_(self.emb.weight, std=size.hidden_channels**-0.5)
         self.encoder = Transformer(size)
-        self.proj = same_conv(size.hidden_channels, 2 * size.latent_channels)
+        self.proj = same_conv(size.hidden_channels, 2 * size.latent_channels) if size.decoder == "hifi-gan" else None
 
-    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """[batch, symbols] to hidden states, [batch, hidden, symbols]."""
-        hidden: Tensor = self.encoder(self.emb(ids).transpose(1, 2) * self.emb.embedding_dim**0.5, mask)
-        return hidden
+    def forward(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+        """[batch, symbols] to hidden states [batch, hidden, symbols], then the prior, if there is one.
 
-    def prior(self, hidden: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """Its mean and its log standard deviation, each [batch, latent, symbols]."""
+        Its mean and its log standard deviation are each [batch, latent, symbols].
+        """
+        hidden = self.encoder(self.emb(ids).transpose(1, 2) * self.emb.embedding_dim**0.5, mask)
+        if self.proj is None:
+            return (hidden,)
         mean, log_std = (self.proj(hidden) * mask).split(self.latent_channels, dim=1)
-        return mean, log_std
+        return hidden, mean, log_std

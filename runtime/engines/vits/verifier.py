@@ -20,7 +20,6 @@ from voxkiln.runtime.verification.chain_verifier import ChainVerifier, Reference
 from voxkiln.runtime.verification.checks import Check
 from voxkiln.runtime.verification.durations import DURATIONS
 from voxkiln.runtime.verification.tables import matrices_in, table_checks, table_files
-from voxkiln.runtime.verification.tolerances import TOLERANCES, Tolerance
 
 # Sample speech is made of runs of this many ids. The number is even, so that the blanks between symbols stay in place.
 IDS_PER_RUN = 8
@@ -34,11 +33,6 @@ class VitsVerifier(ChainVerifier[VitsEngine]):
     @cached_property
     def _probes(self) -> list[Probe]:
         return list(read_probes(self.bundle, "model"))
-
-    @property
-    def float_tolerance(self) -> Tolerance:
-        has_pulses = self.bundle.manifest.details.get("decoder") == "source-filter"
-        return TOLERANCES["pulses", "fp32"] if has_pulses else super().float_tolerance
 
     def required_files(self) -> Iterator[str]:
         voice = read_voice(self.bundle.file(config_file(self.bundle)))

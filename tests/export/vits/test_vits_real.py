@@ -129,7 +129,7 @@ def test_a_piper_checkpoint_computes_what_pipers_code_does(piper_made):
     judged = discriminators(real), discriminators(fake)
     torch.manual_seed(1)
     actual = {
-        "duration_loss": generator.dp(generator.enc_p(ids, id_mask), id_mask, speaker, durations * id_mask),
+        "duration_loss": generator.dp(generator.enc_p(ids, id_mask)[0], id_mask, speaker, durations * id_mask),
         "mean": mean,
         "log_std": log_std,
         "flowed": generator.flow(mean, frame_mask, speaker),

@@ -96,7 +96,7 @@ def test_setting_the_prior_starts_from_the_original_each_time():
     control = PitchControl(torch.randn(8), torch.randn(8), torch.randn(8), 0, 0, 0)
 
     def mean():
-        return generator.enc_p.prior(generator.enc_p(torch.arange(5)[None], mask := torch.ones(1, 1, 5)), mask)[0][0].T
+        return generator.enc_p(torch.arange(5)[None], torch.ones(1, 1, 5))[1][0].T
 
     before, prior = mean(), Prior(generator, control)
     prior.set(9, 9)

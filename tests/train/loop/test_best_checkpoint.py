@@ -5,7 +5,9 @@ import pytest
 from tests.support.vits import QUICK
 from voxkiln.pipeline.stages.train import PenaltyScorer
 from voxkiln.runtime import InputError
+from voxkiln.train.data.prepared import Clip, Prepared
 from voxkiln.train.loop.checkpoints import Checkpoints
+from voxkiln.train.loop.record import Measures
 
 
 @pytest.fixture
@@ -69,3 +71,25 @@ def test_a_whisper_that_cannot_be_had_costs_no_step(voxkiln, tiny_corpus, tmp_pa
     outcome = voxkiln("build", "voice", *words)
     outcome.refused("eval.whisper=")
     assert "starting on" not in outcome.err
+
+
+def test_the_measures_choose_the_best_and_are_shown_beside_the_recordings(train, tmp_path, monkeypatch):
+    # A fake judge's verdicts on the recordings and on two checkpoints. The second is more alike, and far less natural.
+    verdicts = iter([(0.98, 4.3, 0.01), (0.7, 3.9, 0.02), (0.8, 1.7, 0.02)])
+    measured = (Measures(**dict(zip(Measures.model_fields, each, strict=True))) for each in verdicts)
+    monkeypatch.setattr(PenaltyScorer, "measures", lambda *_: next(measured))
+    said = train(2, [1.0, 1.0]).err
+    line = "likeness 80% (recordings 98%), naturalness 1.70 (recordings 4.30), word errors 2.0% (recordings 1.0%)"
+    assert line in said
+    assert said.count("the best so far") == 1 and step_of(tmp_path / "checkpoints" / "best.ckpt") == 1
+
+
+def test_the_clips_that_choose_a_checkpoint_do_not_score_it(tmp_path):
+    clips = [
+        Clip(id=f"{speaker}{n}", text="", symbols="", audio="", samples=1, held_out=n < held, speaker=speaker)
+        for speaker, held in (("ann", 5), ("bo", 2), ("cy", 1))
+        for n in range(8)
+    ]
+    data = Prepared(folder=tmp_path, sample_rate=1, language="", phonemizer="", phonemizer_language="", clips=clips)
+    choosing, scoring = ({clip.id for clip in half} for half in (data.for_validation, data.for_the_final_scores))
+    assert (len(choosing), len(scoring)) == (4, 5) and choosing & scoring == {"cy0"}

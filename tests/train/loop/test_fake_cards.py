@@ -102,3 +102,10 @@ def test_the_demo_adapts_beside_a_card_too(fake_card):
 )
 def test_check_gpu_passes_only_if_the_cuda_target_ran(target, other, code):
     assert exit_code({"cuda target": {"status": target}, "webgpu target": {"status": other}}, "cuda") == code
+
+
+def test_a_source_filter_decoder_takes_the_same_steps_on_a_card(fake_card):
+    record = RECORD.model_copy(update={"decoder": "source-filter", "base": "a voice"})
+    on_the_card, on_the_cpu = (settings_for(TrainerOptions(device=device), record, 500) for device in ("cuda", "cpu"))
+    assert (on_the_card.max_steps, on_the_card.learning_rate) == (on_the_cpu.max_steps, on_the_cpu.learning_rate)
+    assert on_the_card.batch_size > on_the_cpu.batch_size and on_the_card.dtype == torch.bfloat16

@@ -39,6 +39,7 @@ def take(bundle, **settings):
 def test_a_base_gets_a_new_decoder_and_the_voice_runs_on_the_kernels(voice):
     record = record_in(voice.parent)
     assert (record.decoder, record.frozen_steps) == ("source-filter", 0) and "too few" in record.caveat
+    assert Bundle.open(voice).manifest.format_version == 4
     checks = verify(voice, ["cpu", "native"]).checks
     assert not failed(checks)
     assert {check.target for check in checks if check.status == "passed" and check.name == "probe sentence"} == {
