@@ -37,4 +37,4 @@ class WebGpuDescriptor(Descriptor):
         yield Check.without_faults("bindings", None, faults, "every weight fits WebGPU's default limit for a binding")
 
 
-DESCRIPTOR = WebGpuDescriptor(("webgpu",), on_request=("chromium",))
+DESCRIPTOR = WebGpuDescriptor(("webgpu",), on_request=("chromium", "node"))

@@ -1,4 +1,5 @@
-// The page behind the chromium target. It answers the calls that _browser.py sends, one at a time.
+// The page behind the targets chromium and node. It answers the calls that process.py sends, one at a time.
+import { watched } from "./faults.mjs";
 
 const ARRAYS = {
   float32: Float32Array,
@@ -9,6 +10,7 @@ const ARRAYS = {
 };
 
 let ort;
+let host;
 const sessions = new Map();
 const resident = new Map();
 let nextHandle = 0;
@@ -17,18 +19,6 @@ let nextHandle = 0;
 let log = null;
 for (const level of ["log", "info", "warn", "error", "debug"]) {
   console[level] = (...parts) => log?.push(parts.join(" "));
-}
-
-// A failed dispatch only raises an event, and the run then returns stale memory.
-let deviceFault = null;
-if (globalThis.GPUAdapter) {
-  const requestDevice = GPUAdapter.prototype.requestDevice;
-  GPUAdapter.prototype.requestDevice = async function (descriptor) {
-    const device = await requestDevice.call(this, descriptor);
-    device.addEventListener("uncapturederror", (event) => (deviceFault ??= event.error.message));
-    device.lost.then((info) => info.reason !== "destroyed" && (deviceFault ??= `device lost: ${info.message}`));
-    return device;
-  };
 }
 
 async function findAdapter() {
@@ -56,15 +46,18 @@ function nodesOnCpu(lines) {
   return provider && nodes;
 }
 
+const download = async (name) => new Uint8Array(await host.request(name));
+
 const functions = {
   async start({ module }) {
     const { info, features } = await findAdapter();
     ort = await import(module);
+    ort.env.wasm.wasmBinary = await download("ort.wasm");
     ort.env.wasm.numThreads = 1;
     ort.env.webgpu.powerPreference = "high-performance";
     return {
       version: ort.env.versions.web,
-      browser: `Chromium ${navigator.userAgent.match(/Chrome\/(\d+)/)?.[1]}`,
+      host: host.name,
       adapter: [info.vendor, info.architecture, info.description].filter(Boolean).join(" "),
       software: Boolean(info.isFallbackAdapter),
       fp16: features.has("shader-f16"),
@@ -76,11 +69,11 @@ const functions = {
     try {
       const options = {
         executionProviders: [provider],
-        externalData: weights,
+        externalData: await Promise.all(weights.map(async ({ path, data }) => ({ path, data: await download(data) }))),
         preferredOutputLocation: provider === "webgpu" ? "gpu-buffer" : "cpu",
         logSeverityLevel: 0,
       };
-      sessions.set(session, await ort.InferenceSession.create(model, options));
+      sessions.set(session, { provider, graph: await ort.InferenceSession.create(await download(model), options) });
       return { onCpu: nodesOnCpu(log) };
     } finally {
       log = null;
@@ -96,22 +89,23 @@ const functions = {
     for (const [name, { handle, type, dims, span }] of Object.entries(inputs)) {
       feeds[name] = span ? new ort.Tensor(type, new ARRAYS[type](payload.slice(...span)), dims) : resident.get(handle);
     }
-    const outputs = {};
-    let size = 0;
-    for (const [name, tensor] of Object.entries(await sessions.get(session).run(feeds, { logSeverityLevel: 3 }))) {
-      if (fetch === null || fetch.includes(name)) {
-        const data = await tensor.getData(true);
-        outputs[name] = { type: tensor.type, dims: tensor.dims, span: [size, (size += data.byteLength)] };
-        parts.push(data);
-      } else {
-        resident.set(nextHandle, tensor);
-        outputs[name] = { handle: nextHandle++ };
+    const { provider, graph } = sessions.get(session);
+    const work = async () => {
+      const outputs = {};
+      let size = 0;
+      for (const [name, tensor] of Object.entries(await graph.run(feeds, { logSeverityLevel: 3 }))) {
+        if (fetch === null || fetch.includes(name)) {
+          const data = await tensor.getData(true);
+          outputs[name] = { type: tensor.type, dims: tensor.dims, span: [size, (size += data.byteLength)] };
+          parts.push(data);
+        } else {
+          resident.set(nextHandle, tensor);
+          outputs[name] = { handle: nextHandle++ };
+        }
       }
-    }
-    const fault = deviceFault;
-    deviceFault = null;
-    if (fault) throw new Error(fault);
-    return outputs;
+      return outputs;
+    };
+    return provider === "webgpu" ? watched(await ort.env.webgpu.device, work) : work();
   },
 };
 
@@ -129,12 +123,8 @@ async function answer(message) {
   return new Blob([Uint32Array.of(header.length), header, ...parts]);
 }
 
-try {
-  for (let body = ""; ; ) {
-    const response = await fetch("calls", { method: "POST", body });
-    body = await answer(await response.arrayBuffer());
-  }
-} finally {
-  // The host is gone, perhaps killed before it could stop the browser.
-  window.close();
+// `request(name, body)` gives the server's answer as an ArrayBuffer. It posts the body, if there is one.
+export async function answerCalls(name, request) {
+  host = { name, request };
+  for (let body = new Blob(); ; ) body = await answer(await request("calls", body));
 }

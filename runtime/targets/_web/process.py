@@ -1,4 +1,4 @@
-"""A headless browser showing one page of ours, and calls into that page over loopback HTTP."""
+"""A program that runs one page of ours, and calls into that page over loopback HTTP."""
 
 import json
 import os
@@ -11,7 +11,7 @@ import tempfile
 import threading
 import time
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -19,16 +19,6 @@ from typing import Any
 
 from voxkiln.runtime.errors import TargetUnavailable
 
-FLAGS = (
-    "--headless",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-)
 CONTENT_TYPES = {".html": "text/html", ".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm"}
 SECONDS_TO_START = 120
 
@@ -88,25 +78,29 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(content)
 
 
-class Browser:
+class PageProcess:
     """Calls into the page. A message is the JSON's length, the JSON, and then raw bytes that the JSON describes."""
 
-    def __init__(self, program: str, flags: Sequence[str], files: Mapping[str, Path | bytes], timeout: float) -> None:
+    def __init__(
+        self,
+        name: str,
+        command: Callable[[str, Path], Sequence[str | Path]],
+        files: Mapping[str, Path | bytes],
+        timeout: float,
+    ) -> None:
+        """`command` is given the address of the files, and a temporary folder for whatever the program writes."""
         self._server = _Server(files)
-        self._timeout = timeout
+        self._name, self._timeout = name, timeout
         self._lock = threading.Lock()
-        profile = Path(tempfile.mkdtemp(prefix="voxkiln-chromium-"))
+        profile = Path(tempfile.mkdtemp(prefix=f"voxkiln-{name.lower()}-"))
         self._log = profile / "stderr.txt"
-        # Chromium refuses to start as root with its sandbox on.
-        unsandboxed = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-        address = f"http://127.0.0.1:{self._server.server_port}{self._server.prefix}index.html"
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                [Path(program).absolute(), *FLAGS, *unsandboxed, *flags, f"--user-data-dir={profile}", address],
+                command(f"http://127.0.0.1:{self._server.server_port}{self._server.prefix}", profile),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                # Chromium's crash reporter, certificates and font cache do not follow --user-data-dir.
+                # Crash reports, certificates and the caches of fonts and shaders would go to the home folder.
                 env=os.environ
                 | {f"XDG_{kind}_HOME": str(profile) for kind in ("CONFIG", "CACHE", "DATA")}
                 # Chromium makes a socket in TMPDIR, and dies if that path is over 107 bytes.
@@ -147,9 +141,11 @@ class Browser:
 
     def _why_silent(self, seconds: float) -> str:
         if self._process.poll() is None:
-            return f"Chromium did not answer in {seconds:g} s. On a slow adapter, raise VOXKILN_CHROMIUM_TIMEOUT."
+            variable = f"VOXKILN_{self._name.upper()}_TIMEOUT"
+            return f"{self._name} did not answer in {seconds:g} s. On a slow adapter, raise {variable}."
         lines = self._log.read_text(errors="replace").strip().splitlines() if self._log.exists() else []
-        return f"Chromium stopped with exit code {self._process.returncode}. {lines[-1][:300] if lines else ''}".strip()
+        last = lines[-1][:300] if lines else ""
+        return f"{self._name} stopped with exit code {self._process.returncode}. {last}".strip()
 
 
 def _stop(process: "subprocess.Popen[bytes]", server: _Server, profile: Path) -> None:
