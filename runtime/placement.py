@@ -15,6 +15,7 @@ from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.targets import Graph, GraphTarget, Target, target_class
 from voxkiln.runtime.targets._axmodel import read_ports
 from voxkiln.runtime.tiling import Tiled, TileStage
+from voxkiln.runtime.windows import Windowed
 from voxkiln.runtime.wrappers import Bucketed, Recording
 
 
@@ -88,6 +89,7 @@ class Placement:
         graphs = [*first.graphs] if isinstance(first, Chain) else [first]
         for spec in specs[1:]:
             graph = self.load(bundle, spec)
+            graph = Windowed(graph) if spec.in_windows else graph
             graphs.append(graph if spec.frames_input else Selecting(graph, spec.inputs))
         return Chain(graphs)
 

@@ -19,7 +19,9 @@ from voxkiln.runtime.engines import family_of
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.storage import files_under, write_json
 from voxkiln.runtime.targets._graph_facts import GraphFacts
+from voxkiln.runtime.targets._web import DEVICE_FAULTS
 from voxkiln.runtime.targets.cpu import Cpu
+from voxkiln.runtime.windows import MARGIN_FRAMES, WINDOW_FRAMES, frames_in, window
 
 # The probe is short, since every visitor waits for it.
 PROBE_SECONDS = 0.2
@@ -37,11 +39,15 @@ def add_page(_: Options, out: Path, bundle: Path, libraries: Path) -> None:
         (copy := out / (name if name == INDEX else f"{FOLDER}/{name}")).parent.mkdir(exist_ok=True)
         shutil.copyfile(path, copy)
     (out / FOLDER / TRANSCRIPT).write_bytes((resources.files("voxkiln.runtime") / "serve" / TRANSCRIPT).read_bytes())
+    # Some static hosts do not know that .mjs is a script.
+    shutil.copyfile(DEVICE_FAULTS, out / FOLDER / "faults.js")
     specs = family_of(source).graph_specs(source)
     weights = {spec.name: split_graph(out / spec.file) for spec in specs}
     (out / FOLDER / "durations.bin").write_bytes(_durations_output(read_onnx(out / specs[0].file)))
     wasm = [part.relative_to(out).as_posix() for part in split_file(out / FOLDER / "vendor" / WASM)]
-    write_json(out / PAGE_JSON, {"probe": _probe(source, out / FOLDER), "weights": weights, "wasm": wasm})
+    windows = [WINDOW_FRAMES, max(MARGIN_FRAMES, specs[-1].receptive_field)]
+    described = {"probe": _probe(source, out / FOLDER), "weights": weights, "wasm": wasm, "windows": windows}
+    write_json(out / PAGE_JSON, described)
     version = max(source.manifest.format_version, PARTS_VERSION if any(weights.values()) else 1)
     made.resealed(licences=[*source.manifest.licences, *LICENCES], format_version=version)
 
@@ -60,17 +66,10 @@ def _probe(bundle: Bundle, folder: Path) -> dict[str, Any]:
     path = bundle.file(family_of(bundle).graph_specs(bundle)[-1].file)
     decoder, inputs = Cpu().open(path), lowering.recorded_inputs(bundle, 1, "the page's probe")[path.name][0]
     (audio,) = (output.reshape(-1) for output in decoder.run(inputs).values())
-    lengths = [value.shape[-1] for value in inputs.values() if value.ndim == 3 and value.shape[-1] > 1]
-    frames = min(lengths)
+    frames = frames_in(inputs)
     count = min(frames, round(PROBE_SECONDS * bundle.manifest.sample_rate * frames / len(audio)))
     start = int(np.convolve(np.square(audio).reshape(frames, -1).sum(axis=1), np.ones(count), "valid").argmax())
-
-    def cut(value: Any) -> Any:
-        steps, extra = divmod(value.shape[-1], frames)
-        is_signal = value.ndim == 3 and value.shape[-1] > 1
-        return value[..., start * steps : (start + count) * steps + extra] if is_signal else value
-
-    inputs = {name: np.ascontiguousarray(cut(value)) for name, value in inputs.items()}
+    inputs = window(inputs, start, start + count)
     arrays = [*inputs.values(), *decoder.run(inputs).values()]
     (folder / "probe.bin").write_bytes(b"".join(array.astype("<f4").tobytes() for array in arrays))
     arithmetic = "fp16" if GraphFacts.read(path).uses_fp16 else "fp32"

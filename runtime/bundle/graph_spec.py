@@ -24,6 +24,8 @@ class GraphSpec:
     gives: Literal["waveform", "latent"] = "latent"
     # For a graph that follows another in a chain and cannot run in tiles: the names of its inputs.
     inputs: tuple[str, ...] = ()
+    # For such a graph: whether a very long input is cut into windows, with all its signals cut alike.
+    in_windows: bool = False
     # Whether the file's metadata may mark a decoder inside it that can run in tiles.
     may_mark_tiles: bool = False
     # Whether to open it with one more output, which has the durations of its symbols.

@@ -1,4 +1,4 @@
-"""onnxruntime-web in Node, on Dawn, which is Chromium's WebGPU. Unlike Chromium, it runs on lavapipe, and so in fp16."""
+"""onnxruntime-web in Node on Dawn, the WebGPU of Chromium. Unlike Chromium it runs on lavapipe, which has fp16."""
 
 import shlex
 from pathlib import Path

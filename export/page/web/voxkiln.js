@@ -1,8 +1,10 @@
 // Speak with a voxkiln bundle in a browser. voxkiln.d.ts describes what this exports.
+import { watched } from "./faults.js";
 import { Files, parsed } from "./files.js";
 import { Reader } from "./text/reader.js";
 import { spedUp } from "./stretching.js";
 import { symbolEdges } from "./words/edges.js";
+import { inWindows } from "./windows.js";
 import * as ort from "./vendor/ort.js";
 
 const STYLE_WIDTH = 256;
@@ -63,7 +65,7 @@ export async function load(bundle = new URL("..", import.meta.url), { provider =
         if (ids.length) {
           const inputs = await inputsFor(voiceNamed(voice), ids, Math.min(pace, clearest));
           const { symbol_durations: durations, ...features } = await front.run(inputs);
-          const [spoken, symbols] = [await decoder.run(features), [...phonemes]];
+          const [spoken, symbols] = [await inWindows(features, page.windows, (part) => decoder.run(part)), [...phonemes]];
           const seconds = (edge) => Math.round((1000 * (made + gap + edge / factor)) / page.sampleRate) / 1000;
           words = timeline.words(symbols, symbolEdges(page, symbols, durations.data, spoken).map(seconds));
           samples = factor === 1 ? spoken : spedUp(spoken, factor, page.sampleRate);
@@ -96,8 +98,13 @@ async function opened(page, files, onProgress) {
   return { reader, front, decoder: new Decoder(page, graph("decoder"), new Float32Array(content[PROBE].buffer)) };
 }
 
-const session = ({ file, externalData }, provider) =>
-  ort.InferenceSession.create(file, { externalData, executionProviders: [provider], logSeverityLevel: 3 });
+// With this, a graph fails to load if the library would move any of its nodes from the GPU to the CPU.
+const ALL_ON_THE_GPU = { session: { disable_cpu_ep_fallback: "1" } };
+function session({ file, externalData }, provider) {
+  const extra = provider === "webgpu" ? structuredClone(ALL_ON_THE_GPU) : {};
+  return ort.InferenceSession.create(file, { externalData, executionProviders: [provider], logSeverityLevel: 3, extra });
+}
+
 const shape = (values, rank) => (rank === 2 ? [1, values.length] : [values.length]);
 const integers = (values, rank) => new ort.Tensor(BigInt64Array.from(values, BigInt), shape(values, rank));
 const floats = (values, rank) => new ort.Tensor(Float32Array.from(values), shape(values, rank));
@@ -115,6 +122,7 @@ class Decoder {
       // Releasing a session of a lost device fails, and there is nothing to do about that.
       await this.session?.release().catch(() => {});
       this.session = await session(this.graph, provider);
+      this.device = provider === "webgpu" ? await ort.env.webgpu.device : null;
       const probeSnrDb = await this.replay();
       if (!(probeSnrDb >= smallestSnrDb)) {
         throw new Error(`it gave a wrong result for a known input (${probeSnrDb.toFixed(0)} dB; ${smallestSnrDb} is needed)`);
@@ -143,7 +151,8 @@ class Decoder {
   }
 
   async samples(inputs) {
-    return Object.values(await this.session.run(inputs))[0].data;
+    const run = () => this.session.run(inputs);
+    return Object.values(await (this.device ? watched(this.device, run) : run()))[0].data;
   }
 
   // Some GPUs pass a short probe, and fail on a long sentence.

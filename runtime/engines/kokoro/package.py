@@ -31,7 +31,13 @@ GRAPH_GAIN = np.float32(1.5)
 # The model as a back end takes it. The decoder's inputs are the front's outputs.
 SPLIT = (
     GraphSpec("front", "front.onnx", "host"),
-    GraphSpec("decoder", "decoder.onnx", gives="waveform", inputs=("timbre", "text", "pitch", "energy", "excitation")),
+    GraphSpec(
+        "decoder",
+        "decoder.onnx",
+        gives="waveform",
+        inputs=("timbre", "text", "pitch", "energy", "excitation"),
+        in_windows=True,
+    ),
 )
 # Loaders insist on ALBERT's pooler, which synthesis never uses.
 POOLER = "bert.pooler"

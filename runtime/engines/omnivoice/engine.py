@@ -17,7 +17,7 @@ from voxkiln.runtime.engines.omnivoice.decoding import Backbone, Sampling, gener
 from voxkiln.runtime.engines.omnivoice.instruct import instruction
 from voxkiln.runtime.engines.omnivoice.layout import (
     FRAME_RATE,
-    POSITIONS,
+    LONGEST_PASS,
     SAMPLE_RATE,
     TOKENIZER,
     Codes,
@@ -68,18 +68,24 @@ class OmniVoiceEngine(Engine[OmniVoiceSettings]):
             instruct = instruction(settings.instruct, text)
         with concerning("voice" if settings.ref_text is None else "ref_text"):
             voice = request.carried.get("voice") or self._voice(request.voice, settings.ref_text)
+
+        def fits_a_pass(piece: str, frames: int) -> bool:
+            rows = self.prompter.prompt(piece, voice, language, instruct, settings.denoise).rows + frames
+            # Without a recording, the first of several pieces is in the pass of every later one.
+            return rows <= (LONGEST_PASS if voice.frames or piece == text else LONGEST_PASS // 2)
+
         if settings.duration is None:
-            pieces = length.pieces(text, voice, request.speed)
+            pieces = length.pieces(text, voice, request.speed, fits_a_pass)
         else:
             pieces = [(text, int(settings.duration * FRAME_RATE))]
         refresh = self.details.refresh if settings.refresh is None else settings.refresh
         sampling = Sampling(settings.steps, settings.guidance, settings.t_shift, refresh)
         for piece, frames in pieces:
             prompt = self.prompter.prompt(piece, voice, language, instruct, settings.denoise)
-            if prompt.rows + frames > POSITIONS:
+            if prompt.rows + frames > LONGEST_PASS:
                 raise InputError(
-                    f"{piece[:30]!r}... needs {prompt.rows + frames} positions, and one pass holds {POSITIONS}. "
-                    "Shorten it, or leave out duration=."
+                    f"{piece[:30]!r}... needs {prompt.rows + frames} positions, and one pass holds {LONGEST_PASS}. "
+                    "Shorten it or the recording to clone, or leave out duration=."
                 )
             codes = generate(self.backbone, prompt, frames, sampling, request.noise)
             yield codes, voice.level

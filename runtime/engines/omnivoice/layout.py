@@ -12,8 +12,11 @@ from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle, Details
 from voxkiln.runtime.errors import InputError
 
 SAMPLE_RATE, HOP_LENGTH, FRAME_RATE = 24000, 960, 25
-# The rows of the rotary tables, and so the most text and audio that one pass can hold.
+# The rows of the rotary tables.
 POSITIONS = 4096
+# The most text and audio in one pass. Attention has an fp32 score for each of 16 heads and each pair of positions,
+# and the scores have to fit WebGPU's default limit of 128 MiB for a binding.
+LONGEST_PASS = 1448
 TOKENIZER, HEAD, TEXT_TABLE = "tokenizer.json", "head.onnx", "text_embeddings.npy"
 TOKENIZER_CONFIG, BRIDGE_CONFIG = "tokenizer_config.json", "omnivoice-config.json"
 # The embedding tables. A prompt uses only some of their rows.

@@ -2,6 +2,7 @@
 
 import bisect
 import unicodedata
+from collections.abc import Callable
 from functools import lru_cache
 
 from voxkiln.runtime.engines.omnivoice.layout import FRAME_RATE
@@ -76,11 +77,15 @@ def frames_for(text: str, voice: Voice, speed: float) -> int:
     return max(1, int(frames / speed))
 
 
-def pieces(text: str, voice: Voice, speed: float) -> list[tuple[str, int]]:
-    """The text as it will be spoken, with each piece's frames."""
-    if (frames := frames_for(text, voice, speed)) <= LONGEST_WHOLE:
-        return [(text, frames)]
-    parts = map(str.strip, split_to_fit(text, lambda part: frames_for(part, voice, speed) <= LONGEST_PIECE))
+def pieces(text: str, voice: Voice, speed: float, fits_a_pass: Callable[[str, int], bool]) -> list[tuple[str, int]]:
+    """The text as it will be spoken, with each piece's frames. `fits_a_pass` is asked about a text and its frames."""
+
+    def fits(part: str, longest: int = LONGEST_PIECE) -> bool:
+        return (frames := frames_for(part, voice, speed)) <= longest and fits_a_pass(part, frames)
+
+    if fits(text, LONGEST_WHOLE):
+        return [(text, frames_for(text, voice, speed))]
+    parts = map(str.strip, split_to_fit(text, fits))
     return [(part, frames_for(part, voice, speed)) for part in parts if has_words(part)]
 
 

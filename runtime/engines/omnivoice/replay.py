@@ -1,7 +1,6 @@
 """Replay the probes. Reduced precision flips near ties, so the backbone is judged by its logits, not its tokens."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -63,6 +62,7 @@ def decoder_check(codec: Codec, probe: Probe, target: str) -> Check:
 def encoder_check(codec: Codec, probe: Probe, target: str) -> Check:
     expected, actual = probe.outputs["codes"], codec.encode(probe.inputs["audio"])
     share = float(np.mean(expected == actual)) if expected.shape == actual.shape else 0.0
-    remark = f"; {codec.notice}" if codec.notice else ""
-    check = TOLERANCES["codes", "any"].check(f"encoder, {probe.name}", target, share, remark)
-    return replace(check, caveat="the encoder ran on the CPU") if codec.notice else check
+    if codec.notice:
+        reason = f"{codec.notice}. To verify the other graphs, add encoder=cpu to the target"
+        return Check(f"encoder, {probe.name}", target, "failed", reason=reason)
+    return TOLERANCES["codes", "any"].check(f"encoder, {probe.name}", target, share)

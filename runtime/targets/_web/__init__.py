@@ -26,7 +26,7 @@ MODULES = {"native": "ort.webgpu.min.mjs", "jsep": "ort.all.min.mjs"}
 WASM = {"native": "ort-wasm-simd-threaded.asyncify.wasm", "jsep": "ort-wasm-simd-threaded.jsep.wasm"}
 SCRIPTS = Path(__file__).parent
 # The script that watches for WebGPU's errors, which a bundle's own page uses too.
-DEVICE_FAULTS = "faults.mjs"
+DEVICE_FAULTS = SCRIPTS / "faults.mjs"
 
 
 class WebSettings(Options):

@@ -2,8 +2,17 @@
 
 const SCOPES = ["validation", "out-of-memory", "internal"];
 
-// The result of `work`, which throws if the device failed meanwhile or earlier. Calls must not overlap.
-export async function watched(device, work) {
+// Error scopes are a stack, so runs that overlapped would be given each other's errors.
+let turn = Promise.resolve();
+
+// The result of `work`. It throws if the device reported an error meanwhile, or is lost.
+export function watched(device, work) {
+  const result = turn.then(() => inScopes(device, work));
+  turn = result.catch(() => {});
+  return result;
+}
+
+async function inScopes(device, work) {
   SCOPES.forEach((scope) => device.pushErrorScope(scope));
   const [outcome] = await Promise.allSettled([work()]);
   const errors = await Promise.all(SCOPES.map(() => device.popErrorScope().catch((error) => error)));
