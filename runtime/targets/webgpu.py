@@ -65,7 +65,8 @@ class WebGpu(OnnxRuntimeTarget):
 
     def session_options(self) -> onnxruntime.SessionOptions:
         options = super().session_options()
-        options.add_provider_for_devices(_devices()[:1], {})
+        # Unless it is given a mode, the plugin turns WebGPU's validation off, and an invalid dispatch goes unnoticed.
+        options.add_provider_for_devices(_devices()[:1], {"validationMode": "basic"})
         options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         return options
 

@@ -48,6 +48,15 @@ function nodesOnCpu(lines) {
 
 const download = async (name) => new Uint8Array(await host.request(name));
 
+async function load({ model, weights, provider }) {
+  return ort.InferenceSession.create(await download(model), {
+    executionProviders: [provider],
+    externalData: await Promise.all(weights.map(async ({ path, data }) => ({ path, data: await download(data) }))),
+    preferredOutputLocation: provider === "webgpu" ? "gpu-buffer" : "cpu",
+    logSeverityLevel: 0,
+  });
+}
+
 const functions = {
   async start({ module }) {
     const { info, features } = await findAdapter();
@@ -64,16 +73,10 @@ const functions = {
     };
   },
 
-  async open({ session, model, weights, provider }) {
+  async open({ session, ...request }) {
     log = [];
     try {
-      const options = {
-        executionProviders: [provider],
-        externalData: await Promise.all(weights.map(async ({ path, data }) => ({ path, data: await download(data) }))),
-        preferredOutputLocation: provider === "webgpu" ? "gpu-buffer" : "cpu",
-        logSeverityLevel: 0,
-      };
-      sessions.set(session, { provider, graph: await ort.InferenceSession.create(await download(model), options) });
+      sessions.set(session, { request, graph: await load(request) });
       return { onCpu: nodesOnCpu(log) };
     } finally {
       log = null;
@@ -89,7 +92,8 @@ const functions = {
     for (const [name, { handle, type, dims, span }] of Object.entries(inputs)) {
       feeds[name] = span ? new ort.Tensor(type, new ARRAYS[type](payload.slice(...span)), dims) : resident.get(handle);
     }
-    const { provider, graph } = sessions.get(session);
+    const opened = sessions.get(session);
+    const graph = (opened.graph ??= await load(opened.request));
     const work = async () => {
       const outputs = {};
       let size = 0;
@@ -105,7 +109,13 @@ const functions = {
       }
       return outputs;
     };
-    return provider === "webgpu" ? watched(await ort.env.webgpu.device, work) : work();
+    try {
+      return await (opened.request.provider === "webgpu" ? watched(await ort.env.webgpu.device, work) : work());
+    } catch (error) {
+      // The library keeps the tensors of a failed run bound, so the next run needs a new session.
+      opened.graph = null;
+      throw error;
+    }
   },
 };
 

@@ -1,7 +1,10 @@
 """The page of a bundle for WebGPU, in a real browser."""
 
+import numpy as np
+import onnx
 import pytest
 
+from tests.export.page.test_words import blank_page
 from tests.support import ROOT, build, damaged_copy
 from tests.support.page import WEBGPU, read_in_page, spoken, visit
 from tests.support.text import CASES, hard_sentences
@@ -9,6 +12,7 @@ from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.eval.text.accuracy import pooled_rate, word_errors
 from voxkiln.export.page import text_rules
 from voxkiln.runtime import load, verify
+from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.text.inventory import ReadingSettings
@@ -22,6 +26,15 @@ GPUBuffer.prototype.getMappedRange = function (...range) {
   const bytes = mapped.apply(this, range);
   if (this.usage & GPUBufferUsage.MAP_READ) new Float32Array(bytes).forEach((x, at, all) => (all[at] = x / 2));
   return bytes;
+};
+"""
+# A fake of a GPU that fails only on a real sentence. The probe is the first run that the page watches.
+LATER_FAULT = """
+const { pushErrorScope } = GPUDevice.prototype;
+let runs = 0;
+GPUDevice.prototype.pushErrorScope = function (scope) {
+  pushErrorScope.call(this, scope);
+  if (scope === "internal" && ++runs === 2) FAULT;
 };
 """
 WRITTEN = [
@@ -108,6 +121,52 @@ def test_it_falls_back_and_still_speaks_on_a_phone(vits_page, tmp_path, flags, i
         assert pooled_rate([word_errors(text, Whisper("base").transcribe(spoken(page, text), "en"), "en")]) < 0.2
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         page.screenshot(path=tmp_path / "phone.png")
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [("this.createBuffer({ size: 4, usage: 0 })", "WebGPU reported an error"), ("this.destroy()", "device was lost")],
+)
+def test_speech_from_a_failed_device_is_made_again_on_webassembly(kokoro_page, fault, reason):
+    with visit(kokoro_page, WEBGPU, in_worker=LATER_FAULT.replace("FAULT", fault)) as page:
+        assert "Runs on WebGPU" in page.locator("#runtime").inner_text()
+        assert np.abs(spoken(page, "Hi.").samples).max() > 0.001
+        assert reason in page.locator("#fallback").inner_text()
+        assert "Runs on WebAssembly" in page.locator("#runtime").inner_text()
+
+
+def test_a_decoder_with_a_node_for_the_cpu_does_not_count_as_webgpu(kokoro_page, tmp_path):
+    def add_a_node(copy):
+        decoder = onnx.load(copy / "decoder.onnx")
+        decoder.graph.node.append(onnx.helper.make_node("Softsign", ["waveform"], ["unread"]))
+        decoder.graph.output.append(onnx.helper.make_tensor_value_info("unread", onnx.TensorProto.FLOAT, None))
+        onnx.save(decoder, copy / "decoder.onnx")
+
+    with visit(damaged_copy(kokoro_page, tmp_path, add_a_node), WEBGPU) as page:
+        assert "fallback to CPU EP has been explicitly disabled" in page.locator("#fallback").inner_text()
+
+
+def test_a_long_sentence_is_cut_into_pythons_windows(kokoro_page, monkeypatch):
+    script = """async () => {
+        const { Files } = await import("./web/files.js");
+        const one = Files.prototype.one;
+        Files.prototype.one = async function (name) {
+            const content = await one.call(this, name);
+            if (name !== "web/page.json") return content;
+            const page = JSON.parse(new TextDecoder().decode(content));
+            return new TextEncoder().encode(JSON.stringify({ ...page, windows: [16, 2] }));
+        };
+        const speaker = await (await import("./web/voxkiln.js")).load("./", { provider: "wasm" });
+        return Array.from((await speaker.stream("The kiln is warm.").next()).value);
+    }"""
+    with blank_page(kokoro_page) as page, load(kokoro_page, "cpu") as speaker:
+        actual = np.array(page.evaluate(script), np.float32)
+        whole = speaker.speak("The kiln is warm.", loudness="model").samples
+        monkeypatch.setattr("voxkiln.runtime.windows.WINDOW_FRAMES", 16)
+        monkeypatch.setattr("voxkiln.runtime.windows.MARGIN_FRAMES", 2)
+        cut = speaker.speak("The kiln is warm.", loudness="model").samples
+    print(snr_db(cut, actual), snr_db(whole, actual))
+    assert snr_db(cut, actual) > snr_db(whole, actual) + 10
 
 
 def test_kokoro_offers_the_languages_that_it_can_read(kokoro_page, shared_data):

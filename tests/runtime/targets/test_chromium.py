@@ -122,7 +122,7 @@ def test_fp16_tensors_cross_to_the_page_and_back_and_may_stay_there(target):
 
 @pytest.mark.real
 def test_the_page_s_server_is_on_loopback_and_serves_only_what_it_was_given(target):
-    server = target._browser._server
+    server = target._page._server
     assert server.server_address[0] == "127.0.0.1"
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     assert direct.open(f"http://127.0.0.1:{server.server_port}{server.prefix}index.html").status == 200

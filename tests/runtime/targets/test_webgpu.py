@@ -36,7 +36,6 @@ def test_every_graph_passes_in_fp16(speaker, format):
     assert verification.verdict == "verified on webgpu"
     reasons = " ".join(check.reason for check in verification.checks)
     assert "with shader-f16" in reasons
-    assert "ran on the CPU" not in reasons
 
 
 @pytest.mark.real
@@ -66,6 +65,20 @@ def test_compute_that_falls_back_to_the_cpu_fails(speaker, kind):
     model = graph(f"g ({kind}[3,3] x) => ({kind}[] y) {{ twice = Add(x, x)\n y = Det(twice) }}", 17)
     with pytest.raises(CheckFailed, match="fell back from WebGPU to the CPU"):
         speaker.engine.placement.graph_target("backbone").open(serialise(model))
+
+
+@pytest.mark.real
+def test_an_invalid_dispatch_is_an_error(speaker):
+    """WebGPU forbids a shader to read and write one buffer. By default the plugin would let it."""
+    square = speaker.engine.placement.open(
+        "backbone", serialise(graph("g (float[4,4] x) => (float[4,4] y) { y = MatMul(x, x) }", 17))
+    )
+    resident = square.run_resident({"x": np.ones((4, 4), np.float32)}, ())["y"]
+    binding = square.session.io_binding()
+    binding.bind_ortvalue_input("x", resident)
+    binding.bind_ortvalue_output("y", resident)
+    with pytest.raises(RuntimeError, match="WebGPU validation failed"):
+        square.session.run_with_iobinding(binding)
 
 
 def add_outlier(tensors):

@@ -5,6 +5,7 @@ from tests.support import omnivoice as support
 from voxkiln.runtime import InputError, load
 from voxkiln.runtime.audio.files import write_audio
 from voxkiln.runtime.engines.omnivoice.cloning import clone
+from voxkiln.runtime.engines.omnivoice.replay import encoder_check
 from voxkiln.runtime.text.files import read_lines
 
 
@@ -91,7 +92,9 @@ def test_a_recording_in_which_no_words_are_heard_is_refused(codec, tmp_path, mon
         clone(support.recording(tmp_path / "voice.wav"), None, codec)
 
 
-def test_an_encoder_that_fails_on_its_target_runs_on_the_cpu_with_a_notice(speaker, tmp_path, monkeypatch, capsys):
+def test_an_encoder_that_fails_on_its_target_runs_on_the_cpu_and_is_not_verified(
+    speaker, tmp_path, monkeypatch, capsys
+):
     """The failing target is a mock."""
 
     def fail(graph, model):
@@ -102,6 +105,8 @@ def test_an_encoder_that_fails_on_its_target_runs_on_the_cpu_with_a_notice(speak
     monkeypatch.setitem(speaker.engine.placement._started, "webgpu", speaker.engine.placement._started["cpu"])
     assert clone(support.recording(tmp_path / "voice.wav"), support.WORDS, speaker.engine.codec).frames > 50
     assert "the encoder ran on the CPU, since it failed on webgpu: out of GPU memory" in capsys.readouterr().err
+    check = encoder_check(speaker.engine.codec, support.probe(speaker, "encoder", "short"), "webgpu")
+    assert check.status == "failed" and "add encoder=cpu" in check.reason
 
 
 @pytest.mark.real

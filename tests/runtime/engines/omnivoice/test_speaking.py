@@ -5,9 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import omnivoice as support
-from voxkiln.runtime import load
-from voxkiln.runtime.engines.omnivoice import length
+from voxkiln.export.omnivoice.stand_in import configs
+from voxkiln.runtime import InputError, load
+from voxkiln.runtime.backends.webgpu import BINDING_BYTES
+from voxkiln.runtime.engines.omnivoice import engine, length
 from voxkiln.runtime.engines.omnivoice.decoding import schedule
+from voxkiln.runtime.engines.omnivoice.layout import LONGEST_PASS
 from voxkiln.runtime.engines.omnivoice.prompt import Voice
 
 NOBODY = Voice(np.empty((8, 0), np.int64))
@@ -62,9 +65,32 @@ def test_long_text_comes_in_faded_pieces_in_the_first_one_s_voice(speaker, monke
 
 @given(st.text("ab 。.,好\n", min_size=1, max_size=40), st.integers(1, 60), st.floats(0.25, 4))
 def test_pieces_lose_no_word_and_fit(unit, repeats, speed):
-    pieces = length.pieces(unit * repeats, NOBODY, speed)
+    pieces = length.pieces(unit * repeats, NOBODY, speed, lambda *_: True)
     assert list(filter(str.isalnum, "".join(text for text, _ in pieces))) == list(filter(str.isalnum, unit * repeats))
     assert all(1 <= frames <= 750 for _, frames in pieces)
+
+
+def test_the_longest_pass_is_the_longest_whose_attention_scores_fit_a_binding():
+    heads = configs(full_size=True)[0].llm_config.num_attention_heads
+    assert 4 * heads * LONGEST_PASS**2 <= BINDING_BYTES < 4 * heads * (LONGEST_PASS + 1) ** 2
+
+
+@pytest.mark.parametrize("cloned", [False, True])
+def test_a_text_of_many_tokens_is_split_until_each_pass_fits(speaker, tmp_path, monkeypatch, cloned):
+    """The stand-in's tokenizer takes three tokens for each of these letters. The generation is a mock."""
+    passes = []
+
+    def generate(backbone, prompt, frames, *_):
+        passes.append(prompt.rows + frames)
+        return np.zeros((8, frames), np.int64)
+
+    monkeypatch.setattr(engine, "generate", generate)
+    text, voice = "ሰላም ለዓለም " * 55, {"voice": support.recording(tmp_path / "a.wav"), "ref_text": support.WORDS}
+    assert length.frames_for(text, NOBODY, 4) <= length.LONGEST_WHOLE
+    support.codes(speaker, text, speed=4, **(voice if cloned else {}))
+    assert len(passes) > 1 and max(passes) <= LONGEST_PASS
+    with pytest.raises(InputError, match="one pass holds 1448"):
+        support.codes(speaker, text, duration=30)
 
 
 @given(st.integers(1, 750), st.integers(1, 256), st.floats(0.001, 10))
