@@ -44,6 +44,7 @@ def test_windows_join_into_the_whole(frames_seen, frames, runs):
 def test_a_long_kokoro_sentence_reaches_its_decoder_in_windows(kokoro_stand_in, frames_seen, monkeypatch):
     """The stand-in's sentences are short, so this lowers the limit."""
     with load(kokoro_stand_in("webgpu", "page=false"), "cpu") as speaker:
+        frames_seen.clear()
         request = {"text": "The kiln is still warm this morning.", "loudness": "model"}
         whole, (frames,) = speaker.speak(**request), frames_seen
         monkeypatch.setattr("voxkiln.runtime.windows.WINDOW_FRAMES", frames - 1)

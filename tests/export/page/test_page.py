@@ -13,10 +13,13 @@ from voxkiln.eval.text.accuracy import pooled_rate, word_errors
 from voxkiln.export.page import text_rules
 from voxkiln.runtime import load, verify
 from voxkiln.runtime.audio.measures import snr_db
+from voxkiln.runtime.engines.kokoro.package import GRAPH_GAIN, SPLIT
 from voxkiln.runtime.engines.vits.voice import read_voice
 from voxkiln.runtime.storage import read_json
+from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.text.inventory import ReadingSettings
 from voxkiln.runtime.text.normaliser import Normaliser
+from voxkiln.runtime.windows import Windowed
 
 pytestmark = pytest.mark.real
 # A fake of a faulty GPU: all that is read back from it is turned down by half.
@@ -157,16 +160,25 @@ def test_a_long_sentence_is_cut_into_pythons_windows(kokoro_page, monkeypatch):
             return new TextEncoder().encode(JSON.stringify({ ...page, windows: [16, 2] }));
         };
         const speaker = await (await import("./web/voxkiln.js")).load("./", { provider: "wasm" });
-        return Array.from((await speaker.stream("The kiln is warm.").next()).value);
+        const [{ prototype }, results] = [(await import("./web/vendor/ort.js")).InferenceSession, []];
+        const { run } = prototype;
+        prototype.run = async function (inputs) {
+            results.push(await run.call(this, inputs));
+            return results.at(-1);
+        };
+        const { value } = await speaker.stream("The kiln is warm.").next();
+        const features = Object.entries(results[0]).map(([name, { data, dims }]) => [name, Array.from(data), dims]);
+        return [Array.from(value), features];
     }"""
-    with blank_page(kokoro_page) as page, load(kokoro_page, "cpu") as speaker:
-        actual = np.array(page.evaluate(script), np.float32)
-        whole = speaker.speak("The kiln is warm.", loudness="model").samples
-        monkeypatch.setattr("voxkiln.runtime.windows.WINDOW_FRAMES", 16)
-        monkeypatch.setattr("voxkiln.runtime.windows.MARGIN_FRAMES", 2)
-        cut = speaker.speak("The kiln is warm.", loudness="model").samples
-    print(snr_db(cut, actual), snr_db(whole, actual))
-    assert snr_db(cut, actual) > snr_db(whole, actual) + 10
+    with blank_page(kokoro_page) as page:
+        samples, features = page.evaluate(script)
+    # The slightest rounding in the front moves the phase, so Python decodes the page's own features.
+    inputs = {name: np.float32(data).reshape(dims) for name, data, dims in features if name in SPLIT[1].inputs}
+    monkeypatch.setattr("voxkiln.runtime.windows.WINDOW_FRAMES", 16)
+    monkeypatch.setattr("voxkiln.runtime.windows.MARGIN_FRAMES", 2)
+    decoder = Cpu().open(kokoro_page / SPLIT[1].file)
+    whole, cut = (graph.run(inputs)["waveform"][0] / GRAPH_GAIN for graph in (decoder, Windowed(decoder)))
+    assert snr_db(cut, np.float32(samples)) > 65 > snr_db(whole, np.float32(samples))
 
 
 def test_kokoro_offers_the_languages_that_it_can_read(kokoro_page, shared_data):

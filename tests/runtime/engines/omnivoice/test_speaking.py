@@ -53,8 +53,10 @@ def test_the_seed_fixes_the_codes_and_each_setting_changes_them(speaker, change)
 
 
 def test_long_text_comes_in_faded_pieces_in_the_first_one_s_voice(speaker, monkeypatch):
-    prompt, prompts = speaker.engine.prompter.prompt, []
-    monkeypatch.setattr(speaker.engine.prompter, "prompt", lambda *given: prompts.append(given) or prompt(*given))
+    prompt, generate, asked, prompts = speaker.engine.prompter.prompt, engine.generate, [], []
+    monkeypatch.setattr(speaker.engine.prompter, "prompt", lambda *given: asked.append(given) or prompt(*given))
+    # Other prompts are made only to be measured.
+    monkeypatch.setattr(engine, "generate", lambda *given: prompts.append(asked[-1]) or generate(*given))
     pieces = [piece.samples for piece in speaker.stream(LONG, steps=1, seed=0)]
     (opening, nobody, *_), *later = prompts
     assert " ".join(text for text, *_ in prompts) == LONG
@@ -120,7 +122,7 @@ def test_typed_markers_stay_text_and_line_breaks_part_words(speaker):
         (["Hi", "steps=0"], ["steps"]),
         (["Hi", "duration=31"], ["duration"]),
         (["?!"], ["nothing to speak"]),
-        (["word " * 1500, "duration=5"], ["4096"]),
+        (["word " * 1500, "duration=5"], ["1448"]),
         (["word " * 2000, "duration=5"], ["duration= is for a short text"]),
     ],
 )
