@@ -13,7 +13,7 @@ from voxkiln.runtime.targets import Graph
 
 # A binding of 128 MiB then has 64 KiB for each frame. Kokoro's widest tensor takes 60 KiB, and a Piper voice's 32.
 WINDOW_FRAMES = 2048
-# The frames that are decoded and dropped on each side of a seam.
+# At least this many frames are decoded and dropped on each side of a seam.
 MARGIN_FRAMES = 64
 
 
@@ -38,7 +38,7 @@ def window(inputs: Tensors, start: int, end: int) -> dict[str, NDArray[Any]]:
 
 @dataclass(frozen=True)
 class Windowed(Graph):
-    """For a decoder whose norms span its input. Short tiles would change its sound, and long windows barely do."""
+    """For a decoder whose norms span its input. Short tiles would change its sound far more than windows do."""
 
     graph: Graph
 
@@ -47,8 +47,9 @@ class Windowed(Graph):
             return self.graph.run(inputs)
         count, pieces = math.ceil(frames / (WINDOW_FRAMES - 2 * MARGIN_FRAMES)), []
         for start, end in pairwise(frames * index // count for index in range(count + 1)):
-            first, last = max(start - MARGIN_FRAMES, 0), min(end + MARGIN_FRAMES, frames)
-            ((name, samples),) = self.graph.run(window(inputs, first, last)).items()
-            hop = samples.shape[-1] // (last - first)
+            # Every window is as long as it may be, so that its norms see as much of the sentence as they can.
+            first = min(max((start + end - WINDOW_FRAMES) // 2, 0), frames - WINDOW_FRAMES)
+            ((name, samples),) = self.graph.run(window(inputs, first, first + WINDOW_FRAMES)).items()
+            hop = samples.shape[-1] // WINDOW_FRAMES
             pieces.append(samples[..., (start - first) * hop : (end - first) * hop])
         return {name: np.concatenate(pieces, axis=-1)}

@@ -9,6 +9,8 @@ import onnx_ir as ir
 
 from voxkiln.convert.rewriter import Rewriter
 from voxkiln.convert.rewrites.polyphase_conv import PolyphaseConv
+from voxkiln.convert.rewrites.prelu_as_relu import PReluAsRelu
+from voxkiln.convert.rewrites.softplus_as_log import SoftplusAsLog
 from voxkiln.convert.rewrites.sum_as_add import SumAsAdd
 from voxkiln.export.backends.webgpu import WebGpuOptions
 from voxkiln.export.lowering import REWRITE_SNR_DB, FloatGraph, Lowering, lower
@@ -83,8 +85,9 @@ def rewrite(work: Rewriter) -> None:
     """The rewrites that every device graph needs. Some releases of the runtime get ConvTranspose wrong."""
     if refusals := work.apply(PolyphaseConv(), expected=False, smallest_snr_db=REWRITE_SNR_DB).refusals:
         raise InputError(f"{work.label} cannot be made safe for WebGPU: {refusals[0]}.")
-    if any(node.op_type == SumAsAdd.op_type for node in work.model.graph):
-        work.apply(SumAsAdd(), smallest_snr_db=REWRITE_SNR_DB)
+    for lacking in (SumAsAdd(), SoftplusAsLog(), PReluAsRelu()):
+        if any(node.op_type == lacking.op_type for node in work.model.graph):
+            work.apply(lacking, smallest_snr_db=REWRITE_SNR_DB)
 
 
 def save(model: ir.Model, path: Path, shard_bytes: int | None) -> list[str]:

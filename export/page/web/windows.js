@@ -12,10 +12,10 @@ export async function inWindows(inputs, [most, margin], decode) {
   let whole;
   for (let index = 0; index < count; index++) {
     const [start, end] = [index, index + 1].map((edge) => Math.floor((frames * edge) / count));
-    const [first, last] = [Math.max(start - margin, 0), Math.min(end + margin, frames)];
-    const cut = Object.entries(inputs).map(([name, tensor]) => [name, windowOf(tensor, frames, first, last)]);
+    const first = Math.min(Math.max(Math.floor((start + end - most) / 2), 0), frames - most);
+    const cut = Object.entries(inputs).map(([name, tensor]) => [name, windowOf(tensor, frames, first, first + most)]);
     const samples = await decode(Object.fromEntries(cut));
-    const hop = samples.length / (last - first);
+    const hop = samples.length / most;
     whole ??= new Float32Array(frames * hop);
     whole.set(samples.subarray((start - first) * hop, (end - first) * hop), start * hop);
   }
