@@ -160,7 +160,7 @@ class Family:
     graph_specs: Callable[[Bundle], Sequence[GraphSpec]]
     # The names that `--target GRAPH=NAME` may use. They follow from the format alone, so a build can check them early.
     graph_names: Callable[[Bundle], Sequence[str]]
-    # The graphs that may fall back to the host without costing the bundle its verdict.
+    # The graphs that the user may move to the host without costing the bundle its verdict.
     fallbacks: tuple[str, ...] = ()
     # The slowest speed and the fastest.
     speeds: tuple[float, float] = (0.25, 4.0)

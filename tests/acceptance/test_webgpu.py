@@ -1,4 +1,4 @@
-"""fp16 in onnxruntime-web, and the sizes of activations in the real architectures. About 40 minutes of one core."""
+"""fp16 in onnxruntime-web, and the sizes of activations in the real architectures. About 30 minutes of one core."""
 
 import os
 from functools import cache
