@@ -3,9 +3,11 @@
 import io
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tarfile
+import tempfile
 import threading
 from dataclasses import dataclass
 from functools import cache
@@ -22,11 +24,21 @@ from tests.support.release import FOLDERS, RELEASE
 from tests.support.supertonic import SMALL, changed_source, fake_axmodels
 from tests.support.vits import QUICK, TEXTS, write_corpus
 from voxkiln.pipeline.cli import main
+from voxkiln.pipeline.running.cache import Cache
+from voxkiln.pipeline.running.pruning import entries
 
 TIME_LIMITS = {"real": 20 * 60, "acceptance": 6 * 3600}
+# What a process keeps in its cache from one test file to the next. The stand-ins fit, and real weights do not.
+KEPT_CACHE_BYTES = 300_000_000
 
 settings.register_profile("voxkiln", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("voxkiln")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """A full disk fails tests with all kinds of errors, so its state is shown beside them."""
+    free = shutil.disk_usage(tempfile.gettempdir()).free
+    terminalreporter.write_line(f"{free / 1e9:.1f} GB are free in {tempfile.gettempdir()}")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -56,12 +68,31 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("VOXKILN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("VOXKILN_CACHE", str(folder := tmp_path_factory.mktemp("cache")))
         # No test downloads UTMOS. The one for its real weights is given them in VOXKILN_TEST_UTMOS.
         patch.setenv("VOXKILN_UTMOS", "null")
         # Nor does any download CAM++. Those that need it take it from tests/support/speaker_models.py.
         patch.setenv("VOXKILN_SPEAKER_MODEL", "null")
-        yield
+        yield folder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_cache(own_cache):
+    yield
+    kept = 0
+    for entry in sorted(entries(Cache(own_cache), ("stages", "native", "u16")), key=lambda each: each.idle_days):
+        if kept + entry.bytes <= KEPT_CACHE_BYTES:
+            kept += entry.bytes
+        else:
+            entry.delete()
+
+
+@pytest.fixture(scope="module")
+def module_path(tmp_path_factory):
+    """Makes folders that are deleted when the test file is done. Those of `tmp_path_factory` last for the whole run."""
+    root = tmp_path_factory.mktemp("module")
+    yield lambda name: Path(tempfile.mkdtemp(prefix=name, dir=root))
+    shutil.rmtree(root)
 
 
 @dataclass

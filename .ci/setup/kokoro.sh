@@ -2,5 +2,6 @@
 if ! command -v npm >/dev/null; then
     as_root=$([ "$(id -u)" = 0 ] || echo sudo)
     $as_root apt-get update -q
-    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends npm
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends \
+        -o APT::Keep-Downloaded-Packages=false npm
 fi

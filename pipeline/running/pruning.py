@@ -3,7 +3,7 @@
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,10 +39,16 @@ class CacheEntry:
     stage: str | None
     outdated: bool
 
+    def delete(self) -> None:
+        if self.path.is_dir():
+            shutil.rmtree(self.path)
+        else:
+            self.path.unlink(missing_ok=True)
 
-def entries(cache: Cache) -> Iterator[CacheEntry]:
-    for kind, pattern in KINDS.items():
-        for path in sorted((cache.root / kind).glob(pattern)):
+
+def entries(cache: Cache, kinds: Iterable[str] = KINDS) -> Iterator[CacheEntry]:
+    for kind in kinds:
+        for path in sorted((cache.root / kind).glob(KINDS[kind])):
             # A running build's files come and go.
             with suppress(FileNotFoundError):
                 if _OURS.fullmatch(path.name):
@@ -75,8 +81,5 @@ def prune(cache: Cache, days: int) -> list[CacheEntry]:
             raise InputError(f"A build is using {cache.root}. Prune when it has finished.")
         stale = [entry for entry in found if entry.kind == "work" or entry.outdated or entry.idle_days >= days]
         for entry in stale:
-            if entry.path.is_dir():
-                shutil.rmtree(entry.path)
-            else:
-                entry.path.unlink(missing_ok=True)
+            entry.delete()
     return stale

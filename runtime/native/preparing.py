@@ -35,6 +35,9 @@ USUAL_FRAMES = 200
 Prepare = Callable[[BinaryIO], tuple[dict[str, Any], dict[str, bytes]]]
 # The highest level would choose layouts for one processor, and a cache may be shared between machines.
 OPTIMISATION = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+# Every new build of a voice is another model. This is room for Kokoro and about two dozen VITS voices.
+MOST_CACHED_BYTES = 4_000_000_000
+KEY_LENGTH = 32
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,11 @@ def prepared(bundle: Bundle, plan: LayerPlan, vectors: str, panel: int, edit: Ed
     sources = [*sorted(Path(__file__).parent.glob("*.py")), *edits]
     code = [sha256(path) for path in sources]
     files = [bundle.manifest.files[name].sha256 for name in (plan.model, LAYER_PLAN)]
-    folder = cache_folder() / "native" / digest([files, vectors, panel, onnxruntime.__version__, code])[:32]
+    folder = cache_folder() / "native" / digest([files, vectors, panel, onnxruntime.__version__, code])[:KEY_LENGTH]
     prepare = partial(_prepare, bundle, plan, panel, edit)
+    with suppress(OSError):
+        # Record the use first, so that another process that is making room keeps the folder.
+        os.utime(folder)
     if not _is_whole(folder):
         note("  preparing the model for this processor, once")
         try:
@@ -61,9 +67,6 @@ def prepared(bundle: Bundle, plan: LayerPlan, vectors: str, panel: int, edit: Ed
         except OSError as error:
             note(f"  the result cannot be kept in {folder.parent} ({first_line(error)}), so each start prepares it")
             return _in_memory(prepare)
-    with suppress(OSError):
-        # Record the use, so that `voxkiln cache prune` keeps the folder.
-        os.utime(folder)
     graphs = {file: folder / file for file in (FRONT, TAIL) if (folder / file).is_file()}
     return _from_index(read_json(folder / INDEX), np.asarray(np.memmap(folder / ARRAYS, np.float32, "r")), graphs)
 
@@ -89,6 +92,19 @@ def _store(prepare: Prepare, folder: Path) -> None:
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
+        # Another user's folders may be unreadable, and that is no reason to do without this one.
+        with suppress(OSError):
+            _drop_least_recently_used(folder)
+
+
+def _drop_least_recently_used(newest: Path) -> None:
+    """A process that has mapped a dropped model speaks on, and its next start prepares the model again."""
+    others = (folder for folder in newest.parent.glob("[0-9a-f]" * KEY_LENGTH) if folder != newest)
+    total = 0
+    for folder in (newest, *sorted(others, key=lambda each: each.stat().st_mtime, reverse=True)):
+        total += sum(file.stat().st_size for file in folder.iterdir())
+        if total > MOST_CACHED_BYTES and folder != newest:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _save_optimised(graph: bytes, path: Path) -> None:

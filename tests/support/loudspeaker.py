@@ -42,10 +42,12 @@ class Loudspeaker:
 @contextmanager
 def running(folder, environment, output, *command):
     """A program that is stopped when the block ends. Its errors go to a log that is named after it."""
+    # If the tests crash, a recorder that outlived them would write until the disk is full.
+    mortal = ["setpriv", "--pdeathsig", "TERM", *command]
     with (
         (folder / f"{command[0]}.log").open("wb") as log,
         (folder / output).open("wb") as stream,
-        subprocess.Popen(command, env=environment, stdout=stream, stderr=log) as process,
+        subprocess.Popen(mortal, env=environment, stdout=stream, stderr=log) as process,
     ):
         try:
             yield

@@ -19,16 +19,19 @@ from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.engines import Request
 from voxkiln.runtime.engines.omnivoice.prompt import Prompt
 from voxkiln.runtime.engines.omnivoice.reader import OmniVoiceSettings
-from voxkiln.runtime.storage import cache_folder
 from voxkiln.runtime.targets._onnxruntime import Session
 
 RATE = 24000
 WORDS = "We fired the kiln"
 
 
+@cache
+def _for_the_whole_run():
+    return tempfile.TemporaryDirectory()
+
+
 def _scratch():
-    # The tests' cache folder lasts as long as the run does.
-    return Path(tempfile.mkdtemp(dir=cache_folder()))
+    return Path(tempfile.mkdtemp(dir=_for_the_whole_run().name))
 
 
 @cache

@@ -39,8 +39,8 @@ def test_a_builds_report_answers_first(ljspeech_voice, page, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def comparison(ljspeech_voice, tmp_path_factory):
-    out = tmp_path_factory.mktemp("comparison")
+def comparison(ljspeech_voice, module_path):
+    out = module_path("comparison")
     nouns = ("boat", "house", "horse", "garden", "market", "kitchen")
     (out / "set.txt").write_text("\n".join([HOSTILE, *(f"The {noun} is near the shore." for noun in nouns)]))
     keys = (f"sentences={out / 'set.txt'}", "whisper=base", "dnsmos=false", "gate=false", "intelligible=false")

@@ -13,9 +13,9 @@ from voxkiln.runtime.verification.checks import failed
 
 
 @pytest.fixture(scope="module")
-def reduced(tmp_path_factory):
+def reduced(module_path):
     keys = ("source=stand-in", "languages=en-us", "format=onnx", "precision=auto", "fast=false", "until=export")
-    return build("kokoro", tmp_path_factory.mktemp("auto"), *keys)
+    return build("kokoro", module_path("auto"), *keys)
 
 
 def test_auto_gives_a_verified_bundle_and_a_report_that_says_why(reduced):

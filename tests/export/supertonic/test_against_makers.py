@@ -31,8 +31,8 @@ SPEECH = [
 
 
 @pytest.fixture(scope="module")
-def bundle(tmp_path_factory):
-    return build("supertonic", tmp_path_factory.mktemp("dynamic"), "source=stand-in", "format=onnx", "eval.count=2")
+def bundle(module_path):
+    return build("supertonic", module_path("dynamic"), "source=stand-in", "format=onnx", "eval.count=2")
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +48,8 @@ def texts(bundle):
 
 
 @pytest.fixture(scope="module")
-def makers(bundle, texts, peer_python, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("makers")
+def makers(bundle, texts, peer_python, module_path):
+    folder = module_path("makers")
     (folder / "job.json").write_text(json.dumps({"texts": texts, "speech": SPEECH}))
     script = Path(__file__).with_name("makers.py")
     subprocess.run([peer_python("supertonic"), script, bundle, folder / "job.json", folder / "out.npz"], check=True)

@@ -23,9 +23,9 @@ ESTIMATOR = "st_est_T40_L40.onnx"
 
 
 @pytest.fixture(scope="module")
-def source(peer_python, supertonic_source, tmp_path_factory):
+def source(peer_python, supertonic_source, module_path):
     """Sharp attention makes it magnify rounding, as trained weights do."""
-    folder = tmp_path_factory.mktemp("independent") / "source"
+    folder = module_path("independent") / "source"
     return write_independent(peer_python("executorch", "--no-deps"), supertonic_source, folder, attention_gain=32)
 
 

@@ -31,10 +31,10 @@ STATIC = ("format=pulsar2", "tile_frames=48", "calibration_utterances=4", "fast=
 
 
 @pytest.fixture(scope="module")
-def static(tiny_voice, tmp_path_factory):
+def static(tiny_voice, module_path):
     """Compiled by a fake."""
     words = (f"source={tiny_voice}", *STATIC, f"pulsar2={FAKE_PULSAR2}", "until=export")
-    return build("vits", tmp_path_factory.mktemp("static"), *words)
+    return build("vits", module_path("static"), *words)
 
 
 @given(st.integers(1, 700), st.integers(0, 20), st.integers(1, 100))

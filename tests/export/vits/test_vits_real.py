@@ -37,8 +37,8 @@ def output_of(*command):
 
 
 @pytest.fixture(scope="module")
-def piper_made(peer_python, ljspeech_voice, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("piper")
+def piper_made(peer_python, ljspeech_voice, module_path):
+    folder = module_path("piper")
     output_of(peer_python("vits"), PEERS / "vits_piper_model.py", folder)
     (folder / "config.json").write_bytes((ljspeech_voice / "model.onnx.json").read_bytes())
     return folder

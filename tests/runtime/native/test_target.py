@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import resource
 import shutil
 import subprocess
@@ -18,7 +19,7 @@ from tests.support import build, damaged_copy
 from tests.support.vits import QUICK, TEXTS, write_corpus
 from voxkiln.runtime import load, verify
 from voxkiln.runtime.audio.measures import snr_db
-from voxkiln.runtime.native import running
+from voxkiln.runtime.native import preparing, running
 from voxkiln.runtime.native.layer_plan import LAYER_PLAN, Conv
 from voxkiln.runtime.storage import cache_folder
 from voxkiln.runtime.targets.cpu import Cpu
@@ -27,11 +28,11 @@ TEXT = "The kiln is warm, and the clay is dry."
 
 
 @pytest.fixture(scope="module")
-def voice(tmp_path_factory):
+def voice(module_path):
     """Tiny, with two speakers, and with the paired residual blocks of a high voice."""
-    corpus = write_corpus(tmp_path_factory.mktemp("corpus"), [f"{'ab'[n % 2]}|{text}" for n, text in enumerate(TEXTS)])
+    corpus = write_corpus(module_path("corpus"), [f"{'ab'[n % 2]}|{text}" for n, text in enumerate(TEXTS)])
     keys = (f"data={corpus}", "metadata.columns=id,speaker,text", "trainer.max_steps=1", "model.paired_resblocks=true")
-    return build("voice", tmp_path_factory.mktemp("voice"), *QUICK, *keys, "fast=true", "until=export")
+    return build("voice", module_path("voice"), *QUICK, *keys, "fast=true", "until=export")
 
 
 def said(bundle, target=None, **settings):
@@ -101,6 +102,20 @@ def test_the_cache_is_mended_or_done_without(voice, tmp_path, monkeypatch):
     shutil.rmtree(cache_folder() / "native")
     (cache_folder() / "native").touch()
     assert np.array_equal(said(voice)[1], expected)
+
+
+def test_a_new_model_pushes_the_least_recently_used_out_of_the_cache(voice, tmp_path, monkeypatch):
+    monkeypatch.setenv("VOXKILN_CACHE", str(tmp_path))
+    monkeypatch.setattr(preparing, "MOST_CACHED_BYTES", 250_000_000)
+    last_used = {"a" * 32: 3, "b" * 32: 1, "c" * 32: 2, "a folder of the user's": 0}
+    for name, moment in last_used.items():
+        (folder := tmp_path / "native" / name).mkdir(parents=True)
+        with (folder / preparing.ARRAYS).open("wb") as sparse:
+            sparse.truncate(100_000_000)
+        os.utime(folder, (moment, moment))
+    assert said(voice, loudness="model")[0] == "native"
+    left = {folder.name for folder in tmp_path.glob("native/[!.]*")}
+    assert last_used.keys() - left == {"b" * 32} and len(left) == 4
 
 
 @pytest.mark.parametrize("full_at", ["the weights", "the graph"])

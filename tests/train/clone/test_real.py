@@ -27,9 +27,9 @@ pytestmark = [pytest.mark.real, pytest.mark.xdist_group("clones")]
 
 
 @pytest.fixture(scope="module")
-def cloned(shared_data, tmp_path_factory):
+def cloned(shared_data, module_path):
     """Of seven clips of LJ Speech, one of which has another clip's text."""
-    corpus, source = tmp_path_factory.mktemp("corpus"), shared_data / "ljspeech-mini"
+    corpus, source = module_path("corpus"), shared_data / "ljspeech-mini"
     rows = {line[6:10]: line.split("|") for line in (source / "metadata.csv").read_text().splitlines()}
     texts = {number: rows[number][-1] for number in ("0004", "0006", "0011", "0016", "0020", "0029")}
     texts["0028"] = rows["0026"][-1]
@@ -38,7 +38,7 @@ def cloned(shared_data, tmp_path_factory):
     (corpus / "metadata.csv").write_text("".join(f"{number}|{text}\n" for number, text in texts.items()))
     keys = f"data={corpus}", "language=en-us", "npm_voices=true", "clone.steps=12", "fast=false"
     scoring = "eval.whisper=null", "eval.dnsmos=false", "eval.distill_mos=false", "eval.count=2"
-    return build("clone", tmp_path_factory.mktemp("clone"), *keys, *scoring, f"eval.speaker_model={campplus_file()}")
+    return build("clone", module_path("clone"), *keys, *scoring, f"eval.speaker_model={campplus_file()}")
 
 
 def test_real_weights_move_towards_the_speaker_and_still_say_the_words(cloned):
