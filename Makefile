@@ -4,8 +4,10 @@ BUNDLE ?= out/demo/bundle
 
 BIN := $(CURDIR)/.venv/bin
 READY := .venv/.ready
-# Tests run side by side, so each gets one core.
-PYTEST := OMP_NUM_THREADS=1 VOXKILN_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
+# Tests run side by side, so each gets one core. In the order of their files, the long groups start first.
+# They start Python hundreds of times, so it has to keep its compiled modules even where an image tells it not to.
+PYTEST := OMP_NUM_THREADS=1 VOXKILN_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+    $(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 FOLDERS := configs convert eval export pipeline quantize runtime train
 
 .PHONY: demo install train clone export-vits export-kokoro export-supertonic export-omnivoice eval verify reproduce test test-real bench check-gpu acceptance fuzz lint help

@@ -23,11 +23,17 @@ def _libraries(extra: str) -> frozenset[str]:
     return frozenset(names)
 
 
+@cache
+def _version(name: str) -> str:
+    """Each stage of a plan asks for dozens of versions. An absence raises, so it is not remembered."""
+    return metadata.version(name)
+
+
 def _installed(library: str) -> str | None:
     # The GPU build of ONNX Runtime replaces the plain one under another name.
     for name in (library, f"{library}-gpu"):
         with suppress(metadata.PackageNotFoundError):
-            return metadata.version(name)
+            return _version(name)
     return None
 
 

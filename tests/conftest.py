@@ -1,5 +1,6 @@
 """What tests in several folders share. The costly bundles are built once for each process."""
 
+import gc
 import io
 import os
 import re
@@ -35,6 +36,12 @@ settings.register_profile("voxkiln", derandomize=True, deadline=None, max_exampl
 settings.load_profile("voxkiln")
 
 
+def pytest_collection_finish():
+    """The libraries that the tests have imported are no garbage, and searching them for some took 8% of the time."""
+    gc.freeze()
+    gc.set_threshold(10_000)
+
+
 def pytest_terminal_summary(terminalreporter):
     """A full disk fails tests with all kinds of errors, so its state is shown beside them."""
     free = shutil.disk_usage(tempfile.gettempdir()).free
@@ -43,7 +50,6 @@ def pytest_terminal_summary(terminalreporter):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests run in two processes. Those that share costly bundles stay together, so that each is built once."""
     for item in items:
         # Building it simulates the card's arithmetic, which takes a minute.
         if "supertonic_adopted" in item.fixturenames:
@@ -51,18 +57,24 @@ def pytest_collection_modifyitems(items):
         for tier, seconds in TIME_LIMITS.items():
             if item.get_closest_marker(tier):
                 item.add_marker(pytest.mark.timeout(seconds))
-        if "ljspeech_voice" in item.fixturenames and "kokoro_build" not in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("voices"))
-        elif (
-            {"kokoro_stand_in", "supertonic_dynamic"} & set(item.fixturenames)
-            or re.search(
-                "kokoro|supertonic|omnivoice|native|targets|serve|reproduce|precision", item.nodeid.partition("::")[0]
-            )
-            or ("verification" in item.nodeid and re.search("kokoro|supertonic|omnivoice|setting|pass_mark", item.name))
-        ):
-            item.add_marker(pytest.mark.xdist_group("exports"))
-        elif item.get_closest_marker("real") or "tiny_voice" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("voices"))
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(group_of(item)))
+
+
+def group_of(item):
+    """Tests that share a costly bundle run in one process, so that it is built once. Any other file is a group."""
+    file = item.nodeid.partition("::")[0]
+    if "ljspeech_voice" in item.fixturenames:
+        return "ljspeech"
+    if "export/page/" in file:
+        return "pages"
+    if (
+        {"kokoro_stand_in", "supertonic_source"} & set(item.fixturenames)
+        or re.search("kokoro|supertonic|omnivoice|native|targets|serve|reproduce|precision", file)
+        or ("verification" in file and re.search("kokoro|supertonic|omnivoice|setting|pass_mark", item.name))
+    ):
+        return "stand-ins"
+    return file
 
 
 @pytest.fixture(scope="session", autouse=True)

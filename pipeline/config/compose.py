@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import resources
 from pathlib import Path
 from typing import Any, cast
@@ -13,7 +14,7 @@ from hydra._internal.sources_registry import SourcesRegistry
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel
 
@@ -46,7 +47,7 @@ def compose(
     if config_dir and not config_dir.is_dir():
         raise InputError(f"--config-dir {config_dir} is not a folder. Check the path.")
     typed = {key: None if value in ("", "null") else value for key, value in leaves(given)}
-    overrides, sources = [*chosen], [*([str(config_dir)] if config_dir else []), f"{_own_folder() / EXPERIMENT}*"]
+    overrides, sources = [*chosen], [*([str(config_dir)] if config_dir else []), _own_experiments()]
     for group in GROUPS:
         if group in kind.model_fields and (choice := typed.pop(group, None)):
             if choice not in choices(group, config_dir):
@@ -114,8 +115,9 @@ def quoted(value: str) -> str:
 
 def _composed(name: str, overrides: list[str], sources: list[str], config_dir: Path | None) -> Config:
     try:
-        config = config_loader(*sources).load_configuration(name, overrides, RunMode.RUN, from_shell=False)
-        config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        # A user's files may change while a process lives, and ours do not.
+        load = _loaded_once if sources == [_own_experiments()] else _loaded
+        config = load(name, tuple(overrides), tuple(sources))
         return cast(Config, OmegaConf.to_container(config, resolve=True))
     except MissingConfigException as error:
         group, _, choice = str(error.missing_cfg_file).rpartition("/")
@@ -126,6 +128,18 @@ def _composed(name: str, overrides: list[str], sources: list[str], config_dir: P
         raise InputError(
             f"Hydra cannot compose the configuration: {first_line(error)}. Check its defaults lists."
         ) from None
+
+
+def _loaded(name: str, overrides: tuple[str, ...], sources: tuple[str, ...]) -> DictConfig:
+    config = config_loader(*sources).load_configuration(name, list(overrides), RunMode.RUN, from_shell=False)
+    return OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+
+
+_loaded_once = cache(_loaded)
+
+
+def _own_experiments() -> str:
+    return f"{_own_folder() / EXPERIMENT}*"
 
 
 def _own_folder() -> Path:

@@ -30,7 +30,9 @@ def code_version() -> str:
         spec = importlib.util.find_spec(f"voxkiln.{name}")
         assert spec is not None and spec.submodule_search_locations
         folder = Path(spec.submodule_search_locations[0])
-        hashes[name] = {name: sha256(path) for name, path in files_under(folder).items() if path.suffix != ".pyc"}
+        # Another process may be writing a compiled module there, under a temporary name.
+        files = files_under(folder).items()
+        hashes[name] = {name: sha256(path) for name, path in files if path.parent.name != "__pycache__"}
     return digest(hashes)
 
 

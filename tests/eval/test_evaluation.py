@@ -187,6 +187,7 @@ def test_default_utmos_weights_that_do_not_fit_are_not_measured_and_named_ones_a
         Scorers(EvalOptions(utmos=str(file))).load_users_own()
 
 
+@pytest.mark.real
 def test_a_scorer_that_could_not_be_downloaded_is_used_once_it_can_be(voxkiln, tiny_voice, tmp_path, monkeypatch):
     def offline(*_, **__):
         raise ConnectionError("no network")

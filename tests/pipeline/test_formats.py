@@ -25,6 +25,7 @@ from voxkiln.train.loop.checkpoints import Checkpoints
 _SIZES = "hidden_channels=4 latent_channels=2 filter_channels=4 text_layers=1 posterior_layers=1 decoder_channels=8"
 # What the stored checkpoint's run was started with.
 KEYS = (*QUICK, "held_out=1", *(f"model.{size}" for size in _SIZES.split()))
+SECOND_OF_ITS_FAMILY = pytest.mark.acceptance
 
 
 def assert_opens_whole(bundle, verdict):
@@ -96,9 +97,13 @@ def test_a_stored_checkpoint_with_rounds_exports_the_stored_bundle(stored, tmp_p
     ("keys", "verdict", "changed"),
     [
         ("kokoro languages=en-us format=audiocpp", NOT_RUN, ("kokoro-q8_0.gguf",)),
-        ("kokoro languages=en-us format=crispasr precision=bf16", NOT_RUN, ()),
-        ("kokoro languages=en-us format=onnx", "verified on cpu", ("native.json",)),
-        ("supertonic stand_in.width=16 format=onnx", "verified on cpu", ("probes/",)),
+        pytest.param("kokoro languages=en-us format=crispasr precision=bf16", NOT_RUN, (), marks=SECOND_OF_ITS_FAMILY),
+        pytest.param(
+            "kokoro languages=en-us format=onnx", "verified on cpu", ("native.json",), marks=SECOND_OF_ITS_FAMILY
+        ),
+        pytest.param(
+            "supertonic stand_in.width=16 format=onnx", "verified on cpu", ("probes/",), marks=SECOND_OF_ITS_FAMILY
+        ),
         ("supertonic stand_in.width=16 buckets=40 calibration_utterances=1", NOT_RUN, ("probes/", "calibration/")),
         ("omnivoice format=lean", NOT_RUN, ("probes/", "head.onnx")),
         ("omnivoice format=bridge", NOT_RUN, ("probes/", "omnivoice-main")),

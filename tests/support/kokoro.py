@@ -3,6 +3,7 @@
 import json
 
 import gguf
+import pytest
 
 from tests.support import ROOT
 from voxkiln.quantize.gguf_writing import write_gguf
@@ -10,6 +11,8 @@ from voxkiln.runtime.bundle.gguf_file import Field, GgufFile
 
 REPO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 LANGUAGES = ["en-us", "en-gb", "es", "fr-fr", "hi", "it", "ja", "pt-br", "zh"]
+# Each build of the real model takes gigabytes of disk for a while, so they take turns in one process.
+REAL_KOKORO = pytest.mark.xdist_group("kokoro")
 
 
 def sentences(language):

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.support import damaged_copy
-from tests.support.kokoro import LANGUAGES, REPO, change_tensor, failures, model_file, verify
+from tests.support.kokoro import LANGUAGES, REAL_KOKORO, REPO, change_tensor, failures, model_file, verify
 from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.eval.text.accuracy import word_errors
 from voxkiln.export.kokoro.published_onnx import recover_weights
@@ -22,7 +22,7 @@ from voxkiln.runtime.engines.kokoro.verifier import program_checks
 from voxkiln.runtime.storage import read_json
 from voxkiln.train.kokoro.config import VOCABULARY
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, REAL_KOKORO]
 
 
 @pytest.fixture

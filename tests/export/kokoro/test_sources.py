@@ -154,7 +154,7 @@ def test_a_missing_extra_is_named_before_any_download(build, monkeypatch):
 
 def test_a_misnamed_voice_is_left_out_with_a_warning(build, folder):
     (folder / "voices" / "narrator.bin").write_bytes(random_styles("narrator").tobytes())
-    outcome = build(f"source={folder}", f"voices={folder / 'voices'}", "format=onnx")
+    outcome = build(f"source={folder}", f"voices={folder / 'voices'}", "format=onnx", "fast=false")
     assert outcome.code == 0
     assert "left out narrator.bin" in outcome.err
 

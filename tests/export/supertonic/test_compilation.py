@@ -23,7 +23,7 @@ def test_a_failed_compile_gives_its_cause_and_log_then_resumes_and_verifies(buil
     assert str(log) in failed.err and "see the manual" in log.read_text()
 
     monkeypatch.delenv("FAKE_PULSAR2_FAILS")
-    passed = build(f"pulsar2={FAKE_PULSAR2}", "require=[pulsar2]")
+    passed = build(f"pulsar2={FAKE_PULSAR2}", "require=[pulsar2]", "eval.target=cpu")
     assert passed.code == 0 and "(stand-in: random weights): verified on pulsar2" in passed.out
     assert passed.err.count("compiled before") == 3
     manifest = (tmp_path / "out/bundle/manifest.json").read_text()

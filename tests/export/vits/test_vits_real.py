@@ -143,7 +143,7 @@ def test_a_piper_checkpoint_computes_what_pipers_code_does(piper_made):
 
 @pytest.mark.parametrize("name", ["piper.ckpt", "piper.onnx"])
 def test_a_two_speaker_voice_from_piper_exports(piper_made, tmp_path, name):
-    with load(build("vits", tmp_path, f"source={piper_made / name}", "until=export")) as speaker:
+    with load(build("vits", tmp_path, f"source={piper_made / name}", "until=export", "sherpa_words=50")) as speaker:
         first, second = (speaker.speak("Hello.", voice=voice, seed=0).samples for voice in speaker.voices)
     assert not np.array_equal(first, second)
 

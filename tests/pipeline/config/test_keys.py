@@ -121,14 +121,12 @@ def test_a_missing_extra_is_named(voxkiln, monkeypatch):
     voxkiln("build", "voice").refused("lightning", "voxkiln[train]")
 
 
-@pytest.mark.parametrize("recipe", choices("recipe"))
-def test_planning_does_not_import_torch(recipe):
-    program = (
-        "import sys, voxkiln.pipeline.commands.build as build;"
-        f"build.plan_build({recipe!r}, {required_keys(recipe)!r});"
-        "sys.exit('torch' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+def test_planning_does_not_import_torch():
+    lines = ["import sys, voxkiln.pipeline.commands.build as build"]
+    for recipe in choices("recipe"):
+        lines += [f"build.plan_build({recipe!r}, {required_keys(recipe)!r})"]
+        lines += [f"assert 'torch' not in sys.modules, {recipe!r}"]
+    subprocess.run([sys.executable, "-c", "\n".join(lines)], check=True)
 
 
 def test_values_that_shorten_to_one_name_are_still_two_jobs():

@@ -65,6 +65,7 @@ def test_other_data_needs_a_restart_which_keeps_the_old_run(voxkiln, tiny_voice,
     assert (tmp_path / "checkpoints" / "earlier-1" / "last.ckpt").is_file()
 
 
+@pytest.mark.real
 def test_the_hifi_gan_of_an_onnx_base_stays_frozen_and_then_trains(tiny_voice, tiny_corpus, tmp_path):
     words = (f"data={tiny_corpus}", f"base={tiny_voice / 'model.onnx'}", "trainer.frozen_share=0.9", "until=train")
     words += ("decoder=hifi-gan",)

@@ -127,6 +127,8 @@ def test_a_full_disk_is_done_without_and_left_clean(full_at, voice, tmp_path, mo
         resource.setrlimit(resource.RLIMIT_FSIZE, (4096, before[1]))
 
     monkeypatch.setenv("VOXKILN_CACHE", str(tmp_path))
+    # The limit would cut a compiled module short.
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setattr(Cpu, "open", lambda *arguments: (fill_the_disk(), open_graph(*arguments))[1])
     try:
         if full_at == "the weights":

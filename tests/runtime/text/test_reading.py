@@ -109,6 +109,7 @@ def test_a_long_file_is_spoken_to_its_end(voxkiln, tiny_voice, tmp_path):
     assert len(read_audio(tmp_path / "long.wav")[0]) == len(read_audio(tmp_path / "short.wav")[0])
 
 
+@pytest.mark.real
 def test_a_bundle_stores_its_lexicon_and_pace_and_training_reads_the_same_way(voxkiln, tiny_corpus, tmp_path):
     (lexicon := tmp_path / "words.tsv").write_text("hen\t/ʒˈuː/\n", "utf-8")
     keys = (f"data={tiny_corpus}", "trainer.max_steps=1", f"lexicon={lexicon}", "speed=1.25", "until=export", *QUICK)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import omnivoice as omnivoice_support
 
-# A group of their own, so that whichever process finishes first takes them.
+# Each has a cache of its own, so they need not wait for the process that has the stand-ins.
 pytestmark = [pytest.mark.real, pytest.mark.xdist_group("faults")]
 
 
@@ -87,7 +87,7 @@ FAULTS = {
 def test_a_fault_inside_the_exporter_fails_the_build(voxkiln, request, monkeypatch, tmp_path, fault):
     keys, function, change = FAULTS[fault]
     source = {
-        "vits": lambda: [f"source={request.getfixturevalue('two_speaker_voice')}", "fast=false"],
+        "vits": lambda: [f"source={request.getfixturevalue('two_speaker_voice')}", "fast=false", "sherpa_words=50"],
         "kokoro": lambda: ["source=stand-in", "languages=en-us"],
         "supertonic": lambda: [f"source={request.getfixturevalue('supertonic_source')}"],
         "omnivoice": lambda: [f"source={omnivoice_support.checkpoint()}"],

@@ -117,6 +117,7 @@ def test_a_base_that_is_too_far_away_is_warned_of(voxkiln, tiny_voice, tiny_corp
     assert "choose a closer base" in voxkiln("build", "voice", *words, "until=train").err
 
 
+@pytest.mark.real
 def test_an_adaptation_is_labelled_kept_and_can_be_trained_on(voxkiln, tiny_voice, tiny_corpus, tmp_path):
     words = ("build", "voice", f"out={tmp_path}", f"data={tiny_corpus}", f"base={tiny_voice}", "mode=adapt", *QUICK)
     first = voxkiln(*words, "adapt.steps=2", "until=export")

@@ -19,8 +19,6 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.storage import files_under
 from voxkiln.train.segmenting import segmenting
 
-pytestmark = pytest.mark.xdist_group("clones")
-
 
 def test_a_clone_is_a_verified_bundle_with_one_named_voice(stand_in_clone):
     manifest = Bundle.open(stand_in_clone).manifest
@@ -70,6 +68,7 @@ def test_a_full_clones_voice_is_refused_on_other_weights(voxkiln, stand_in_clone
     voxkiln("build", "kokoro", *keys).refused("am_Ann", "its own weights", "clone.fit=style")
 
 
+@pytest.mark.real
 def test_a_style_alone_is_a_voice_file_and_is_scored_beside_a_full_fit(voxkiln, spoken_corpus, tmp_path):
     outcome = voxkiln(
         "build", "clone", f"data={spoken_corpus}", *STAND_IN, *UNSCORED, "clone.fit=style", f"out={tmp_path}"

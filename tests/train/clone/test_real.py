@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from tests.support import ROOT, build
+from tests.support.kokoro import REAL_KOKORO
 from tests.support.speaker_models import campplus_file
 from voxkiln.eval.scorers.whisper import Whisper
 from voxkiln.eval.text.accuracy import word_errors
@@ -23,7 +24,7 @@ from voxkiln.runtime.engines.kokoro.package import GRAPH_GAIN
 from voxkiln.train.kokoro.config import Config
 from voxkiln.train.kokoro.model import Kokoro
 
-pytestmark = [pytest.mark.real, pytest.mark.xdist_group("clones")]
+pytestmark = [pytest.mark.real, REAL_KOKORO]
 
 
 @pytest.fixture(scope="module")

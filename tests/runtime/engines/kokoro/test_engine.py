@@ -109,7 +109,7 @@ def test_ggml_refuses_a_language_that_its_front_end_cannot_read(voxkiln, say, ko
 
 
 def test_a_missing_extra_is_named_and_spoils_only_its_language(voxkiln, say, kokoro_build, monkeypatch):
-    bundle = kokoro_build("source=stand-in", "languages=en-us,zh", "format=onnx")
+    bundle = kokoro_build("source=stand-in", "languages=en-us,zh", "format=onnx", "fast=false")
     installed = extras._installed
     monkeypatch.setattr(extras, "_installed", lambda library: None if library == "jieba" else installed(library))
     say(bundle, "--lang", "zh").refused("voxkiln[zh]")
