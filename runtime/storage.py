@@ -76,14 +76,15 @@ def files_under(folder: Path) -> dict[str, Path]:
     # A corpus's wavs/ is often a link to another disk. Links are walked last, so that a real folder keeps its name.
     for top in linked:
         for parent, folders, names in os.walk(top):
-            if (real := Path(parent).resolve()) in walked:
+            if (real := (here := Path(parent)).resolve()) in walked:
                 folders.clear()
                 continue
             walked.add(real)
             folders[:] = sorted(filterfalse(is_desktop_litter, folders))
-            linked += (path for name in folders if (path := Path(parent, name)).is_symlink())
-            paths = (Path(parent, name) for name in filterfalse(is_desktop_litter, names))
-            found |= {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
+            linked += (path for name in folders if (path := here / name).is_symlink())
+            prefix = "".join(f"{part}/" for part in here.relative_to(folder).parts)
+            paths = ((prefix + name, here / name) for name in filterfalse(is_desktop_litter, names))
+            found |= {name: path for name, path in paths if path.is_file()}
     return dict(sorted(found.items()))
 
 

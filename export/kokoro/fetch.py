@@ -9,12 +9,12 @@ from voxkiln.export.kokoro.stand_in import NARROW
 from voxkiln.export.sources import download
 from voxkiln.runtime.bundle.origin import STAND_IN, Origin
 from voxkiln.runtime.console import note, warn
-from voxkiln.runtime.engines.kokoro.languages import LANGUAGES, VOICE_NAME, language_of, languages_meant, languages_of
 from voxkiln.runtime.engines.kokoro.package import CONFIG
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.storage import link, remembered_sha256, write_json
 from voxkiln.runtime.text.kokoro import EXTRAS
+from voxkiln.runtime.text.kokoro.languages import LANGUAGES, VOICE_NAME, language_of, languages_meant, languages_of
 from voxkiln.train.kokoro.config import Config, read_config
 
 SELECTION, ONNX, CHECKPOINT = "selection.json", "model.onnx", "model.pth"

@@ -10,10 +10,10 @@ from voxkiln.export.page.vendor import FOLDER
 from voxkiln.runtime import Speaker
 from voxkiln.runtime.bundle.manifest import Bundle, Licence
 from voxkiln.runtime.engines.kokoro.engine import FASTEST, FASTEST_MEASURED
-from voxkiln.runtime.engines.kokoro.languages import language_of
 from voxkiln.runtime.engines.kokoro.package import GRAPH_GAIN, MOST_SYMBOLS, OnnxPackage
 from voxkiln.runtime.engines.kokoro.timing import LEAD_FRAMES, QUIET
 from voxkiln.runtime.text.kokoro import EXTRAS, alphabetic, english, english_words, misaki_lexicon
+from voxkiln.runtime.text.kokoro.languages import language_of
 from voxkiln.runtime.text.lexicon import Lexicon
 
 ENGLISH = ("en-us", "en-gb")

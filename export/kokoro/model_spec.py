@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from voxkiln.runtime.engines.kokoro.audiocpp import ARCHITECTURE
-from voxkiln.runtime.engines.kokoro.languages import defaults_first, languages_of
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import read_json
+from voxkiln.runtime.text.kokoro.languages import defaults_first, languages_of
 
 # The commit of 0xShug0/audio.cpp whose Kokoro spec has the fields and options written here. Its schema changes.
 AUDIOCPP_REVISION = "08b20141009db2458817e3e4ec051a9468aa96a0"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from voxkiln.export import npm
-from voxkiln.runtime.engines.kokoro.languages import PUBLISHED_VOICES
+from voxkiln.runtime.text.kokoro.languages import PUBLISHED_VOICES
 
 PACKAGE = "kokoro-js@1.2.1"
 SHA256 = "1f0d0383ef0349af0bd9440d81dc12abbea3a5392eb645283eda876f537f5860"

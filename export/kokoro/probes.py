@@ -6,11 +6,11 @@ import numpy as np
 
 from voxkiln.runtime.audio.samples import fault_in
 from voxkiln.runtime.bundle.probes import Probe, Tensors
-from voxkiln.runtime.engines.kokoro.languages import defaults_first, language_of, languages_of
 from voxkiln.runtime.engines.kokoro.package import Styles, graph_inputs
 from voxkiln.runtime.engines.kokoro.pieces import symbol_ids
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.kokoro import plain_front_end
+from voxkiln.runtime.text.kokoro.languages import defaults_first, language_of, languages_of
 from voxkiln.runtime.verification.durations import DURATIONS, PREDICTED
 
 # A language model wrote these sentences.

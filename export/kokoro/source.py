@@ -18,12 +18,12 @@ from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.origin import ORIGIN, STAND_IN, Origin
 from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.console import progress
-from voxkiln.runtime.engines.kokoro.languages import languages_of
 from voxkiln.runtime.engines.kokoro.package import CONFIG, EMBEDDINGS, Shapes, Styles, Weights, styles_from, styles_hash
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import Options
 from voxkiln.runtime.storage import read_json, write_json
 from voxkiln.runtime.targets.cpu import Cpu
+from voxkiln.runtime.text.kokoro.languages import languages_of
 from voxkiln.runtime.verification.tables import record_tables
 from voxkiln.train.kokoro.config import Config, read_config
 

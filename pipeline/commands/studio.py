@@ -11,6 +11,8 @@ from voxkiln.pipeline.config.assignments import assignments
 from voxkiln.runtime.console import note
 from voxkiln.runtime.extras import require_extra
 
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
 
 def run(arguments: Namespace) -> int:
     require_extra("serve", "voxkiln studio")
@@ -32,6 +34,8 @@ def _serve(arguments: Namespace) -> int:
             token = secrets.token_hex(16)
             server = server_for(create_app(studio, token))
             gc.freeze()
+            # A save makes several objects for each row of the corpus, and none of them is in a cycle.
+            gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
             gc.enable()
             # uvicorn raises the signal again once it has stopped, and a running build still has to be stopped then.
             signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
-from voxkiln.runtime.engines.kokoro.languages import LANGUAGES, languages_meant
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import DeviceChoice, ExistingPath, Options
+from voxkiln.runtime.text.kokoro.languages import LANGUAGES, languages_meant
 from voxkiln.train.corpus.options import MetadataOptions
 
 

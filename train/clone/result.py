@@ -8,10 +8,10 @@ from typing import Literal, Self
 from pydantic import BaseModel
 from safetensors.numpy import load_file, save_file
 
-from voxkiln.runtime.engines.kokoro.languages import LANGUAGES
 from voxkiln.runtime.engines.kokoro.package import Styles, Weights
 from voxkiln.runtime.options import read_as
 from voxkiln.runtime.storage import write_json
+from voxkiln.runtime.text.kokoro.languages import LANGUAGES
 
 TENSORS, FACTS = "clone.safetensors", "clone.json"
 Sex = Literal["female", "male"]

@@ -107,12 +107,13 @@ def _width(row: Sequence[str], delimiter: str) -> int:
 
 
 def _id_column(candidates: Sequence[int], rows: Rows, recordings: Recordings) -> int:
-    def found(index: int) -> tuple[int, ...]:
-        cells = {row[index].strip() for row in rows if index < len(row)}
-        tests = (recordings.exact, recordings.find, lambda cell: cell.lower().endswith(READABLE_SUFFIXES))
-        return tuple(sum(bool(test(cell)) for cell in cells) for test in tests)
-
-    return max(candidates, key=found)
+    columns = {index: {row[index].strip() for row in rows if index < len(row)} for index in candidates}
+    # Each test only breaks the ties of the one before it.
+    for test in (recordings.exact, recordings.find, lambda cell: cell.lower().endswith(READABLE_SUFFIXES)):
+        if len(columns) > 1:
+            found = {index: sum(map(bool, map(test, cells))) for index, cells in columns.items()}
+            columns = {index: cells for index, cells in columns.items() if found[index] == max(found.values())}
+    return next(iter(columns))
 
 
 def _is_bookkeeping(cells: Sequence[str]) -> bool:

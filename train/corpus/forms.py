@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from itertools import islice
 from statistics import median
 
 from voxkiln.runtime.text.scripts import main_script, script_of
@@ -18,7 +19,7 @@ Pairs = Sequence[tuple[str, str]]
 
 
 def filled_pairs(first: Sequence[str], second: Sequence[str]) -> Pairs:
-    return [(a, b) for a, b in zip(first, second, strict=True) if a and b][:ROWS_COMPARED]
+    return list(islice(filter(all, zip(first, second, strict=True)), ROWS_COMPARED))
 
 
 def is_numbered_name(text: str) -> bool:
@@ -32,9 +33,11 @@ def similar(first: str, second: str, least: float = 0.6) -> bool:
 
 def spells_out(raw: str, spoken: str) -> bool:
     """Digits can turn into any words, and an abbreviation into a longer one, but the other words stay."""
+    if raw == spoken:
+        return True
     words, said = _WORD.findall(raw.casefold()), _WORD.findall(spoken.casefold())
-    if raw == spoken or not said or is_numbered_name(raw):
-        return raw == spoken
+    if not said or is_numbered_name(raw):
+        return False
     if any(map(str.isdigit, raw)):
         # Units, such as lbs, can be spelt in any way.
         words = [word for word in words if len(word) > 3]

@@ -5,8 +5,6 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import ftfy
-
 from voxkiln.runtime.console import progress
 from voxkiln.runtime.errors import InputError, unknown
 from voxkiln.runtime.text.table import (
@@ -241,7 +239,11 @@ def _text_fault(text: str) -> str | None:
         return "the text is empty"
     if trace := _GARBLED.search(text):
         return f"the text is garbled at {trace[0][:20]!r}, as by a wrong encoding; type it again"
-    if not text.isascii() and (mended := ftfy.fix_encoding(text[:LONGEST_TEXT])) != text[:LONGEST_TEXT]:
+    if text.isascii():
+        return None
+    import ftfy
+
+    if (mended := ftfy.fix_encoding(text[:LONGEST_TEXT])) != text[:LONGEST_TEXT]:
         return f"the text is garbled by a wrong encoding; it may mean {mended[:60]!r}"
     return None
 

@@ -20,7 +20,6 @@ from voxkiln.train.corpus.misfit import MISFIT_CURE
 from voxkiln.train.corpus.options import CorpusOptions, PrepareOptions
 from voxkiln.train.corpus.screening import Accepted, Screening, screen
 from voxkiln.train.data.prepared import Clip, Prepared
-from voxkiln.train.importing.source import read_source_voice
 
 REJECTIONS_SHOWN = 10
 # A shorter clip is one letter or digit. Training needs it, and a score on it would mean little.
@@ -38,7 +37,12 @@ def prepare(
     folder = options.data or synthesized
     if folder is None:
         raise InputError("data is required: add data=FOLDER.")
-    voice = read_source_voice(base) if base else None
+    voice = None
+    if base:
+        # It loads torch, which `voxkiln check` would otherwise wait seconds for.
+        from voxkiln.train.importing.source import read_source_voice
+
+        voice = read_source_voice(base)
     language = normal_code(options.language)
     dataset = dataset_voice(folder, options.metadata.file)
     name, front_end = chosen_front_end(options.phonemizer, language, voice, dataset)

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from voxkiln.runtime.engines.vits.voice import Voice, read_voice
 from voxkiln.runtime.options import first_fault
 from voxkiln.runtime.text.table import Transcript
 from voxkiln.train.corpus.layouts.entries import lines_of, tidy
+
+if TYPE_CHECKING:
+    from voxkiln.runtime.engines.vits.voice import Voice
 
 DATASET, CONFIG = "dataset.jsonl", "config.json"
 # Each row also holds its symbols and their ids.
@@ -42,9 +45,14 @@ def config_beside(metadata: Path | None) -> Path | None:
     return config if config and config.is_file() else None
 
 
-def described_voice(metadata: Path | None) -> Voice | None:
+def described_voice(metadata: Path | None) -> "Voice | None":
     """The voice that the dataset was made for."""
-    return read_voice(config) if (config := config_beside(metadata)) else None
+    if not (config := config_beside(metadata)):
+        return None
+    # It brings the whole engine, and few corpora need it.
+    from voxkiln.runtime.engines.vits.voice import read_voice
+
+    return read_voice(config)
 
 
 def read_dataset(file: Path, encoding: str | None) -> Iterator[Transcript]:

@@ -4,8 +4,9 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from voxkiln.runtime.audio.files import READABLE_SUFFIXES
@@ -62,19 +63,21 @@ class Recordings:
         audio = [name for name in self._files if name.endswith(READABLE_SUFFIXES)]
         for name in sorted(audio, key=lambda name: READABLE_SUFFIXES.index(name[name.rindex(".") :])):
             self._named.setdefault(name.rpartition(".")[0], self._files[name])
-        for name, path in self._files.items():
-            if name.endswith(READABLE_SUFFIXES):
-                parts = PurePosixPath(name)
-                self.all.append(path)
-                self._by_stem[stem := _stem(name)].append(path)
-                self._in_folder[stem, parts.parent.name.casefold()].append(path)
-                self._usual[stem] += [path] if name.removesuffix(parts.name) in USUAL_FOLDERS else []
-                for part in set(self._folders(path)):
-                    self._below_folder[stem, part].append(path)
+        for name in audio:
+            self.all.append(path := self._files[name])
+            parent, file = _last_two(name)
+            self._by_stem[stem := _stem(name)].append(path)
+            self._in_folder[stem, parent.casefold()].append(path)
+            self._usual[stem] += [path] if name.removesuffix(file) in USUAL_FOLDERS else []
+            for part in set(self._folders(path)):
+                self._below_folder[stem, part].append(path)
 
     def exact(self, clip_id: str) -> Path | None:
         name = _comparable(clip_id)
-        return next((self._named[folder + name] for folder in USUAL_FOLDERS if folder + name in self._named), None)
+        for folder in USUAL_FOLDERS:
+            if path := self._named.get(folder + name):
+                return path
+        return None
 
     def find(self, clip_id: str) -> list[Path]:
         """Every file that the id could mean."""
@@ -87,18 +90,18 @@ class Recordings:
         speakers = {speaker.casefold() for _, speaker in rows if speaker}
         folder_names = {part for path in self.all for part in self._folders(path)}
         unusual = folder_names - _USUAL
-        claims = Counter(_stem(clip_id) for clip_id, _ in {(_comparable(i), speaker) for i, speaker in rows})
+        claims = Counter(_stem(i) for i, _ in {(_comparable(i), who) for i, who in rows}) if speakers else Counter()
 
         def candidates(clip_id: str, speaker: str | None) -> list[Path]:
-            found, exact = self.find(clip_id), self.exact(clip_id)
-            if (named := _parent_name(clip_id)) and not exact:
+            found, named = self.find(clip_id), _parent_name(clip_id)
+            if named and not self.exact(clip_id):
                 return [path for path in found if named not in unusual or named in self._folders(path)]
             if not speaker or not found or named:
                 return found
             own, shared = speaker.casefold(), claims[_stem(_comparable(clip_id))] > 1
             if in_own := self._below_folder.get((_stem(_comparable(clip_id)), own)):
                 return in_own
-            if exact:
+            if self.exact(clip_id):
                 return [] if own in folder_names and shared else found
             return [] if own in folder_names or shared else [p for p in found if not speakers & {*self._folders(p)}]
 
@@ -125,17 +128,17 @@ class Recordings:
 
     def _folders(self, path: Path) -> Folders:
         assert self._folder is not None
-        return tuple(unicodedata.normalize("NFC", part).casefold() for part in path.parts[len(self._folder.parts) : -1])
+        return _folded(path.parts[len(self._folder.parts) : -1])
 
     def _by_name(self, clip_id: str) -> list[Path]:
-        wanted = PurePosixPath(_comparable(clip_id).casefold())
-        if ".." in wanted.parts:
+        wanted = _comparable(clip_id).casefold()
+        if ".." in wanted.split("/"):
             return []
-        stem = _stem(str(wanted))
-        if not wanted.parent.name:
+        stem, (parent, _) = _stem(wanted), _last_two(wanted)
+        if not parent:
             return self._by_stem.get(stem, [])
         # A path from another machine may be matched by name, but anna/1 must never become bob/1.
-        return self._in_folder.get((stem, wanted.parent.name)) or self._usual.get(stem, [])
+        return self._in_folder.get((stem, parent)) or self._usual.get(stem, [])
 
 
 def _strays(row_folders: Sequence[Folders]) -> set[Folders]:
@@ -157,7 +160,20 @@ def _strays(row_folders: Sequence[Folders]) -> set[Folders]:
 
 
 def _parent_name(clip_id: str) -> str:
-    return PurePosixPath(_comparable(clip_id)).parent.name.casefold()
+    return _last_two(_comparable(clip_id))[0].casefold()
+
+
+def _last_two(name: str) -> tuple[str, str]:
+    """The names of a path's folder and file. This runs for every cell of a corpus, where pathlib would be slow."""
+    if "/" not in name and name != ".":
+        return "", name
+    *_, parent, file = "", "", *(part for part in name.split("/") if part not in ("", "."))
+    return parent, file
+
+
+@lru_cache(maxsize=4096)
+def _folded(folders: Folders) -> Folders:
+    return tuple(unicodedata.normalize("NFC", part).casefold() for part in folders)
 
 
 def is_set_aside(folders: Folders) -> bool:
@@ -171,7 +187,8 @@ def _comparable(name: str) -> str:
 
 
 def _stem(name: str) -> str:
-    path = PurePosixPath(name)
-    stem = (path.stem if path.suffix in READABLE_SUFFIXES else path.name).casefold()
+    file = _last_two(name)[1]
+    stem, dot, suffix = file.rpartition(".")
+    stem = (stem if stem and dot + suffix in READABLE_SUFFIXES else file).casefold()
     # Spreadsheets turn 007 into 7.
     return stem.lstrip("0") or "0" if stem.isdecimal() else stem

@@ -12,7 +12,6 @@ from filelock import FileLock
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.storage import cache_folder, digest
 from voxkiln.train.corpus.metadata import METADATA, Corpus, Row, find_metadata
-from voxkiln.train.corpus.screening import screen
 from voxkiln.train.review.entries import Entry, in_review_order
 from voxkiln.train.review.saved_check import SavedCheck, content_digest, settings_digest
 from voxkiln.train.review.sounds import stamp_of
@@ -137,6 +136,9 @@ class Review:
         """Find out at once whether training takes a new or changed row, and how long it is."""
         if not entry.audio:
             return
+        # It loads ONNX Runtime, which the studio does not need in order to open.
+        from voxkiln.train.corpus.screening import screen
+
         row = Row(1, entry.id, entry.text, Path(entry.audio), entry.speaker)
         found = screen(Corpus(self.file, [row]), self._options.audio, read)
         seconds = next((clip.samples / found.sample_rate for clip in found.accepted), None)

@@ -7,8 +7,6 @@ import numpy as np
 from voxkiln.runtime import Speech
 from voxkiln.runtime.audio.samples import fault_in, resample
 from voxkiln.runtime.errors import InputError
-from voxkiln.train.corpus.activity import FRAME_SECONDS, RATE, WINDOW, Detector
-from voxkiln.train.corpus.findings import CLIPPED_SHARE
 from voxkiln.train.review.entries import Doubt
 
 LONGEST_TAKE_SECONDS = 60
@@ -29,6 +27,10 @@ def doubts_about(take: Speech) -> list[Doubt]:
 
 
 def _doubts(take: Speech) -> Iterator[Doubt]:
+    # These load ONNX Runtime, which the studio does not need in order to open.
+    from voxkiln.train.corpus.activity import FRAME_SECONDS, RATE, WINDOW, Detector
+    from voxkiln.train.corpus.findings import CLIPPED_SHARE
+
     if (clipped := float(np.mean(np.abs(take.samples) >= FULL_SCALE))) >= CLIPPED_SHARE:
         yield Doubt("clipped", f"{clipped:.1%} of the samples are at full scale, so the take is distorted")
     narrow = resample(take.samples, take.sample_rate, RATE)

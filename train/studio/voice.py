@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from voxkiln.runtime import Speaker, load
+from voxkiln import runtime
 from voxkiln.runtime.bundle.manifest import MANIFEST
-from voxkiln.runtime.engines.kokoro.languages import languages_meant
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.text.kokoro.languages import languages_meant
 from voxkiln.train.clone.options import RecordingKeys
 
 LONGEST_TEXT_TO_SAY = 1000
@@ -65,7 +65,7 @@ class Voice:
 
     def __init__(self, out: Path, scratch: Path) -> None:
         self._out, self._file, self._lock = out, scratch / "spoken.wav", threading.Lock()
-        self._speaker: Speaker | None = None
+        self._speaker: runtime.Speaker | None = None
         self._loaded: tuple[Path, int] | None = None
 
     def newest(self) -> tuple[Path, int] | None:
@@ -85,7 +85,7 @@ class Voice:
                 raise InputError("There is no voice yet. Build one first.")
             if self._speaker is None or newest != self._loaded:
                 self._close()
-                self._speaker, self._loaded = load(newest[0] / "bundle"), newest
+                self._speaker, self._loaded = runtime.load(newest[0] / "bundle"), newest
             speech = self._speaker.speak(text)
             speech.save(self._file)
             return self._file.read_bytes()

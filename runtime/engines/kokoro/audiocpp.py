@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxkiln.runtime.bundle.manifest import MANIFEST, Bundle
-from voxkiln.runtime.engines.kokoro.languages import VOICE_NAME, defaults_first, languages_of
 from voxkiln.runtime.engines.kokoro.package import (
     CONFIG,
     MOST_SYMBOLS,
@@ -21,6 +20,7 @@ from voxkiln.runtime.engines.kokoro.package import (
     styles_from,
 )
 from voxkiln.runtime.storage import leaves_its_folder, parse_json
+from voxkiln.runtime.text.kokoro.languages import VOICE_NAME, defaults_first, languages_of
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.verification.consistency import SOURCE, StatedValues, source_facts
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from voxkiln.runtime.blending import blend
-from voxkiln.runtime.engines.kokoro.languages import PUBLISHED_VOICES, language_of, languages_meant, languages_of
 from voxkiln.runtime.errors import InputError
+from voxkiln.runtime.text.kokoro.languages import PUBLISHED_VOICES, language_of, languages_meant, languages_of
 
 
 def choose(voices: Sequence[str], voice: str | None, code: str | None) -> tuple[dict[str, float], str]:

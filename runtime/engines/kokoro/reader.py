@@ -6,13 +6,13 @@ from functools import partial
 
 from voxkiln.runtime.engines import Line, Reader, Request, VoiceFacts
 from voxkiln.runtime.engines.kokoro.choosing import choose, voices_for
-from voxkiln.runtime.engines.kokoro.languages import defaults_first, language_of, languages_of
 from voxkiln.runtime.engines.kokoro.package import MOST_SYMBOLS, Package
 from voxkiln.runtime.engines.kokoro.pieces import pieces
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text import inline
 from voxkiln.runtime.text.inventory import Inventory, ReadingSettings
 from voxkiln.runtime.text.kokoro import EXTRAS, alphabetic, dictionary_words, front_end
+from voxkiln.runtime.text.kokoro.languages import defaults_first, language_of, languages_of
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.runtime.text.scripts import own_script_only, scripts_of

@@ -20,7 +20,6 @@ from voxkiln.runtime.bundle.manifest import MANIFEST
 from voxkiln.runtime.bundle.probes import Probe, probe_file, read_probes
 from voxkiln.runtime.engines import is_split
 from voxkiln.runtime.engines.kokoro.engine import GraphEngine, KokoroEngine, ProgramEngine
-from voxkiln.runtime.engines.kokoro.languages import language_of, languages_of
 from voxkiln.runtime.engines.kokoro.package import (
     CONFIG,
     EMBEDDINGS,
@@ -34,6 +33,7 @@ from voxkiln.runtime.engines.kokoro.package import (
 from voxkiln.runtime.engines.kokoro.pieces import symbol_ids
 from voxkiln.runtime.errors import InputError, SetupError
 from voxkiln.runtime.text.kokoro import plain_front_end
+from voxkiln.runtime.text.kokoro.languages import language_of, languages_of
 from voxkiln.runtime.verification.chain_verifier import ChainVerifier, ReferenceCase
 from voxkiln.runtime.verification.checks import Check
 from voxkiln.runtime.verification.consistency import SOURCE, disagreements, source_facts, source_hashes

@@ -16,10 +16,10 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import read_probes
 from voxkiln.runtime.engines.kokoro.audiocpp import AudioCppPackage
-from voxkiln.runtime.engines.kokoro.languages import PUBLISHED_VOICES
 from voxkiln.runtime.engines.kokoro.package import GRAPH_GAIN
 from voxkiln.runtime.engines.kokoro.verifier import program_checks
 from voxkiln.runtime.storage import read_json
+from voxkiln.runtime.text.kokoro.languages import PUBLISHED_VOICES
 from voxkiln.train.kokoro.config import VOCABULARY
 
 pytestmark = [pytest.mark.real, REAL_KOKORO]

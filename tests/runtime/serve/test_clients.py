@@ -10,12 +10,12 @@ import pytest
 
 from tests.support.serve import SPEECH, serve_command, serving, until
 from voxkiln.runtime.engines import VoiceFacts
-from voxkiln.runtime.engines.kokoro.languages import PUBLISHED_VOICES
 from voxkiln.runtime.engines.kokoro.reader import KokoroReader
 from voxkiln.runtime.serve.encoding import FORMATS, Encoder
 from voxkiln.runtime.serve.hosts import origin_of
 from voxkiln.runtime.serve.openai_voices import OPENAI_VOICES, voice_for
 from voxkiln.runtime.serve.server import SECONDS_TO_FINISH
+from voxkiln.runtime.text.kokoro.languages import PUBLISHED_VOICES
 
 KOKORO = {voice: KokoroReader.about(None, voice) for voice in PUBLISHED_VOICES}
 

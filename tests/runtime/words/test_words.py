@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests.support import ROOT
 from voxkiln.runtime import InputError, load
-from voxkiln.runtime.engines.kokoro.languages import language_of
+from voxkiln.runtime.text.kokoro.languages import language_of
 from voxkiln.runtime.words.matching import WordMatcher
 
 LANGUAGES = ("en-us", "en-gb", "es", "fr-fr", "hi", "it", "ja", "pt-br", "zh")
