@@ -42,6 +42,11 @@ def pytest_collection_finish():
     gc.set_threshold(10_000)
 
 
+def pytest_sessionfinish():
+    # Extensions report whatever is left uncollected at exit as a leak.
+    gc.unfreeze()
+
+
 def pytest_terminal_summary(terminalreporter):
     """A full disk fails tests with all kinds of errors, so its state is shown beside them."""
     free = shutil.disk_usage(tempfile.gettempdir()).free

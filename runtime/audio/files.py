@@ -17,7 +17,6 @@ from voxkiln.runtime.storage import require_utf8
 
 # Samples in all channels: 12 minutes of stereo at 48 kHz. A file's size is no guide, since silence compresses well.
 MOST_SAMPLES = 70_000_000
-WRITABLE_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
 # Telephone audio has no header, so its suffix gives FFmpeg's name for its format, and its sample rate.
 _HEADERLESS = {
     ".sln16": ("s16le", 16_000),
@@ -30,7 +29,7 @@ _HEADERLESS = {
 }
 # The suffixes by which a file is taken for audio. Any other file is read too, if it is named in full.
 READABLE_SUFFIXES = (
-    *WRITABLE_SUFFIXES,
+    *(".wav", ".flac", ".ogg", ".mp3"),
     *(".m4a", ".opus", ".aiff", ".aif", ".webm", ".aifc", ".caf", ".w64", ".rf64", ".au", ".snd", ".sph", ".wv"),
     *(".ape", ".tta", ".mka", ".aac", ".wma", ".ac3", ".mp2", ".spx", ".3gp", ".amr", *_HEADERLESS),
 )

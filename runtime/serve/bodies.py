@@ -109,7 +109,11 @@ def parsed(content: str | bytes | bytearray, kind: type[BodyT]) -> BodyT:
     try:
         return kind.model_validate_json(content)
     except ValidationError as error:
-        fault = error.errors()[0]
-        if not fault["loc"]:
-            raise ApiError(400, "invalid_json", f"The body must be a JSON object in UTF-8. {fault['msg']}.") from None
-        raise ApiError.of_field(str(fault["loc"][0]), f"{fault['msg']}.", "invalid_value") from None
+        raise refusal_of(error) from None
+
+
+def refusal_of(error: ValidationError) -> ApiError:
+    fault = error.errors()[0]
+    if not fault["loc"]:
+        return ApiError(400, "invalid_json", f"The body must be a JSON object in UTF-8. {fault['msg']}.")
+    return ApiError.of_field(str(fault["loc"][0]), f"{fault['msg']}.", "invalid_value")

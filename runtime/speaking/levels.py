@@ -1,5 +1,6 @@
 """How loud each voice of a model is by itself. That is measured once, on a fixed text, and kept in the cache."""
 
+import inspect
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from voxkiln.runtime.engines import Engine, Request
 from voxkiln.runtime.errors import InputError, ModelFault
 from voxkiln.runtime.speaking.reading import TextReader
 from voxkiln.runtime.speaking.voicing import Voicer
-from voxkiln.runtime.storage import cache_folder, digest, remembered, remembered_sha256
+from voxkiln.runtime.storage import cache_folder, digest, remembered, remembered_sha256, sha256
 from voxkiln.runtime.text.language_codes import without_region
 from voxkiln.runtime.text.lexicon import Lexicon
 
@@ -40,6 +41,11 @@ _ENGLISH = (
 )
 
 
+def _measure_version() -> list[str]:
+    """The hashes of the code that measures, so that a level from another measure is never used."""
+    return [sha256(Path(file)) for file in (__file__, inspect.getfile(loudness))]
+
+
 class VoiceLevels:
     def __init__(self, engine: Engine[Any]) -> None:
         self._engine = engine
@@ -64,7 +70,8 @@ class VoiceLevels:
         if (name := str(voice)) not in self._known:
             files, texts = self._engine.bundle.content_hashes(), self._texts(request)
             # Another program that runs the whole model may set its own level.
-            path = cache_folder() / "loudness" / digest([files, type(self._engine).__name__, voice, texts])
+            key = digest([files, type(self._engine).__name__, voice, texts, _measure_version()])
+            path = cache_folder() / "loudness" / key
             self._known[name] = remembered(path, lambda: self._measure(request, texts))
         return self._known[name]
 

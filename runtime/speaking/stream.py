@@ -41,7 +41,7 @@ class SpeechStream:
         return self.speech(self._reader.finish(piece))
 
     def utterances(self, text: str | Iterable[str]) -> Iterator[Utterance]:
-        """The passages of a whole text, for `speech`, `lines` or `unchecked_audio`."""
+        """The passages of a whole text, for `speech` or `lines`."""
         if not isinstance(text, str):
             return self._as_they_arrive(text)
         if len(text.lstrip()) > BLOCK_CHARACTERS:
@@ -55,9 +55,7 @@ class SpeechStream:
     def speech(self, utterances: Iterable[Utterance]) -> Iterator[Speech]:
         """These passages end the text."""
         yield from self._spoken(utterances)
-        if not self._voicer.has_spoken:
-            raise self._reader.nothing_to_speak()
-        yield from self._voicer.finish()
+        yield from self._ending()
         if not self._is_audible:
             raise InputError("The voice gives only silence for this text. Give some words, or run `voxkiln verify`.")
 
@@ -76,9 +74,12 @@ class SpeechStream:
         """The model's own samples, with no gain, even if they are silent or not finite. Scores are taken on these."""
         for utterance in self.utterances(text):
             yield from (piece.samples for piece in self._voicer.speak(utterance))
+        yield from (piece.samples for piece in self._ending())
+
+    def _ending(self) -> Iterator[Speech]:
         if not self._voicer.has_spoken:
             raise self._reader.nothing_to_speak()
-        yield from (piece.samples for piece in self._voicer.finish())
+        return self._voicer.finish()
 
     def _as_they_arrive(self, pieces: Iterable[str]) -> Iterator[Utterance]:
         for piece in pieces:

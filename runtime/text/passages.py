@@ -12,7 +12,7 @@ from voxkiln.runtime.text.normaliser import Normaliser
 from voxkiln.runtime.text.settling import BLOCK_CHARACTERS, Settled, Settler, strongest_break
 from voxkiln.runtime.text.splitting import NORMALISED_SENTENCE_END, PROSE_SENTENCE_END, full_stop
 from voxkiln.runtime.text.ssml import Delivery, PlacedMark
-from voxkiln.runtime.text.traced import Span, Traced
+from voxkiln.runtime.text.traced import Traced
 
 # A voice babbles on a short sentence without a full stop, so a sentence of up to this many characters gets one.
 SHORT_SENTENCE = 30
@@ -33,11 +33,6 @@ class Passage:
     @property
     def text(self) -> str:
         return self.words.text
-
-    @property
-    def spans(self) -> list[Span]:
-        """Its words, each with its offsets in the whole text as typed."""
-        return list(self.words.spans())
 
 
 class PassageReader:
@@ -145,14 +140,6 @@ class PassageReader:
 
 def _ends_shortly(text: str) -> bool:
     return len(text) <= SHORT_SENTENCE or bool(NORMALISED_SENTENCE_END.search(text, len(text) - SHORT_SENTENCE))
-
-
-def passages(pieces: Iterable[str], normaliser_for: NormaliserFor) -> Iterator[Passage]:
-    """A passage for each sentence that can be told from the next."""
-    reader = PassageReader(normaliser_for)
-    for piece in pieces:
-        yield from reader.feed(piece)
-    yield from reader.finish()
 
 
 def as_paragraphs(sentences: Iterable[Passage]) -> Iterator[Passage]:

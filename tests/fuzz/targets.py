@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import soundfile
 
+from tests.support.text import passages
 from voxkiln.runtime.audio.files import READABLE_SUFFIXES, read_audio, seconds_in
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text import espeak, inline
@@ -17,7 +18,7 @@ from voxkiln.runtime.text.espeak_process import ESPEAK
 from voxkiln.runtime.text.kokoro import front_end as kokoro_front_end
 from voxkiln.runtime.text.lexicon import Lexicon
 from voxkiln.runtime.text.normaliser import Normaliser
-from voxkiln.runtime.text.passages import PassageReader, passages
+from voxkiln.runtime.text.passages import PassageReader
 from voxkiln.runtime.text.phonemizers import phonemizer
 from voxkiln.train.corpus.metadata import read_corpus
 from voxkiln.train.segmenting.script import joined, read_words
@@ -95,7 +96,7 @@ def reader(data, _folder):
 
     whole = read([typed])
     assert whole == read(typed[start : start + size] for start in range(0, len(typed), size)), "pieces read otherwise"
-    spans = [span for passage in whole for span in passage.spans]
+    spans = [span for passage in whole for span in passage.words.spans()]
     assert all(0 <= span.start <= span.end <= len(typed) for span in spans), "a span lies outside the text"
     assert [span.start for span in spans] == sorted(span.start for span in spans), "the spans are out of order"
 

@@ -2,7 +2,7 @@
 
 from tests.support import ROOT
 from voxkiln.runtime.text.normaliser import Normaliser
-from voxkiln.runtime.text.passages import passages
+from voxkiln.runtime.text.passages import PassageReader
 
 _LINES = (ROOT / "tests" / "runtime" / "text" / "cases.tsv").read_text("utf-8").splitlines()
 # A language, a text as typed, and its words.
@@ -13,6 +13,13 @@ def hard_sentences(language):
     """Each as typed, and spelt out."""
     lines = (ROOT / "configs" / "sentences" / f"{language}.hard.txt").read_text("utf-8").splitlines()
     return [tuple(line.split("\t")) for line in lines]
+
+
+def passages(pieces, normaliser_for):
+    reader = PassageReader(normaliser_for)
+    for piece in pieces:
+        yield from reader.feed(piece)
+    yield from reader.finish()
 
 
 def read(*pieces, language="en-us", **settings):

@@ -28,12 +28,12 @@ class Idle(ApiError):
 class LiveText:
     def __init__(self, request: SpeechRequest, format: Format, *, timed: bool = False) -> None:
         self.request, self._format, self._guard = request, format, SpeechGuard(request, timed=timed)
-        self._length, self._unread, self._is_ended = 0, "", False
+        self._length, self._unread, self.is_ended = 0, "", False
         self._changed = anyio.Event()
 
     @property
     def is_empty(self) -> bool:
-        return self._is_ended and not self._length
+        return self.is_ended and not self._length
 
     def add(self, piece: str) -> None:
         self._length += len(piece)
@@ -43,7 +43,7 @@ class LiveText:
             self._changed.set()
 
     def end(self) -> None:
-        self._is_ended = True
+        self.is_ended = True
         self._changed.set()
 
     async def speak(self, send: Callable[[Part, int], Awaitable[None]]) -> None:
@@ -67,7 +67,7 @@ class LiveText:
                 await self._changed.wait()
             if patience.cancelled_caught:
                 raise Idle(self.request.limits)
-            text, is_last, self._unread, self._changed = self._unread, self._is_ended, "", anyio.Event()
+            text, is_last, self._unread, self._changed = self._unread, self.is_ended, "", anyio.Event()
             yield text, is_last
 
     @cached_property
@@ -95,7 +95,7 @@ class Conversation:
     async def begin(self, text: LiveText) -> LiveText:
         self.end()
         await self._queue(text)
-        self.open_text = text
+        self.open_text = None if text.is_ended else text
         return text
 
     def end(self) -> None:

@@ -18,6 +18,7 @@ from wyoming.ping import Ping, Pong
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeStopped
 
 from voxkiln.runtime.serve.access import AccessControl
+from voxkiln.runtime.serve.bodies import refusal_of
 from voxkiln.runtime.serve.encoding import FORMATS
 from voxkiln.runtime.serve.errors import ApiError, api_error_for
 from voxkiln.runtime.serve.limits import Limits
@@ -137,10 +138,7 @@ class _Connection:
         if is_whole:
             text.add(data.text)
             text.end()
-        await self._conversation.begin(text)
-        if is_whole:
-            self._conversation.end()
-        return text
+        return await self._conversation.begin(text)
 
     async def _speak(self, text: LiveText) -> None:
         has_started, self.is_speaking = False, True
@@ -173,7 +171,4 @@ def _data_of(event: Event) -> _Data:
     try:
         return _Data.model_validate(event.data)
     except ValidationError as error:
-        fault = error.errors()[0]
-        raise ApiError.of_field(
-            ".".join(map(str, fault["loc"])) or "data", f"{fault['msg']}.", "invalid_value"
-        ) from None
+        raise refusal_of(error) from None

@@ -7,6 +7,7 @@ import pytest
 from tests.support.vits import tones
 from voxkiln.runtime import InputError, load
 from voxkiln.runtime.audio.loudness import CEILING, amplified, at_loudness, loudness
+from voxkiln.runtime.speaking import levels
 
 
 def test_the_standards_tone_reads_as_the_standard_says():
@@ -43,3 +44,17 @@ def test_a_voice_has_one_gain_for_every_text(tiny_voice):
         assert len(gains) == 1
         with pytest.raises(InputError, match="loudness"):
             speaker.speak("Go on.", loudness=0)
+
+
+def test_a_level_is_remembered_until_the_measure_changes(tiny_voice, tmp_path, monkeypatch):
+    def level():
+        with load(tiny_voice) as speaker:
+            return speaker.speak("Go on.", seed=0, loudness=-35).samples.std()
+
+    monkeypatch.setenv("VOXKILN_CACHE", str(tmp_path))
+    monkeypatch.setattr(levels.VoiceLevels, "_measure", lambda *_: -30)
+    before = level()
+    monkeypatch.setattr(levels.VoiceLevels, "_measure", lambda *_: -10)
+    assert level() == before
+    monkeypatch.setattr(levels, "_measure_version", lambda: ["edited"])
+    assert level() == pytest.approx(before / 10, rel=1e-3)

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.text import CASES, hard_sentences, read
+from tests.support.text import CASES, hard_sentences, passages, read
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.lexicon import Lexicon, LexiconEntry
 from voxkiln.runtime.text.normaliser import Normaliser
-from voxkiln.runtime.text.passages import PassageReader, as_paragraphs, passages
+from voxkiln.runtime.text.passages import PassageReader, as_paragraphs
 from voxkiln.runtime.text.settling import Settler
 
 ENGLISH = Normaliser("en-us")
@@ -60,11 +60,11 @@ def test_reading_by_sentences_gives_the_words_of_reading_the_whole(text):
 @given(TEXTS)
 def test_spans_are_in_order_and_cover_every_word(text):
     found = read(text)
-    for first, second in pairwise(span for passage in found for span in passage.spans):
+    for first, second in pairwise(span for passage in found for span in passage.words.spans()):
         assert 0 <= first.start < first.end <= second.end <= len(text) and first.start <= second.start
     for passage in found:
-        assert all(passage.text[span.position :].startswith(span.words) for span in passage.spans)
-        letters = [each for span in passage.spans for each in span.words if each.isalnum()]
+        assert all(passage.text[span.position :].startswith(span.words) for span in passage.words.spans())
+        letters = [each for span in passage.words.spans() for each in span.words if each.isalnum()]
         assert letters == list(filter(str.isalnum, passage.text))
 
 

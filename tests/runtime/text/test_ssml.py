@@ -61,7 +61,7 @@ def test_spans_are_offsets_in_the_document():
     digits = say_as("digits", "12")
     document = f'\n<speak>Café &#233;t&#233;\r\n$5 {digits} <sub alias="b"/> <![CDATA[x]]></speak>'
     (passage,) = read(document)
-    typed = [document[span.start : span.end] for span in passage.spans]
+    typed = [document[span.start : span.end] for span in passage.words.spans()]
     assert typed == ["Café", "&#233;t&#233;", "$5", digits, '<sub alias="b"/>', "x"]
 
 
