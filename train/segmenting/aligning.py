@@ -31,6 +31,9 @@ MOST_EXAMPLES, MOST_TRIALS, SHORTEST_EXAMPLE, LONGEST_EXAMPLE = 300, 24, 50, 500
 STRICTNESS = 0.75
 # On the same scale, speech that costs more than this may have been matched with the wrong part of the script.
 LOST_FROM = 0.4
+# Under about 20 s of speech teaches no map, and then the right words can cost as much as the best wrong ones.
+# They are taken to cost this much less, so that they are kept. Every match then has the doubt of a poor fit.
+LEAST_CONTRAST, DOUBT_WITHOUT_CONTRAST = 0.06, 0.5
 # The regions that are looked for in the whole of a long script, to find the part that was read.
 MOST_PROBES = 3
 # A region's edge is tried this many words either way, on this many frames.
@@ -68,16 +71,20 @@ def align(regions: Sequence[Frames], rendering: Rendering, words: Sequence[Word]
     mean, spread = sample.mean(axis=0), sample.std(axis=0) + 1e-6
     search = _Search(reference, rendering.starts, words)
     heard = _Features(regions, mean, spread, None)
-    right, wrong = _first_costs(heard, reference)
+    (right, wrong), has_contrast = _first_costs(heard, reference), True
     for label in ("aligning", "aligning again"):
         found = search.run(heard, right, wrong, label)
         examples = _examples(regions, found)
         if label == "aligning" and examples:
             heard = _Features(regions, mean, spread, _learnt_map(heard, reference, examples))
             right, wrong = _costs(heard, reference, examples)
+            if heard.mapping is None and wrong - right < LEAST_CONTRAST:
+                wrong, has_contrast = right + LEAST_CONTRAST, False
+    costs = (path.cost / len(region) for path, region in zip(found, regions, strict=True))
+    doubts = ((cost - right) / max(wrong - right, 0.02) if has_contrast else DOUBT_WITHOUT_CONTRAST for cost in costs)
     return [
-        Match(*path.span, (path.cost / len(region) - right) / max(wrong - right, 0.02), margins) if path.span else None
-        for path, region, margins in zip(found, regions, search.margins(heard, found), strict=True)
+        Match(*path.span, doubt, margins) if path.span else None
+        for path, doubt, margins in zip(found, doubts, search.margins(heard, found), strict=True)
     ]
 
 

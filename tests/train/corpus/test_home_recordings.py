@@ -2,7 +2,6 @@
 
 import io
 import json
-from pathlib import PurePosixPath
 
 import av
 import numpy as np
@@ -116,14 +115,14 @@ def test_a_link_to_wavs_inside_the_corpus_changes_nothing(tmp_path):
 
 
 def test_missing_audio_costs_each_row_the_same(tmp_path, monkeypatch):
-    counts = []
+    counts, split = [], recordings._last_two
     for rows in (50, 200):
         for number in range(0, rows, 2):
             (tmp_path / str(rows) / f"s{number}").mkdir(parents=True)
             (tmp_path / str(rows) / f"s{number}" / "1.wav").touch()
         (tmp_path / str(rows) / "metadata.csv").write_text("".join(f"s{n}/1|Some words.\n" for n in range(rows)))
         paths = []
-        monkeypatch.setattr(recordings, "PurePosixPath", lambda name, to=paths: to.append(1) or PurePosixPath(name))
+        monkeypatch.setattr(recordings, "_last_two", lambda name, to=paths: to.append(1) or split(name))
         assert len(read_corpus(tmp_path / str(rows)).rejected) == rows // 2
         counts.append(len(paths))
     assert counts[1] < 5 * counts[0]

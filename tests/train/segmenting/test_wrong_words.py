@@ -131,6 +131,15 @@ def test_real_speech_is_found_beyond_unread_text(segment, shared_data, tmp_path,
 
 
 @pytest.mark.real
+@pytest.mark.parametrize(("clips", "unwritten"), [((1, 7, 12, 19), [1]), ((5, 8), []), ((31, 25), [])])
+def test_a_short_recording_keeps_its_words_and_is_doubted(segment, shared_data, tmp_path, clips, unwritten):
+    parts = ljspeech(shared_data)
+    talk = join([parts[index] for index in clips], tmp_path / "talk.wav")
+    account = segment(talk.script(without=unwritten), tmp_path / "talk.wav")
+    assert judge(account, talk, unwritten) == 1 and all(clip["doubts"] for clip in account["clips"])
+
+
+@pytest.mark.real
 def test_a_word_that_may_have_crossed_to_another_file_is_flagged(segment, shared_data):
     texts = [text for text, _ in ljspeech(shared_data)[:4]]
     account = segment(" ".join(texts), *sorted((shared_data / "ljspeech-mini" / "wavs").glob("*.wav"))[:4])
