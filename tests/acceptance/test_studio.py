@@ -200,7 +200,6 @@ def cpu_seconds(process):
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
-@pytest.mark.xfail(reason="docs/studio.md lists this aim as not reached", raises=AssertionError)
 def test_a_checked_corpus_of_13100_rows_opens_in_two_seconds(tmp_path, voxkiln):
     """From the command's start until Chromium shows the clips, in CPU time, since other work may share the machine."""
     ((corpus := tmp_path / "corpus") / "wavs").mkdir(parents=True)

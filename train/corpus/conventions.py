@@ -1,12 +1,11 @@
 """Defaults for reading a corpus, taken from its preprocessor's settings or from the base voice."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from voxkiln.runtime.console import note
+from voxkiln.runtime.engines.vits.voice import Voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import narrowed
 from voxkiln.runtime.storage import digest, remembered_sha256
@@ -22,9 +21,6 @@ from voxkiln.train.corpus.layouts.locating import JSON_SUFFIXES, find_listing
 from voxkiln.train.corpus.metadata import read_corpus
 from voxkiln.train.corpus.options import ClipRules, MetadataOptions, PrepareOptions, TrainingCorpus
 from voxkiln.train.corpus.preprocessed import CONFIG, described_voice
-
-if TYPE_CHECKING:
-    from voxkiln.runtime.engines.vits.voice import Voice
 
 
 def dataset_voice(data: str | Path | None, file: str | Path | None) -> Voice | None:

@@ -14,7 +14,8 @@ from typing import Any, Literal
 from voxkiln.runtime import Speech
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text.language_codes import normal_code
-from voxkiln.train.corpus.conventions import chosen_front_end, dataset_voice, transcript_reader
+from voxkiln.train.corpus.layouts.locating import find_listing
+from voxkiln.train.corpus.preprocessed import described_voice
 from voxkiln.train.corpus.sentences import read_sentences
 from voxkiln.train.review.entries import STATUSES, Entry
 from voxkiln.train.studio import prompts, takes, voice
@@ -35,7 +36,7 @@ class Studio:
     def __init__(self, corpus: Path, keys: Mapping[str, str]) -> None:
         self.options, self.keys = StudioOptions.from_keys(keys), corpus_keys(keys)
         self.corpus, folder = corpus, Path(normpath(corpus.absolute()))
-        self._dataset, history = dataset_voice(folder, self.options.metadata.file), History(folder)
+        self._dataset, history = described_voice(find_listing(folder, self.options.metadata.file)), History(folder)
         language = self.options.language or (self._dataset and self._dataset.language) or history.language
         self.language = normal_code(language) if language else None
         if self.language:
@@ -98,6 +99,8 @@ class Studio:
         }
 
     def set_language(self, language: str) -> None:
+        from voxkiln.train.corpus.conventions import chosen_front_end
+
         language = normal_code(language)
         chosen_front_end(self.options.phonemizer, language, None, self._dataset)
         with self.review.lock:
@@ -248,6 +251,9 @@ class Studio:
     def _read(self) -> Callable[[str], str] | None:
         if not self.language:
             return None
+        # A corpus that has been checked opens sooner without the text front end.
+        from voxkiln.train.corpus.conventions import chosen_front_end, transcript_reader
+
         name = self.options.phonemizer or checking_keys({"language": self.language}).get("phonemizer")
         front_end = chosen_front_end(name, self.language, None, self._dataset)[1]
         return transcript_reader(front_end, self.language, self.options.lexicon)
