@@ -21,8 +21,9 @@ def peer_python(name: str, *pip_flags: str) -> Path:
     python, stamp = folder / "bin" / "python", folder / sha256(requirements)
     with FileLock(folder.with_suffix(".lock")):
         if not stamp.exists():
-            subprocess.run([sys.executable, "-m", "venv", "--clear", "--without-pip", folder], check=True)
-            if name not in ISOLATED:
+            borrows = name not in ISOLATED
+            subprocess.run([sys.executable, "-m", "venv", "--clear", *["--without-pip"] * borrows, folder], check=True)
+            if borrows:
                 # pip then installs only what we lack or have in another version, which saves a second torch.
                 (packages,) = folder.glob("lib/*/site-packages")
                 (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"), "utf-8")
