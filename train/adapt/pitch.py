@@ -115,7 +115,7 @@ class Prior:
 
     def __init__(self, generator: Generator, control: PitchControl) -> None:
         projection, channels = generator.enc_p.proj, generator.size.latent_channels
-        assert projection.bias is not None
+        assert projection is not None and projection.bias is not None
         self._control = control
         self._weight, self._bias = projection.weight[:channels, :, 0], projection.bias[:channels]
         self._original = self._weight.clone(), self._bias.clone()
