@@ -79,7 +79,7 @@ def test_the_graph_still_takes_a_batch(voice):
 def test_it_can_be_trained_again(voice, tmp_path):
     generator, model = voice
     (tmp_path / "model.onnx").write_bytes(model)
-    back = read_onnx_voice(tmp_path / "model.onnx", SimpleNamespace(symbols={"a": 1}, speakers={}))
+    back = read_onnx_voice(tmp_path / "model.onnx", SimpleNamespace(symbols={"a": 1}, speakers={}, sample_rate=22050))
     assert (back.size.upsample_strides, back.size.resblock_dilations) == ((5, 3), ((1, 3),))
     weights = back.speaking_generator().state_dict()
     for name, weight in generator.state_dict().items():

@@ -49,7 +49,7 @@ def test_tiles_cover_a_sentence_once_and_fit_their_graph(frames, margin, room):
 def test_the_two_graphs_of_a_many_voiced_model_equal_torch():
     torch.manual_seed(0)
     generator = Generator(SIZE).eval()
-    front, decoder = (Cpu().open(serialise(part)) for part in split(ir.from_proto(to_onnx(generator, {}))))
+    front, decoder = (Cpu().open(serialise(part)) for part in split(ir.from_proto(to_onnx(generator, {})), SIZE))
     inputs = graph_inputs(range(12), (0, 1, 0), 2)
     actual = decoder.run(front.run(inputs))["output"].reshape(-1)
     assert snr_db(speak_in_torch(generator, inputs).audio.numpy().reshape(-1), actual) > 80
