@@ -22,7 +22,7 @@ from voxkiln.runtime.extras import require_extra
 from voxkiln.train.data.prepared import Prepared
 from voxkiln.train.loop.checkpoints import Checkpoints
 from voxkiln.train.loop.record import Measures
-from voxkiln.train.loop.run import Utterance, ValidationSample
+from voxkiln.train.loop.run import SpokenText, ValidationSample
 from voxkiln.train.options import TrainOptions
 from voxkiln.train.stage import train
 
@@ -60,7 +60,7 @@ class PenaltyScorer:
         spoken, recorded = [sample.spoken for sample in samples], [sample.recorded for sample in samples]
         return sound_penalties(spoken, recorded, hop_length)
 
-    def measures(self, said: Sequence[Utterance], speaker: Sequence[Speech]) -> Measures:
+    def measures(self, said: Sequence[SpokenText], speaker: Sequence[Speech]) -> Measures:
         clips = [each.speech for each in said]
         return Measures(
             likeness=self._likeness(clips, speaker),
@@ -92,7 +92,7 @@ class PenaltyScorer:
         faulty = [1.0 for clip in clips if fault_in(clip.samples)]
         return statistics.fmean([*map(score, passages(clips)), *faulty])
 
-    def _word_errors(self, said: Sequence[Utterance]) -> float | None:
+    def _word_errors(self, said: Sequence[SpokenText]) -> float | None:
         """A language that is written without spaces is judged by its characters."""
         if not (whisper := self._whisper):
             return None

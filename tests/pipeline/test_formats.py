@@ -172,7 +172,7 @@ def test_a_newer_version_of_each_is_refused(stored, voxkiln, tmp_path):
     for file in (stored("bundle-1") / "manifest.json", stored("prepared-1") / "prepared.json"):
         file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 5}))
     checkpoint = torch.load(file := stored("checkpoint-1") / "last.ckpt", weights_only=True)
-    checkpoint["voxkiln"]["format_version"] = 2
+    checkpoint["voxkiln"]["format_version"] = 3
     torch.save(checkpoint, file)
     voxkiln("verify", tmp_path / "bundle-1").refused("Upgrade")
     voxkiln("build", "vits", f"source={file}", f"out={tmp_path / 'out'}").refused("Upgrade")

@@ -30,7 +30,7 @@ class ValidationSample:
 
 
 @dataclass(frozen=True)
-class Utterance:
+class SpokenText:
     text: str
     speech: Speech
 
@@ -48,7 +48,7 @@ class CheckpointScorer(Protocol):
     def check_transcripts(self, data: Prepared) -> None:
         """Raise InputError if the recordings say other rows' texts."""
 
-    def measures(self, said: Sequence[Utterance], speaker: Sequence[Speech]) -> Measures:
+    def measures(self, said: Sequence[SpokenText], speaker: Sequence[Speech]) -> Measures:
         """`speaker` holds other recordings of the one speaker whom `said` should sound like, or nothing."""
 
     def penalties(self, samples: Sequence[ValidationSample], hop_length: int) -> dict[str, float]:

@@ -14,7 +14,7 @@ from voxkiln.train.data.batches import Clips
 from voxkiln.train.importing.from_checkpoint import read_checkpoint_voice
 from voxkiln.train.loop.media import log_media
 from voxkiln.train.loop.record import CheckpointScore, Health, HeldOut, Measured, Measures
-from voxkiln.train.loop.run import Run, Utterance, ValidationSample
+from voxkiln.train.loop.run import Run, SpokenText, ValidationSample
 from voxkiln.train.loop.stepping import TrainingModule
 from voxkiln.train.vits.generator import BaseGenerator
 
@@ -94,7 +94,7 @@ class Validation:
         if base:
             references["base"] = self._measures(self._samples(base.to(self._module.settings.device), CLIPS_SCORED))
         numbers = _spread(len(clips), CLIPS_SCORED)
-        recorded = [Utterance(clips.clips[n].text, Speech(clips.recording(n), rate)) for n in numbers]
+        recorded = [SpokenText(clips.clips[n].text, Speech(clips.recording(n), rate)) for n in numbers]
         references["recordings"] = self._scorer.measures(recorded, self._speaker)
 
     def stored(self, checkpoint: Path) -> BaseGenerator:
@@ -114,7 +114,7 @@ class Validation:
         return CheckpointScore(step=health.step, judge=self._scorer.name, penalties=penalties), measures
 
     def _measures(self, samples: dict[str, ValidationSample]) -> Measures:
-        return self._scorer.measures([Utterance(each.text, each.spoken) for each in samples.values()], self._speaker)
+        return self._scorer.measures([SpokenText(each.text, each.spoken) for each in samples.values()], self._speaker)
 
     def _health(self, step: int, losses: dict[str, float]) -> Health:
         return Health(

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from tests.support import build
-from tests.support.vits import QUICK
+from tests.support.vits import QUICK, write_corpus
 from voxkiln.eval.options import EvalOptions
 from voxkiln.eval.scorers.dnsmos import Dnsmos
 from voxkiln.eval.scorers.listening import token_limit
@@ -27,7 +27,7 @@ from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.audio.samples import resample
 from voxkiln.runtime.text.espeak_speech import espeak_speech
 from voxkiln.train.corpus.metadata import read_corpus
-from voxkiln.train.loop.run import ValidationSample
+from voxkiln.train.loop.run import SpokenText, ValidationSample
 
 pytestmark = pytest.mark.real
 
@@ -45,14 +45,15 @@ def noisy(speech):
 
 def test_the_judge_of_checkpoints_ranks_worse_speech_lower(clips):
     text, recorded = clips[1]
-    judge = PenaltyScorer(EvalOptions(whisper="base"), "en")
+    judge = PenaltyScorer(EvalOptions(whisper="base", utmos=None, dnsmos=False, distill_mos=False), "en")
     backwards = Speech(recorded.samples[::-1].copy(), recorded.sample_rate)
     same, hissing, garbled = (
         judge.penalties([ValidationSample(text, spoken, recorded, None)], 256)
+        | judge.measures([SpokenText(text, spoken)], []).penalties
         for spoken in (recorded, noisy(recorded), backwards)
     )
     assert sum(same.values()) < sum(hissing.values()) and sum(same.values()) < 0.2 < sum(garbled.values())
-    assert same["characters"] < 0.1 and garbled["characters"] > 0.5
+    assert same["words"] < 0.1 and garbled["words"] > 0.5
 
 
 def test_a_clip_over_30_seconds_is_heard_whole(clips):
@@ -153,9 +154,11 @@ def test_utmos_real_weights_prefer_clean_speech():
     assert utmos.score(speech) > max(3, utmos.score(noisy(speech)) + 0.5, utmos.score(crushed) + 0.5)
 
 
-def test_a_voice_in_a_language_that_whisper_lacks_builds(tiny_corpus, tmp_path, capsys):
+def test_a_voice_in_a_language_that_whisper_lacks_builds(tmp_path, capsys):
+    # Any clip may be held out, so each has only letters that the others teach.
+    corpus = write_corpus(tmp_path / "corpus", [f"{a} {b}." for a in ("la", "al") for b in ("ma", "am", "mal", "lam")])
     words = ("language=mwl", "phonemizer=graphemes", "eval.whisper=base", "trainer.max_steps=1")
-    build("voice", tmp_path, f"data={tiny_corpus}", *QUICK, *words)
+    build("voice", tmp_path, f"data={corpus}", *QUICK, *words)
     said = capsys.readouterr().err
     assert said.index("does not know mwl") < said.index("train:")
     voice, held_out = json.loads((tmp_path / "report.json").read_text())["results"]

@@ -141,3 +141,8 @@ def test_check_gpu_rehearses_on_the_cpu(tmp_path, monkeypatch):
     unpassed = {name: check["status"] for name, check in result["checks"].items() if check["status"] != "passed"}
     assert (code, unpassed) == (0, {"speed of Piper's trainer": "not run"}), result
     assert "rehearsal" in result["device"] and result["checks"]["speed"]["busy_share"] > 0
+
+
+def test_a_source_filter_step_makes_no_host_synchronisation(watched, tmp_path):
+    watched("decoder=source-filter")
+    assert Checkpoints(tmp_path / "checkpoints").summary().record.decoder == "source-filter"

@@ -7,7 +7,7 @@ from voxkiln.eval.options import EvalOptions
 from voxkiln.pipeline.stages.train import PenaltyScorer
 from voxkiln.runtime import Speech, load
 from voxkiln.runtime.audio.files import read_audio
-from voxkiln.train.loop.run import Utterance, ValidationSample
+from voxkiln.train.loop.run import SpokenText, ValidationSample
 
 pytestmark = pytest.mark.real
 
@@ -43,7 +43,7 @@ def assert_the_clean_voice_ranks_first(bundle, corpus, whisper, faults=FAULTS, c
     def penalty(change):
         said = (Speech(change(audio).astype(np.float32), RATE) for audio in spoken)
         samples = [ValidationSample(row[-1], *pair, None) for row, *pair in zip(rows, said, recorded, strict=True)]
-        measures = scorer.measures([Utterance(sample.text, sample.spoken) for sample in samples], [])
+        measures = scorer.measures([SpokenText(sample.text, sample.spoken) for sample in samples], [])
         return sum((measures.penalties | scorer.penalties(samples, HOP)).values())
 
     clean, faulty = penalty(np.copy), {name: penalty(FAULTS[name]) for name in faults}
