@@ -118,7 +118,7 @@ def _fit(run: Run, rank: Rank, stop: Flag) -> None:
         seconds = settings.max_time and settings.max_time * POSTERIOR_TIME_SHARE
         fit_posterior(module.eval().model_g, module.spectra, sentences, options.trainer.posterior_frames, seconds)
     # The supervisor comes last, and so saves the step at which another callback stops the run.
-    trainer = _trainer(settings, rank, logger, [*callbacks, Forecast(lengths), supervisor], checkpoints.folder)
+    trainer = _trainer(settings, rank, logger, [*callbacks, Forecast(clips), supervisor], checkpoints.folder)
     try:
         trainer.fit(module.train(), loader, ckpt_path=checkpoints.last if resuming else None)
     except SIGTERMException:

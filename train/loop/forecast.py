@@ -2,19 +2,19 @@
 
 import statistics
 import time
-from collections.abc import Sequence
 from typing import Any
 
 import lightning
 import torch
 
 from voxkiln.runtime.console import duration, note, warn
-from voxkiln.train.data.batches import Batch
+from voxkiln.train.data.batches import Batch, Clips
 from voxkiln.train.loop.record import STEPS_TO_SPEAK
 from voxkiln.train.loop.stepping import TrainingModule
 
 # A run of fewer steps is over before a forecast would help.
 FEWEST_STEPS = 20
+TIMED_BATCHES = 5
 SOONER = (
     "For a voice in a few minutes, `voxkiln build clone` sounds like the speaker in Kokoro's languages, "
     "and mode=adapt gives the base the speaker's pitch, pace and timbre"
@@ -22,8 +22,8 @@ SOONER = (
 
 
 class Forecast(lightning.Callback):
-    def __init__(self, clip_samples: Sequence[int]) -> None:
-        self._mean_samples, self._is_given = statistics.fmean(clip_samples), False
+    def __init__(self, clips: Clips) -> None:
+        self._clips, self._is_given = clips, False
 
     def on_train_batch_start(self, trainer: lightning.Trainer, module: Any, batch: Batch, *_: object) -> None:
         if self._is_given or not trainer.is_global_zero:
@@ -55,14 +55,22 @@ class Forecast(lightning.Callback):
                 "speak clearly. Raise trainer.max_steps= or trainer.max_time=, or leave them out"
             )
 
-    def _seconds_for_a_step(self, module: TrainingModule[Any], batch: Batch) -> float:
-        """The first pass plans the convolutions, so the second is timed. Neither changes a weight."""
-        for _ in range(2):
-            started = time.monotonic()
-            module.find_gradients(batch)
-            module.zero_grad()
-            if module.on_gpu:
-                torch.cuda.synchronize()
-        # About half of a step is spent on whole clips, and the rest on segments of one length.
-        length = self._mean_samples / batch.audio.shape[2]
-        return (time.monotonic() - started) * (1 + length) / 2
+    def _seconds_for_a_step(self, module: TrainingModule[Any], first: Batch) -> float:
+        """The mean over batches of short to long clips. No weight changes."""
+        by_length = sorted(range(len(self._clips)), key=lambda number: self._clips.clips[number].samples)
+        self._timed(module, first)
+        seconds = []
+        for part in range(TIMED_BATCHES):
+            start = int((part + 0.5) / TIMED_BATCHES * max(0, len(by_length) - len(first.ids)))
+            batch = self._clips[by_length[start : start + len(first.ids)]].mapped(lambda each: each.to(module.device))
+            # A CPU plans its convolutions at nearly every step, since the shapes differ. A GPU's shapes recur.
+            seconds.append(min(self._timed(module, batch) for _ in range(2 if module.on_gpu else 1)))
+        return statistics.fmean(seconds)
+
+    def _timed(self, module: TrainingModule[Any], batch: Batch) -> float:
+        started = time.monotonic()
+        module.find_gradients(batch)
+        module.zero_grad()
+        if module.on_gpu:
+            torch.cuda.synchronize()
+        return time.monotonic() - started
