@@ -1,4 +1,4 @@
-"""Kokoro's `format=onnx` against kokoro-onnx and sherpa-onnx with the source graph."""
+"""Kokoro against kokoro-onnx and sherpa-onnx with the source graph, and its smaller files against its `fp32`."""
 
 from collections.abc import Iterator
 
@@ -16,6 +16,7 @@ from voxkiln.runtime.text.kokoro import front_end
 
 VOICE = "af_heart"
 KEYS = ("format=onnx", "npm_voices=true", "languages=en-us")
+SMALL = {"fp16": ("format=onnx", "precision=fp16"), "int8": ("format=onnx", "precision=int8"), "q8_0": ()}
 
 
 def benchmarks(setup: Setup) -> Iterator[Benchmark]:
@@ -35,9 +36,9 @@ def benchmarks(setup: Setup) -> Iterator[Benchmark]:
     files["tokens"].write_text("".join(f"{symbol} {id}\n" for symbol, id in package.vocabulary.items()), "utf-8")
 
     # A peer is handed our phonemes, so that all speak the same ids. Only our side's time includes making them.
-    def peer(label: str, model: object, text: str) -> Side:
+    def peer(label: str, model: object, text: str, work: str = "kokoro") -> Side:
         arguments = {"model": model, "voices": voices, "voice": VOICE, "phonemes": front_end("en-us")(text)}
-        return Side(label, "bench.sides.onnx_peers:kokoro", arguments, python)
+        return Side(label, f"bench.sides.onnx_peers:{work}", arguments, python)
 
     def ours(text: str) -> dict[str, object]:
         return {"bundle": bundle.folder, "text": text, "voice": VOICE}
@@ -54,3 +55,15 @@ def benchmarks(setup: Setup) -> Iterator[Benchmark]:
     ]
     yield Benchmark("Kokoro, 5 s", [*sides(texts.FIVE_SECONDS), *rewritten], peers=2)
     yield Benchmark("Kokoro, 27 s", sides(texts.THIRTY_SECONDS), peers=2)
+    first = peer("kokoro-onnx", published / source, texts.TEN_SECONDS, "kokoro_first_audio")
+    streamed = native_sides("bench.sides.ours:first_audio", ours(texts.TEN_SECONDS))
+    yield Benchmark("Kokoro, first audio", [first, *streamed])
+    if setup.only in (title := "Kokoro, small files"):
+        folders = {name: setup.bundle(f"kokoro-{name}", "kokoro", *KEYS[1:], *keys) for name, keys in SMALL.items()}
+        for folder in folders.values():
+            prepare_native(folder)
+        each = {"fp32": bundle.folder, **folders}.items()
+        work = "bench.sides.ours:whole"
+        yield Benchmark(
+            title, [Side(name, work, ours(texts.FIVE_SECONDS) | {"bundle": at}) for name, at in each], rounds=9
+        )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 from numpy.typing import NDArray
+from onnxruntime import ExecutionOrder, GraphOptimizationLevel, SessionOptions
 
 from voxkiln.convert.graphs import describe, names, serialise, values_by_name
 from voxkiln.convert.rewrite import Rewrite
@@ -19,12 +20,17 @@ Shapes = dict[str, tuple[int, ...]]
 
 def evaluate(model: ir.Model, wanted: Sequence[str], samples: Iterable[Tensors]) -> Iterator[Tensors]:
     """For each sample, the named values, which need not be outputs. Inputs that the graph lacks are ignored."""
-    exposed = model.clone()
+    return _evaluate_copy(model.clone(), wanted, samples, None)
+
+
+def _evaluate_copy(
+    exposed: ir.Model, wanted: Sequence[str], samples: Iterable[Tensors], options: SessionOptions | None
+) -> Iterator[Tensors]:
     values = values_by_name(exposed)
     exposed.graph.outputs.clear()
     exposed.graph.outputs.extend(values[name] for name in dict.fromkeys(wanted))
-    graph = Cpu().open(serialise(exposed))
-    inputs = names(model.graph.inputs)
+    graph = Cpu().open(serialise(exposed), options)
+    inputs = names(exposed.graph.inputs)
     for sample in samples:
         yield graph.run({name: sample[name] for name in inputs if name in sample})
 
@@ -38,7 +44,12 @@ def value_shapes(model: ir.Model, sample: Tensors) -> Shapes:
     measured.graph.extend(
         ir.node("Shape", [values[name]], outputs=[ir.Value(name=f"{name}/shape")]) for name in computed
     )
-    found = next(evaluate(measured, [f"{name}/shape" for name in computed], [sample]))
+    options = Cpu().session_options()
+    # In this order each Shape runs as soon as it can. Otherwise every value would stay in memory until the end.
+    options.execution_order = ExecutionOrder.PRIORITY_BASED
+    # Hardly any nodes can be fused once all their outputs are read, so looking for them only takes time.
+    options.graph_optimization_level = GraphOptimizationLevel.ORT_DISABLE_ALL
+    found = next(_evaluate_copy(measured, [f"{name}/shape" for name in computed], [sample], options))
     return shapes | {name: tuple(found[f"{name}/shape"].tolist()) for name in computed}
 
 

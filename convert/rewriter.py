@@ -45,6 +45,8 @@ class Rewriter:
         self.model = model
         self.samples = samples
         self.outcomes: list[RewriteOutcome] = []
+        # The graph that last passed, and its outputs for each sample. They are the next rewrite's references.
+        self._proven: tuple[ir.Model, Sequence[Tensors], list[Tensors]] | None = None
 
     def apply(self, rewrite: Rewrite, *, expected: bool = True, smallest_snr_db: float | None = None) -> RewriteOutcome:
         """Raises InputError if an `expected` rewrite matches nothing, and CheckFailed if the outputs change.
@@ -72,7 +74,7 @@ class Rewriter:
 
     def _prove(self, rewrite: Rewrite, edited: ir.Model, adapted: Sequence[Tensors], tolerance: float) -> float:
         pairs = {name: rewrite.original_name(name) for name in names(edited.graph.outputs)}
-        references = list(evaluate(self.model, list(pairs.values()), self.samples))
+        references = self._references(list(pairs.values()))
         try:
             results = list(evaluate(edited, list(pairs), adapted))
         except InputError as error:
@@ -88,7 +90,15 @@ class Rewriter:
                 f"Rewrite {rewrite.name} changed the output of {self.label}: {scores[worst]:.1f} dB, "
                 f"where {tolerance:g} is the least allowed.\nThe first node that diverges is {where}."
             )
+        self._proven = edited, adapted, results
         return scores[worst]
+
+    def _references(self, wanted: list[str]) -> list[Tensors]:
+        if self._proven:
+            model, samples, results = self._proven
+            if model is self.model and samples is self.samples and results[0].keys() >= set(wanted):
+                return results
+        return list(evaluate(self.model, wanted, self.samples))
 
     def _no_match(self, rewrite: Rewrite, matches: Matches) -> str:
         problem = f"Rewrite {rewrite.name} matched nothing in {self.label}, so the graph has an unknown structure."

@@ -113,7 +113,8 @@ def truest_target(bundle: Bundle) -> str | None:
     if bundle.manifest.precision == "fp16" and "webgpu" in descriptor.made_for:
         with suppress(TargetUnavailable):
             return "webgpu" if WebGpu().has_fp16_hardware else None
-    return descriptor.fastest_target(bundle)
+    # The native kernels multiply in float32, and so hide what `auto`'s int8 products do in other programs.
+    return descriptor.default if bundle.manifest.precision == "auto" else descriptor.fastest_target(bundle)
 
 
 def _pairings(speaker: Speaker, job: SynthesisJob) -> list[tuple[str | None, str]]:

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Self
 
 from voxkiln.runtime.audio.speech import Speech
-from voxkiln.runtime.bundle.bare import open_bare
-from voxkiln.runtime.bundle.manifest import LEXICON, Bundle
+from voxkiln.runtime.bundle.manifest import LEXICON, Bundle, find_bundle
 from voxkiln.runtime.engines import Line, Request, descriptor_of, family_of, place
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.options import parse
 from voxkiln.runtime.speaking.levels import VoiceLevels
-from voxkiln.runtime.speaking.stream import SpeechStream
+from voxkiln.runtime.speaking.stream import STREAMED, SpeechStream
 from voxkiln.runtime.text.language_codes import normal_code
 from voxkiln.runtime.text.lexicon import Lexicon
 
@@ -74,7 +73,7 @@ class Speaker:
         **settings: object,
     ) -> Iterator[Speech]:
         """Speech in pieces of about a sentence. If `text` comes in pieces, each sentence is said once it is certain."""
-        stream = self.new_stream(voice=voice, language=language, speed=speed, seed=seed, **settings)
+        stream = self.new_stream(voice=voice, language=language, speed=speed, seed=seed, **(STREAMED | settings))
         return stream.speech(stream.utterances(text))
 
     def read(
@@ -121,9 +120,9 @@ class Speaker:
         seed: int | None = None,
         **settings: object,
     ) -> Speech:
-        """Everything that `stream` gives, joined."""
-        pieces = self.stream(text, voice=voice, language=language, speed=speed, seed=seed, **settings)
-        return Speech.joined(list(pieces))
+        """Everything that `stream` gives with `whole_sentences=True`, joined."""
+        stream = self.new_stream(voice=voice, language=language, speed=speed, seed=seed, **settings)
+        return Speech.joined(list(stream.speech(stream.utterances(text))))
 
     def close(self) -> None:
         self._placement.close()
@@ -137,6 +136,11 @@ class Speaker:
 
 def open_bundle(path: str | Path) -> Bundle:
     """A bundle, or a bare voice that is given the interface of a bundle."""
+    if find_bundle(Path(path).expanduser()):
+        return Bundle.open(path)
+    # This imports two engines and their catalogues, which a bundle should not wait for.
+    from voxkiln.runtime.bundle.bare import open_bare
+
     return open_bare(path) or Bundle.open(path)
 
 

@@ -106,10 +106,14 @@ def spans(frames: int, workers: int = 1) -> Iterator[tuple[int, int]]:
 
 
 def even_spans(frames: int) -> Iterator[tuple[int, int]]:
-    """Long, equal tiles, for a decoder with a wide overlap. The first is cut in two, so that speech starts soon."""
-    count = 2 * math.ceil(frames / (2 * LONGEST_EVEN_FRAMES)) if frames > 2 * FIRST_FRAMES else 1
-    edges = [frames * tile // count for tile in range(count + 1)]
-    return pairwise(sorted([*edges, *[FIRST_FRAMES] * (edges[1] > 2 * FIRST_FRAMES)]))
+    """Long, equal tiles, for a decoder with a wide overlap, after a short one with which speech starts soon.
+
+    Two workers take the tiles in turn. The last tile is shorter by what the first costs, so that both finish together.
+    """
+    if frames <= 4 * FIRST_FRAMES:
+        return pairwise([0, *[frames // 2] * (frames > 2 * FIRST_FRAMES), frames])
+    count, shared = 2 * math.ceil(frames / (2 * LONGEST_EVEN_FRAMES)), frames + FIRST_FRAMES // 2
+    return pairwise([0, *(FIRST_FRAMES + shared * tile // count for tile in range(count)), frames])
 
 
 def full_spans(frames: int, longest: int, margin: int) -> Iterator[tuple[int, int]]:

@@ -41,6 +41,20 @@ def kokoro(threads: int, model: str, voices: str, voice: str, phonemes: str) -> 
     return work
 
 
+def kokoro_first_audio(threads: int, model: str, voices: str, voice: str, phonemes: str) -> Callable[[], float]:
+    import asyncio
+
+    from kokoro_onnx import Kokoro
+
+    speaker = Kokoro.from_session(_session(model, threads), voices)
+
+    async def first() -> float:
+        samples, sample_rate = await anext(speaker.create_stream(phonemes, voice, is_phonemes=True))
+        return float(len(samples) / sample_rate)
+
+    return lambda: asyncio.run(first())
+
+
 def sherpa(threads: int, family: str, phonemes: str, **files: Any) -> Callable[[], float]:
     import sherpa_onnx
 

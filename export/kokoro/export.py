@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import onnx
+import onnx_ir as ir
 
 from voxkiln.export.kokoro.float_graph import write_float_graph
 from voxkiln.export.kokoro.formats import voice_files, write_audiocpp, write_crispasr
 from voxkiln.export.kokoro.graph import split_models, weightless_model
 from voxkiln.export.kokoro.licences import licence_files, licences
 from voxkiln.export.kokoro.model_spec import AUDIOCPP_REVISION, given_spec, own_spec
+from voxkiln.export.kokoro.native import weightless_plan
 from voxkiln.export.kokoro.options import ExportOptions, GgufOptions
 from voxkiln.export.kokoro.pronunciation import as_json, library_files, library_tables
 from voxkiln.export.kokoro.source import CLONES, FACTS, Source
+from voxkiln.export.native import write_layer_plan
 from voxkiln.runtime.bundle.manifest import Bundle, Licence, Manifest
 from voxkiln.runtime.bundle.origin import STAND_IN
 from voxkiln.runtime.engines.kokoro.package import CONFIG, GRAPH, MODEL, SAMPLE_RATE, SPLIT, gguf_name
@@ -40,9 +43,10 @@ def export(options: ExportOptions, out: Path, source: Path, published: Path | No
 
 def export_gguf(options: GgufOptions, out: Path, source: Path) -> None:
     kokoro, model, held = Source.open(source), out / gguf_name(options.precision), licences(())
-    details: Json = {}
     facts: Json = {}
-    onnx.save(weightless_model(kokoro.config), out / GRAPH)
+    onnx.save(graph := weightless_model(kokoro.config), out / GRAPH)
+    plan = weightless_plan(ir.from_proto(graph), kokoro.config, model.name)
+    details: Json = {"side_files": write_layer_plan(plan, out)}
     if options.format == "crispasr":
         write_crispasr(model, kokoro, options.precision)
     else:

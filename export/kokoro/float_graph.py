@@ -31,7 +31,7 @@ def write_float_graph(
         model = ir.from_proto(float_model(kokoro.config, kokoro.weights))
     details: dict[str, Any] = {"rewrites": {}}
     if fast:
-        cuts = cuts_in(model, kokoro.weights)
+        cuts = cuts_in(model, stored_names(model, kokoro.weights))
         model, details["rewrites"] = speed_up("Kokoro", model, [_longest_probe(kokoro, folder)])
         plan = layer_plan_of(path.name, kokoro.config, cuts, stored_names(model, kokoro.weights))
         details["side_files"] = write_layer_plan(plan, path.parent)

@@ -2,13 +2,14 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import onnx_ir as ir
 from numpy.typing import NDArray
 
-from voxkiln.runtime.engines.kokoro.package import Weights
+from voxkiln.convert.graphs import values_by_name
+from voxkiln.runtime.engines.kokoro.package import GRAPH, Weights
 from voxkiln.runtime.native.layer_plan import (
     Activation,
     Conv,
@@ -34,11 +35,11 @@ def stored_names(model: ir.Model, weights: Weights) -> dict[str, str]:
     return {name: by_content[content] for name, content in wanted.items() if content in by_content}
 
 
-def cuts_in(model: ir.Model, weights: Weights) -> tuple[str, str, str]:
+def cuts_in(model: ir.Model, names: Mapping[str, str]) -> tuple[str, str, str]:
     """The names of the decoder's input, the excitation and the last layer's output, before any rewrite."""
-    names = stored_names(model, weights)
+    values = values_by_name(model)
     layers = ("decoder.encode.conv1x1", f"{GENERATOR}.noise_convs.1", f"{GENERATOR}.conv_post")
-    first, excited, last = (model.graph.initializers[names[f"{layer}.weight"]].consumers()[0] for layer in layers)
+    first, excited, last = (values[names[f"{layer}.weight"]].consumers()[0] for layer in layers)
     features, excitation, result = (
         value and value.name for value in (first.inputs[0], excited.inputs[0], last.outputs[0])
     )
@@ -66,6 +67,12 @@ def layer_plan_of(file: str, config: Config, cuts: Sequence[str], names: dict[st
         x = str(mean)
     b.conv(x, f"{GENERATOR}.conv_post", result, activation=Activation(slope=0.01))
     return LayerPlan(model=file, cuts=[features, excitation], parts=[b.part], has_tail=True)
+
+
+def weightless_plan(model: ir.Model, config: Config, weights_file: str) -> LayerPlan:
+    """For a GGUF bundle's graph, whose weights are inputs under their own names."""
+    names = {str(value.name): str(value.name) for value in model.graph.inputs}
+    return layer_plan_of(GRAPH, config, cuts_in(model, names), names).model_copy(update={"weights": weights_file})
 
 
 class _Layers:

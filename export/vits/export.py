@@ -10,16 +10,17 @@ from voxkiln.export.finalising import INHERITED
 from voxkiln.export.native import write_layer_plan
 from voxkiln.export.vits.description import front_end_details, sherpa_metadata, with_speaker_names, write_description
 from voxkiln.export.vits.fast import made_fast, mark_decoder, receptive_field
+from voxkiln.export.vits.filter_layers import filter_plan_of
 from voxkiln.export.vits.finalising import InheritedVoice
 from voxkiln.export.vits.graph import to_onnx
 from voxkiln.export.vits.naming import RECORDINGS, quality_of
-from voxkiln.export.vits.native import layer_plan_of
 from voxkiln.export.vits.options import ExportOptions
 from voxkiln.export.vits.probes import record_probes
 from voxkiln.export.vits.sherpa import WORD_LIST, has_word_list, write_lexicon
 from voxkiln.export.vits.split import split
 from voxkiln.runtime.bundle.manifest import Bundle, Manifest
 from voxkiln.runtime.engines.vits.description import lexicon_metadata, stated_facts
+from voxkiln.runtime.engines.vits.layers import layer_plan_of
 from voxkiln.runtime.engines.vits.layout import DECODER, EMBEDDINGS, FRONT, MODEL, SHERPA_LEXICON
 from voxkiln.runtime.errors import CheckFailed
 from voxkiln.runtime.storage import sha256, write_json
@@ -55,7 +56,7 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
         probe.save(out, "model")
     listed = not options.split and options.sherpa_words > 0 and has_word_list(voice)
     for_sherpa = sherpa_metadata(voice, size.speakers) | (lexicon_metadata(voice) if listed else {})
-    model = ir.from_proto(to_onnx(generator, for_sherpa))
+    model = ir.from_proto(traced := to_onnx(generator, for_sherpa))
     details = {"hop_length": size.hop_length, **front_end_details(voice), "training": record and record.public()}
     if size.decoder == "source-filter":
         details["decoder"] = size.decoder
@@ -65,7 +66,10 @@ def export(options: ExportOptions, out: Path, source: Path) -> None:
         details["receptive_field"] = receptive_field(size, range(len(size.upsample_strides)))
     else:
         mark_decoder(model, size)
-    side_files = write_layer_plan(layer_plan_of(model, MODEL, size), out) if options.fast and not options.split else {}
+    side_files = {}
+    if options.fast and not options.split:
+        plan = layer_plan_of(traced, MODEL) if size.decoder == "hifi-gan" else filter_plan_of(model, MODEL, size)
+        side_files = write_layer_plan(plan, out)
     with ThreadPoolExecutor(1) as beside:
         # Each of the two keeps about one core busy.
         words = beside.submit(write_lexicon, voice, options.sherpa_words, out) if listed else None

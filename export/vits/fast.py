@@ -1,7 +1,6 @@
 """Make a traced voice fast, and tell the engine where to cut it for streaming."""
 
 import json
-import math
 from collections.abc import Sequence
 
 import onnx_ir as ir
@@ -11,6 +10,7 @@ from voxkiln.convert.graphs import sources
 from voxkiln.convert.writers import Builder
 from voxkiln.runtime.bundle.probes import Probe
 from voxkiln.runtime.chain import TILE_MARKS
+from voxkiln.runtime.engines.vits import layers
 from voxkiln.runtime.engines.vits.description import DECODER_GEOMETRY
 from voxkiln.runtime.engines.vits.layout import LATENTS
 from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS
@@ -52,14 +52,5 @@ def made_fast(model: ir.Model, probes: Sequence[Probe]) -> tuple[ir.Model, dict[
 
 
 def receptive_field(size: Architecture, stages: range) -> int:
-    """How many frames to either side can affect one frame of these stages' output, traced back from the last stage."""
-    if size.decoder == "source-filter":
-        return RECEPTIVE_FIELD
-    blocks = zip(size.resblock_kernels, size.resblock_dilations, strict=True)
-    block = max(kernel // 2 * (sum(dilations) + size.paired_resblocks * len(dilations)) for kernel, dilations in blocks)
-    # The decoder begins and ends with a convolution of seven taps.
-    steps = 3 if stages.stop == len(size.upsample_strides) else 0
-    for stage in reversed(stages):
-        stride, kernel = size.upsample_strides[stage], size.upsample_kernels[stage]
-        steps = math.ceil((steps + block + (kernel - stride) // 2) / stride)
-    return math.ceil(steps / math.prod(size.upsample_strides[: stages.start])) if stages.start else steps + 3
+    """How many frames to either side can affect one frame of these stages' output."""
+    return RECEPTIVE_FIELD if size.decoder == "source-filter" else layers.receptive_field(size, stages)

@@ -42,6 +42,8 @@ def run(arguments: Namespace) -> int:
     if arguments.check:
         raise InputError("--check listens to the files of a --batch. To score one text, use `voxkiln eval`.")
     output = _output(arguments, keys)
+    # A server streams by default, so a file has to ask it for whole sentences.
+    settings = {"whole_sentences": not isinstance(output, AudioPipe)} | settings
     # A file appears only when it is whole, so nothing would be gained by speaking before the text has ended.
     is_live = "-" in (typed, file) and not isinstance(output, AudioFile) and not (arguments.show and output)
     with _text(typed, file, is_live=is_live) as text:

@@ -21,6 +21,7 @@ KINDS = {
     "references": "*",
     "u16": "*",
     "native": "*",
+    "plans": "*",
     "loudness": "*",
     "hashes": "*",
     "work": "*",

@@ -9,7 +9,8 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from voxkiln.runtime import hub
 from voxkiln.runtime.bundle.history import Release, Round
 from voxkiln.runtime.errors import InputError, ModelFault, damaged
-from voxkiln.runtime.options import first_fault
+from voxkiln.runtime.native.layer_plan import LAYER_PLAN, LayerPlan
+from voxkiln.runtime.options import first_fault, read_as
 from voxkiln.runtime.storage import (
     files_under,
     hard_link,
@@ -23,7 +24,8 @@ from voxkiln.runtime.storage import (
 
 # A bundle has the lowest version that can describe it, so that older releases read as many bundles as they can.
 # Version 2 has a model that is split in two, or a file named after its voice. Version 3 has a lexicon or a pace.
-# Version 4 has a web page whose graphs keep their weights in parts.
+# Version 4 has a source-filter decoder, a web page whose graphs keep their weights in parts, or a plan of layers for
+# weights of reduced precision.
 FORMAT_VERSION = 4
 MANIFEST = "manifest.json"
 LEXICON = "lexicon.tsv"
@@ -161,9 +163,16 @@ class Bundle:
             if remembered_sha256(self.file(name)) != record.sha256:
                 raise damaged(self.folder / name, "its hash is not the one in the manifest")
 
-    def content_hashes(self) -> list[str]:
-        """A hash for each file. A bare voice's manifest has none, so its files are read."""
-        return [record.sha256 or remembered_sha256(self.file(name)) for name, record in self.manifest.files.items()]
+    def content_hashes(self, *names: str) -> list[str]:
+        """A hash for each named file, or else for all. A bare voice's manifest has none, so its files are read."""
+        files = self.manifest.files
+        return [(name in files and files[name].sha256) or remembered_sha256(self.file(name)) for name in names or files]
+
+    def layer_plan(self) -> LayerPlan | None:
+        """How the model runs on the `native` target, if it can."""
+        if LAYER_PLAN not in self.manifest.files:
+            return None
+        return read_as(LayerPlan, self.file(LAYER_PLAN), "a plan of layers for the native target")
 
     @property
     def stand_in(self) -> bool:

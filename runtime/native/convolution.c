@@ -62,6 +62,11 @@ const char *layer_fault(const struct layer *layer) {
     return x < y + sizeof(float) * needed[Y] && y < x + sizeof(float) * needed[X] ? "x and y overlap" : NULL;
 }
 
+// A long signal comes from main memory, and a processor does not foresee the jumps between a dilated tile's rows. So
+// each is asked for this many floats before it is needed. A prefetch never faults, and may point past the signal's end.
+enum { FLOATS_AHEAD = 1536 };
+#define FETCH(pointer, floats) __builtin_prefetch((const void *)((uintptr_t)(pointer) + sizeof(float) * (floats)))
+
 // The product's accumulators are ROWS x VECTORS registers.
 #if defined(__x86_64__)
 

@@ -5,6 +5,7 @@ import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from types import ModuleType
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ FEWEST_BLOCKS, MOST_ROWS = 24, 384
 LEAST_SHARE = 8_000_000
 SHARES_A_THREAD = 6
 CACHE_LINE_FLOATS = 16
+PLANS_KEPT = 1024
 
 
 class Shape(NamedTuple):
@@ -83,6 +85,8 @@ class Convolver:
             raise TargetUnavailable(f"Target native needs {self.vectors}, which this processor lacks. {cure}.")
         self.panel: int = panels[self.vectors]
         self._helpers, self._own = ThreadPoolExecutor(max(1, 2 * (threads - 1)), "native"), threading.local()
+        # A small layer takes hardly longer than planning it does, and a tiled decoder's shapes recur.
+        self._planned = lru_cache(PLANS_KEPT)(self._plan)
 
     def __call__(
         self,
@@ -100,14 +104,12 @@ class Convolver:
 
         The tiles do not depend on the threads, so neither do the samples.
         """
-        blocks, groups = _tiling(kernel, math.ceil(len(y) / dilation), dilation, stride)
         sizes = (kernel.inputs, kernel.outputs, kernel.taps, dilation, stride, front, kernel.block, len(kernel.spread))
-        shape = Shape(len(x), len(y), *sizes, blocks, groups, int(operands.snake))
-        tiles, scratch_floats = self._kernels.sizes(shape)
+        shape, tiles, scratch_floats = self._planned(Shape(len(x), len(y), *sizes, 0, 0, int(operands.snake)))
         sums = np.empty((tiles, 4, kernel.outputs), np.float32) if moments else NOTHING
-        others = (NOTHING if each is None else each for each in (operands.residual, operands.addend))
+        others = [NOTHING if each is None else each for each in (operands.residual, operands.addend)]
         arrays = (x, operands.channels, kernel.spread, kernel.combine, kernel.weights, operands.bias, *others, y, sums)
-        jobs, work = tiles * groups, len(y) * kernel.weights.size // kernel.block
+        jobs, work = tiles * shape.groups, len(y) * kernel.weights.size // kernel.block
         count = 1 if self.threads == 1 else max(1, min(jobs, work // LEAST_SHARE, SHARES_A_THREAD * self.threads))
         shares = iter([(jobs * share // count, jobs * (share + 1) // count) for share in range(count)])
 
@@ -125,6 +127,13 @@ class Convolver:
                 helper.result()
         return _moments(sums) if moments else None
 
+    def _plan(self, untiled: Shape) -> tuple[Shape, int, int]:
+        """The shape with its tiling, the number of tiles, and the floats of scratch memory that a job needs."""
+        blocks, groups = _tiling(untiled)
+        shape = untiled._replace(blocks=blocks, groups=groups)
+        tiles, scratch_floats = self._kernels.sizes(shape)
+        return shape, tiles, scratch_floats
+
     def close(self) -> None:
         self._helpers.shutdown()
 
@@ -136,15 +145,17 @@ def _moments(sums: Floats) -> NDArray[np.float64]:
     return np.asarray(about_zero.sum(axis=1) / steps.sum(axis=0))
 
 
-def _tiling(kernel: Packed, rows: int, dilation: int, stride: int) -> tuple[int, int]:
-    """The number of blocks in a tile, and of channel groups. `rows` counts the rows in one phase of the dilation."""
-    width, products = max(kernel.inputs, kernel.outputs), len(kernel.spread)
-    fitting = TILE_FLOATS // (width * (products + 1 + kernel.block * stride))
+def _tiling(shape: Shape) -> tuple[int, int]:
+    """The number of blocks in a tile, and of channel groups."""
+    width, products = max(shape.inputs, shape.outputs), shape.products
+    weights = (products or shape.taps) * shape.inputs * shape.outputs
+    fitting = TILE_FLOATS // (width * (products + 1 + shape.block * shape.stride))
     # Each tile reads all the weights, so a large layer's tiles should be long.
-    fewest = FEWEST_BLOCKS * (1 if products or kernel.weights.size < TILE_FLOATS else 10)
-    most = max(fewest, min(fitting, MOST_ROWS // kernel.block) // ROW_MULTIPLE * ROW_MULTIPLE)
-    needed = math.ceil(rows / kernel.block)
+    fewest = FEWEST_BLOCKS * (1 if products or weights < TILE_FLOATS else 10)
+    most = max(fewest, min(fitting, MOST_ROWS // shape.block) // ROW_MULTIPLE * ROW_MULTIPLE)
+    # Each phase of a dilation is tiled alone.
+    needed = math.ceil(math.ceil(shape.rows / shape.dilation) / shape.block)
     tiles = math.ceil(needed / most)
     blocks = math.ceil(needed / tiles / ROW_MULTIPLE) * ROW_MULTIPLE
-    splits = not products and tiles * dilation < 8 and kernel.weights.size > TILE_FLOATS
-    return blocks, math.gcd(kernel.outputs // CHANNEL_MULTIPLE, 8) if splits else 1
+    splits = not products and tiles * shape.dilation < 8 and weights > TILE_FLOATS
+    return blocks, math.gcd(shape.outputs // CHANNEL_MULTIPLE, 8) if splits else 1

@@ -1,6 +1,7 @@
 """`native.json`: where to cut a bundle's graph, the layers between the cuts, and which stored weights they use.
 
-A family's exporter writes this file. Weights are named by the graph's initialisers, and other names are signals.
+A family's exporter writes this file, and a bare voice's plan is read from its graph.
+Weights are named by the graph's initialisers, and other names are signals.
 """
 
 from typing import Annotated, Literal
@@ -95,6 +96,8 @@ class LayerBlock(Options):
 
 class LayerPlan(Options):
     model: str
+    # The file that holds the model's weights, if the graph does not.
+    weights: str | None = None
     # The values at which ONNX Runtime stops. Each is [1, channels, time].
     cuts: list[str] = Field(min_length=1)
     parts: list[LayerBlock] = Field(min_length=1)

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import onnxruntime
 
-from voxkiln.runtime.bundle.durations import SYMBOL_DURATIONS, add_durations_output
+from voxkiln.runtime.bundle.durations import add_durations_output
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import Edit
 from voxkiln.runtime.console import note
@@ -25,6 +25,7 @@ from voxkiln.runtime.native.convolving import CACHE_LINE_FLOATS
 from voxkiln.runtime.native.layer_plan import LAYER_PLAN, Conv, DepthwiseUpsample, LayerPlan, linears_of, signals_of
 from voxkiln.runtime.native.packing import Floats, Packed, by_phase, by_step, pack
 from voxkiln.runtime.native.running import Kernel
+from voxkiln.runtime.native.weights import StoredWeights
 from voxkiln.runtime.storage import cache_folder, digest, read_json, remembered_sha256, sha256, write_json
 from voxkiln.runtime.targets.cpu import Cpu
 
@@ -54,8 +55,8 @@ def prepared(bundle: Bundle, plan: LayerPlan, vectors: str, panel: int, edit: Ed
     edits = [Path(inspect.getfile(each)) for each in (edit, add_durations_output) if each]
     sources = [*sorted(Path(__file__).parent.glob("*.py")), *edits]
     code = [sha256(path) for path in sources]
-    files = [bundle.manifest.files[name].sha256 for name in (plan.model, LAYER_PLAN)]
-    folder = cache_folder() / "native" / digest([files, vectors, panel, onnxruntime.__version__, code])[:KEY_LENGTH]
+    model = [bundle.content_hashes(*filter(None, (plan.model, plan.weights))), plan.model_dump_json()]
+    folder = cache_folder() / "native" / digest([model, vectors, panel, onnxruntime.__version__, code])[:KEY_LENGTH]
     prepare = partial(_prepare, bundle, plan, panel, edit)
     with suppress(OSError):
         # Record the use first, so that another process that is making room keeps the folder.
@@ -154,22 +155,24 @@ def _is_whole(folder: Path) -> bool:
 def _prepare(
     bundle: Bundle, plan: LayerPlan, panel: int, edit: Edit | None, arrays: BinaryIO
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
-    from onnx import TensorProto, helper, numpy_helper
+    from onnx import TensorProto, helper
     from onnx.utils import Extractor
 
     from voxkiln.runtime.bundle.onnx_file import read_onnx
 
     model = read_onnx(bundle.file(plan.model))
     model = edit(model, bundle.file(plan.model)) if edit else model
-    stored, graph = {tensor.name: tensor for tensor in model.graph.initializer}, model.graph
+    graph = model.graph
     last, described = [*plan.parts[-1].layers][-1], {value.name for value in graph.value_info}
     ends = (name for name in (*plan.cuts, *[last] * plan.has_tail) if name not in described)
     graph.value_info.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 3) for name in ends)
-    cuts = {TAIL: ([last, *plan.tail_cuts], [value.name for value in graph.output])} if plan.has_tail else {}
-    durations = [SYMBOL_DURATIONS] if add_durations_output(model) else []
+    add_durations_output(model)
+    # Every output but the waveform is about durations, which come before the first cut.
+    waveform, *durations = (value.name for value in graph.output)
+    cuts = {TAIL: ([last, *plan.tail_cuts], [waveform])} if plan.has_tail else {}
     cuts[FRONT] = ([value.name for value in graph.input], [*plan.cuts, *durations])
     try:
-        index = _write_arrays(plan, panel, lambda name: numpy_helper.to_array(stored[name]), arrays)
+        index = _write_arrays(plan, panel, StoredWeights(graph), arrays)
         extractor = Extractor(model)
         graphs = {file: extractor.extract_model(*cut).SerializeToString() for file, cut in cuts.items()}
     except (LookupError, ValueError) as error:

@@ -72,6 +72,8 @@ class Layers(Graph):
         """`kernels` are by layer, and the small `tensors` by their stored names."""
         self.layers, self.kernels, self.tensors, self.convolve = part.layers, kernels, tensors, convolve
         self.last_reader = {name: reader for reader, layer in part.layers.items() for name in signals_of(layer)}
+        # For each layer, the signals that no later layer reads.
+        self.spent = {name: [read for read, last in self.last_reader.items() if last == name] for name in part.layers}
         readers = (layer for layer in part.layers.values() if isinstance(layer, Conv | DepthwiseUpsample))
         self.normalised = {layer.input for layer in readers if layer.activation.norm}
         # A new buffer's pages cost as much to touch as a small layer does to compute.
@@ -97,10 +99,9 @@ class _Run:
     def result(self) -> dict[str, NDArray[Any]]:
         for name, layer in self._graph.layers.items():
             self._signals[name] = made = self._layer(name, layer)
-            for read in dict.fromkeys(signals_of(layer)):
-                if self._graph.last_reader[read] == name:
-                    buffer = self._signals.pop(read).buffer
-                    self._spare += [buffer] if buffer is not None and buffer is not made.buffer else []
+            for read in self._graph.spent[name]:
+                if (buffer := self._signals.pop(read).buffer) is not None and buffer is not made.buffer:
+                    self._spare.append(buffer)
         self._graph.spare.append([buffer for buffer in self._spare if len(buffer) <= LARGEST_KEPT])
         return {name: self._signals[name].values.T[None]}
 
@@ -113,8 +114,8 @@ class _Run:
             return Signal.of(*(self._signals[source].values[:, slice(*span)].copy() for source, *span in layer.slices))
         values = self._signals[layer.input].values
         if layer.op == "gate":
-            filters, gates = np.split(values, 2, axis=1)
-            return Signal.of(np.tanh(filters) * (np.tanh(gates * 0.5) * 0.5 + 0.5))
+            half = values.shape[1] // 2
+            return Signal.of(np.tanh(values[:, :half]) * (np.tanh(values[:, half:] * 0.5) * 0.5 + 0.5))
         if layer.op == "tanh":
             # Only the caller reads this result, so it needs no padding.
             return Signal(np.tanh(values), values.shape[1])

@@ -57,7 +57,9 @@ TARGET static inline void NAMED(activate)(const struct layer *layer, const float
     const float rounder = 0x1.8p23f, slope = layer->slope;
     const int64_t width = layer->shape.inputs, snake = layer->shape.snake;
     const float *each = layer->data[CHANNELS];
+    const int64_t ahead = ceiling(FLOATS_AHEAD, width) * width * layer->shape.dilation;
     for (int64_t c = 0; c < width; c += LANES) {
+        FETCH(x + c, ahead);
         VECTOR v = AT(x + c) * AT(each + c) + AT(each + width + c);
         if (snake) {
             VECTOR turns = v * AT(each + 2 * width + c), r = turns - ((turns + rounder) - rounder), square = r * r;
@@ -78,14 +80,16 @@ TARGET static void NAMED(finish)(const struct layer *layer, const float *result,
     const float *residual = layer->floats[RESIDUAL] ? layer->data[RESIDUAL] : NULL, *bias = layer->data[BIAS] + column;
     const float *addend = layer->floats[ADDEND] ? layer->data[ADDEND] : NULL, gain = layer->gain;
     float *y = layer->data[Y];
+    const int64_t ahead = ceiling(FLOATS_AHEAD, width) * step;
     for (int part = 0; sums && part < SUM_PARTS; part++)
         for (int64_t c = 0; c < width; c++) sums[part * outputs + c] = part == STEPS ? count : 0;
     for (int64_t row = 0, at = first * outputs + column; row < count; row++, at += step)
         for (int64_t c = 0; c < width; c += LANES) {
             VECTOR v = AT(result + row * width + c) + AT(bias + c);
-            if (residual) v += AT(residual + at + c);
+            FETCH(y + at + c, ahead);
+            if (residual) FETCH(residual + at + c, ahead), v += AT(residual + at + c);
             v *= gain;
-            if (addend) v += AT(addend + at + c);
+            if (addend) FETCH(addend + at + c, ahead), v += AT(addend + at + c);
             AT(y + at + c) = v;
             if (!sums) continue;
             if (!row) AT(sums + ORIGIN * outputs + c) = v;

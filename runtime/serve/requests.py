@@ -16,6 +16,7 @@ from voxkiln.runtime.serve.errors import ApiError
 from voxkiln.runtime.serve.limits import Limits
 from voxkiln.runtime.serve.models import Model, choose
 from voxkiln.runtime.serve.pauses import Piece
+from voxkiln.runtime.speaking.stream import STREAMED, SpeechStream
 
 _TTSBOT_LANGUAGES = {"kr": "ko", "jp": "ja"}
 # TTSBot sends raw chat messages. Each model gets whichever of these settings it supports.
@@ -45,9 +46,12 @@ class SpeechRequest:
             message = f"The text has {characters} characters, and {self.limits.characters} are allowed. Split it."
             raise ApiError.of_field(self.params["input"], message, "string_too_long")
 
-    def pieces(self, text: str, *, timed: bool) -> Iterator[Piece]:
-        guard = SpeechGuard(self, timed=timed)
-        yield from guard.pieces(self.model.speaker.stream(text, **self.arguments))
+    def new_stream(self, *, streams: bool) -> SpeechStream:
+        return self.model.speaker.new_stream(**(STREAMED if streams else {}) | self.arguments)
+
+    def pieces(self, text: str, *, timed: bool, streams: bool) -> Iterator[Piece]:
+        guard, stream = SpeechGuard(self, timed=timed), self.new_stream(streams=streams)
+        yield from guard.pieces(stream.speech(stream.utterances(text)))
         guard.require_sound()
 
 

@@ -20,6 +20,8 @@ from voxkiln.runtime.text.settling import BLOCK_CHARACTERS
 
 # More gain than this would only turn a broken voice's faint noise into loud noise.
 MOST_GAIN_DB = 30
+# The default settings for speech that is heard while it is being made.
+STREAMED: dict[str, Any] = {"whole_sentences": False}
 
 
 class SpeechStream:

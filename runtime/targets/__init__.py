@@ -45,6 +45,7 @@ class Target(ABC):
 class GraphTarget(Target):
     # Whether it rounds a float graph to integers. Verification chooses its tolerances by this.
     quantises: ClassVar[bool] = False
+    has_own_kernels: ClassVar[bool] = False
 
     @abstractmethod
     def open(self, model: Path | bytes) -> Graph:

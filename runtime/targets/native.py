@@ -17,28 +17,36 @@ from voxkiln.runtime.native import preparing
 from voxkiln.runtime.native.convolving import Convolver
 from voxkiln.runtime.native.layer_plan import LAYER_PLAN, LayerPlan, linears_of
 from voxkiln.runtime.native.running import Layers
-from voxkiln.runtime.options import read_as
 from voxkiln.runtime.targets import Graph
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.tiling import Tiled, TileStage
 
 # The last stage has the longest signals. With this many frames at a time, they stay in the processor's cache.
-CACHED_FRAMES = 48
+CACHED_FRAMES = 96
 
 
 class Native(Cpu):
+    has_own_kernels = True
+
     def __init__(self) -> None:
         self._vectors, self._open = Convolver(1).vectors, ExitStack()
+        self._plans: dict[Path, LayerPlan] = {}
 
     def accept(self, bundle: Bundle) -> None:
-        if LAYER_PLAN not in bundle.manifest.files:
-            raise TargetUnavailable(
-                f"Target native needs a {LAYER_PLAN}, which {bundle.folder} lacks. "
-                "Export it as VITS or Kokoro with format=onnx, precision=fp32 and fast=true."
-            )
+        self._plan_of(bundle)
 
     def open_on_own_kernels(self, bundle: Bundle, edit: Edit | None) -> Chain:
-        plan = read_as(LayerPlan, bundle.file(LAYER_PLAN), "a plan of layers for the native target")
+        return self.open_by_plan(bundle, self._plan_of(bundle), edit)
+
+    def _plan_of(self, bundle: Bundle) -> LayerPlan:
+        if (plan := self._plans.get(bundle.folder) or bundle.layer_plan()) is None:
+            raise TargetUnavailable(
+                f"Target native needs a {LAYER_PLAN}, which {bundle.folder} lacks. "
+                "Use target cpu, or export it again as VITS or Kokoro, without fast=false."
+            )
+        return self._plans.setdefault(bundle.folder, plan)
+
+    def open_by_plan(self, bundle: Bundle, plan: LayerPlan, edit: Edit | None) -> Chain:
         # Two tiles side by side never wait for each other, as threads within a small layer do.
         tiled = all(part.receptive_field is not None for part in plan.parts)
         workers = 2 if tiled and thread_count() > 1 else 1

@@ -20,6 +20,8 @@ class TextSettings(Options):
     paragraph_pause: float = Field(0.3, ge=0, le=10)
     # In LUFS. `model` leaves the speech as loud as the model makes it.
     loudness: Annotated[float, Field(ge=-40, le=-10)] | Literal["model"] = DEFAULT_LUFS
+    # False lets a model that cannot give part of a sentence start with its first clause. Streams make that the default.
+    whole_sentences: bool = True
 
 
 class ReadingSettings(TextSettings):

@@ -11,8 +11,6 @@ from importlib import metadata, util
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import Requirement
-
 from voxkiln.runtime.errors import InputError, SetupError, VoxkilnError, first_line, unknown
 from voxkiln.runtime.storage import sha256
 from voxkiln.runtime.text.front_end import Phonemizer
@@ -130,6 +128,7 @@ def _knows(name: str, language: str) -> bool | None:
 
 
 def _backing_libraries(name: str) -> list[str]:
+    from packaging.requirements import Requirement
     from scriptconv.phonemizers.registry import PHONEMIZER_REGISTRY
 
     extra, found = PHONEMIZER_REGISTRY[name][2], []

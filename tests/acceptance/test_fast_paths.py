@@ -6,7 +6,10 @@ import pytest
 from bench import texts
 from tests.support import build
 from tests.support.kokoro import REPO
-from voxkiln.runtime import hub, load, verify
+from voxkiln.eval.options import EvalOptions
+from voxkiln.eval.scorers.suite import Scorers
+from voxkiln.eval.text.accuracy import pooled_rate, word_errors
+from voxkiln.runtime import Speech, hub, load, verify
 from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.engines.kokoro.package import graph_inputs
 from voxkiln.runtime.engines.kokoro.pieces import symbol_ids
@@ -29,6 +32,25 @@ def test_kokoro_is_lossless_at_5_and_30_seconds(kokoro_build):
             assert score >= 60
 
 
+def test_what_starting_with_the_first_clause_costs(kokoro_build, shared_data):
+    """Each of LJ Speech's transcripts that a stream cuts, in a woman's voice and a man's by turns."""
+    rows = (shared_data / "ljspeech-mini" / "metadata.csv").read_text("utf-8").splitlines()
+    lines, takes, scorers, figures = [], {"whole": [], "streamed": []}, Scorers(EvalOptions()), {}
+    with load(kokoro_build(*KOKORO)) as speaker:
+        for line in (row.split("|")[-1] for row in rows):
+            voice = ("af_heart", "am_michael")[len(lines) % 2]
+            if len(pieces := list(speaker.stream(line, voice=voice))) > len(list(speaker.read(line))):
+                lines.append(line)
+                takes["whole"].append(speaker.speak(line, voice=voice))
+                takes["streamed"].append(Speech.joined(pieces))
+    for name, clips in takes.items():
+        heard = scorers.heard_each(scorers.recogniser_for("en-us"), clips, "en-us")
+        errors = pooled_rate(word_errors(*pair, "en-us") for pair in zip(lines, heard, strict=True))
+        figures[name] = errors, np.mean([*map(scorers.distill_mos.score, clips)]), sum(clip.seconds for clip in clips)
+    print(f"{len(lines)} texts: WER, Distill-MOS and seconds {figures}")
+    assert figures["streamed"][0] <= figures["whole"][0] + 0.01 and figures["streamed"][1] >= figures["whole"][1] - 0.1
+
+
 @pytest.mark.parametrize(
     ("recipe", "keys", "precisions"),
     [("kokoro", KOKORO, ("fp32", "fp16", "int8", "auto")), ("vits", (), ("fp32", "fp16", "auto"))],
@@ -40,7 +62,7 @@ def test_each_precision_verifies_and_loses_no_words(voxkiln, shared_data, tmp_pa
         result = verify(bundle)
         worst = np.max([check.value for check in result.checks if "log-mel" in check.name], initial=0)
         print(f"{bundle.parent.name}: {(bundle / 'model.onnx').stat().st_size / 1e6:.1f} MB, {worst:.2f} dB")
-        assert result.verdict == "verified on cpu"
+        assert result.verdict == "verified on cpu" and (result.ran_on("native") or bundle is bundles[0])
     sentences = f"sentences={shared_data / 'sentences' / 'en.txt'}"
     outcome = voxkiln("eval", *bundles, sentences, "count=20", "whisper=base", f"out={tmp_path / 'eval'}")
     print(outcome.out)

@@ -16,7 +16,6 @@ from voxkiln.quantize.mixed import Mix, Search, layer_record, uniform
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
 from voxkiln.runtime.bundle.probes import Tensors
-from voxkiln.runtime.bundle.side_files import side_files
 from voxkiln.runtime.chain import tile_marks
 from voxkiln.runtime.console import note, warn
 from voxkiln.runtime.engines import family_of
@@ -29,6 +28,8 @@ from voxkiln.runtime.verification.tolerances import REDUCTION, TOLERANCES
 SHARE_SPENT = 0.9
 # A smaller ratio of times than this may be only the noise of a busy machine.
 SLOWER = 1.15
+# Earlier releases would choose the native kernels for a bundle with a plan, and could not read its reduced weights.
+PLAN_VERSION = 4
 
 
 def reduce(options: PrecisionOptions, out: Path, bundle: Path) -> None:
@@ -44,19 +45,16 @@ def reduce(options: PrecisionOptions, out: Path, bundle: Path) -> None:
     else:
         mix = uniform(model, options.precision)
     reduced, made = mix.applied(model), source.linked_into(out)
-    # The native kernels read only float weights, so their plan of layers is dropped.
-    for name in (spec.file, LAYER_PLAN):
-        (out / name).unlink(missing_ok=True)
+    (out / spec.file).unlink()
     size = (out / spec.file).write_bytes(serialise(reduced))
     trials = load_trial(reduced), load_trial(model)
     after, before = map(min, zip(*([trial.seconds() for trial in trials] for _ in range(5)), strict=True))
     note(f"  {size / path.stat().st_size:.0%} of the float model's size, {after / before:.0%} of its time")
     if after / before > SLOWER:
-        warn(f"precision={options.precision} is slower than fp32 on this machine")
+        warn(f"precision={options.precision} is slower than fp32 in ONNX Runtime on this machine")
     details = source.manifest.details | {REDUCTION: _account(options, model, mix)}
-    if "side_files" in details:
-        details["side_files"] = {name: each for name, each in side_files(source).items() if name != LAYER_PLAN}
-    made.resealed(precision=options.precision, details=details)
+    version = max(source.manifest.format_version, PLAN_VERSION if LAYER_PLAN in source.manifest.files else 1)
+    made.resealed(precision=options.precision, details=details, format_version=version)
 
 
 class _Trial:

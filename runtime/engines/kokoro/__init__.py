@@ -13,7 +13,10 @@ from voxkiln.runtime.targets._speech_program import SpeechProgram
 
 # audio.cpp and CrispASR each define a GGUF layout, and run the whole model themselves.
 _GGUF: dict[str, type[GgufPackage]] = {"audiocpp": AudioCppPackage, "crispasr": CrispAsrPackage}
-_PROGRAMS = {"audiocpp": Descriptor(("audiocpp",), graphs="whole"), "crispasr": Descriptor(("ggml",), graphs="whole")}
+_PROGRAMS = {
+    format: Descriptor((target,), graphs="whole", takes_kernels=True)
+    for format, target in (("audiocpp", "audiocpp"), ("crispasr", "ggml"))
+}
 
 
 def _engine(bundle: Bundle, placement: Placement) -> KokoroEngine:

@@ -13,12 +13,12 @@ from voxkiln.runtime.bundle.probes import Tensors
 from voxkiln.runtime.chain import Chain
 from voxkiln.runtime.engines import Engine, Request
 from voxkiln.runtime.engines.kokoro.choosing import choose
+from voxkiln.runtime.engines.kokoro.clauses import growing_parts, trimmed
 from voxkiln.runtime.engines.kokoro.package import (
     GRAPH_GAIN,
     SAMPLE_RATE,
     GgufPackage,
     Package,
-    Weights,
     graph_inputs,
     graph_specs,
 )
@@ -52,10 +52,17 @@ class GraphEngine(KokoroEngine):
     def stream(self, request: Request[ReadingSettings]) -> Iterator[Audio | TimedSymbols]:
         styles = mixed(choose(self.reader.voices, request.voice, request.language)[0], self.package.styles)
         for line in self.reader.read(request):
-            symbols = "".join(filter(self.package.vocabulary.__contains__, line.phonemes or ""))
-            outputs = self.run(graph_inputs(symbol_ids(symbols, self.package.vocabulary), styles, request.speed))
-            yield timed_symbols(symbols, outputs[SYMBOL_DURATIONS], outputs["waveform"][0])
-            yield outputs["waveform"][0] / GRAPH_GAIN
+            sentence = "".join(filter(self.package.vocabulary.__contains__, line.phonemes or ""))
+            said = request.carried.get("symbols said", 0)
+            request.carried["symbols said"] = said + len(sentence)
+            parts = [sentence] if request.settings.whole_sentences else list(growing_parts(sentence, said))
+            for index, symbols in enumerate(parts):
+                outputs = self.run(graph_inputs(symbol_ids(symbols, self.package.vocabulary), styles, request.speed))
+                audio = outputs["waveform"][0]
+                timed = timed_symbols(symbols, outputs[SYMBOL_DURATIONS], audio)
+                yield from trimmed(
+                    timed, audio / GRAPH_GAIN, request.speed, at_start=index > 0, at_end=index < len(parts) - 1
+                )
 
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
         return self.chain.run(inputs)
@@ -66,17 +73,14 @@ class GraphEngine(KokoroEngine):
 
 
 class DequantisedEngine(GraphEngine):
-    """Feeds a GGUF's tensors, as floats, to the bundle's weightless graph. This tests the weights, but not ggml."""
+    """Puts a GGUF's tensors, as floats, into the bundle's weightless graph. This tests the weights, but not ggml."""
 
     package: GgufPackage
     caveat = "dequantised weights, not ggml"
 
     @cached_property
-    def weights(self) -> Weights:
-        return self.package.weights()
-
-    def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
-        return super().run({**self.weights, **inputs})
+    def chain(self) -> Chain:
+        return self.placement.load_timed_chain(self.bundle, graph_specs(self.bundle), self.package.with_weights)
 
 
 class ProgramEngine(KokoroEngine):

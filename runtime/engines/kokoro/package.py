@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,9 @@ from voxkiln.runtime.engines import family_of, is_split
 from voxkiln.runtime.errors import ModelFault, damaged
 from voxkiln.runtime.storage import read_json
 from voxkiln.runtime.verification.consistency import SOURCE, StatedValues
+
+if TYPE_CHECKING:
+    import onnx
 
 SAMPLE_RATE = 24_000
 # A voice has one style row for each length of input.
@@ -170,10 +173,16 @@ class GgufPackage(Package):
             elif self.tensors[name].shape != shape:
                 yield f"tensor {name} is {list(self.tensors[name].shape)}, not {list(shape)}"
 
-    def weights(self) -> Weights:
+    def with_weights(self, model: "onnx.ModelProto", path: Path) -> "onnx.ModelProto":
+        """The weightless graph, with this file's weights in place of those inputs. Edits `model` in place."""
+        from onnx import numpy_helper
+
         if fault := next(self.tensor_faults(), None):
             raise self.file.damaged(fault)
         try:
-            return {name: self.weight(name) for name in self._shapes}
+            for entry in [entry for entry in model.graph.input if entry.name in self._shapes]:
+                model.graph.initializer.append(numpy_helper.from_array(self.weight(entry.name), entry.name))
+                model.graph.input.remove(entry)
         except NotImplementedError as error:
             raise self.file.damaged(str(error)) from None
+        return model

@@ -84,7 +84,8 @@ class VitsEngine(Engine[VitsSettings]):
             voice.noise_w if settings.noise_w is None else settings.noise_w,
         )
         # A bare voice may draw its noise in a way that cannot be seeded, so its graph is edited only if a seed is set.
-        seeded = request.seed is not None or not self._is_bare
+        # One that runs on the kernels has shown that it can be.
+        seeded = request.seed is not None or not self._is_bare or self.placement.graph_target("model").has_own_kernels
         for index, symbols in enumerate(self.reader.pieces(request.text, settings)):
             ids = voice.ids(symbols)
             chain = self.placement.load_timed_chain(self.bundle, self._specs, with_noise_inputs if seeded else None)

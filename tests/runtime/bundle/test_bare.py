@@ -4,9 +4,11 @@ import json
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 
 from voxkiln.runtime import hub, load
+from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.text import phoonnx
 
@@ -41,9 +43,35 @@ def catalogue(bare, tmp_path, monkeypatch):
 def test_a_bare_voice_speaks_like_its_bundle_however_it_is_named(tiny_voice, bare, catalogue):
     expected = load(tiny_voice).speak("Go on!", seed=1).samples
     for source in (bare, f"{bare}.json", bare.parent, NAME):
-        with load(source) as speaker:
+        with load(source, "cpu") as speaker:
             assert np.array_equal(speaker.speak("Go on!", seed=1).samples, expected)
             assert "not verified" in speaker.label
+
+
+def with_another_slope(voice):
+    """A graph with every layer that the plan names, and an activation that the plan does not know of."""
+    model = onnx.load(voice)
+    next(node for node in reversed(model.graph.node) if node.op_type == "LeakyRelu").attribute[0].f = 0.9
+    onnx.save(model, voice)
+
+
+@pytest.mark.parametrize(("change", "target"), [(lambda _: None, "native"), (with_another_slope, "cpu")])
+def test_it_speaks_on_the_kernels_only_if_they_say_what_its_graph_says(bare, capsys, change, target):
+    change(bare)
+    expected = load(bare, "cpu").speak("Go on, then!", seed=1).samples
+    for _ in range(2):
+        capsys.readouterr()
+        with load(bare) as speaker:
+            assert speaker.target == target and snr_db(expected, speaker.speak("Go on, then!", seed=1).samples) > 80
+    assert "once" not in capsys.readouterr().err
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("name", ["en_US-ljspeech-medium", "en_GB-cori-high"])
+def test_a_published_voice_speaks_on_the_kernels(name):
+    with load(name) as fast, load(name, "cpu") as plain:
+        expected, actual = (each.speak("The kiln is still warm.", seed=1).samples for each in (plain, fast))
+        assert fast.target == "native" and snr_db(expected, actual) > 65
 
 
 def test_eval_takes_a_bare_voice(voxkiln, bare, tmp_path):

@@ -19,6 +19,7 @@ from tests.support import build, damaged_copy
 from tests.support.vits import QUICK, TEXTS, write_corpus
 from voxkiln.runtime import load, verify
 from voxkiln.runtime.audio.measures import snr_db
+from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.native import preparing, running
 from voxkiln.runtime.native.layer_plan import LAYER_PLAN, Conv
 from voxkiln.runtime.storage import cache_folder
@@ -55,6 +56,24 @@ def test_it_is_chosen_and_verified_and_says_what_cpu_says(voice):
 
 def test_kokoro_is_too(kokoro_stand_in):
     assert is_verified_on_both(kokoro_stand_in("onnx"))
+
+
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_a_smaller_voice_speaks_on_the_kernels_as_it_does_on_cpu(voice, tmp_path, precision):
+    bundle = build(
+        "vits", tmp_path, f"source={voice}", f"precision={precision}", "budget=3", "until=export", "sherpa_words=0"
+    )
+    chosen, samples = said(bundle)
+    assert is_verified_on_both(bundle) and chosen == "native" and snr_db(said(bundle, "cpu")[1], samples) > 80
+    # The release before could not read such weights for its kernels, so it has to refuse the bundle.
+    assert Bundle.open(bundle).manifest.format_version == 4
+
+
+@pytest.mark.parametrize("format", ["audiocpp", "crispasr"])
+def test_a_gguf_speaks_on_the_kernels_but_is_not_verified_by_them(kokoro_stand_in, format):
+    result, (chosen, samples) = verify(bundle := kokoro_stand_in(format), ["native"]), said(bundle)
+    assert result.ran_on("native") and result.verdict == "not run on its target"
+    assert chosen == "native" and snr_db(said(bundle, "cpu")[1], samples) > 60
 
 
 @pytest.mark.real
