@@ -76,7 +76,7 @@ def fits(page, screenshot):
     script = """() => [...document.querySelectorAll("body *:not(option, optgroup, svg *)")]
         .filter((each) => each.checkVisibility() && each.getBoundingClientRect().right > innerWidth + 1)
         .map((each) => each.outerHTML.slice(0, 80))"""
-    assert page.evaluate(script) == []
+    assert (too_wide := page.evaluate(script)) == [], too_wide
 
 
 def settled(page, status):
