@@ -17,6 +17,7 @@ from voxkiln.runtime.console import note, progress
 from voxkiln.runtime.errors import CheckFailed, InputError
 from voxkiln.runtime.extras import require_extra
 from voxkiln.runtime.options import parse
+from voxkiln.runtime.speaking.stream import STREAMED
 from voxkiln.runtime.text.files import decoded_pieces
 from voxkiln.runtime.words import Timing
 from voxkiln.runtime.words.subtitles import check_subtitles, write_subtitles
@@ -42,8 +43,6 @@ def run(arguments: Namespace) -> int:
     if arguments.check:
         raise InputError("--check listens to the files of a --batch. To score one text, use `voxkiln eval`.")
     output = _output(arguments, keys)
-    # A server streams by default, so a file has to ask it for whole sentences.
-    settings = {"whole_sentences": not isinstance(output, AudioPipe)} | settings
     # A file appears only when it is whole, so nothing would be gained by speaking before the text has ended.
     is_live = "-" in (typed, file) and not isinstance(output, AudioFile) and not (arguments.show and output)
     with _text(typed, file, is_live=is_live) as text:
@@ -130,6 +129,7 @@ def _speak(
     is_long: bool,
 ) -> None:
     total = sum(1 for _ in speaker.new_stream(**given).utterances(text())) if is_long else None
+    given = (STREAMED if isinstance(output, AudioPipe) else {}) | given
     stream, timings = speaker.new_stream(speed=arguments.speed, seed=arguments.seed, **given), []
 
     def samples(pieces: Iterable[Speech]) -> Iterator[Audio]:

@@ -65,7 +65,8 @@ def create_app(
     )
     async def create_speech(request: Request) -> Response:
         body = await read_body(request, SpeechBody, limits)
-        return SpokenReply(speech_request(body, models, limits), body.input, _framing(body))
+        asked = speech_request(body, models, limits)
+        return SpokenReply(asked.live() if _is_live(body) else asked, body.input, _framing(body))
 
     @app.websocket(SOCKET_ROUTE)
     async def speak_text_in_pieces(socket: WebSocket) -> None:
@@ -87,7 +88,7 @@ def create_app(
         except InputError as error:
             raise ApiError.of_field("model", str(error)) from None
         framing = Captioned(format_of(body, "mp3"), streams=body.stream, timestamps=body.return_timestamps)
-        return SpokenReply(asked, body.input, framing)
+        return SpokenReply(asked.live() if body.stream else asked, body.input, framing)
 
     @app.post(
         TTSBOT_ROUTE, openapi_extra=described(TtsBotBody), responses=_replies(TtsBotError, ["audio/wav"]), **speaking
@@ -140,6 +141,12 @@ def _framing(body: SpeechBody) -> Framing:
     # Many decoders, libsndfile among them, cannot read a FLAC file whose header lacks the length.
     streams = body.stream_format is not None or body.response_format != "flac" if body.stream is None else body.stream
     return Framing(format_of(body, "mp3"), streams=streams)
+
+
+def _is_live(body: SpeechBody) -> bool:
+    """A plain request is streamed too, but most such clients save a file. Samples without a header are for playing."""
+    is_raw = format_of(body, "mp3").usual_rate is not None
+    return body.stream_format is not None or is_raw if body.stream is None else body.stream
 
 
 def _replies(error: type, media_types: list[str]) -> dict[int | str, dict[str, Any]]:

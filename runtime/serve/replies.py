@@ -45,9 +45,7 @@ class SpokenReply(Response):
             tasks.cancel_scope.cancel()
 
         worker = self._request.model.worker
-        work = partial(
-            self._request.pieces, self._text, timed=self._framing.needs_timing, streams=self._framing.streams
-        )
+        work = partial(self._request.pieces, self._text, timed=self._framing.needs_timing)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(stop_on_disconnect)
             try:

@@ -1,8 +1,8 @@
 """Turn a request's body into a call of one model, refusing what can be refused without waiting in its queue."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from pydantic import ValidationError
@@ -28,7 +28,7 @@ class SpeechRequest:
     """All that was asked for but the text, which may be still to come."""
 
     model: Model
-    # The keyword arguments of `Speaker.stream`.
+    # The keyword arguments of `Speaker.new_stream`.
     arguments: dict[str, Any]
     # For each field that an engine can blame, its name in the request.
     params: dict[str, str]
@@ -46,11 +46,15 @@ class SpeechRequest:
             message = f"The text has {characters} characters, and {self.limits.characters} are allowed. Split it."
             raise ApiError.of_field(self.params["input"], message, "string_too_long")
 
-    def new_stream(self, *, streams: bool) -> SpeechStream:
-        return self.model.speaker.new_stream(**(STREAMED if streams else {}) | self.arguments)
+    def live(self) -> Self:
+        """The request of a client that plays the speech as it arrives."""
+        return replace(self, arguments=STREAMED | self.arguments)
 
-    def pieces(self, text: str, *, timed: bool, streams: bool) -> Iterator[Piece]:
-        guard, stream = SpeechGuard(self, timed=timed), self.new_stream(streams=streams)
+    def new_stream(self) -> SpeechStream:
+        return self.model.speaker.new_stream(**self.arguments)
+
+    def pieces(self, text: str, *, timed: bool) -> Iterator[Piece]:
+        guard, stream = SpeechGuard(self, timed=timed), self.new_stream()
         yield from guard.pieces(stream.speech(stream.utterances(text)))
         guard.require_sound()
 

@@ -72,7 +72,7 @@ class LiveText:
 
     @cached_property
     def _stream(self) -> SpeechStream:
-        return self.request.new_stream(streams=True)
+        return self.request.live().new_stream()
 
     def _pieces(self, text: str, is_last: bool) -> Iterator[Piece]:
         """This runs on the worker's thread."""
