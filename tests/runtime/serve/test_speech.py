@@ -48,6 +48,18 @@ def test_whole_files_state_their_length(server):
     assert np.array_equal(soundfile.read(io.BytesIO(flac))[0], decoded(whole, "wav")[0])
 
 
+@pytest.mark.parametrize(
+    ("fields", "is_whole"),
+    [({}, True), ({"stream": True}, False), ({"stream": True, "settings": {"whole_sentences": True}}, True)],
+)
+def test_kokoro_starts_with_a_clause_only_for_a_client_that_asks_for_a_stream(server, models, fields, is_whole):
+    text = "When it was dark, we all went home."
+    reply = server.speak(text, model="koko", **fields)
+    pieces = models["koko"].speaker.stream(text, whole_sentences=is_whole)
+    expected = np.concatenate([piece.samples for piece in pieces])
+    assert np.allclose(decoded(reply.content, "wav")[0], expected, atol=1e-4)
+
+
 def test_events_carry_the_same_audio(server):
     reply = server.speak(TEXT, seed=1, response_format="opus", stream_format="sse")
     *deltas, done = (json.loads(line.removeprefix("data: ")) for line in reply.content.decode().split("\n\n")[:-1])
