@@ -23,7 +23,7 @@ class Setup(Options):
     out: Path = Path("out/bench")
     # False keeps the bundles that an earlier run left in `out`, even if the code has changed since.
     rebuild: bool = True
-    # The interpreter of an environment that has Piper's trainer, with its alignment extension built.
+    # The interpreter of an environment with Piper's trainer built from source, to time instead of its wheel.
     piper_trainer: ExistingPath | None = None
 
     def bundle(self, name: str, recipe: str, *keys: str, until: str = "export") -> Path:

@@ -17,4 +17,7 @@ def sides(piper_trainer: Path | None, **arguments: object) -> list[Side]:
 
 def benchmarks(setup: Setup) -> Iterator[Benchmark]:
     default = Side("voxkiln, source-filter", "bench.sides.training:ours", {"decoder": "source-filter"})
-    yield Benchmark("VITS training step", [*sides(setup.piper_trainer), default], rounds=3)
+    piper, adversarial = sides(setup.piper_trainer)
+    if setup.piper_trainer is None:
+        piper = Side(piper.label, "bench.sides.training:piper_from_its_wheel", {}, setup.peer("piper-trainer"))
+    yield Benchmark("VITS training step", [piper, adversarial, default], rounds=5)

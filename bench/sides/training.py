@@ -3,9 +3,11 @@
 import itertools
 import logging
 import queue
+import sys
 import threading
 import warnings
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import lightning
@@ -32,6 +34,16 @@ def piper(threads: int, batch_size: int = len(SECONDS), shapes: int = 1, **loop:
         spectrogram = torch.stft(audio[:, 0], FFT, HOP, window=torch.hann_window(FFT), return_complex=True).abs()
         batches.append(Batch(ids, id_counts, spectrogram[:, :, :-1].contiguous(), frames, audio, frames * HOP))
     return _stepper(VitsModel(batch_size=batch_size, mos_metric=None), batches, **loop)
+
+
+def piper_from_its_wheel(threads: int) -> Work:
+    """The wheel lacks the compiled alignment search, so it is given Glow-TTS's, which has its two axes swapped."""
+    from monotonic_alignment_search import maximum_path
+
+    search = ModuleType("piper.train.vits.monotonic_align")
+    vars(search)["maximum_path"] = lambda scores, mask: maximum_path(scores.mT.contiguous(), mask.mT).mT
+    sys.modules[search.__name__] = search
+    return piper(threads)
 
 
 def ours(threads: int, batch_size: int = len(SECONDS), shapes: int = 1, decoder: Any = "hifi-gan", **loop: Any) -> Work:

@@ -154,9 +154,9 @@ class ScriptedSpeaker:
         self.begun, self.go = [], threading.Semaphore(0)
 
     def new_stream(self, **_):
-        return SimpleNamespace(feed=self.stream, finish=self.stream)
+        return SimpleNamespace(feed=self._speech, finish=self._speech, utterances=str, speech=self._speech)
 
-    def stream(self, text, **_):
+    def _speech(self, text):
         for word in text.split():
             self.begun.append(word)
             if word == "wait":

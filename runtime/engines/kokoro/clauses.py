@@ -37,8 +37,8 @@ def trimmed(
     timed: TimedSymbols, audio: Audio, speed: float, *, at_start: bool, at_end: bool
 ) -> tuple[TimedSymbols, Audio]:
     """The model puts a sentence's silence around every run. Inside a sentence, most of that is cut off."""
-    heard = np.flatnonzero(np.abs(audio) > QUIET * np.abs(audio).max()) if at_start or at_end else ()
-    if not len(heard):
+    heard = np.flatnonzero(np.abs(audio) > QUIET * np.abs(audio).max())
+    if not (len(heard) and (at_start or at_end)):
         return timed, audio
     margin = round(HALF_PAUSE_SECONDS / speed * SAMPLE_RATE)
     start = max(0, heard[0] - margin) if at_start else 0

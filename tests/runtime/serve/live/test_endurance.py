@@ -57,7 +57,8 @@ def test_a_client_that_never_reads_is_dropped(kind):
 @pytest.mark.parametrize("piece", ["silence ", "", None], ids=["text", "empty pieces", "nothing"])
 def test_a_client_that_never_stops_sending_or_never_starts_is_dropped(kind, piece):
     def flood():
-        with suppress(OSError, ConnectionClosed):
+        # Writing to a Wyoming client that has been closed raises ValueError.
+        with suppress(OSError, ValueError, ConnectionClosed):
             while piece is not None:
                 client.add(piece)
 
