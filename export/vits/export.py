@@ -20,9 +20,9 @@ from voxkiln.export.vits.sherpa import WORD_LIST, has_word_list, write_lexicon
 from voxkiln.export.vits.split import split
 from voxkiln.runtime.bundle.manifest import Bundle, Manifest
 from voxkiln.runtime.engines.vits.description import lexicon_metadata, stated_facts
-from voxkiln.runtime.engines.vits.layers import layer_plan_of
 from voxkiln.runtime.engines.vits.layout import DECODER, EMBEDDINGS, FRONT, MODEL, SHERPA_LEXICON
 from voxkiln.runtime.errors import CheckFailed
+from voxkiln.runtime.plans.vits import layer_plan_of
 from voxkiln.runtime.storage import sha256, write_json
 from voxkiln.runtime.verification.checks import failed
 from voxkiln.runtime.verification.contents import AUDIBLE

@@ -10,10 +10,10 @@ from voxkiln.convert.graphs import sources
 from voxkiln.convert.writers import Builder
 from voxkiln.runtime.bundle.probes import Probe
 from voxkiln.runtime.chain import TILE_MARKS
-from voxkiln.runtime.engines.vits import layers
 from voxkiln.runtime.engines.vits.description import DECODER_GEOMETRY
 from voxkiln.runtime.engines.vits.layout import LATENTS
 from voxkiln.runtime.engines.vits.noise import NOISE_INPUTS
+from voxkiln.runtime.plans.vits import receptive_field as hifi_gan_field
 from voxkiln.train.source_filter.networks import RECEPTIVE_FIELD
 from voxkiln.train.vits.architecture import Architecture
 
@@ -53,4 +53,4 @@ def made_fast(model: ir.Model, probes: Sequence[Probe]) -> tuple[ir.Model, dict[
 
 def receptive_field(size: Architecture, stages: range) -> int:
     """How many frames to either side can affect one frame of these stages' output."""
-    return RECEPTIVE_FIELD if size.decoder == "source-filter" else layers.receptive_field(size, stages)
+    return RECEPTIVE_FIELD if size.decoder == "source-filter" else hifi_gan_field(size, stages)

@@ -8,11 +8,11 @@ from voxkiln.runtime.bundle.manifest import Bundle, FileRecord, Manifest, find_b
 from voxkiln.runtime.engines.phoonnx import index
 from voxkiln.runtime.engines.phoonnx.files import SIDE_FILES, sample_rate_in
 from voxkiln.runtime.engines.vits import catalogue
-from voxkiln.runtime.engines.vits.bare_plan import proven_plan
 from voxkiln.runtime.engines.vits.layout import CONFIG, MODEL
 from voxkiln.runtime.engines.vits.voice import LARGEST_JSON_BYTES, follows_piper, read_voice, require_a_front_end
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.native.layer_plan import LayerPlan
+from voxkiln.runtime.plans.bare import proven_plan
 from voxkiln.runtime.storage import read_json, require_utf8
 
 LONGEST_HOP = 8192

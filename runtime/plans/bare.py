@@ -11,12 +11,12 @@ from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import external_files, read_onnx
 from voxkiln.runtime.console import note
 from voxkiln.runtime.engines.vits.engine import graph_inputs
-from voxkiln.runtime.engines.vits.layers import layer_plan_of
 from voxkiln.runtime.engines.vits.layout import CONFIG, MODEL
 from voxkiln.runtime.engines.vits.noise import draw_noise, with_noise_inputs
 from voxkiln.runtime.engines.vits.voice import Voice, read_voice
 from voxkiln.runtime.errors import InputError
 from voxkiln.runtime.native.layer_plan import LayerPlan
+from voxkiln.runtime.plans.vits import layer_plan_of
 from voxkiln.runtime.storage import cache_folder, digest, remembered, sha256
 from voxkiln.runtime.targets.cpu import Cpu
 from voxkiln.runtime.targets.native import Native
