@@ -96,8 +96,13 @@ def test_a_stored_checkpoint_with_rounds_exports_the_stored_bundle(stored, tmp_p
 @pytest.mark.parametrize(
     ("keys", "verdict", "changed"),
     [
-        ("kokoro languages=en-us format=audiocpp", NOT_RUN, ("kokoro-q8_0.gguf",)),
-        pytest.param("kokoro languages=en-us format=crispasr precision=bf16", NOT_RUN, (), marks=SECOND_OF_ITS_FAMILY),
+        ("kokoro languages=en-us format=audiocpp", NOT_RUN, ("kokoro-q8_0.gguf", "native.json")),
+        pytest.param(
+            "kokoro languages=en-us format=crispasr precision=bf16",
+            NOT_RUN,
+            ("native.json",),
+            marks=SECOND_OF_ITS_FAMILY,
+        ),
         pytest.param(
             "kokoro languages=en-us format=onnx", "verified on cpu", ("native.json",), marks=SECOND_OF_ITS_FAMILY
         ),
@@ -123,10 +128,10 @@ def test_a_stand_in_built_by_the_first_release_verifies_and_speaks(
 @pytest.mark.real
 def test_reproducing_a_stored_voice_names_what_differs(stored, voxkiln):
     outcome = voxkiln("reproduce", stored("bundle-1-vits-fp16"), f"source={stored('checkpoint-1') / 'last.ckpt'}")
-    # Its JSON held words of its corpus, and it had no word list, nor the graph's metadata for one.
+    # Its JSON held words of its corpus, and it had no word list, no metadata for one and no plan for the kernels.
     assert outcome.code == 1 and [
         line.split()[1] for line in outcome.out.splitlines() if line.startswith("failed")
-    ] == ["lexicon.txt:", "model.onnx:", "model.onnx.json:"]
+    ] == ["lexicon.txt:", "model.onnx:", "model.onnx.json:", "native.json:"]
 
 
 @pytest.mark.real

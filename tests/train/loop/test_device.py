@@ -15,7 +15,7 @@ from bench.synchronisation import Synchronised
 from tests.support import ROOT, build
 from tests.support.vits import QUICK, trained_weights
 from voxkiln.train.data.spectra import Spectra
-from voxkiln.train.loop import module
+from voxkiln.train.loop import module, stepping
 from voxkiln.train.loop.checkpoints import Checkpoints
 from voxkiln.train.vits.alignment import monotonic_alignment
 
@@ -118,7 +118,7 @@ def test_under_fp16_an_overflow_skips_its_step(tiny_corpus, tmp_path, monkeypatc
 @pytest.mark.real
 def test_under_fp16_endless_overflows_end_the_run(voxkiln, tiny_corpus, tmp_path, monkeypatch):
     overflowing(monkeypatch, range(100))
-    monkeypatch.setattr(module, "SMALLEST_LOSS_SCALE", module.FIRST_LOSS_SCALE / 2)
+    monkeypatch.setattr(stepping, "SMALLEST_LOSS_SCALE", stepping.FIRST_LOSS_SCALE / 2)
     outcome = voxkiln("build", "voice", f"out={tmp_path}", f"data={tiny_corpus}", "trainer.precision=fp16", *SMALL)
     assert outcome.code == 1 and "step 2" in outcome.err and "trainer.precision=fp32" in outcome.err
 
