@@ -18,7 +18,7 @@ MEL_BREAK_HZ = 1000
 SPECTRUM_FRAMES = 3
 # A predicted filter is an average, with formants that are broader than any real one's. So speech deepens each band's
 # difference from its neighbours by this share, as the postfilters of speech codecs do.
-SHARPENING = 0.5
+SHARPENING = 0.35
 # The neighbours lie within this share of the bands, to either side.
 NEIGHBOURHOOD = 0.1
 

@@ -18,7 +18,7 @@ PITCH_DILATIONS, PITCH_DROPOUT = (1, 2, 4), 0.2
 DILATIONS = (1, 2, 4, 1, 2, 1)
 FIRST_TAPS, TAPS = 5, 3
 # Sharper formants have higher peaks, which would clip at the recordings' level.
-SPOKEN_LEVEL = 0.45
+SPOKEN_LEVEL = 0.6
 # How many frames to either side can affect a frame: the layers reach some, and a filter rings for three more.
 RECEPTIVE_FIELD = FIRST_TAPS // 2 + sum(DILATIONS) + 4
 
