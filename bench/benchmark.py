@@ -37,6 +37,9 @@ class Side:
     arguments: Mapping[str, object] = field(default_factory=dict)
     python: Path | Absent = Path(sys.executable)
     environment: Mapping[str, str] = field(default_factory=dict)
+    # Such a side first runs in a process that is thrown away, so that its peak memory is not that of a first start.
+    # That happens just before it is timed, since the models of a whole run do not all fit the kernels' cache.
+    fills_a_cache: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,9 @@ def run_benchmark(benchmark: Benchmark, threads: int, rounds: int) -> list[Timin
             if isinstance(side.python, Absent):
                 timing.absent = side.python.reason
             else:
+                if side.fills_a_cache:
+                    with _start(side, side.python, threads) as first_start:
+                        _run(first_start, Timing(side.label))
                 worker = stack.enter_context(_start(side, side.python, threads))
                 _run(worker, timing)
                 timing.seconds.clear()

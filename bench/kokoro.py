@@ -6,7 +6,7 @@ import numpy as np
 
 from bench import texts
 from bench.benchmark import Benchmark, Side
-from bench.onnx_sides import for_sherpa, native_sides, prepare_native
+from bench.onnx_sides import for_sherpa, native_sides
 from bench.setup import Setup
 from voxkiln.export.kokoro.fetch import ONNX
 from voxkiln.runtime import hub
@@ -21,7 +21,6 @@ SMALL = {"fp16": ("format=onnx", "precision=fp16"), "int8": ("format=onnx", "pre
 
 def benchmarks(setup: Setup) -> Iterator[Benchmark]:
     bundle, python = Bundle.open(setup.bundle("kokoro", "kokoro", *KEYS)), setup.peer("bench")
-    prepare_native(bundle.folder)
     origin, source, package = bundle.manifest.source, f"onnx/{ONNX}", OnnxPackage(bundle)
     published = hub.download(origin["repo"], [source], revision=origin["revision"], cure="Build it again.").folder
     voices, styles = setup.out / "kokoro-voices.npz", package.styles(VOICE)[:, None]
@@ -60,10 +59,8 @@ def benchmarks(setup: Setup) -> Iterator[Benchmark]:
     yield Benchmark("Kokoro, first audio", [first, *streamed])
     if setup.only in (title := "Kokoro, small files"):
         folders = {name: setup.bundle(f"kokoro-{name}", "kokoro", *KEYS[1:], *keys) for name, keys in SMALL.items()}
-        for folder in folders.values():
-            prepare_native(folder)
-        each = {"fp32": bundle.folder, **folders}.items()
-        work = "bench.sides.ours:whole"
-        yield Benchmark(
-            title, [Side(name, work, ours(texts.FIVE_SECONDS) | {"bundle": at}) for name, at in each], rounds=9
-        )
+        precisions = [
+            Side(name, "bench.sides.ours:whole", ours(texts.FIVE_SECONDS) | {"bundle": folder}, fills_a_cache=True)
+            for name, folder in {"fp32": bundle.folder, **folders}.items()
+        ]
+        yield Benchmark(title, precisions, rounds=9)

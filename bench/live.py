@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.benchmark import Absent, Benchmark, Side
-from bench.onnx_sides import prepare_native
 from bench.setup import Setup
 from bench.vits import VOICES, published_file
 
@@ -17,7 +16,6 @@ PHRASE = "The kitchen light is on."
 
 def benchmarks(setup: Setup) -> Iterator[Benchmark]:
     bundle = setup.bundle("vits-medium", "vits", f"source={VOICES['medium']}")
-    prepare_native(bundle)
     python, model = setup.peer("wyoming"), published_file(bundle, VOICES["medium"])
     theirs = [python, "-m", "wyoming_piper", "--voice", VOICES["medium"], "--data-dir", model.parent, "--uri"]
     ours = [sys.executable, "-m", "voxkiln.pipeline.cli", "serve", bundle, "--port", "0", "--wyoming"]

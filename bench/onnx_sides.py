@@ -1,8 +1,5 @@
 """What the rows of VITS and Kokoro share."""
 
-import os
-import subprocess
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -12,17 +9,12 @@ from bench.benchmark import Side
 from voxkiln.runtime.native.convolving import VECTORS_VARIABLE, extension
 
 
-def prepare_native(bundle: Path) -> None:
-    """As a build's verify stage does, so that no side's peak memory is that of a first start."""
-    for vectors in extension().panels():
-        words = [sys.executable, "-m", "voxkiln.pipeline.cli", "say", bundle, "Hi.", "-o", bundle.parent / "hi.wav"]
-        subprocess.run(words, check=True, stdout=sys.stderr, env=os.environ | {VECTORS_VARIABLE: vectors})
-
-
 def native_sides(prepare: str, arguments: Mapping[str, object]) -> Iterator[Side]:
     """One for each vector width. ONNX Runtime always takes the widest, so a narrower one runs at a handicap."""
     for vectors in extension().panels():
-        yield Side(f"voxkiln, {vectors}", prepare, arguments, environment={VECTORS_VARIABLE: vectors})
+        yield Side(
+            f"voxkiln, {vectors}", prepare, arguments, environment={VECTORS_VARIABLE: vectors}, fills_a_cache=True
+        )
 
 
 def for_sherpa(published: Path, copy: Path, metadata: Mapping[str, object]) -> Path:

@@ -8,7 +8,7 @@ import onnx
 
 from bench import texts
 from bench.benchmark import Benchmark, Side
-from bench.onnx_sides import for_sherpa, native_sides, prepare_native
+from bench.onnx_sides import for_sherpa, native_sides
 from bench.setup import Setup
 from bench.worker import COMMAND
 from voxkiln.runtime import hub, load
@@ -31,7 +31,6 @@ def published_file(bundle: Path, name: str) -> Path:
 
 def _benchmarks(setup: Setup, size: str) -> Iterator[Benchmark]:
     bundle, python = setup.bundle(f"vits-{size}", "vits", f"source={VOICES[size]}"), setup.peer("bench")
-    prepare_native(bundle)
     published = published_file(bundle, VOICES[size])
     metadata = {entry.key: entry.value for entry in onnx.load(bundle / "model.onnx").metadata_props}
     files = {"model": for_sherpa(published, setup.out / f"sherpa-{size}.onnx", metadata)}
@@ -66,5 +65,8 @@ def _benchmarks(setup: Setup, size: str) -> Iterator[Benchmark]:
         wav = setup.out / "said.wav"
         theirs = [python.with_name("piper") if isinstance(python, Path) else "", "-m", published, "-f", wav, text]
         say = [Path(sys.executable).with_name("voxkiln"), "say", bundle, text, "-o", wav]
-        commands = [Side("piper", COMMAND, {"words": theirs}, python), Side("voxkiln say", COMMAND, {"words": say})]
+        commands = [
+            Side("piper", COMMAND, {"words": theirs}, python),
+            Side("voxkiln say", COMMAND, {"words": say}, fills_a_cache=True),
+        ]
         yield Benchmark("VITS, a whole process", commands, rounds=rounds)

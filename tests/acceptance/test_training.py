@@ -101,7 +101,8 @@ def test_twelve_minutes_keep_the_word_errors_within_3_points_of_the_bases(twelve
     assert twelve_minutes["voice"]["wer"] <= twelve_minutes["base"]["wer"] + 0.03
 
 
+@pytest.mark.parametrize("keys", [(), ("trainer.max_time=60m",)], ids=["default", "hour"])
 @pytest.mark.parametrize(("name", "base"), [("ljspeech", "en_US-kristin-medium"), ("asterisk-it", "en_US-john-medium")])
-def test_the_same_recipe_on_a_smaller_corpus_and_in_another_language(shared_data, folder, name, base):
-    """The figures are only reported. An hour is more than the default, so it shows whether more time helps."""
-    assert figures(name, base, shared_data, folder / name, "trainer.max_time=60m")["voice"]["wer"] < 0.5
+def test_the_same_recipe_on_a_smaller_corpus_and_in_another_language(shared_data, folder, name, base, keys):
+    """The figures are only reported. The hour goes on from the default run, and shows whether more time helps."""
+    assert figures(name, base, shared_data, folder / name, *keys)["voice"]["wer"] < 0.5

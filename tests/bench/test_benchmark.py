@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,8 +11,8 @@ from voxkiln.runtime.errors import CheckFailed
 
 SIDE = """
 import os
-def prepare(threads, log, name, megabytes=0):
-    held = b"x" * (megabytes * 10**6)
+def prepare(threads, log, name, megabytes=0, megabytes_at_first=0):
+    held = b"x" * ((megabytes if os.path.exists(log) else megabytes + megabytes_at_first) * 10**6)
     def work():
         print("chatter", len(held))
         with open(log, "a") as file:
@@ -33,6 +34,13 @@ def test_sides_take_turns_with_equal_threads_and_their_own_memory(side, tmp_path
     assert (tmp_path / "log").read_text().split() == ["a33", "b33", "a33", "b33", "b33", "a33"]
     assert (len(small.seconds), small.amount) == (2, 2.5)
     assert small.peak_bytes < 80e6 < large.peak_bytes
+
+
+def test_a_side_that_fills_a_cache_is_not_charged_for_its_first_start(side, tmp_path):
+    first_start = replace(side("a", megabytes_at_first=80), fills_a_cache=True)
+    (timing,) = run_benchmark(Benchmark("work", [first_start]), threads=1, rounds=1)
+    assert (tmp_path / "log").read_text().split() == ["a11"] * 3
+    assert len(timing.seconds) == 1 and timing.peak_bytes < 80e6
 
 
 def test_an_absent_peer_gives_no_ratio(side):
