@@ -7,6 +7,8 @@ import numpy as np
 import onnx_ir as ir
 from numpy.typing import NDArray
 
+from voxkiln.convert.graphs import fragile_nodes
+
 # Smaller tensors are biases, gains and tables that cost nothing to keep.
 FEWEST_VALUES = 2048
 
@@ -46,6 +48,12 @@ def find_layers(model: ir.Model) -> dict[str, Layer]:
                 if _is_product(node) and value is node.inputs[1] and len(origins[value]) == 1:
                     layer.products.append(node)
     return layers
+
+
+def fragile_layers(model: ir.Model) -> set[str]:
+    """The layers whose result is rounded, summed along time or turned into a phase."""
+    fragile = fragile_nodes(model)
+    return {name for name, layer in find_layers(model).items() if fragile.intersection(layer.weight.consumers())}
 
 
 def downstream(model: ir.Model, names: Collection[str]) -> set[ir.Node]:

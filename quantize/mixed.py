@@ -17,6 +17,7 @@ from voxkiln.runtime.console import note
 SMALLEST_SHARE = 1 / 2000
 # With a shorter side or fewer rows than these, rounding the operands takes as long as the product saves.
 SHORTEST_SIDE, FEWEST_ROWS = 128, 8
+WHY_EXACT = "it feeds the pitch, whose rounding would add up and move every later pulse"
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,13 @@ def layer_record(name: str, values: int, stored: Storage, computed: str, reasons
     return {"name": name, "values": values, "stored": stored, "computed": computed, "why": "; ".join(reasons)}
 
 
-def uniform(model: ir.Model, storage: Storage) -> Mix:
-    """Store every weight as `storage`. All arithmetic stays in float32."""
+def uniform(model: ir.Model, storage: Storage, exact: Collection[str] = ()) -> Mix:
+    """Store every weight as `storage`, but for the `exact` layers. All arithmetic stays in float32."""
     layers = find_layers(model)
     too_large = [name for name, layer in layers.items() if storage == "fp16" and not fits_fp16(layer)]
     reasons = {name: ["it has a value that fp16 cannot hold"] for name in too_large}
-    return Mix({name: "fp32" if name in too_large else storage for name in layers}, reasons=reasons)
+    reasons |= {name: [WHY_EXACT] for name in layers if name in exact}
+    return Mix({name: "fp32" if name in reasons else storage for name in layers}, reasons=reasons)
 
 
 @dataclass
@@ -62,14 +64,16 @@ class Search:
     tiled_from: Collection[str] = ()
     # The unit of the damage and of the budget.
     unit: str = "dB"
+    # The layers that stay in float32, and are not tried.
+    exact: Collection[str] = ()
 
     def __post_init__(self) -> None:
-        self._layers = find_layers(self.model)
-        self._reasons: dict[str, list[str]] = {}
+        self._layers = {name: layer for name, layer in find_layers(self.model).items() if name not in self.exact}
+        self._reasons = {name: [WHY_EXACT] for name in sorted(self.exact)}
 
     def best(self, prefer: Literal["size", "speed"]) -> Mix:
         """Start from fp16 weights. Spend the budget on size or speed, as preferred, and any rest on the other goal."""
-        mix = uniform(self.model, "fp16")
+        mix = uniform(self.model, "fp16", self.exact)
         if not self._fits(mix):
             mix = uniform(self.model, "fp32")
         for step in (

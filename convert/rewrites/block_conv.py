@@ -49,8 +49,10 @@ def conv_transpose(build: Builder, data: Rows, layer: Layer, stride: int, front:
     first_step = build.op("Mul", count_to(build, count), build.integers(steps))
     beyond = max(0, math.ceil((front + extra) / stride))
     blocks = _blocks(build, with_spare_row(build, data, 0), first_step, matrices, 1, taps - 1, beyond)
-    by_phase = np.kron(matrices.kernel[:, ::-1], np.eye(stride))[:, : layer.taps].reshape(-1, stride, layer.taps)
-    kernels = build.op("Einsum", build.constant(by_phase, np.float32), layer.weight, equation="psk,iok->psio")
+    padded = build.op("Pad", layer.weight, build.integers(0, 0, 0, 0, 0, taps * stride - layer.taps))
+    by_phase = build.reshape(padded, data.channels, layer.channels_out, taps, stride)
+    backwards = build.constant(matrices.kernel[:, ::-1], np.float32)
+    kernels = build.op("Einsum", backwards, by_phase, equation="pk,ioks->psio")
     products = build.op("MatMul", build.reshape(blocks, len(matrices.kernel), 1, -1, data.channels), kernels)
     return Rows(_combined(build, products, matrices, layer, layout.timeline), layout, layer.channels_out)
 

@@ -24,6 +24,7 @@ from voxkiln.pipeline.stages.eval import sentence_set
 from voxkiln.runtime import Speech, load
 from voxkiln.runtime.audio.files import read_audio
 from voxkiln.runtime.storage import digest
+from voxkiln.runtime.verification.verdict import verify
 from voxkiln.train.loop.checkpoints import Checkpoints
 
 pytestmark = pytest.mark.acceptance
@@ -31,6 +32,7 @@ pytestmark = pytest.mark.acceptance
 MOST_SECONDS, SHORTEST_SECONDS = 12 * 60, 1.5
 # Harvard sentences that played no part in finding the recipe.
 HARVARD = slice(70, 100)
+HARDER = [("ljspeech", "en_US-kristin-medium"), ("asterisk-it", "en_US-john-medium")]
 
 
 def corpus_of(speaker, folder):
@@ -48,12 +50,16 @@ def corpus_of(speaker, folder):
     return folder
 
 
-def figures(name, base, shared_data, folder, *keys):
+def trained(name, base, shared_data, folder, *keys):
     speaker, out = recorded_speaker(name, shared_data, folder / "speaker"), folder / "out"
     corpus = corpus_of(speaker, folder / "corpus")
     keys += (f"data={corpus}", f"language={speaker.language}", f"base={base}", f"eval.speaker_model={campplus_file()}")
-    bundle = build("voice", out, *keys, "until=export")
-    record, scorers = Checkpoints(out / "checkpoints").summary().record, Scorers(EvalOptions())
+    return speaker, build("voice", out, *keys, "until=export")
+
+
+def figures(name, base, shared_data, folder, *keys):
+    speaker, bundle = trained(name, base, shared_data, folder, *keys)
+    record, scorers = Checkpoints(bundle.parent / "checkpoints").summary().record, Scorers(EvalOptions())
     is_english = speaker.language == "en-us"
     lines = (shared_data / "sentences" / "en.txt").read_text().splitlines()[HARVARD]
     lines = lines if is_english else sentence_set(EvalOptions()).sentences(speaker.language)
@@ -102,7 +108,25 @@ def test_twelve_minutes_keep_the_word_errors_within_3_points_of_the_bases(twelve
 
 
 @pytest.mark.parametrize("keys", [(), ("trainer.max_time=60m",)], ids=["default", "hour"])
-@pytest.mark.parametrize(("name", "base"), [("ljspeech", "en_US-kristin-medium"), ("asterisk-it", "en_US-john-medium")])
+@pytest.mark.parametrize(("name", "base"), HARDER)
 def test_the_same_recipe_on_a_smaller_corpus_and_in_another_language(shared_data, folder, name, base, keys):
     """The figures are only reported. The hour goes on from the default run, and shows whether more time helps."""
     assert figures(name, base, shared_data, folder / name, *keys)["voice"]["wer"] < 0.5
+
+
+@pytest.mark.parametrize(
+    ("keys", "target"),
+    [
+        (("precision=fp16",), "native"),
+        (("precision=int8",), "native"),
+        (("precision=auto",), "native"),
+        (("format=webgpu", "precision=fp16"), "webgpu"),
+        (("format=pulsar2", "pulsar2="), "cpu"),
+    ],
+)
+@pytest.mark.parametrize(("name", "base"), HARDER)
+def test_every_back_end_takes_a_real_voice(shared_data, folder, tmp_path, name, base, keys, target):
+    source = trained(name, base, shared_data, folder / name)[1]
+    bundle = build("vits", tmp_path, f"source={source}", "sherpa_words=0", "until=export", *keys)
+    checks = verify(bundle, list(dict.fromkeys(["cpu", target]))).checks
+    assert {check.status for check in checks if check.target in ("cpu", target)} == {"passed"}, checks

@@ -11,7 +11,7 @@ import onnx_ir as ir
 
 from voxkiln.convert.graphs import load, serialise
 from voxkiln.export.backends.onnx import PrecisionOptions
-from voxkiln.quantize.layers import find_layers
+from voxkiln.quantize.layers import find_layers, fragile_layers
 from voxkiln.quantize.mixed import Mix, Search, layer_record, uniform
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.bundle.onnx_file import read_onnx
@@ -39,11 +39,12 @@ def reduce(options: PrecisionOptions, out: Path, bundle: Path) -> None:
     (spec,) = verifier.specs
     model = load(path := source.file(spec.file))
     load_trial = partial(_Trial, verifier, path, options.budget)
+    exact = fragile_layers(model) if source.manifest.has_pulses else ()
     if options.precision == "auto":
         marks = tile_marks(read_onnx(path), path)
-        mix = Search(model, load_trial, SHARE_SPENT * options.budget, marks).best(options.prefer)
+        mix = Search(model, load_trial, SHARE_SPENT * options.budget, marks, exact=exact).best(options.prefer)
     else:
-        mix = uniform(model, options.precision)
+        mix = uniform(model, options.precision, exact)
     reduced, made = mix.applied(model), source.linked_into(out)
     (out / spec.file).unlink()
     size = (out / spec.file).write_bytes(serialise(reduced))

@@ -15,7 +15,7 @@ from voxkiln.convert.rewrites.sum_as_add import SumAsAdd
 from voxkiln.export.backends.webgpu import WebGpuOptions
 from voxkiln.export.lowering import REWRITE_SNR_DB, FloatGraph, Lowering, lower
 from voxkiln.quantize.fp16_layers import compute_in_fp16, harmless_in_fp16
-from voxkiln.quantize.layers import find_layers
+from voxkiln.quantize.layers import find_layers, fragile_layers
 from voxkiln.quantize.mixed import layer_record, uniform
 from voxkiln.runtime.audio.measures import log_mel_distance_db
 from voxkiln.runtime.bundle.manifest import Bundle
@@ -32,12 +32,14 @@ SIMULATED_FRAMES = 48
 
 
 def convert(options: WebGpuOptions, out: Path, bundle: Path) -> None:
-    lower(WebGpuLowering(options), Bundle.open(bundle), out)
+    source = Bundle.open(bundle)
+    lower(WebGpuLowering(options, source.manifest.has_pulses), source, out)
 
 
 @dataclass(frozen=True)
 class WebGpuLowering(Lowering):
     options: WebGpuOptions
+    has_pulses: bool
     format = "webgpu"
     _layers: list[dict[str, Any]] = field(default_factory=list)
 
@@ -69,7 +71,8 @@ class WebGpuLowering(Lowering):
                 ARITHMETIC_SHARE * self.options.budget,
             )
             note(f"  {graph.spec.name}: {len(chosen)} of {len(damage)} convolutions compute in fp16")
-        storage = uniform(model, "fp16")
+        exact = fragile_layers(model) if self.has_pulses else ()
+        storage = uniform(model, "fp16", exact)
         for name, layer in find_layers(model).items():
             output = layer.weight.consumers()[0].outputs[0].name or ""
             why = list(storage.reasons.get(name, ()))
@@ -78,7 +81,7 @@ class WebGpuLowering(Lowering):
             computed = "fp16" if output in chosen else "fp32"
             self._layers.append(layer_record(name, layer.values.size, storage.storage[name], computed, why))
         model = compute_in_fp16(model, chosen)
-        return uniform(model, "fp16").applied(model)
+        return uniform(model, "fp16", exact).applied(model)
 
 
 def rewrite(work: Rewriter) -> None:

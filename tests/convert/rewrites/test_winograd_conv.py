@@ -3,6 +3,7 @@ import pytest
 
 from tests.support.convert import graph, noise, operators, run
 from voxkiln.convert.fast_paths import speed_up
+from voxkiln.convert.graphs import serialise
 from voxkiln.runtime.audio.measures import snr_db
 from voxkiln.runtime.native.toom_cook import transform
 
@@ -47,6 +48,14 @@ def test_one_layer_at_any_length_and_batch(node, taps):
     assert not {"Conv", "ConvTranspose"} & set(operators(quick))
     for batch, length in ((1, 1), (1, 2), (3, 43), (1, 44), (2, 144)):
         assert_same(model, quick, x=noise(batch, C, length))
+
+
+def test_a_long_stride_does_not_grow_the_file():
+    """This is the shape of a source-filter decoder's inverse Fourier transform."""
+    text = f"g (float[B,{C},T] x) => (float[B,1,U] y) {{ y = ConvTranspose <pads=[576,576], strides=[128]> (x, w) }}"
+    model, quick, matches = fast(text, {"x": noise(1, C, 300)}, w=noise(C, 1, 1280))
+    assert matches == {"winograd_conv": 1} and len(serialise(quick)) < 1.1 * len(serialise(model))
+    assert_same(model, quick, x=noise(1, C, 50))
 
 
 def test_a_gated_and_masked_chain_stays_in_rows():

@@ -11,6 +11,7 @@ from tests.support.vits import QUICK, TEXTS, trained_weights, write_corpus
 from voxkiln.runtime import InputError, load
 from voxkiln.runtime.bundle.manifest import Bundle
 from voxkiln.runtime.verification.checks import failed
+from voxkiln.runtime.verification.tolerances import REDUCTION
 from voxkiln.runtime.verification.verdict import verify
 from voxkiln.train.loop.checkpoints import Checkpoints
 
@@ -94,6 +95,11 @@ def test_every_back_end_takes_it(voice, tmp_path, words, target):
     bundle = build("vits", tmp_path, f"source={voice}", "until=export", "fast=false", "sherpa_words=0", *words)
     checks = [check for check in verify(bundle, [target]).checks if check.target == target]
     assert checks and {check.status for check in checks} == {"passed"}, checks
+    if reduction := Bundle.open(bundle).manifest.details.get(REDUCTION):
+        # A tiny voice's pulses hardly drift, so its probes alone would not show that the pitch was rounded.
+        exact = {layer["name"].split(".")[0] for layer in reduction["layers"] if "feeds the pitch" in layer["why"]}
+        assert "enc_p" in exact and "dec" not in exact
+        assert all(layer["stored"] == "fp32" for layer in reduction["layers"] if layer["name"].startswith("enc_p"))
 
 
 @pytest.mark.real
