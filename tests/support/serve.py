@@ -154,9 +154,9 @@ class ScriptedSpeaker:
         self.begun, self.go = [], threading.Semaphore(0)
 
     def new_stream(self, **_):
-        return SimpleNamespace(feed=self._speech, finish=self._speech, utterances=str, speech=self._speech)
+        return SimpleNamespace(feed=self.stream, finish=self.stream, utterances=str, speech=self.stream)
 
-    def _speech(self, text):
+    def stream(self, text, **_):
         for word in text.split():
             self.begun.append(word)
             if word == "wait":
